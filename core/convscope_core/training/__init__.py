@@ -1,0 +1,1 @@
+"""Networks, data sets and the loop that trains one on the other."""
