@@ -1,1 +1,45 @@
-"""Convscope."""
+"""Convscope's Python interface. Importing it loads no Qt, and the engine loads on first use."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from convscope_core.errors import InputError
+
+if TYPE_CHECKING:
+    from convscope_core.files.loading import load
+    from convscope_core.ops import (
+        avg_pool2d,
+        avg_pool2d_backward,
+        conv2d,
+        conv2d_backward,
+        conv_transpose2d,
+        conv_transpose2d_backward,
+        max_pool2d,
+        max_pool2d_backward,
+    )
+
+__all__ = [
+    "InputError",
+    "avg_pool2d",
+    "avg_pool2d_backward",
+    "conv2d",
+    "conv2d_backward",
+    "conv_transpose2d",
+    "conv_transpose2d_backward",
+    "load",
+    "max_pool2d",
+    "max_pool2d_backward",
+]
+
+_HOMES = {"load": "convscope_core.files.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'convscope' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "convscope_core.ops")), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,177 @@
+"""Vector registers for numba: the few instructions that `loops.py` is written in.
+
+Left to vectorise by itself, LLVM cannot keep a block of sums in registers, and rounds the end of a row differently
+from its middle. With explicit vectors a cell has the same bits wherever it is computed. LLVM maps them to whatever
+the processor has (AVX2, AVX-512, NEON).
+
+numba's cache does not notice edits to this file: touch `loops.py` after changing it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_I32 = ir.IntType(32)
+_instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        self.llvm = ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), lanes)
+        self.suffix = f"v{lanes}f{dtype.bitwidth}"
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+register_model(Vector)(_VectorModel)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, lanes)(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: Vector) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), vector.llvm.as_pointer())
+
+
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    numbers = ir.VectorType(_I32, lanes)([_I32(lane) for lane in range(lanes)])
+    return builder.icmp_signed("<", numbers, _broadcast(builder, builder.trunc(count, _I32), lanes))
+
+
+@_instruction
+def zeros(_: Any, array: Any, lanes: Any) -> Any:
+    """A vector of the array's element type. `lanes` must be a constant."""
+    vector = Vector(array.dtype, lanes.literal_value)
+    return vector(array, lanes), lambda *_: vector.llvm(None)
+
+
+@_instruction
+def zero_bytes(_: Any, array: Any, size: Any) -> Any:
+    """Like `zeros`, but `size` bytes wide, so that it takes as many registers in either precision."""
+    vector = Vector(array.dtype, size.literal_value * 8 // array.dtype.bitwidth)
+    return vector(array, size), lambda *_: vector.llvm(None)
+
+
+@_instruction
+def splat(_: Any, like: Vector, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _broadcast(builder, context.cast(builder, arguments[1], value, like.dtype), like.lanes)
+
+    return like(like, value), emit
+
+
+@_instruction
+def load(_: Any, like: Vector, array: Any, at: Any, count: Any) -> Any:
+    """Read `array[at:at + count]`, or a whole vector if `count` is None. Nothing checks the bounds."""
+    whole, align = isinstance(count, types.NoneType), like.dtype.bitwidth // 8
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, arguments[1], arguments[2], like)
+        if whole:
+            return builder.load(address, align=align)
+        mask = _first_lanes(builder, arguments[3], like.lanes)
+        name = f"llvm.masked.load.{like.suffix}.p0"
+        return _call(builder, name, like.llvm, address, _I32(align), mask, like.llvm(None))
+
+    return like(like, array, types.intp, count if whole else types.intp), emit
+
+
+@_instruction
+def store(_: Any, vector: Vector, array: Any, at: Any, count: Any) -> Any:
+    """The reverse of `load`."""
+    whole, align = isinstance(count, types.NoneType), vector.dtype.bitwidth // 8
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = _address(context, builder, array, arguments[1], arguments[2], vector)
+        if whole:
+            builder.store(arguments[0], address, align=align)
+        else:
+            mask = _first_lanes(builder, arguments[3], vector.lanes)
+            name = f"llvm.masked.store.{vector.suffix}.p0"
+            _call(builder, name, ir.VoidType(), arguments[0], address, _I32(align), mask)
+        return context.get_dummy_value()
+
+    return types.none(vector, array, types.intp, count if whole else types.intp), emit
+
+
+@_instruction
+def multiply_add(_: Any, total: Vector, left: Vector, right: Vector) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.{total.suffix}", total.llvm, arguments[1], arguments[2], arguments[0])
+
+    return total(total, left, right), emit
+
+
+@_instruction
+def if_above(_: Any, left: Vector, right: Vector, then: Vector, otherwise: Vector) -> Any:
+    """Lane by lane, `then` where left > right or left is NaN, else `otherwise`."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        a, b, yes, no = arguments
+        return builder.select(
+            builder.or_(builder.fcmp_ordered(">", a, b), builder.fcmp_unordered("uno", a, a)), yes, no
+        )
+
+    return left(left, right, then, otherwise), emit
+
+
+@_instruction
+def if_equal(_: Any, left: Vector, right: Vector, then: Vector, otherwise: Vector) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", *arguments[:2]), *arguments[2:])
+
+    return left(left, right, then, otherwise), emit
+
+
+@_instruction
+def lane_sum(_: Any, vector: Vector) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        value, half = arguments[0], vector.lanes // 2
+        while half:
+            shifted = [_I32((lane + half) % vector.lanes) for lane in range(vector.lanes)]
+            value = builder.fadd(
+                value, builder.shuffle_vector(value, value, ir.VectorType(_I32, vector.lanes)(shifted))
+            )
+            half //= 2
+        return builder.extract_element(value, _I32(0))
+
+    return vector.dtype(vector), emit
+
+
+@_instruction
+def _lane_count(_: Any, vector: Vector) -> Any:
+    return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
+
+
+def _define_operator(symbol: Callable[[Any, Any], Any], opcode: str) -> None:
+    @_instruction
+    def apply(_: Any, left: Vector, right: Vector) -> Any:
+        return left(left, right), lambda _, builder, __, arguments: getattr(builder, opcode)(*arguments)
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants both signatures alike
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) and left == right else None
+
+    overload(symbol)(choose)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.truediv, "fdiv")
+overload(len)(lambda vector: (lambda vector: _lane_count(vector)) if isinstance(vector, Vector) else None)

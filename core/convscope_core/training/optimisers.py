@@ -1,0 +1,59 @@
+"""SGD with momentum, and Adam, as PyTorch defines them."""
+
+import math
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.loops import compiled
+from convscope_core.training.settings import Optimiser
+
+MOMENTUM = 0.9
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+NEGLIGIBLE = 1e-30
+"""A dead unit's moments decay into subnormal numbers, which many processors handle a hundred times slower."""
+
+
+@compiled
+def _sum_into_first(parts: Array, parameters: Array, weight_decay: float) -> Array:
+    """Add in a fixed order, so that the sum does not depend on which thread made which part."""
+    total, decay = parts[0], np.float32(weight_decay)
+    for part in range(1, parts.shape[0]):
+        addend = parts[part]
+        for i in range(total.size):
+            total[i] += addend[i]
+    if decay:
+        for i in range(total.size):
+            total[i] += decay * parameters[i]
+    return total  # type: ignore[no-any-return]
+
+
+@compiled
+def _sgd(parameters: Array, parts: Array, moments: Array, rate: float, weight_decay: float) -> None:
+    gradient, velocity = _sum_into_first(parts, parameters, weight_decay), moments[0]
+    for i in range(parameters.size):
+        speed = np.float32(MOMENTUM) * velocity[i] + gradient[i]
+        velocity[i] = np.float32(0) if abs(speed) < np.float32(NEGLIGIBLE) else speed
+        parameters[i] -= np.float32(rate) * speed
+
+
+@compiled
+def _adam(parameters: Array, parts: Array, moments: Array, rate: float, weight_decay: float, step: int) -> None:
+    gradient, means, squares = _sum_into_first(parts, parameters, weight_decay), moments[0], moments[1]
+    size, unbias = np.float32(rate / (1 - BETA_1**step)), np.float32(1 / math.sqrt(1 - BETA_2**step))
+    for i in range(parameters.size):
+        mean = np.float32(BETA_1) * means[i] + np.float32(1 - BETA_1) * gradient[i]
+        square = np.float32(BETA_2) * squares[i] + np.float32(1 - BETA_2) * gradient[i] * gradient[i]
+        means[i] = np.float32(0) if abs(mean) < np.float32(NEGLIGIBLE) else mean
+        squares[i] = np.float32(0) if square < np.float32(NEGLIGIBLE) else square
+        parameters[i] -= size * mean / (np.sqrt(square) * unbias + np.float32(EPSILON))
+
+
+def update(
+    optimiser: Optimiser, parameters: Array, parts: Array, moments: Array, rate: float, weight_decay: float, step: int
+) -> None:
+    """Take the `step`-th step (from 1) along the sum of the gradients in `parts`. `moments` is (2, parameters)."""
+    if optimiser == "adam":
+        _adam(parameters, parts, moments, float(rate), float(weight_decay), step)
+    else:
+        _sgd(parameters, parts, moments, float(rate), float(weight_decay))
