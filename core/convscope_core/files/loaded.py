@@ -1,0 +1,43 @@
+"""What every reader gives back: values, or an InputError."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from convscope_core.arrays import Array
+from convscope_core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    values: Array
+    """C-contiguous. From `read`, (H, W) or (C, H, W)."""
+    is_image: bool = False
+    """True for images of integer depth, which are on the 0..255 scale."""
+    fractions: tuple[str, ...] = ()
+    """The distinct cells that were written as fractions, such as "-1/9"."""
+
+
+@contextmanager
+def decoding(name: str) -> Iterator[None]:
+    """Turn a decoder's failure into an InputError. On damaged files, decoders raise nearly every type there is."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"There is not enough free memory to read {name}.") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {name}: {error.strerror.lower()}.") from error
+        detail = " ".join(str(error).split())[:100].rstrip(".") or type(error).__name__
+        raise InputError(f"{name} is damaged or truncated ({detail}).") from error
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put the name of a file or sheet before a message that gives only line and column."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error

@@ -1,0 +1,122 @@
+"""Opening an image or matrix file of any kind. Each decoder is imported only when a file needs it."""
+
+import os
+import re
+import stat
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+from zipfile import ZipFile
+
+import numpy as np
+
+from convscope_core.arrays import Array, shape_text
+from convscope_core.errors import InputError
+from convscope_core.files.layout import channels_first
+from convscope_core.files.loaded import Loaded, decoding, within
+from convscope_core.files.matrices import check_text_size, parse_matrix
+from convscope_core.files.numpy_files import read_npy, read_npz
+
+__all__ = ["IMAGE_SUFFIXES", "MATRIX_SUFFIXES", "Loaded", "load", "read", "read_array"]
+
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jfif", ".mpo", ".tif", ".tiff", ".webp", ".gif", ".bmp"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".avif", ".heic", ".heif"),
+)
+MATRIX_SUFFIXES = (".npy", ".npz", ".xlsx", ".csv", ".tsv", ".txt", ".dat", ".tex")
+
+_IMAGE_SIGNATURE = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|GIF8[79]a|BM....\0\0|P[1-7f]\s+[#\d]|....ftyp", re.DOTALL
+)
+_SAVE_INSTEAD = {
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), ".xlsx or .csv"),
+    **dict.fromkeys((".mat", ".pt", ".pth", ".pkl", ".h5"), ".npy or .csv"),
+    **dict.fromkeys((".svg", ".pdf", ".eps", ".psd", ".dng", ".jxl"), ".png"),
+}
+# Left to choose among all code pages, the detector takes a few short rows of digits for something exotic.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def load(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Array:
+    """Return an image or matrix file as (H, W) or (C, H, W). Images come as float32 on a 0..255 scale.
+
+    `layout` is "chw" or "hwc", for a 3-D array whose shape leaves that in doubt. `array` names an array of an .npz
+    or a sheet of an .xlsx.
+    """
+    loaded = read(path, layout=layout, array=array)
+    return loaded.values.astype(np.float32, copy=False) if loaded.is_image else loaded.values
+
+
+def read(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Loaded:
+    """Like `load`, but 8-bit images stay uint8, a quarter of the size."""
+    loaded = read_array(path, array=array)
+    if loaded.is_image:
+        return loaded
+    values = np.atleast_2d(loaded.values)
+    while values.ndim > 3 and len(values) == 1:
+        values = values[0]
+    if values.ndim > 3:
+        raise InputError(
+            f"{Path(path).name} holds an array of {shape_text(values.shape)}. "
+            "An input is one matrix or image, with two or three axes: save one item of the batch."
+        )
+    return replace(loaded, values=channels_first(values, layout))
+
+
+def read_array(path: str | os.PathLike[str], *, array: str | None = None) -> Loaded:
+    """Return a file's array with the axes that it was saved with, however many."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"Expected the path of a file, not {path!r:.40}.")
+    path = Path(path)
+    with decoding(str(path)):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is {'a folder, not a' if path.is_dir() else 'not an ordinary'} file.")
+        if status.st_size == 0:
+            raise InputError(f"{path.name} is empty.")
+    with decoding(path.name), path.open("rb") as file:
+        return _read_by_content(file, path, status.st_size, array)
+
+
+def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | None) -> Loaded:
+    """Trust the first bytes over the suffix, since downloads are often misnamed."""
+    name, suffix = path.name, path.suffix.lower()
+    if suffix in _SAVE_INSTEAD:
+        raise InputError(f"{name}: {suffix} files cannot be read. Save it as {_SAVE_INSTEAD[suffix]}.")
+    head = file.read(16)
+    file.seek(0)
+    if head.startswith(b"\x93NUMPY"):
+        return read_npy(file, name, byte_count)
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return _read_archive(file, name, array)
+    if _IMAGE_SIGNATURE.match(head) or suffix in IMAGE_SUFFIXES:
+        from convscope_core.files.images import read_image
+
+        return read_image(file, name)
+    if suffix in (".npy", ".npz", ".xlsx"):
+        raise InputError(f"{name} is damaged, encrypted, or not really an {suffix} file.")
+    with within(name):
+        check_text_size(byte_count)
+        return parse_matrix(_decode(file.read()), from_spreadsheet=suffix == ".csv")
+
+
+def _read_archive(file: BinaryIO, name: str, array: str | None) -> Loaded:
+    with ZipFile(file) as archive:
+        if "[Content_Types].xml" not in archive.namelist():
+            return read_npz(archive, name, array)
+        if not any(member.startswith("xl/") for member in archive.namelist()):
+            raise InputError(f"{name} is a document, not a workbook. Copy the table out of it and paste it.")
+        with within(f"{name}, unpacked"):
+            check_text_size(sum(member.file_size for member in archive.infolist()))
+    from convscope_core.files.workbooks import read_workbook
+
+    return read_workbook(file, name, array)
+
+
+def _decode(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError("This is neither text nor a kind of image or array that can be read.")
+    return text

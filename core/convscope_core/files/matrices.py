@@ -1,0 +1,99 @@
+"""Reading a matrix from text, whether it was saved, pasted or typed."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from convscope_core.arrays import shape_text
+from convscope_core.errors import InputError
+from convscope_core.files.brackets import read_bracketed
+from convscope_core.files.cells import parse_number
+from convscope_core.files.delimited import read_delimited
+from convscope_core.files.factors import apply_surroundings
+from convscope_core.files.latex import read_latex
+from convscope_core.files.loaded import Loaded
+from convscope_core.files.spelling import blanked, plain_characters, without_comments
+from convscope_core.limits import MAX_TEXT_BYTES
+
+__all__ = ["check_text_size", "parse_matrix", "parse_number"]
+
+_MAX_CHANNELS = 4096
+_CHANNEL = re.compile(r"^(?:[#%] *)?(?:[Cc]hannel \d+:?[,;\t ]*|\w*\(:,:,\d+\) = *)$", re.MULTILINE)
+_MATLAB_COLUMNS = re.compile(r"^ *Columns? \d+(?: (?:through|and) \d+)?:? *$", re.MULTILINE)
+_MATLAB_PREAMBLE = re.compile(r"(?:>>.*\n)?\s*(?:\w+ *=(?![^\n]*[\[({\\])\s*)?(?:([\d.]+e[-+]\d+) \*(?= *\n))?")
+_TABLE_ROW = re.compile(r"\n[ \t,;]*[-+]?\.?\d")
+
+
+def check_text_size(byte_count: int) -> None:
+    if byte_count > MAX_TEXT_BYTES:
+        raise InputError(
+            f"The text is {byte_count / 10**6:,.1f} MB; the limit is {MAX_TEXT_BYTES // 10**6} MB. Save it as .npy."
+        )
+
+
+def parse_matrix(text: str, *, from_spreadsheet: bool = False) -> Loaded:
+    """Return float64 values with two or more axes.
+
+    On a single line a semicolon ends a row, so 1;2;1 is a column, unless the text is known to be `from_spreadsheet`.
+    """
+    check_text_size(len(text))
+    text = plain_characters(text)
+    blocks = _blocks(text, _CHANNEL) if "hannel " in text or "(:,:," in text else []
+    if not blocks:
+        return _read_block(text, from_spreadsheet)
+    channels = [_read_block(block, from_spreadsheet) for block in blocks]
+    for number, channel in enumerate(channels, 1):
+        if channel.values.shape != channels[0].values.shape:
+            this, first = shape_text(channel.values.shape), shape_text(channels[0].values.shape)
+            raise InputError(f"Channel {number} is {this}, but channel 1 is {first}.")
+    return Loaded(np.stack([channel.values for channel in channels]), fractions=_all_fractions(channels))
+
+
+def _blocks(text: str, heading: re.Pattern[str]) -> list[str]:
+    """Return the text under each heading, after enough blank lines to keep its line numbers."""
+    introduction, *parts = heading.split(text)
+    if parts and _TABLE_ROW.search("\n" + introduction):
+        raise InputError("There are values above the first block's heading. Give every block a heading.")
+    if len(parts) > _MAX_CHANNELS:
+        raise InputError(f"The text has {len(parts):,} blocks; the limit is {_MAX_CHANNELS:,}. Save it as .npy.")
+    blocks, lines_above = [], introduction.count("\n")
+    for part in parts:
+        blocks.append("\n" * lines_above + part)
+        lines_above += part.count("\n")
+    return blocks
+
+
+def _all_fractions(parts: list[Loaded]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fraction for part in parts for fraction in part.fractions))
+
+
+def _read_block(text: str, from_spreadsheet: bool) -> Loaded:
+    if ("\\" in text and re.search(r"\\begin\{|\\\\\s|&.*\\\\", text)) or re.match(r"\s*[-+\d./]+ *&", text):
+        return read_latex(text)
+    text = without_comments(text)
+    if "[" not in text:
+        if "{" in text and text.rstrip("; \n").endswith("}"):
+            text = text.replace("{", "[").replace("}", "]")
+        elif re.match(r"\s*\(", text) and text.rstrip().endswith(")"):
+            text = text.replace("(", "[").replace(")", "]")
+    # Brackets with rows of numbers below them are only part of a header, as in "width [mm]".
+    if "[" in text and ("]" not in text or not _TABLE_ROW.search(text, text.rfind("]"))):
+        return read_bracketed(text)
+    return _read_display(text, from_spreadsheet)
+
+
+def _read_display(text: str, from_spreadsheet: bool) -> Loaded:
+    """Read a table, allowing for how MATLAB displays one: a name, a common factor, and columns in groups."""
+    preamble = _MATLAB_PREAMBLE.match(text)
+    assert preamble is not None  # Every part of it is optional.
+    if preamble[0].strip():
+        text = blanked(preamble) + text[preamble.end() :]
+    blocks = _blocks(text, _MATLAB_COLUMNS) if ("Column" in text and "=" in preamble[0]) or "through" in text else []
+    groups = [read_delimited(block, from_spreadsheet=from_spreadsheet) for block in blocks or [text]]
+    if len({len(group.values) for group in groups}) > 1:
+        raise InputError("The groups of columns have different numbers of rows.")
+    loaded = groups[0]
+    if len(groups) > 1:
+        loaded = replace(loaded, values=np.hstack([group.values for group in groups]), fractions=_all_fractions(groups))
+    return apply_surroundings(loaded, preamble[1] or "", "")

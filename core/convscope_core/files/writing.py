@@ -1,0 +1,88 @@
+"""Arrays as text for other programs, and as .npy, .csv or .png files."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from convscope_core.arrays import Array, shape_text
+from convscope_core.errors import InputError
+from convscope_core.files.atomic import atomic_write
+
+Style = Literal["spreadsheet", "csv", "numpy", "latex"]
+SAVE_SUFFIXES = (".npy", ".csv", ".png")
+
+_CHANNEL_HEADINGS = {"spreadsheet": "channel", "csv": "# channel", "latex": "% channel"}
+_LATEX_WORDS = {"nan": r"\mathrm{NaN}", "inf": r"\infty", "-inf": r"-\infty"}
+# amsmath's matrices stop at this many columns.
+_BMATRIX_COLUMNS = 10
+
+
+def matrix_text(values: Array, style: Style) -> str:
+    """Write (H, W) or (C, H, W) with the fewest digits that read back equal at the array's own precision."""
+    if style == "numpy":
+        return f"np.array({_nested_lists(values, indent=len('np.array('))})"
+    return "\n".join(_lines(values, style))
+
+
+def check_suffix(path: str | os.PathLike[str]) -> str:
+    """Return the suffix in lower case, if `save_array` can write it."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SAVE_SUFFIXES:
+        raise InputError(f"Cannot write {path}: the name must end in .npy, .csv or .png.")
+    return suffix
+
+
+def save_array(path: str | os.PathLike[str], values: Array, *, to_pixels: Callable[[Array], Array]) -> None:
+    """Save by suffix. Only for a PNG, `to_pixels` turns the values into uint8 (H, W) or (H, W, 3)."""
+    suffix = check_suffix(path)
+    with atomic_write(path) as file:
+        if suffix == ".npy":
+            np.save(file, values, allow_pickle=False)
+        elif suffix == ".csv":
+            file.writelines(f"{line}\n".encode() for line in _lines(values, "csv"))
+        else:
+            from PIL import Image
+
+            Image.fromarray(to_pixels(values)).save(file, "PNG")
+
+
+def _cells(row: Array) -> list[str]:
+    if row.dtype.kind != "f":
+        return [str(int(value)) for value in row.tolist()]
+    # NumPy's own scalars print the shortest digits for their precision: 0.1, not 0.10000000149.
+    cells = (str(value).removesuffix(".0") for value in (row.tolist() if row.itemsize == 8 else row))
+    return ["0" if cell == "-0" else cell for cell in cells]
+
+
+def _nested_lists(values: Array, indent: int) -> str:
+    if values.ndim == 1:
+        return "[" + re.sub("nan|inf", r"np.\g<0>", ", ".join(_cells(values))) + "]"
+    separator = "," + "\n" * (values.ndim - 1) + " " * (indent + 1)
+    return "[" + separator.join(_nested_lists(part, indent + 1) for part in values) + "]"
+
+
+def _lines(values: Array, style: Style) -> Iterator[str]:
+    if values.ndim not in (2, 3):
+        raise InputError(f"An array of {shape_text(values.shape)} does not fit in a table. Save it as .npy.")
+    if values.ndim == 3:
+        for number, channel in enumerate(values, 1):
+            yield f"{_CHANNEL_HEADINGS[style]} {number}"
+            yield from _lines(channel, style)
+    elif style == "latex":
+        yield from _latex_lines(values)
+    else:
+        yield from (("," if style == "csv" else "\t").join(_cells(row)) for row in values)
+
+
+def _latex_lines(values: Array) -> Iterator[str]:
+    wide = values.shape[1] > _BMATRIX_COLUMNS
+    yield rf"\left[\begin{{array}}{{{'r' * values.shape[1]}}}" if wide else r"\begin{bmatrix}"
+    for number, row in enumerate(values, 1):
+        cells = " & ".join(_LATEX_WORDS.get(cell, cell) for cell in _cells(row))
+        cells = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cells)
+        yield f"  {cells}" + (r" \\" if number < len(values) else "")
+    yield r"\end{array}\right]" if wide else r"\end{bmatrix}"
