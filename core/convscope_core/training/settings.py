@@ -26,3 +26,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError(f"The weight decay must be zero or more, not {self.weight_decay}.")
         if not 0 <= self.seed < 2**63:
             raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {self.seed}.")
+
+
+class NetworkSetup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the Network workspace trains, on what, and how."""
+
+    data: str = "mnist"
+    preset: str = "mini"
+    settings: Settings = Settings()

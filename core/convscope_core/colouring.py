@@ -1,0 +1,107 @@
+"""How values become colours. A colouring is always labelled, and never changes a number."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from convscope_core.arrays import Array, shape_text
+from convscope_core.errors import InputError
+from convscope_core.numbers import number_text
+
+Display = Literal["signed", "clip", "abs", "stretch"]
+DISPLAY_TITLES: dict[Display, str] = {
+    "signed": "Signed colour",
+    "clip": "Clipped to 0..255",
+    "abs": "Absolute value",
+    "stretch": "Stretched",
+}
+_MANY = 4096
+_SAMPLE = 30_000
+
+_STOPS = np.array([(190, 52, 38), (247, 247, 247), (33, 102, 172)])
+SIGNED_PALETTE = (
+    np.stack([np.interp(np.arange(256), (0, 128, 255), _STOPS[:, i]) for i in range(3)], 1).round().astype(np.uint8)
+)
+GRAY_PALETTE = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
+
+
+@dataclass(frozen=True)
+class Colouring:
+    """`low` and `high` are the values at the two ends of the palette."""
+
+    display: Display
+    low: float
+    high: float
+    saturates: bool = False
+    """Some values lie beyond the ends."""
+
+    @classmethod
+    def fitting(cls, values: Array, display: Display, noise: float = 0.0) -> "Colouring":
+        """Choose the ends for these values. In a large map a few extremes may saturate, or the rest would be faint."""
+        if display == "clip":
+            return cls(display, 0, 255)
+        low, high = finite_range(values)
+        if display == "stretch":
+            return cls(display, low, high if high - low > noise else low + 1)
+        top = largest = max(-low, high)
+        if values.size > _MANY:
+            sample = np.abs(values.ravel()[:: values.size // _SAMPLE | 1].astype(np.float64))
+            usual = np.quantile(np.nan_to_num(sample, posinf=0), 0.995)
+            top = min(float(f"{usual:.2g}"), top) if usual > top / 50 else top
+        top = top if top > noise else 1.0
+        return cls(display, -top if display == "signed" else 0, top, top < largest)
+
+    @classmethod
+    def for_input(cls, low: float, high: float, is_image: bool) -> "Colouring":
+        """Show pixels as they are, unless they use so little of their range that the picture would be lost."""
+        if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
+            return cls("clip", 0, 255)
+        if low < 0:
+            return cls("signed", -max(-low, high), max(-low, high))
+        return cls("stretch", low if is_image and high > low else 0, high or 1)
+
+    @property
+    def palette(self) -> Array:
+        return SIGNED_PALETTE if self.display == "signed" else GRAY_PALETTE
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        low, high = number_text(self.low, 3), number_text(self.high, 3)
+        beyond = self.saturates
+        return f"≤ {low}" if beyond and self.low else low, f"≥ {high}" if beyond else high
+
+    def levels(self, values: Array) -> Array:
+        """Return each value's place in the palette, as uint8. NaN takes the place of zero."""
+        if values.dtype == np.uint8 and (self.low, self.high) == (0, 255):
+            return values
+        with np.errstate(all="ignore"):
+            scale = 255 / 2 / (self.high / 2 - self.low / 2)
+            scaled = np.multiply(values, scale, dtype=np.result_type(values, np.float32))
+            if self.display == "abs":
+                np.abs(scaled, out=scaled)
+            np.copyto(scaled, 0, where=np.isnan(scaled))
+            scaled += 0.5 - self.low * scale
+            return np.asarray(np.clip(scaled, 0, 255, out=scaled).astype(np.uint8))
+
+    def colours(self, volume: Array) -> Array:
+        """Colour a (1, H, W) map through the palette, or a (3, H, W) one channel by channel. Returns (H, W, 3)."""
+        levels = self.levels(volume)
+        return np.asarray(self.palette.take(levels[0], axis=0)) if len(levels) == 1 else np.stack(list(levels), axis=-1)
+
+
+def finite_range(values: Array) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    if np.isfinite(low) and np.isfinite(high):
+        return low, high
+    finite = values[np.isfinite(values)]
+    return finite_range(finite) if finite.size else (0.0, 0.0)
+
+
+def picture(values: Array, display: Display) -> Array:
+    """Return the uint8 pixels of a map or of three channels: (H, W) if they are gray, else (H, W, 3)."""
+    volume = values.reshape(-1, *values.shape[-2:])
+    if len(volume) not in (1, 3):
+        raise InputError(f"A picture has 1 or 3 channels, but this is {shape_text(values.shape)}. Save it as .npy.")
+    colouring = Colouring.fitting(volume, display)
+    return colouring.levels(volume[0]) if len(volume) == 1 and display != "signed" else colouring.colours(volume)

@@ -1,0 +1,135 @@
+"""What the user has set up, as one frozen value. Documents share their arrays, so none is ever written to."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from convscope_core.arrays import Array, shape_text, working_dtype
+from convscope_core.errors import InputError
+from convscope_core.layers import Activation, Pool, check_range, check_sliding
+from convscope_core.limits import check_kernel_size, check_memory
+from convscope_core.numbers import spellings
+from convscope_core.training.settings import NetworkSetup
+from convscope_core.window import Padding, PaddingMode, Pair, Window
+
+
+class Part(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """Compared and hashed by identity, so a part with arrays can key a cache. `same` compares contents."""
+
+
+class Source(Part, frozen=True):
+    name: str
+    values: Array
+    """(C, H, W): uint8, float32 or float64."""
+    is_image: bool
+    """The values are pixels on a 0..255 scale."""
+
+    def __post_init__(self) -> None:
+        values = self.values
+        if values.ndim != 3 or not values.size or values.dtype not in (np.uint8, np.float32, np.float64):
+            raise InputError(f"An input is channels × rows × columns of numbers, not {shape_text(values.shape)}.")
+
+    @classmethod
+    def of(cls, name: str, values: Array, *, is_image: bool) -> "Source":
+        """Take an (H, W) or (C, H, W) array of any real type."""
+        if values.ndim not in (2, 3):
+            raise InputError(f"{name} is {shape_text(values.shape)}; an input is one matrix or one stack of channels.")
+        dtype = values.dtype if values.dtype == np.uint8 else working_dtype(values.dtype)
+        check_memory(values.size * dtype.itemsize, name)
+        return cls(name, np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]), dtype), is_image)
+
+
+class Bank(Part, frozen=True):
+    """Filters of one size. One of depth 1 runs over each channel on its own; a deeper one sums the channels."""
+
+    weights: Array
+    """(filters, depth, kh, kw)."""
+    bias: Array
+    fractions: tuple[str, ...] = ()
+    """Weights that were typed as fractions, such as "1/9"."""
+    selected: int = 0
+
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 4 or self.bias.shape != self.weights.shape[:1] or not self.weights.size:
+            raise InputError("A bank of filters is filters × channels × rows × columns, with one bias for each filter.")
+        if self.weights.dtype != np.float64 or self.bias.dtype != np.float64:
+            raise InputError("A filter's weights and bias are 64-bit floats.")
+        check_kernel_size(*self.size)
+        if not 0 <= self.selected < len(self.weights):
+            raise InputError(f"There is no filter {self.selected + 1}.")
+        try:
+            spellings(self.fractions)
+        except (ValueError, ArithmeticError):
+            raise InputError(f"{', '.join(self.fractions)} are not all fractions.") from None
+
+    @property
+    def size(self) -> Pair:
+        return self.weights.shape[2], self.weights.shape[3]
+
+    @property
+    def depth(self) -> int:
+        return int(self.weights.shape[1])
+
+    @property
+    def kernel(self) -> Array:
+        """The selected filter, (depth, kh, kw)."""
+        return np.asarray(self.weights[self.selected])
+
+
+class Sliding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    stride: Pair = (1, 1)
+    padding: Padding = "valid"
+    dilation: Pair = (1, 1)
+    padding_mode: PaddingMode = "zeros"
+    flip: bool = False
+    transposed: bool = False
+    output_padding: Pair = (0, 0)
+
+    def __post_init__(self) -> None:
+        check_sliding(self.stride, self.padding, self.dilation)
+        check_range("output padding", self.output_padding, 0)
+
+    def window(self, shape: Pair, size: Pair) -> Window:
+        """Return the window over an input of this shape or, if transposed, the one that would produce it."""
+        if self.transposed:
+            return Window.producing(shape, size, self.stride, self.padding, self.dilation, self.output_padding)
+        return Window.over(shape, size, self.stride, self.padding, self.dilation, self.padding_mode)
+
+
+class Document(Part, frozen=True):
+    source: Source
+    bank: Bank
+    gray: bool = False
+    convolves: bool = True
+    sliding: Sliding = Sliding()
+    activation: Activation | None = None
+    pool: Pool | None = None
+    network: NetworkSetup = NetworkSetup()
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.gray else len(self.source.values)
+
+    @property
+    def plane(self) -> Pair:
+        return self.source.values.shape[1], self.source.values.shape[2]
+
+
+def same(first: Any, second: Any) -> bool:
+    """Compare documents, or parts of them, by content."""
+    if first is second:
+        return True
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first.dtype == second.dtype and np.array_equal(first, second, equal_nan=True)
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, Part):
+        return all(map(same, msgspec.structs.astuple(first), msgspec.structs.astuple(second)))
+    return bool(first == second)
+
+
+def arrays_in(part: Any) -> list[Array]:
+    if isinstance(part, Part):
+        return [array for field in msgspec.structs.astuple(part) for array in arrays_in(field)]
+    return [part] if isinstance(part, np.ndarray) else []

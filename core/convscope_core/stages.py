@@ -1,0 +1,148 @@
+"""The steps of a pipeline. Each slides a window over one grid to make another, and can explain any cell."""
+
+import functools
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.colouring import Colouring, Display
+from convscope_core.explain import Explanation
+from convscope_core.fields import ArrayField, Field
+from convscope_core.layers import Activation, Pool
+from convscope_core.numbers import spellings
+from convscope_core.stepping import Steps
+from convscope_core.window import Window
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A field, with what a figure calls it and how it is best coloured."""
+
+    role: str
+    symbol: str
+    field: Field
+    natural: Display | Colouring = "signed"
+    follows_display: bool = False
+    """The user's choice of display applies."""
+    fractions: tuple[str, ...] = ()
+    _colourings: dict[Display, Colouring] = field(default_factory=dict, init=False, repr=False)
+
+    @functools.cached_property
+    def spellings(self) -> dict[float, str]:
+        return spellings(self.fractions)
+
+    def colouring(self, display: Display | None = None) -> Colouring:
+        choice = display if display and self.follows_display else self.natural
+        if isinstance(choice, Colouring):
+            return choice
+        if choice not in self._colourings:
+            self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.noise)
+        return self._colourings[choice]
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """Stands in for a stage whose settings cannot work."""
+
+    key: str
+    title: str
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(ABC):
+    key: str
+    title: str
+    source: Grid
+    result: Grid
+    window: Window
+    _last: dict[tuple[int, int], Explanation] = field(default_factory=dict, init=False, repr=False)
+
+    @functools.cached_property
+    def steps(self) -> Steps:
+        return Steps(*self.window.output_shape, (self.source.field.shape[0], *self.window.size))
+
+    def explain(self, row: int, column: int) -> Explanation:
+        if (explanation := self._last.get((row, column))) is None:
+            with np.errstate(all="ignore"):
+                explanation = self._explain(row, column)
+            self._last.clear()
+            self._last[row, column] = explanation
+        return explanation
+
+    @abstractmethod
+    def _explain(self, row: int, column: int) -> Explanation: ...
+
+    def landing(self, row: int, column: int) -> tuple[Array, Array]:
+        """Return the padded rows and columns under a cell's window."""
+        rows, columns = self.window.axes
+        return rows.landing(range(row, row + 1))[0], columns.landing(range(column, column + 1))[0]
+
+    def _under(self, grid: Grid, row: int, column: int) -> tuple[Array, Array]:
+        """Return the values under a cell's window, and which of them are real."""
+        (rows, columns), (down, across) = self.window.axes, self.landing(row, column)
+        values = grid.field.take(rows.sources(down), columns.sources(across))
+        return values.astype(np.float64), rows.is_real(down)[:, None] & columns.is_real(across)
+
+
+@dataclass(frozen=True, eq=False)
+class SumStage(Stage):
+    """Multiply the window by a kernel, and add."""
+
+    kernel: Grid
+    bias: float = 0.0
+    turned: bool = False
+    """The kernel meets the window turned 180°."""
+
+    @property
+    def weights(self) -> Array:
+        values = self.kernel.field.whole()
+        return values[:, ::-1, ::-1] if self.turned else values
+
+    def weight_under(self, row: int, column: int) -> tuple[int, int]:
+        """Return the kernel cell that a tap uses. It also gives the tap of a kernel cell."""
+        height, width = self.window.size
+        return (height - 1 - row, width - 1 - column) if self.turned else (row, column)
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values, real = self._under(self.source, row, column)
+        result = self.result.field.cell(row, column)
+        return Explanation(values, real, np.ones_like(real), values * self.weights, result, self.weights, self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class ActivationStage(Stage):
+    activation: Activation
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values, real = self._under(self.source, row, column)
+        result = self.result.field.cell(row, column)
+        return Explanation(values, real, real, result[:, None, None], result)
+
+
+@dataclass(frozen=True, eq=False)
+class PoolStage(Stage):
+    pool: Pool
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values, real = self._under(self.source, row, column)
+        counted = real
+        if self.pool.kind == "avg" and self.pool.count_include_pad:
+            down, across = self.landing(row, column)
+            counted = (down < self.window.rows.padded)[:, None] & (across < self.window.columns.padded)
+        terms = values / counted.sum() if self.pool.kind == "avg" else np.zeros_like(values)
+        explanation = Explanation(values, real, counted, terms, self.result.field.cell(row, column))
+        if self.pool.kind == "max":
+            for channel in range(len(values)):
+                winner = (channel, *explanation.winners(channel)[0])
+                terms[winner] = values[winner]
+        return explanation
+
+
+def kernel_grid(role: str, symbol: str, values: Array, fractions: tuple[str, ...] = ()) -> Grid:
+    """Weights are coloured a little short of the palette's ends, which keeps the numbers on them calm."""
+    weights = ArrayField(values)
+    top = 1.5 * weights.bound or 1.0
+    return Grid(role, symbol, weights, Colouring("signed", -top, top), fractions=fractions)

@@ -1,0 +1,126 @@
+"""A document's pipeline, laid out as stages that compute what is asked of them."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from convscope_core.colouring import Colouring, Display
+from convscope_core.document import Document, Source
+from convscope_core.errors import InputError
+from convscope_core.fields import ActivationField, ArrayField, ConvField, Field, PoolField
+from convscope_core.limits import check_memory
+from convscope_core.stages import ActivationStage, Grid, Misfit, PoolStage, Stage, SumStage, kernel_grid
+from convscope_core.window import Window
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A document with the stages that follow from it. The two travel together, so neither is ever stale."""
+
+    document: Document
+    stages: tuple[Stage | Misfit, ...]
+
+    def stage(self, key: str) -> Stage | Misfit:
+        """Return the stage with this key, or else the first."""
+        return next((stage for stage in self.stages if stage.key == key), self.stages[0])
+
+
+@functools.lru_cache(2)
+def input_grid(source: Source, gray: bool) -> Grid:
+    """Kept between traces, so that editing a kernel never rereads the photo."""
+    values = source.values
+    if gray and len(values) > 1:
+        weights = LUMA if len(values) == 3 else np.full(len(values), 1 / len(values), np.float32)
+        with np.errstate(all="ignore"):
+            mixed = sum(weight * channel for weight, channel in zip(weights, values, strict=True))[None]  # type: ignore[index]
+        values = mixed.round().astype(np.uint8) if values.dtype == np.uint8 else mixed
+    field = ArrayField(values)
+    return Grid("Input", "X", field, Colouring.for_input(field.low, field.high, source.is_image))
+
+
+def input_field(document: Document) -> ArrayField:
+    field = input_grid(document.source, document.gray).field
+    assert isinstance(field, ArrayField)
+    return field
+
+
+def forward_stages(document: Document) -> list[Stage | Misfit]:
+    stages: list[Stage | Misfit] = []
+    grid = input_grid(document.source, document.gray)
+    makers = (
+        ("conv", "Transposed conv" if document.sliding.transposed else "Convolve", document.convolves and _convolve),
+        ("activation", document.activation and document.activation.title, document.activation and _activate),
+        ("pool", document.pool and document.pool.title, document.pool and _pool),
+    )
+    for key, title, make in makers:
+        if not make or not title:
+            continue
+        if stages and isinstance(stages[-1], Misfit):
+            stages.append(Misfit(key, title, stages[-1].message))
+            continue
+        try:
+            stage = make(key, title, document, grid)
+        except InputError as error:
+            stages.append(Misfit(key, title, str(error)))
+        else:
+            stages.append(stage)
+            grid = stage.result
+    return stages or [Misfit("conv", "Nothing to do", "Choose a kernel, an activation or a pooling.")]
+
+
+def build_trace(document: Document, shown: str = "conv") -> Trace:
+    """Lay out the pipeline, and do the slow part of showing one of its stages."""
+    return warmed(Trace(document, tuple(forward_stages(document))), shown)
+
+
+def warmed(trace: Trace, shown: str) -> Trace:
+    stage = trace.stage(shown)
+    if isinstance(stage, Stage):
+        try:
+            for grid in (stage.source, stage.result):
+                _ = grid.field.overview, grid.colouring()
+        except InputError as error:
+            misfit = Misfit(stage.key, stage.title, str(error))
+            return Trace(trace.document, tuple(misfit if each is stage else each for each in trace.stages))
+    return trace
+
+
+def _result(role: str, symbol: str, field: Field, natural: Display | Colouring) -> Grid:
+    return Grid(role, symbol, field, natural, follows_display=True)
+
+
+def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
+    bank, sliding = document.bank, document.sliding
+    if bank.depth not in (1, document.channels):
+        raise InputError(f"The filter has {bank.depth} channels, but the input has {document.channels}.")
+    window, turned = sliding.window(document.plane, bank.size), sliding.flip
+    if sliding.transposed:
+        window, turned = window.reversed(), not turned
+    maps = document.channels // bank.depth
+    check_memory(4 * maps * math.prod(window.output_shape), "This output")
+    bias = float(bank.bias[bank.selected])
+    field = ConvField(input_field(document), window, bank.kernel[:, ::-1, ::-1] if turned else bank.kernel, bias)
+    # A kernel that keeps brightness makes a picture; any other makes a map of responses.
+    natural: Display | Colouring = "abs" if maps == 3 and document.source.is_image else "signed"
+    if document.source.is_image and 0.75 <= bank.kernel.sum() <= 1.25:
+        natural = grid.natural
+    kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
+    return SumStage(key, title, grid, _result("Output", "Z", field, natural), window, kernel, bias, turned)
+
+
+def _activate(key: str, title: str, document: Document, grid: Grid) -> Stage:
+    assert document.activation
+    squashes = document.activation.kind in ("sigmoid", "tanh")
+    field = ActivationField(grid.field, document.activation)
+    result = _result("Activated", "A", field, "signed" if squashes else grid.natural)
+    return ActivationStage(key, title, grid, result, Window.over(field.shape[1:], (1, 1)), document.activation)
+
+
+def _pool(key: str, title: str, document: Document, grid: Grid) -> Stage:
+    assert document.pool
+    field = PoolField(grid.field, document.pool)
+    return PoolStage(key, title, grid, _result("Pooled", "P", field, grid.natural), field.window, document.pool)
