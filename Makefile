@@ -1,0 +1,23 @@
+# Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
+BIN := .venv/bin
+
+.PHONY: run test bench check
+
+run:
+	@bash .ci/setup
+	$(BIN)/python -m convscope $(ARGS)
+
+test:
+	@bash .ci/setup dev
+	QT_QPA_PLATFORM=offscreen $(BIN)/python -m pytest $(ARGS)
+
+bench:
+	@bash .ci/setup bench
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+
+check:
+	@bash .ci/setup dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
