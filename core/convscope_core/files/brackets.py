@@ -42,7 +42,9 @@ def _scan(text: str, line: int) -> tuple[list[Row], list[tuple[int, _Shape]]]:
         innermost = previous == "[" and bracket != "["
         if not innermost and (stray := content.strip(",; \t\n")):
             place = line + content.count("\n", 0, content.index(stray))
-            fault = ABBREVIATED if "..." in stray else f"“{stray.split()[0]:.30}” stands outside the rows' brackets."
+            fault = (
+                ABBREVIATED if "..." in stray else f"“{stray.splitlines()[0]:.30}” stands outside the rows' brackets."
+            )
             raise InputError(f"Line {place}: {fault}")
         found = _rows_inside(content, line, nested=len(stack) > 2) if innermost else []
         rows += found

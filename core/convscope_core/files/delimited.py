@@ -31,7 +31,7 @@ def read_delimited(text: str, *, from_spreadsheet: bool) -> Loaded:
     if filled and filled[-1][0] - filled[0][0] == len(filled) - 1:
         with suppress(ValueError):  # Bare numbers need none of the care below, and large files are of this kind.
             separator = None if delimiter == " " else delimiter
-            if any(line for _, line in filled):
+            if filled[0][1]:
                 return Loaded(np.loadtxt([line for _, line in filled], delimiter=separator, comments=None, ndmin=2))
     rows = [Row(number, _split(line, delimiter)) for number, line in filled if not _MARKDOWN_RULE.fullmatch(line)]
     return read_table(rows, decimal_comma=delimiter == ";")
@@ -40,6 +40,8 @@ def read_delimited(text: str, *, from_spreadsheet: bool) -> Loaded:
 def split_typed(row: str) -> list[str]:
     """Split a row as programming languages write it, with commas or spaces."""
     row = row.strip().removesuffix(",").rstrip()
+    if re.search(r"\d,\d", row) and re.search(r"\d +[-+]?\d", row):
+        raise InputError(f"In “{row:.30}”, commas could part the values or mark decimals. Write decimals with a point.")
     return _CELL_BREAK.split(row) if row else []
 
 

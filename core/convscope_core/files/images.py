@@ -30,6 +30,10 @@ _TURN_UPRIGHT = {
 
 def read_image(source: Path | BinaryIO, name: str) -> Loaded:
     """Return (H, W) or (3, H, W): uint8, or float32 for deep gray and float images. `name` is for messages."""
+    if isinstance(source, Path):
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.
+        with decoding(name), source.open("rb") as file:
+            return read_image(file, name)
     # Pillow warns of odd metadata, and of sizes that are within our limit.
     with decoding(name), warnings.catch_warnings(action="ignore"), _open(source, name) as image:
         if image.width * image.height > MAX_PIXELS:
@@ -44,7 +48,7 @@ def read_image(source: Path | BinaryIO, name: str) -> Loaded:
         return Loaded(values, is_image=True)
 
 
-def _open(source: Path | BinaryIO, name: str) -> ImageFile.ImageFile:
+def _open(source: BinaryIO, name: str) -> ImageFile.ImageFile:
     try:
         with suppress(UnidentifiedImageError):
             return Image.open(source, formats=_FORMATS)

@@ -34,7 +34,7 @@ _SAVE_INSTEAD = {
     **dict.fromkeys((".svg", ".pdf", ".eps", ".psd", ".dng", ".jxl"), ".png"),
 }
 # Left to choose among all code pages, the detector takes a few short rows of digits for something exotic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def load(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Array:
@@ -116,7 +116,8 @@ def _read_archive(file: BinaryIO, name: str, array: str | None) -> Loaded:
 def _decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Its measure of how much a text looks like prose misjudges digits and minus signs, so that is turned right down.
+    match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=100).best()
     if match is None or "\0" in (text := str(match)):
         raise InputError("This is neither text nor a kind of image or array that can be read.")
     return text

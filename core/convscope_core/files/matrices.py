@@ -1,7 +1,9 @@
 """Reading a matrix from text, whether it was saved, pasted or typed."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +20,6 @@ from convscope_core.limits import MAX_TEXT_BYTES
 
 __all__ = ["check_text_size", "parse_matrix", "parse_number"]
 
-_MAX_CHANNELS = 4096
 _CHANNEL = re.compile(r"^(?:[#%] *)?(?:[Cc]hannel \d+:?[,;\t ]*|\w*\(:,:,\d+\) = *)$", re.MULTILINE)
 _MATLAB_COLUMNS = re.compile(r"^ *Columns? \d+(?: (?:through|and) \d+)?:? *$", re.MULTILINE)
 _MATLAB_PREAMBLE = re.compile(r"(?:>>.*\n)?\s*(?:\w+ *=(?![^\n]*[\[({\\])\s*)?(?:([\d.]+e[-+]\d+) \*(?= *\n))?")
@@ -39,10 +40,12 @@ def parse_matrix(text: str, *, from_spreadsheet: bool = False) -> Loaded:
     """
     check_text_size(len(text))
     text = plain_characters(text)
-    blocks = _blocks(text, _CHANNEL) if "hannel " in text or "(:,:," in text else []
-    if not blocks:
-        return _read_block(text, from_spreadsheet)
-    channels = [_read_block(block, from_spreadsheet) for block in blocks]
+    if "`" in text:
+        text = re.sub(r"```[a-z]*|`", "", text)  # Markdown's marks for code.
+    read = partial(_read_block, from_spreadsheet=from_spreadsheet)
+    channels = _read_blocks(text, _CHANNEL, read) if "hannel " in text or "(:,:," in text else []
+    if not channels:
+        return read(text)
     for number, channel in enumerate(channels, 1):
         if channel.values.shape != channels[0].values.shape:
             this, first = shape_text(channel.values.shape), shape_text(channels[0].values.shape)
@@ -50,16 +53,18 @@ def parse_matrix(text: str, *, from_spreadsheet: bool = False) -> Loaded:
     return Loaded(np.stack([channel.values for channel in channels]), fractions=_all_fractions(channels))
 
 
-def _blocks(text: str, heading: re.Pattern[str]) -> list[str]:
-    """Return the text under each heading, after enough blank lines to keep its line numbers."""
+def _read_blocks(text: str, heading: re.Pattern[str], read: Callable[[str], Loaded]) -> list[Loaded]:
+    """Read the text under each heading."""
     introduction, *parts = heading.split(text)
     if parts and _TABLE_ROW.search("\n" + introduction):
         raise InputError("There are values above the first block's heading. Give every block a heading.")
-    if len(parts) > _MAX_CHANNELS:
-        raise InputError(f"The text has {len(parts):,} blocks; the limit is {_MAX_CHANNELS:,}. Save it as .npy.")
     blocks, lines_above = [], introduction.count("\n")
     for part in parts:
-        blocks.append("\n" * lines_above + part)
+        try:
+            blocks.append(read(part))
+        except InputError:
+            read("\n" * lines_above + part)  # Fails again, now with the line numbers of the whole text.
+            raise
         lines_above += part.count("\n")
     return blocks
 
@@ -72,6 +77,8 @@ def _read_block(text: str, from_spreadsheet: bool) -> Loaded:
     if ("\\" in text and re.search(r"\\begin\{|\\\\\s|&.*\\\\", text)) or re.match(r"\s*[-+\d./]+ *&", text):
         return read_latex(text)
     text = without_comments(text)
+    if "{" in text:
+        text = re.sub(r"(?:\[\d*\]){1,4}(?= *=)", "", text)  # The sizes in C's k[3][3] = {...}.
     if "[" not in text:
         if "{" in text and text.rstrip("; \n").endswith("}"):
             text = text.replace("{", "[").replace("}", "]")
@@ -89,8 +96,8 @@ def _read_display(text: str, from_spreadsheet: bool) -> Loaded:
     assert preamble is not None  # Every part of it is optional.
     if preamble[0].strip():
         text = blanked(preamble) + text[preamble.end() :]
-    blocks = _blocks(text, _MATLAB_COLUMNS) if ("Column" in text and "=" in preamble[0]) or "through" in text else []
-    groups = [read_delimited(block, from_spreadsheet=from_spreadsheet) for block in blocks or [text]]
+    read = partial(read_delimited, from_spreadsheet=from_spreadsheet)
+    groups = (_read_blocks(text, _MATLAB_COLUMNS, read) if "Columns " in text else []) or [read(text)]
     if len({len(group.values) for group in groups}) > 1:
         raise InputError("The groups of columns have different numbers of rows.")
     loaded = groups[0]

@@ -50,8 +50,10 @@ def _is_mostly_numbers(row: Row) -> bool:
 
 def _is_prose(row: Row, width: int) -> bool:
     """Tell a title, header or footnote from a row of the matrix that has a typo in it."""
-    words, numbers = sum(map(_is_word, row.cells)), sum(map(is_number, row.cells))
-    return words > numbers or (words == numbers and len(row.cells) != width and _is_word(row.cells[0]))
+    words, numbers = list(filter(_is_word, row.cells)), sum(map(is_number, row.cells))
+    if numbers and len(row.cells) == width:
+        return sum(len(word) > 2 for word in words) > numbers
+    return len(words) > numbers or (len(words) == numbers and _is_word(row.cells[0]))
 
 
 def _counts_from(start: int, cells: list[str]) -> bool:
