@@ -1,0 +1,12 @@
+from hypothesis import HealthCheck, settings
+
+# No deadline: the first example may have to compile a loop.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from convscope.cli import SUBCOMMANDS, main
+
+DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """What the window was asked to open, on a Linux that has no display."""
+    targets = []
+    monkeypatch.setitem(sys.modules, "convscope.app", SimpleNamespace(run=lambda target: targets.append(target) or 0))
+    monkeypatch.setattr(sys, "platform", "linux")
+    for name in DISPLAYS:
+        monkeypatch.delenv(name, raising=False)
+    return targets
+
+
+@pytest.mark.parametrize("display", DISPLAYS)
+def test_no_command_opens_the_window(opened, monkeypatch, display):
+    monkeypatch.setenv(display, "something")
+    assert main([]) == main(["photo.png"]) == 0
+    assert opened == [None, "photo.png"]
+
+
+def test_no_display_is_one_line_that_names_the_commands(opened, capsys):
+    assert main([]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert all(word in line for word in ["no display", *SUBCOMMANDS])
+    assert opened == []
+
+
+@pytest.mark.parametrize("words", [[], *([name] for name in SUBCOMMANDS)])
+def test_help_waits_for_neither_numba_nor_qt(words):
+    command = [sys.executable, "-X", "importtime", "-m", "convscope", *words, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith(" ".join(["usage: convscope", *words]))
+    assert "numba" not in done.stderr
+    assert "PySide6" not in done.stderr
+
+
+def test_ctrl_c_is_quiet(monkeypatch, capsys):
+    def interrupt(_arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("convscope.subcommands.train.run", interrupt)
+    assert main(["train"]) == 130
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows reports a closed pipe as another error")
+def test_a_closed_pipe_is_quiet(tmp_path):
+    (tmp_path / "x.txt").write_text("1 2\n3 4")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        command = [sys.executable, "-m", "convscope", "apply", tmp_path / "x.txt", "--kernel", "1"]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (141, b"")

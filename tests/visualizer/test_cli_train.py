@@ -1,0 +1,72 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from convscope.cli import main
+from convscope_core.training.datasets import bundled
+from convscope_core.training.network import Network, preset_layers
+from convscope_core.training.settings import Settings
+from convscope_core.training.trainer import Trainer
+
+
+@pytest.fixture
+def few_images(monkeypatch):
+    data = bundled("fashion")
+    data = replace(data, **{name: value[:50] for name, value in vars(data).items() if isinstance(value, np.ndarray)})
+    monkeypatch.setattr("convscope.subcommands.train.bundled", {"fashion": data}.get)
+    return data
+
+
+def report(capsys, flags):
+    assert main(["train", "--json", *flags.split()]) == 0
+    out, err = capsys.readouterr()
+    assert "Epoch 1/" in err
+    return json.loads(out)
+
+
+def test_mini_learns_the_digits(capsys):
+    result = report(capsys, "--net mini --data mnist --epochs 5")
+    assert result["parameters"] == 9098
+    assert 0.965 <= result["test_accuracy"] <= 1
+    assert result["final_loss"] < 0.2
+    assert result["images_per_second"] > 0
+
+
+@pytest.mark.parametrize("net", ["lenet", "tinyvgg"])
+def test_the_run_is_the_trainers_own(net, few_images, capsys):
+    result = report(capsys, f"--net {net} --data fashion --epochs 2 --batch-size 20 --lr 0.01 --seed 7 --threads 1")
+    trainer = Trainer(Network((1, 28, 28), preset_layers(net, 10)), few_images, Settings("adam", 0.01, 20, seed=7))
+    losses = [trainer.step() for _ in range(6)]
+    assert result["final_loss"] == pytest.approx(np.average(losses[3:], weights=[20, 20, 10]))
+    assert result["test_accuracy"] == trainer.test_accuracy()
+
+
+def test_a_diverged_run_is_still_valid_json(few_images, capsys):
+    assert report(capsys, "--data fashion --lr 1e30")["final_loss"] is None
+
+
+def test_without_json_the_result_is_in_words(few_images, capsys):
+    assert main(["train", "--data", "fashion", "--epochs", "1"]) == 0
+    assert capsys.readouterr().out.startswith("mini on Fashion-MNIST: 9,098 parameters\nTest accuracy ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--net resnet", "tinyvgg"),
+        ("--data cifar", "fashion"),
+        ("--epochs 0", "epochs"),
+        ("--epochs many", "--epochs"),
+        ("--batch-size 0", "batch size"),
+        ("--lr -1e-3", "learning rate"),
+        ("--seed -1", "seed"),
+        ("--threads 0", "threads"),
+    ],
+)
+def test_bad_input_is_one_line_that_names_the_cause(flags, cause, capsys):
+    assert main(["train", *flags.split()]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err

@@ -1,0 +1,80 @@
+"""The `convscope` command: it chooses a subcommand or the window, and turns failures into exit statuses."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from convscope_core.errors import ChoiceNeeded, InputError
+
+SUBCOMMANDS = {
+    "apply": "convolve an image or a matrix, and print or save the result",
+    "train": "train a small network and report its accuracy",
+}
+"""Each is the module of that name in `convscope.subcommands`, which is imported only when it is chosen."""
+
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        status = _run_subcommand(words[0], words[1:]) if words and words[0] in SUBCOMMANDS else _open_window(words)
+        sys.stdout.flush()
+    except InputError as error:
+        hint = f" Use --{error.option}." if isinstance(error, ChoiceNeeded) else ""
+        print(f"convscope: {error}{hint}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    return status
+
+
+def _run_subcommand(name: str, words: list[str]) -> int:
+    module = importlib.import_module(f"convscope.subcommands.{name}")
+    parser = _Parser(f"convscope {name}", description=f"{SUBCOMMANDS[name].capitalize()}.", allow_abbrev=False)
+    module.add_arguments(parser)
+    status: int = module.run(parser.parse_args(_attach_negative_values(words)))
+    return status
+
+
+def _attach_negative_values(words: list[str]) -> list[str]:
+    """Write `--kernel -1,0,1` as `--kernel=-1,0,1`, or argparse would take the value for an option."""
+    attached: list[str] = []
+    for word in words:
+        if attached and re.fullmatch(r"--[a-z-]+", attached[-1]) and re.match(r"-[\d.]", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
+def _open_window(words: list[str]) -> int:
+    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in SUBCOMMANDS.items())
+    parser = _Parser(
+        "convscope",
+        usage="convscope [FILE]\n       convscope COMMAND ...",
+        description="See how convolution works. With no command, this opens the window.",
+        epilog=f"commands, which need no display and each have their own --help:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("target", nargs="?", metavar="FILE", help="an image or a matrix to open")
+    target = parser.parse_args(words).target
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise InputError(f"There is no display to open the window on. These need none: {', '.join(SUBCOMMANDS)}.")
+
+    from convscope.app import run
+
+    return run(target)

@@ -1,0 +1,113 @@
+"""`convscope apply`: one convolution, then an optional activation and pooling."""
+
+import os.path
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import numpy as np
+
+from convscope.subcommands import options
+from convscope_core.arrays import Array
+from convscope_core.colouring import DISPLAY_TITLES, finite_range, picture
+from convscope_core.errors import ChoiceNeeded, InputError
+from convscope_core.files.loaded import within
+from convscope_core.files.loading import read, read_array
+from convscope_core.files.matrices import parse_matrix
+from convscope_core.files.writing import check_suffix, matrix_text, save_array
+from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
+from convscope_core.numbers import denoised, noise_floor
+from convscope_core.presets import KERNELS, find_kernel
+from convscope_core.window import PADDING_MODES
+
+CELLS_AT_ONCE = 1 << 20
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = f"Presets: {', '.join(KERNELS)}. A stride, dilation or size is N or ROWS,COLUMNS."
+    add = parser.add_argument
+    add("input", type=Path, metavar="INPUT", help="an image or a matrix file")
+    add("--kernel", required=True, metavar="K", help='a preset, a file, or rows such as "1 0 -1; 2 0 -2; 1 0 -1"')
+    add(
+        "--padding", type=options.padding, default="valid", metavar="P",
+        help="N; ROWS,COLUMNS; TOP,BOTTOM,LEFT,RIGHT; or valid (the default), same, same-tf, full",
+    )  # fmt: skip
+    add("--padding-mode", choices=PADDING_MODES, default="zeros", help="what fills the padding (default: zeros)")
+    add("--stride", type=options.pair, default=1, metavar="S", help="default: 1")
+    add("--dilation", type=options.pair, default=1, metavar="D", help="default: 1")
+    add("--flip", action="store_true", help="turn the kernel by 180 degrees, as mathematics does")
+    add("--bias", default="0", metavar="B", help="one number, or one for each map")
+    add("--activation", choices=ACTIVATION_KINDS, help="applied after the convolution")
+    add("--pool", choices=("max", "avg"), help="applied last")
+    add("--pool-size", type=options.pair, metavar="N", help="default: 2")
+    add("--pool-stride", type=options.pair, metavar="S", help="default: the size")
+    add("--layout", choices=("chw", "hwc"), help="where a 3-D input has its channels")
+    add("--array", metavar="NAME", help="which array of an .npz input, or which sheet of an .xlsx")
+    add("-o", "--output", type=Path, metavar="OUT", help="an .npy, .csv or .png file (default: print the matrix)")
+    add("--display", choices=tuple(DISPLAY_TITLES), help="how values become a PNG's pixels (default: clip)")
+
+
+def run(arguments: Namespace) -> int:
+    suffix = check_suffix(arguments.output) if arguments.output else None
+    if arguments.display and suffix != ".png":
+        raise InputError("--display is for pictures: add -o OUT.png.")
+    if not arguments.pool and (arguments.pool_size or arguments.pool_stride):
+        raise InputError("--pool-size and --pool-stride need --pool max or --pool avg.")
+    with within("--kernel"):
+        kernel = np.atleast_2d(_kernel(arguments.kernel))
+    with within("--bias"):
+        bias = parse_matrix(arguments.bias).values
+    x = read(arguments.input, layout=arguments.layout, array=arguments.array).values
+
+    result = _compute(x, kernel, bias, arguments)
+    if suffix != ".npy":
+        _drop_noise(result, x, kernel, bias)
+    if suffix:
+        save_array(arguments.output, result, to_pixels=lambda values: picture(values, arguments.display or "clip"))
+    else:
+        _print_aligned(result)
+    return 0
+
+
+def _kernel(text: str) -> Array:
+    if preset := find_kernel(text):
+        return preset.weights
+    if os.path.exists(text):  # noqa: PTH110 - Path.exists raises on a matrix too long to be a file's name.
+        try:
+            return read_array(text).values
+        except ChoiceNeeded as error:
+            raise InputError(f"{text} holds several arrays. Save the kernel in a file of its own.") from error
+    if re.fullmatch(r"[^\W\d][\w -]*|.*\.[A-Za-z]{3,4}", text):
+        raise InputError(f"There is no file or preset named {text!r}. The presets are {', '.join(KERNELS)}.")
+    return parse_matrix(text).values
+
+
+def _compute(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Array:
+    from convscope_core.activations import activate
+    from convscope_core.ops import conv2d, pool2d
+
+    result = conv2d(
+        x, kernel, bias, stride=arguments.stride, padding=arguments.padding, dilation=arguments.dilation,
+        padding_mode=arguments.padding_mode, flip=arguments.flip, layout="chw",
+    )  # fmt: skip
+    if arguments.activation:
+        activate(Activation(arguments.activation), result)
+    if arguments.pool:
+        result = pool2d(Pool(arguments.pool, arguments.pool_size or (2, 2), arguments.pool_stride), result, "chw")
+    return result
+
+
+def _drop_noise(result: Array, x: Array, kernel: Array, bias: Array) -> None:
+    """Round in place and in parts, since a photo's float64 copy may not fit in memory."""
+    filters = kernel.reshape(len(kernel) if kernel.ndim == 4 else 1, -1)
+    gain = float(np.abs(filters, dtype=np.float64).sum(axis=1).max())
+    noise = noise_floor(result.dtype, gain * max(map(abs, finite_range(x))) + float(np.abs(bias).max()))
+    for part in np.array_split(result.ravel(), result.size // CELLS_AT_ONCE + 1):
+        part[:] = denoised(part, noise)
+
+
+def _print_aligned(values: Array) -> None:
+    lines = matrix_text(values, "csv").splitlines()
+    width = max(len(cell) for line in lines if not line.startswith("#") for cell in line.split(","))
+    for line in lines:
+        print(line if line.startswith("#") else "  ".join(cell.rjust(width) for cell in line.split(",")))
