@@ -47,6 +47,13 @@ def as_images(value: Any, layout: Layout | None, name: str = "x") -> Array:
     return np.moveaxis(array, -1, -3) if layout == "hwc" and array.ndim > 2 else array
 
 
+def as_whole_number(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, not {value!r}.") from None
+
+
 def as_pair(value: Any, name: str) -> Pair:
     try:
         items = list(value) if np.iterable(value) else [value]

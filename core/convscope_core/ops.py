@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from convscope_core.arguments import AnyPadding, Layout, Size, as_array, as_images, as_padding, as_padding_mode, as_pair
+from convscope_core.arguments import (
+    AnyPadding,
+    Layout,
+    Size,
+    as_array,
+    as_images,
+    as_padding,
+    as_padding_mode,
+    as_pair,
+    as_whole_number,
+)
 from convscope_core.arrays import Array, shape_text, working_dtype
 from convscope_core.convolution import Convolution
 from convscope_core.errors import InputError
@@ -45,7 +55,7 @@ class _Problem:
     @classmethod
     def of(cls, x: Any, kernel: Any, groups: int, layout: Layout | None, *, transposed: bool = False) -> "_Problem":
         x, kernel = as_images(x, layout), as_array(kernel, "kernel")
-        groups = as_pair(groups, "groups")[0]
+        groups = as_whole_number(groups, "groups")
         check_range("number of groups", (groups,), 1)
         images = x.reshape((1,) * (4 - x.ndim) + x.shape)
         channels = images.shape[1]

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from convscope import InputError
+from convscope_core.layers import Conv, Dense, Pool
+from convscope_core.training.network import Network, preset_layers
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "count"),
+    [("mini", (1, 28, 28), 9_098), ("lenet", (1, 28, 28), 61_706), ("tinyvgg", (3, 64, 64), 19_920)],
+)
+def test_parameter_counts(name, shape, count):
+    assert Network(shape, preset_layers(name, 10)).parameter_count == count
+
+
+def test_the_layers_share_out_every_parameter_once():
+    network = Network((1, 28, 28), preset_layers("lenet", 10))
+    parameters = np.zeros(network.parameter_count)
+    for weights, bias in network.split(parameters).values():
+        weights += 1
+        bias += 1
+    assert (parameters == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "layers", "message"),
+    [
+        ((1, 4, 4), (Pool(), Conv(2)), "Layer 2, Conv 3 × 3: .* does not fit"),
+        ((3, 4, 4), (Conv(2, groups=2),), "2 groups must divide"),
+        ((3, 1024, 1024), (Dense(1000),), "limit is 4 GB"),
+    ],
+)
+def test_a_network_that_cannot_work_says_why(shape, layers, message):
+    with pytest.raises(InputError, match=message):
+        Network(shape, layers)
