@@ -24,6 +24,7 @@ SIGNED_PALETTE = (
     np.stack([np.interp(np.arange(256), (0, 128, 255), _STOPS[:, i]) for i in range(3)], 1).round().astype(np.uint8)
 )
 GRAY_PALETTE = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
+SOFT_PALETTE = (40 + GRAY_PALETTE * (196 / 255)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Colouring:
     high: float
     saturates: bool = False
     """Some values lie beyond the ends."""
+    soft: bool = False
+    """Gray stops short of black and white, which are harsh behind numbers."""
 
     @classmethod
     def fitting(cls, values: Array, display: Display, noise: float = 0.0) -> "Colouring":
@@ -59,11 +62,11 @@ class Colouring:
             return cls("clip", 0, 255)
         if low < 0:
             return cls("signed", -max(-low, high), max(-low, high))
-        return cls("stretch", low if is_image and high > low else 0, high or 1)
+        return cls("stretch", low if is_image and high > low else 0, high or 1, soft=not is_image)
 
     @property
     def palette(self) -> Array:
-        return SIGNED_PALETTE if self.display == "signed" else GRAY_PALETTE
+        return SIGNED_PALETTE if self.display == "signed" else SOFT_PALETTE if self.soft else GRAY_PALETTE
 
     @property
     def labels(self) -> tuple[str, str]:
@@ -87,7 +90,13 @@ class Colouring:
     def colours(self, volume: Array) -> Array:
         """Colour a (1, H, W) map through the palette, or a (3, H, W) one channel by channel. Returns (H, W, 3)."""
         levels = self.levels(volume)
-        return np.asarray(self.palette.take(levels[0], axis=0)) if len(levels) == 1 else np.stack(list(levels), axis=-1)
+        if len(levels) == 1:
+            return np.asarray(self.palette.take(levels[0], axis=0))
+        return np.stack(list(SOFT_PALETTE[levels, 0] if self.soft else levels), axis=-1)
+
+    def pixels(self, volume: Array) -> Array:
+        """Like `colours`, but (H, W) where they are all gray."""
+        return self.levels(volume[0]) if len(volume) == 1 and self.display != "signed" else self.colours(volume)
 
 
 def finite_range(values: Array) -> tuple[float, float]:
@@ -103,5 +112,4 @@ def picture(values: Array, display: Display) -> Array:
     volume = values.reshape(-1, *values.shape[-2:])
     if len(volume) not in (1, 3):
         raise InputError(f"A picture has 1 or 3 channels, but this is {shape_text(values.shape)}. Save it as .npy.")
-    colouring = Colouring.fitting(volume, display)
-    return colouring.levels(volume[0]) if len(volume) == 1 and display != "signed" else colouring.colours(volume)
+    return Colouring.fitting(volume, display).pixels(volume)

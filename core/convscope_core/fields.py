@@ -46,10 +46,14 @@ class Field(ABC):
 
     def take(self, rows: Array, columns: Array) -> Array:
         """Return the cells at a few nearby indices, with zeros for NO_PIXEL."""
-        spans = [range(max(at[at >= 0].min(initial=at.max()), 0), max(at.max(), 0) + 1) for at in (rows, columns)]
-        block = self.read(*spans)
-        block = block.take(rows - spans[0].start, 1, mode="clip").take(columns - spans[1].start, 2, mode="clip")
-        return np.where((rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL), block, 0)
+        real = (rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL)
+        rows, columns = (np.where(at == NO_PIXEL, max(at.max(), 0), at) for at in (rows, columns))
+        return np.where(real, self._at(rows, columns), 0)
+
+    def _at(self, rows: Array, columns: Array) -> Array:
+        top, left = rows.min(), columns.min()
+        block = self.read(range(top, rows.max() + 1), range(left, columns.max() + 1))
+        return block[:, rows[:, None] - top, columns - left]
 
     def cell(self, row: int, column: int) -> Array:
         return self.read(range(row, row + 1), range(column, column + 1))[:, 0, 0]
@@ -140,8 +144,23 @@ class ArrayField(Field):
     def view(self, rows: range, columns: range, deadline: float = math.inf) -> Array:
         return self.read(rows, columns)
 
+    def _at(self, rows: Array, columns: Array) -> Array:
+        return self.values[:, rows[:, None], columns]
+
     def whole(self) -> Array:
         return self.values
+
+
+class UsesField(Field):
+    """How many times a sliding window reads each pixel."""
+
+    def __init__(self, window: Window) -> None:
+        self._rows, self._columns = window.rows.uses(), window.columns.uses()
+        bound = float(self._rows.max() * self._columns.max())
+        super().__init__((1, *window.input_shape), np.dtype(np.float64), bound, 0.0)
+
+    def read(self, rows: range, columns: range) -> Array:
+        return np.outer(self._rows[_slice(rows)], self._columns[_slice(columns)])[None].astype(self.dtype)
 
 
 class ConvField(Field):

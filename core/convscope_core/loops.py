@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 
 from convscope_core.arrays import Array
 from convscope_core.simd import if_above, if_equal, lane_sum, load, multiply_add, splat, store, zero_bytes, zeros
@@ -19,6 +18,8 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 unsigned: Callable[[int], int] = numba.uint64
 """Spares an index the check for negative values, which would stop a loop from vectorising."""
+_variable: Callable[[int], int] = numba.int64
+"""Stops numba from compiling a helper again for a counter's first value."""
 
 
 def compiled(loop: Loop) -> Loop:
@@ -138,7 +139,7 @@ def weighted_sums(
         own_bias = bias[group * sums : (group + 1) * sums]
         job = (source, reads[group], weights, weight_at, sum_step, term_step, own_bias, target, writes[group])
         for row in range(rows):
-            read_at, write_at, first = row * source_pitch, row * target_pitch, np.int64(0)
+            read_at, write_at, first = row * source_pitch, row * target_pitch, _variable(0)
             # Fewer sums take wider vectors, to keep enough multiplications in flight.
             while first < sums:
                 left = sums - first

@@ -14,7 +14,7 @@ MINUS = "−"
 
 def noise_floor(dtype: DTypeLike, magnitude: float) -> float:
     """Return how far rounding may move a sum whose terms' sizes add up to `magnitude`."""
-    return 4 * float(np.finfo(np.dtype(dtype)).eps) * magnitude if math.isfinite(magnitude) else 0.0
+    return 4 * float(np.spacing(np.ones((), dtype))) * magnitude if math.isfinite(magnitude) else 0.0
 
 
 def denoised(values: ArrayLike, noise: float) -> Array:

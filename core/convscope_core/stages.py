@@ -1,15 +1,17 @@
 """The steps of a pipeline. Each slides a window over one grid to make another, and can explain any cell."""
 
+import dataclasses
 import functools
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring, Display
 from convscope_core.explain import Explanation
-from convscope_core.fields import ArrayField, Field
+from convscope_core.fields import ArrayField, Field, UsesField
 from convscope_core.layers import Activation, Pool
 from convscope_core.numbers import spellings
 from convscope_core.stepping import Steps
@@ -27,11 +29,15 @@ class Grid:
     follows_display: bool = False
     """The user's choice of display applies."""
     fractions: tuple[str, ...] = ()
-    _colourings: dict[Display, Colouring] = field(default_factory=dict, init=False, repr=False)
+    _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def spellings(self) -> dict[float, str]:
         return spellings(self.fractions)
+
+    @property
+    def shape_text(self) -> str:
+        return shape_text(self.field.shape[self.field.shape[0] == 1 :])
 
     def colouring(self, display: Display | None = None) -> Colouring:
         choice = display if display and self.follows_display else self.natural
@@ -40,6 +46,11 @@ class Grid:
         if choice not in self._colourings:
             self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.noise)
         return self._colourings[choice]
+
+    def thumbnail(self, side: int) -> "Grid":
+        """Return a copy thinned to at most `side` cells a side, without computing the rest."""
+        values = self.field.sampled(math.ceil(max(self.field.shape[1:]) / side))
+        return dataclasses.replace(self, field=ArrayField(values, self.field.noise))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +69,21 @@ class Stage(ABC):
     source: Grid
     result: Grid
     window: Window
-    _last: dict[tuple[int, int], Explanation] = field(default_factory=dict, init=False, repr=False)
+    _last: dict[tuple[int, int], Explanation] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def steps(self) -> Steps:
         return Steps(*self.window.output_shape, (self.source.field.shape[0], *self.window.size))
+
+    @property
+    def stepped(self) -> Grid:
+        """The grid whose cells are the steps."""
+        return self.result
+
+    @functools.cached_property
+    def uses(self) -> Grid:
+        counts = UsesField(self.window)
+        return Grid("Uses of", self.source.symbol, counts, Colouring("stretch", 0, counts.bound or 1, soft=True))
 
     def explain(self, row: int, column: int) -> Explanation:
         if (explanation := self._last.get((row, column))) is None:
@@ -95,6 +116,8 @@ class SumStage(Stage):
     bias: float = 0.0
     turned: bool = False
     """The kernel meets the window turned 180°."""
+    bank: tuple[tuple[Grid, Grid], ...] = ()
+    """Where there are several filters, each one's kernel and a thumbnail of its result."""
 
     @property
     def weights(self) -> Array:

@@ -59,6 +59,11 @@ class Steps:
         """Return the nearest cell, complete."""
         return Position(min(max(row, 0), self.rows - 1), min(max(column, 0), self.columns - 1), self.terms - 1)
 
+    def clamped(self, position: Position | None) -> Position:
+        if position is None:
+            return self.cell(0, 0)
+        return self.cell(*position[:2])._replace(term=min(max(position.term, 0), self.terms - 1))
+
     @property
     def last(self) -> Position:
         return self.cell(self.rows, self.columns)

@@ -8,6 +8,7 @@ import numpy as np
 
 from convscope_core.colouring import Colouring, Display
 from convscope_core.document import Document, Source
+from convscope_core.edits import with_filters
 from convscope_core.errors import InputError
 from convscope_core.fields import ActivationField, ArrayField, ConvField, Field, PoolField
 from convscope_core.limits import check_memory
@@ -15,6 +16,7 @@ from convscope_core.stages import ActivationStage, Grid, Misfit, PoolStage, Stag
 from convscope_core.window import Window
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+THUMBNAIL_SIDE = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +74,36 @@ def forward_stages(document: Document) -> list[Stage | Misfit]:
     return stages or [Misfit("conv", "Nothing to do", "Choose a kernel, an activation or a pooling.")]
 
 
-def build_trace(document: Document, shown: str = "conv") -> Trace:
-    """Lay out the pipeline, and do the slow part of showing one of its stages."""
-    return warmed(Trace(document, tuple(forward_stages(document))), shown)
+def forward_trace(document: Document) -> Trace:
+    return Trace(document, tuple(forward_stages(document)))
 
 
 def warmed(trace: Trace, shown: str) -> Trace:
+    """Do the slow part of showing one stage, so that a worker thread can spare the window."""
     stage = trace.stage(shown)
     if isinstance(stage, Stage):
         try:
             for grid in (stage.source, stage.result):
                 _ = grid.field.overview, grid.colouring()
+            stage.explain(0, 0)
         except InputError as error:
             misfit = Misfit(stage.key, stage.title, str(error))
             return Trace(trace.document, tuple(misfit if each is stage else each for each in trace.stages))
     return trace
+
+
+def layer_output(document: Document, key: str) -> Source:
+    """Return a stage's result for all the filters, stacked, to be the input of a next layer."""
+    grids = []
+    for index in range(len(document.bank.weights) if document.convolves else 1):
+        stage = forward_trace(with_filters(document, [index], 0)).stage(key)
+        if isinstance(stage, Misfit):
+            raise InputError(stage.message)
+        grids.append(stage.result)
+    check_memory(2 * sum(math.prod(grid.field.shape) * grid.field.dtype.itemsize for grid in grids), "This result")
+    is_image = document.source.is_image and len(grids) == 1 and isinstance(grids[0].natural, Colouring)
+    values = np.concatenate([grid.field.whole() for grid in grids])
+    return Source.of(f"{grids[0].symbol} of {document.source.name}"[:80], values, is_image=is_image)
 
 
 def _result(role: str, symbol: str, field: Field, natural: Display | Colouring) -> Grid:
@@ -102,14 +119,17 @@ def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
         window, turned = window.reversed(), not turned
     maps = document.channels // bank.depth
     check_memory(4 * maps * math.prod(window.output_shape), "This output")
-    bias = float(bank.bias[bank.selected])
-    field = ConvField(input_field(document), window, bank.kernel[:, ::-1, ::-1] if turned else bank.kernel, bias)
-    # A kernel that keeps brightness makes a picture; any other makes a map of responses.
-    natural: Display | Colouring = "abs" if maps == 3 and document.source.is_image else "signed"
-    if document.source.is_image and 0.75 <= bank.kernel.sum() <= 1.25:
-        natural = grid.natural
-    kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
-    return SumStage(key, title, grid, _result("Output", "Z", field, natural), window, kernel, bias, turned)
+    filters = []
+    for weights, bias in zip(bank.weights, bank.bias, strict=True):
+        field = ConvField(input_field(document), window, weights[:, ::-1, ::-1] if turned else weights, float(bias))
+        # A kernel that keeps brightness makes a picture; any other makes a map of responses.
+        natural: Display | Colouring = "abs" if maps == 3 and document.source.is_image else "signed"
+        if document.source.is_image and 0.75 <= weights.sum() <= 1.25:
+            natural = grid.natural
+        filters.append((kernel_grid("Kernel", "K", weights, bank.fractions), _result("Output", "Z", field, natural)))
+    kernel, result = filters[bank.selected]
+    others = tuple((each, made.thumbnail(THUMBNAIL_SIDE)) for each, made in filters if len(filters) > 1)
+    return SumStage(key, title, grid, result, window, kernel, float(bank.bias[bank.selected]), turned, others)
 
 
 def _activate(key: str, title: str, document: Document, grid: Grid) -> Stage:

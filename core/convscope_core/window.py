@@ -105,6 +105,19 @@ class Axis:
         table = self.table()
         return np.bincount(table[table != NO_PIXEL], minlength=self.size)
 
+    def unreached(self) -> Array:
+        """Return the positions that no window reads, there or through a copy in the padding."""
+        reached = np.zeros(self.reach, bool)
+        reached[self.landing(range(self.outputs))] = True
+        positions = np.flatnonzero(~reached)
+        return np.asarray(positions[~(self.is_real(positions) & (self.uses()[self.sources(positions)] > 0))])
+
+    def outputs_reading(self, position: int) -> Array:
+        """Return the outputs that read a position or, if a real pixel is there, any copy of it."""
+        landing, at = self.landing(range(self.outputs)), np.array(position)
+        reads = self.sources(landing) == self.sources(at) if self.is_real(at) else landing == position
+        return np.flatnonzero(reads.any(axis=1))
+
     def nearest_output(self, position: float) -> int:
         """Return the output whose window is best centred on a position."""
         return min(max(round((position - self.span / 2) / self.stride), 0), self.outputs - 1)
@@ -120,7 +133,9 @@ class Axis:
         starts = np.empty(self.taps, np.int64)
         by_phase: dict[int, list[int]] = {}
         for tap in range(self.taps):
-            by_phase.setdefault(tap * self.dilation % pitch, []).append(tap)
+            # Taps so far apart that their outputs share no position get a run each.
+            apart = self.dilation > len(outputs) * pitch
+            by_phase.setdefault(tap if apart else tap * self.dilation % pitch, []).append(tap)
         laid = 0
         for taps in by_phase.values():
             low, high = taps[0] * self.dilation, taps[-1] * self.dilation

@@ -1,5 +1,6 @@
 """A network's forward and backward pass over a few images side by side."""
 
+import itertools
 import math
 
 import numpy as np
@@ -50,7 +51,8 @@ def softmax(scores: Array) -> Array:
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
-def _runners(network: Network, parameters: Array, lanes: int) -> list[Runner]:
+def _runners(network: Network, parameters: Array, lanes: int, order: list[int]) -> list[Runner]:
+    """Return a runner for each layer, for running in this order of layer indices."""
     views = network.split(parameters)
     runners: list[Runner] = []
     for index, (layer, shape) in enumerate(zip(network.layers, network.shapes, strict=False)):
@@ -63,6 +65,9 @@ def _runners(network: Network, parameters: Array, lanes: int) -> list[Runner]:
                 runners.append(PoolRunner(layer, shape, lanes, parameters.dtype))
             case Activation():
                 runners.append(ActivationRunner(layer))
+    for first, second in itertools.pairwise(runners[index] for index in order):
+        if isinstance(first, ActivationRunner):
+            first.is_overwritten = isinstance(second, ActivationRunner)
     return runners
 
 
@@ -77,7 +82,6 @@ class Pass:
     def __init__(self, network: Network, parameters: Array, lanes: int) -> None:
         check_memory(pass_bytes(network, lanes), "Running this network")
         self.x = aligned_zeros((*network.input_shape, lanes), parameters.dtype)
-        self._runners = _runners(network, parameters, lanes)
         self._grad_scores = aligned_zeros((*network.shapes[-1], lanes), parameters.dtype)
         order = list(range(len(network.layers)))
         for index, pair in enumerate(zip(network.layers, network.layers[1:], strict=False)):
@@ -85,7 +89,8 @@ class Pass:
                 # Pooling first gives the same values and gradients, and leaves ReLU a quarter of the cells.
                 case Activation(kind="relu"), Pool(kind="max"):
                     order[index], order[index + 1] = index + 1, index
-        self._order = [(index, self._runners[index]) for index in order]
+        runners = _runners(network, parameters, lanes, order)
+        self._order = [(index, runners[index]) for index in order]
         self._first_learner = min(network.weight_shapes, default=0)
 
     def load(self, images: Array, chosen: Array) -> None:
@@ -117,7 +122,7 @@ class Inspection:
 
     def __init__(self, network: Network) -> None:
         self._parameters = np.zeros(network.parameter_count, np.float32)
-        self._runners = _runners(network, self._parameters, 1)
+        self._runners = _runners(network, self._parameters, 1, list(range(len(network.layers))))
 
     def feature_maps(self, parameters: Array, image: Array) -> list[Array]:
         """Return the prepared image (C, H, W), then each layer's output."""

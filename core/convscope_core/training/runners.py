@@ -95,10 +95,12 @@ def _lines(count: int, length: int) -> Array:
 class ActivationRunner:
     def __init__(self, layer: Activation) -> None:
         self._layer = layer
+        self.is_overwritten = False
+        """Another activation follows, so the output that the backward pass needs must be kept apart."""
 
     def forward(self, x: Array) -> Array:
         self._out = activate(self._layer, x)
-        return x
+        return x.copy() if self.is_overwritten else x
 
     def backward(self, gradient: Array) -> Array:
         return activate_backward(self._layer, self._out, gradient)

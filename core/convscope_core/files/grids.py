@@ -1,0 +1,42 @@
+"""A figure's grid as text or as a file."""
+
+import math
+from pathlib import Path
+
+from convscope_core.arrays import Array
+from convscope_core.colouring import Display
+from convscope_core.errors import InputError
+from convscope_core.files.writing import Style, check_suffix, matrix_text, save_array
+from convscope_core.numbers import denoised
+from convscope_core.stages import Grid
+
+MOST_COPIED_CELLS = 1_000_000
+
+
+def _plain(values: Array) -> Array:
+    return values[0] if len(values) == 1 else values
+
+
+def _readable(grid: Grid) -> Array:
+    values = grid.field.whole()
+    return _plain(denoised(values, grid.field.noise) if values.dtype.kind == "f" else values)
+
+
+def grid_text(grid: Grid, style: Style) -> str:
+    if math.prod(grid.field.shape) > MOST_COPIED_CELLS:
+        raise InputError(
+            f"{grid.symbol} is {grid.shape_text}; up to {MOST_COPIED_CELLS:,} cells can be copied. Save it instead."
+        )
+    return matrix_text(_readable(grid), style)
+
+
+def save_grid(grid: Grid, path: Path, display: Display | None, channel: int | None) -> None:
+    """An .npy has the engine's values, a .csv the same without rounding noise, and a .png the colours on screen."""
+
+    def pixels(values: Array) -> Array:
+        volume = values.reshape(grid.field.shape)
+        if channel is not None or len(volume) != 3:
+            volume = volume[min(channel or 0, len(volume) - 1)][None]
+        return grid.colouring(display).pixels(volume)
+
+    save_array(path, _readable(grid) if check_suffix(path) == ".csv" else _plain(grid.field.whole()), to_pixels=pixels)

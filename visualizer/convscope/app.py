@@ -1,0 +1,70 @@
+"""Starting the application."""
+
+import gc
+import logging
+import signal
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from convscope.figures.theme import DARK, LIGHT, THEMES
+from convscope.state.preferences import remembered
+from convscope.widgets.style import apply_theme
+from convscope.window import MainWindow
+
+PREFERRED_SIZE = QSize(1440, 860)
+COLLECTION_MILLISECONDS = 2000
+
+
+def application() -> QApplication:
+    app = QApplication.instance() or QApplication(["convscope"])
+    assert isinstance(app, QApplication)
+    app.setApplicationName("convscope")
+    app.setStyle("Fusion")
+    system = DARK if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+    apply_theme(THEMES.get(remembered("theme"), system))
+    return app
+
+
+def _collect_on_gui_thread(app: QApplication) -> None:
+    """Python's cycle collector runs on whichever thread allocates, and a QObject must not die on another."""
+
+    def collect() -> None:
+        young, middle, old = gc.get_count()
+        if young > 2000:
+            gc.collect(0 if middle < 10 else 1 if old < 10 else 2)
+
+    gc.disable()
+    timer = QTimer(app, interval=COLLECTION_MILLISECONDS)
+    timer.timeout.connect(collect)
+    timer.start()
+
+
+def _report_surprises(window: MainWindow) -> None:
+    """A fault of ours is logged and shown, and the lecture goes on."""
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        logging.getLogger("convscope").error("Unexpected error", exc_info=(kind, error, trace))
+        message = f"Something went wrong inside Convscope ({kind.__name__}: {error}). Your work is unchanged."
+        QTimer.singleShot(0, window, lambda: window.session.complain(message))
+
+    sys.excepthook = report
+
+
+def run(target: str | None = None) -> int:
+    # A thread that wants the interpreter back waits this long for it, and a frame asks many times.
+    sys.setswitchinterval(0.0005)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    app = application()
+    _collect_on_gui_thread(app)
+    window = MainWindow()
+    _report_surprises(window)
+    room = window.screen().availableSize()
+    window.resize(PREFERRED_SIZE.boundedTo(room))
+    window.show()
+    if target:
+        window.opener.open(Path(target))
+    return app.exec()

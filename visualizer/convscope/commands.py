@@ -1,0 +1,68 @@
+"""Commands as data. One table feeds the menus, the shortcuts and the sheet that lists them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
+
+MENUS = ("File", "Edit", "View", "Step", "Help")
+Guard = Callable[[Callable[[], object]], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    menu: str
+    """A menu, then optionally a group within it ("Edit:kernel") or a submenu ("File/Recent")."""
+    title: str
+    run: Callable[[], object]
+    keys: tuple[str, ...] = ()
+    enabled: Callable[[], object] = lambda: True
+    checked: Callable[[], object] | None = None
+
+    @property
+    def key_text(self) -> str:
+        return QKeySequence(self.keys[0]).toString(QKeySequence.SequenceFormat.NativeText) if self.keys else ""
+
+
+def fill_menu(menu: QMenu, commands: Iterable[Command], guard: Guard) -> list[QAction]:
+    """Add commands in order, with a line between groups. `guard` runs them."""
+    actions: list[tuple[QAction, Command]] = []
+    submenus: dict[str, QMenu] = {}
+    group = None
+    for command in commands:
+        path, _, submenu = command.menu.partition("/")
+        if group not in (None, path):
+            menu.addSeparator()
+        group = path
+        if submenu and submenu not in submenus:
+            submenus[submenu] = menu.addMenu(submenu)
+        action = submenus.get(submenu, menu).addAction(command.title.replace("&", "&&"))
+        action.setShortcuts([QKeySequence(key) for key in command.keys])
+        action.setCheckable(command.checked is not None)
+        action.triggered.connect(lambda _=False, command=command: command.enabled() and guard(command.run))
+        actions.append((action, command))
+
+    def refresh(shown: bool) -> None:
+        # Actions are disabled only while they show, so that a shortcut never depends on a stale state.
+        for action, command in actions:
+            action.setEnabled(bool(command.enabled()) or not shown)
+            action.setChecked(bool(command.checked and command.checked()))
+
+    menu.aboutToShow.connect(lambda: refresh(True))
+    menu.aboutToHide.connect(lambda: refresh(False))
+    return [action for action, _ in actions]
+
+
+def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard: Guard) -> None:
+    """The window holds the actions too, so their shortcuts work while the bar is hidden."""
+    for action in window.actions():
+        window.removeAction(action)
+    for action in bar.actions():
+        bar.removeAction(action)
+        action.parent().deleteLater()  # type: ignore[union-attr]
+    for title in MENUS:
+        own = [command for command in commands if command.menu.split(":")[0].split("/")[0] == title]
+        groups = list(dict.fromkeys(command.menu.partition("/")[0] for command in own))
+        own.sort(key=lambda command: groups.index(command.menu.partition("/")[0]))
+        window.addActions(fill_menu(bar.addMenu(title), own, guard))

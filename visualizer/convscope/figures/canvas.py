@@ -1,0 +1,181 @@
+"""A QPainter with the theme's vocabulary, and a cache for the parts of a figure that stand still."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPixmap, QTransform
+
+from convscope.figures.theme import Theme, elided, font, text_width
+from convscope_core.arrays import Array
+
+Align = Literal["left", "centre", "right"]
+_SHIFT = {"left": 0.0, "centre": 0.5, "right": 1.0}
+_CAP_HEIGHT = 0.727
+
+
+@functools.lru_cache(4096)
+def colour(name: str, alpha: float = 1.0) -> QColor:
+    made = QColor(name)
+    made.setAlphaF(made.alphaF() * alpha)
+    return made
+
+
+@functools.lru_cache(512)
+def pen(name: str, width: float = 1.0, dashed: bool = False) -> QPen:
+    made = QPen(colour(name), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.RoundJoin)
+    if dashed:
+        made.setDashPattern([4 / width, 3 / width])
+    return made
+
+
+def image_of(pixels: Array) -> QImage:
+    """Wrap (H, W, 3) uint8 pixels, in the format that Qt draws fastest."""
+    pixels = np.ascontiguousarray(pixels)
+    height, width, _ = pixels.shape
+    wrapped = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+    return wrapped.convertToFormat(QImage.Format.Format_RGB32)
+
+
+class Layers:
+    """Painted pixmaps by key. Only those that were used in the latest frame, or lie inside one that was, are kept."""
+
+    def __init__(self) -> None:
+        self.kept: dict[Hashable, tuple[QPixmap, list[Hashable]]] = {}
+        self.used: list[Hashable] = []
+
+    def end_frame(self) -> None:
+        self.kept = {key: self.kept[key] for key in self.used if key in self.kept}
+        self.used = []
+
+
+class Canvas:
+    def __init__(
+        self, painter: QPainter, theme: Theme, layers: Layers | None = None, deadline: float = math.inf
+    ) -> None:
+        """Without `layers` everything is painted afresh, as vector formats need."""
+        self.painter, self.theme, self._layers = painter, theme, layers
+        self.deadline = deadline
+        """When, on `time.monotonic()`, a screen would rather have a rough frame than wait."""
+        self.unfinished = False
+        """Something was drawn roughly, and another frame would do better."""
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+
+    @property
+    def pixels_per_unit(self) -> float:
+        return self.painter.worldTransform().m11() * self.painter.device().devicePixelRatioF()
+
+    def layer(self, key: Hashable, rect: QRectF, background: str, draw: Callable[["Canvas"], object]) -> None:
+        """Paint an opaque part of the figure that depends on `key` alone."""
+        layers = self._layers
+        if layers is None:
+            with self.clipped(rect):
+                self.painter.fillRect(rect, colour(background))
+                draw(self)
+            return
+        transform, ratio = self.painter.worldTransform(), self.painter.device().devicePixelRatioF()
+        exact = (transform * QTransform.fromScale(ratio, ratio)).mapRect(rect)
+        area = exact.toAlignedRect()
+        if area.isEmpty():
+            return
+        key = (key, self.theme, exact.getRect())
+        if key in layers.kept:
+            pixmap, inner_keys = layers.kept[key]
+            layers.used += inner_keys
+        else:
+            pixmap, first = QPixmap(area.size()), len(layers.used)
+            pixmap.fill(colour(background))
+            with QPainter(pixmap) as painter:
+                painter.setWorldTransform(transform * QTransform(ratio, 0, 0, ratio, -area.x(), -area.y()))
+                inner = Canvas(painter, self.theme, layers, self.deadline)
+                draw(inner)
+            pixmap.setDevicePixelRatio(ratio)
+            self.unfinished |= inner.unfinished
+            if not inner.unfinished:
+                layers.kept[key] = pixmap, layers.used[first:]
+        layers.used.append(key)
+        self.painter.setWorldTransform(QTransform())
+        self.painter.drawPixmap(QPointF(area.x() / ratio, area.y() / ratio), pixmap)
+        self.painter.setWorldTransform(transform)
+
+    @contextmanager
+    def clipped(self, area: QRectF | QPainterPath) -> Iterator[None]:
+        self.painter.save()
+        if isinstance(area, QRectF):
+            self.painter.setClipRect(area, Qt.ClipOperation.IntersectClip)
+        else:
+            self.painter.setClipPath(area, Qt.ClipOperation.IntersectClip)
+        try:
+            yield
+        finally:
+            self.painter.restore()
+
+    def box(
+        self,
+        rect: QRectF,
+        fill: str | QColor | None = None,
+        line: str | None = None,
+        radius: float = 0,
+        width: float = 1,
+        dashed: bool = False,
+    ) -> None:
+        self.painter.setPen(pen(line, width, dashed) if line else Qt.PenStyle.NoPen)
+        self.painter.setBrush((colour(fill) if isinstance(fill, str) else fill) if fill else Qt.BrushStyle.NoBrush)
+        self.painter.drawRoundedRect(rect, radius, radius)
+
+    def card(self, rect: QRectF) -> None:
+        self.box(rect, self.theme.card, self.theme.line, 12)
+
+    def dot(self, centre: QPointF, radius: float, fill: str | None, line: str | None = None, width: float = 1) -> None:
+        self.box(QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius), fill, line, radius, width)
+
+    def line(self, start: QPointF, end: QPointF, name: str, width: float = 1, dashed: bool = False) -> None:
+        self.painter.setPen(pen(name, width, dashed))
+        self.painter.drawLine(start, end)
+
+    def polyline(self, points: list[QPointF], name: str, width: float = 1, dashed: bool = False) -> None:
+        self.painter.setPen(pen(name, width, dashed))
+        self.painter.drawPolyline(points)
+
+    def hatch(self, area: QPainterPath, name: str, gap: float = 7) -> None:
+        rect = area.boundingRect()
+        with self.clipped(area):
+            for left in np.arange(rect.left() - rect.height(), rect.right(), gap):
+                self.line(QPointF(left, rect.bottom()), QPointF(left + rect.height(), rect.top()), name, 1.3)
+
+    def image(self, rect: QRectF, pixels: Array) -> None:
+        """Draw (H, W, 3) pixels. They are smoothed when shrunk, and never when enlarged."""
+        shrunk = rect.width() * self.pixels_per_unit < pixels.shape[1]
+        self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        self.painter.drawImage(rect, image_of(pixels))
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, True)
+
+    def text(
+        self,
+        x: float,
+        middle: float,
+        text: str,
+        size: int = 13,
+        name: str | None = None,
+        bold: bool = False,
+        align: Align = "left",
+        room: float = math.inf,
+    ) -> float:
+        """Write one line of plain text, shortened to `room`, and return its width."""
+        text = elided(text, size, room, bold)
+        width = text_width(text, size, bold)
+        self.painter.setFont(font(size, bold))
+        self.painter.setPen(colour(name or self.theme.ink))
+        self.painter.drawText(QPointF(x - width * _SHIFT[align], middle + size * _CAP_HEIGHT / 2), text)
+        return width
+
+    def paragraph(self, rect: QRectF, text: str, size: int, name: str | None = None, centred: bool = True) -> None:
+        self.painter.setFont(font(size))
+        self.painter.setPen(colour(name or self.theme.ink))
+        across = Qt.AlignmentFlag.AlignHCenter if centred else Qt.AlignmentFlag.AlignLeft
+        self.painter.drawText(rect, int(across | Qt.AlignmentFlag.AlignTop) | int(Qt.TextFlag.TextWordWrap), text)

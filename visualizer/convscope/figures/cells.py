@@ -1,0 +1,134 @@
+"""A block of numbered cells: the one way that any figure draws values large enough to read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.theme import LIGHT, text_width
+from convscope_core.arrays import Array
+from convscope_core.colouring import GRAY_PALETTE, Colouring
+from convscope_core.numbers import denoised, number_text
+
+SMALLEST_TILE = 12
+"""Below this size a cell is a pixel of a picture."""
+SMALLEST_TYPE = 8
+_FEW = 260
+_LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    values: Array
+    """(1 or 3, rows, columns)."""
+    colouring: Colouring
+    noise: float = 0.0
+    spellings: Mapping[float, str] = field(default_factory=dict)
+    padding: Array | None = None
+    """Which cells are not real, (rows, columns). They are dashed."""
+    padding_text: str | None = None
+    """What they say in place of their values. Without it they also keep their colours."""
+    blank: Array | None = None
+    """Which cells are yet to be filled in."""
+
+
+def luminance(pixels: Array) -> Array:
+    return np.asarray(_LINEAR[pixels] @ (0.2126, 0.7152, 0.0722))
+
+
+def ink_on(lightness: float) -> str:
+    """Whatever the cell's colour, one of these has a contrast of at least 4.5 with it."""
+    return "#ffffff" if lightness < 0.18 else "#000000" if lightness < 0.4 else LIGHT.ink
+
+
+def tile(origin: QPointF, size: float, row: float, column: float) -> QRectF:
+    gap = min(max(size / 44, 0.5), 1.5)
+    return QRectF(origin.x() + column * size + gap, origin.y() + row * size + gap, size - 2 * gap, size - 2 * gap)
+
+
+def corner_radius(size: float) -> float:
+    return min(size / 11, 6)
+
+
+def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> None:
+    theme, (_, rows, columns) = canvas.theme, cells.values.shape
+    pixels = cells.colouring.colours(cells.values)
+    padding = np.zeros((rows, columns), bool) if cells.padding is None else cells.padding
+    blank = np.zeros((rows, columns), bool) if cells.blank is None else cells.blank
+    card = np.array(colour(theme.card).getRgb()[:3], np.uint8)  # type: ignore[index]
+    pixels[padding] = card if cells.padding_text is not None else 0.55 * pixels[padding] + 0.45 * card
+    pixels[blank] = card
+    radius = corner_radius(size)
+    if rows * columns <= _FEW:
+        # A cell of the card's own colour needs an edge to be seen.
+        faint = np.abs(pixels.astype(int) - card).max(axis=2) < 24
+        for row, column in np.ndindex(rows, columns):
+            edge = theme.line if faint[row, column] and not padding[row, column] else None
+            canvas.box(tile(origin, size, row, column), QColor(*pixels[row, column].tolist()), edge, radius)
+    else:
+        canvas.image(QRectF(origin.x(), origin.y(), columns * size, rows * size), pixels)
+        draw_rules(canvas, origin, size, rows, columns, "#40808080")
+    for row, column in np.argwhere(padding):
+        canvas.box(tile(origin, size, row, column), None, theme.faint, radius, dashed=True)
+    _draw_numbers(canvas, origin, size, cells, luminance(pixels), padding, blank)
+
+
+def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns: int, name: str) -> None:
+    thickness = 1 / canvas.pixels_per_unit
+    for row in range(rows + 1):
+        canvas.painter.fillRect(QRectF(origin.x(), origin.y() + row * size, columns * size, thickness), colour(name))
+    for column in range(columns + 1):
+        canvas.painter.fillRect(QRectF(origin.x() + column * size, origin.y(), thickness, rows * size), colour(name))
+
+
+def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
+    """Write distinct values in one size of type, giving up digits before legibility."""
+    best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.2))
+    for digits in (4, 3, 2):
+        texts = [spellings.get(value) or number_text(value, digits) for value in values.tolist()]
+        widest = text_width(max(texts, key=len), 100) / 100
+        type_size = int(min(best, 0.84 * size / widest))
+        if type_size >= min(0.8 * best, 12):
+            break
+    return texts, type_size
+
+
+def _draw_numbers(
+    canvas: Canvas, origin: QPointF, size: float, cells: Cells, lightness: Array, padding: Array, blank: Array
+) -> None:
+    lines = len(cells.values)
+    if size < 18 * lines**0.65:
+        return
+    distinct, which = np.unique(denoised(cells.values, cells.noise), return_inverse=True)
+    texts, type_size = _fitted_texts(distinct, cells.spellings, size, lines)
+    if type_size < SMALLEST_TYPE:
+        return
+    for row, column in np.argwhere(~blank).tolist():
+        x, middle = origin.x() + (column + 0.5) * size, origin.y() + (row + 0.5) * size
+        if padding[row, column] and cells.padding_text is not None:
+            canvas.text(x, middle, cells.padding_text, type_size, canvas.theme.muted, align="centre")
+            continue
+        ink = ink_on(lightness[row, column])
+        for line in range(lines):
+            shift = (line - (lines - 1) / 2) * 1.2 * type_size
+            canvas.text(x, middle + shift, texts[which[line, row, column]], type_size, ink, align="centre")
+
+
+def draw_legend(canvas: Canvas, rect: QRectF, colouring: Colouring, title: str = "", gray: bool = False) -> None:
+    """A labelled colour bar, centred in `rect`. Three channels shown as colour each run through `gray` levels."""
+    theme, (low, high), middle = canvas.theme, colouring.labels, rect.center().y()
+    words = text_width(low, 12) + text_width(high, 12) + 16
+    title_width = text_width(title, 12) + 12 if title else 0
+    if words + title_width + 40 > rect.width():
+        title, title_width = "", 0
+    length = min(max(rect.width() - words - title_width, 24), 170)
+    x = rect.center().x() - (words + title_width + length) / 2
+    canvas.text(x, middle, title, 12, theme.muted)
+    x += title_width + canvas.text(x + title_width, middle, low, 12, theme.muted) + 8
+    bar = QRectF(x, middle - 4, length, 8)
+    canvas.image(bar, (GRAY_PALETTE if gray else colouring.palette)[None])
+    canvas.box(bar, None, theme.line)
+    canvas.text(bar.right() + 8, middle, high, 12, theme.muted)

@@ -1,0 +1,66 @@
+"""Everything that a picture of the stepper depends on."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from convscope_core.stages import Stage
+from convscope_core.stepping import Position
+from convscope_core.trace import Trace
+from convscope_core.view import StepperView
+
+Role = Literal["source", "kernel", "result"]
+_COLOURS = ("R", "G", "B")
+
+
+class Spot(NamedTuple):
+    """A cell of one of the figure's grids, by its position in the padded frame."""
+
+    role: Role
+    channel: int | None
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Frame:
+    trace: Trace
+    view: StepperView
+    window_at: tuple[float, float] | None = None
+    """Where the window is drawn while it glides."""
+    hover: Spot | None = None
+    selection: Spot | None = None
+    pinned_values: tuple[str, ...] = ()
+
+    @property
+    def stage(self) -> Stage | None:
+        stage = self.trace.stage(self.view.stage)
+        return stage if isinstance(stage, Stage) else None
+
+    @property
+    def position(self) -> Position:
+        assert self.stage
+        return self.stage.steps.clamped(self.view.position)
+
+    @property
+    def by_product(self) -> bool:
+        """One product is singled out."""
+        assert self.stage
+        terms = self.stage.steps.terms
+        return terms > 1 and (self.view.unit == "product" or self.position.term < terms - 1)
+
+    @property
+    def channel(self) -> int:
+        """The channel whose arithmetic is drawn."""
+        assert self.stage
+        steps = self.stage.steps
+        return (
+            steps.tap(self.position)[0] if self.by_product else min(max(self.view.channel or 0, 0), steps.taps[0] - 1)
+        )
+
+    def channel_shown(self, channels: int) -> int | None:
+        """Which of a grid's channels its pane shows. None is all three, as colour."""
+        return None if channels == 3 and self.view.channel is None else min(self.channel, channels - 1)
+
+
+def channel_name(channel: int, channels: int) -> str:
+    return _COLOURS[channel] if channels == 3 else f"c{channel}"

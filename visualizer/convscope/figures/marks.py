@@ -1,0 +1,126 @@
+"""What moves over the stepper's grids: the window, its links, and whatever is pointed at."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
+from convscope.figures.frame import Frame, Spot
+from convscope.figures.pane import MOST_OUTLINES, Pane
+from convscope.figures.stepper_layout import Layout
+from convscope_core.numbers import denoised, number_text
+from convscope_core.stages import PoolStage, Stage, SumStage
+
+
+def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+    if frame.hover and layout.pane_of(frame.hover):
+        _draw_links(canvas, frame.hover, stage, layout)
+    _draw_window(canvas, frame, stage, layout)
+    _draw_debug_marks(canvas, frame, layout.result)
+    if frame.selection and (pane := layout.pane_of(frame.selection)):
+        rect = pane.mark(*frame.selection[2:])
+        pane.outline(canvas, rect, canvas.theme.card, 6)
+        pane.outline(canvas, rect, canvas.theme.accent, 3)
+
+
+def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+    amber, source, result = canvas.theme.amber, layout.source, layout.result
+    position, (down, across) = frame.position, stage.window.axes
+    row, column = frame.window_at or position[:2]
+    top, left = row * down.stride, column * across.stride
+    window, cell = source.mark(top, left, down.span, across.span), result.mark(row, column)
+    kernel = next((pane for pane in layout.kernels if pane.channel == frame.channel), None) or next(
+        iter(layout.kernels), None
+    )
+
+    stops = [window.intersected(source.halo), cell.intersected(result.halo)]
+    if kernel:
+        block = kernel.box if frame.by_product else layout.kernels[0].box.united(layout.kernels[-1].box)
+        stops.insert(1, block)
+        canvas.box(block, None, amber, corner_radius(kernel.cell), 1.5)
+    for start, end in zip(stops, stops[1:], strict=False):
+        if not (start.isEmpty() or end.isEmpty()):
+            canvas.line(start.topRight(), end.topLeft(), amber, 1.2, dashed=True)
+            canvas.line(start.bottomRight(), end.bottomLeft(), amber, 1.2, dashed=True)
+
+    dilated = (down.span, across.span) != stage.window.size
+    if dilated and source.cell >= 4 and down.taps * across.taps <= MOST_OUTLINES:
+        source.outline(canvas, window, amber, 1.2, dashed=True)
+        for i, j in np.ndindex(*stage.window.size):
+            source.outline(canvas, source.rect(top + i * down.dilation, left + j * across.dilation), amber, 3)
+    else:
+        source.outline(canvas, window, amber, 2 if frame.by_product else 4)
+
+    _, i, j = stage.steps.tap(position)
+    if frame.by_product:
+        source.outline(canvas, source.mark(top + i * down.dilation, left + j * across.dilation), amber, 5)
+        if kernel and isinstance(stage, SumStage):
+            kernel.outline(canvas, kernel.mark(*stage.weight_under(i, j)), amber, 5)
+    if isinstance(stage, PoolStage) and stage.pool.kind == "max" and (row, column) == position[:2]:
+        draw_winners(canvas, frame, stage, source, (top, left))
+    if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage):
+        _draw_running_sum(canvas, frame, stage, result)
+    result.outline(canvas, cell, amber, 4)
+
+
+def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: Pane, corner: tuple[float, float]) -> None:
+    """The winner wears a filled dot, and the cells that tie with it hollow ones."""
+    if pane.cell < 1.5 * SMALLEST_TILE:
+        return
+    (_, i, j), (down, across) = stage.steps.tap(frame.position), stage.window.axes
+    taps = i * across.taps + j + 1 if frame.by_product else None
+    with canvas.clipped(pane.halo):
+        for rank, (i, j) in enumerate(stage.explain(*frame.position[:2]).winners(frame.channel, taps)):
+            rect = pane.rect(corner[0] + i * down.dilation, corner[1] + j * across.dilation)
+            centre, radius = rect.topRight() + QPointF(-0.19, 0.19) * pane.cell, max(0.085 * pane.cell, 2.5)
+            canvas.dot(centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, 1.2)
+
+
+def _draw_running_sum(canvas: Canvas, frame: Frame, stage: SumStage, pane: Pane) -> None:
+    row, column, term = frame.position
+    if pane.cell < 2 * SMALLEST_TILE:
+        return
+    total = float(denoised(stage.explain(row, column).running_sum(term), stage.result.field.noise))
+    rect, text = tile(QPointF(*pane.origin), pane.cell, row, column), f"{number_text(total, 3)}…"
+    with canvas.clipped(pane.box):
+        canvas.box(rect, canvas.theme.card, radius=corner_radius(pane.cell))
+        size = int(min(0.27 * pane.cell + 3.5, 1.4 * pane.cell / len(text)))
+        canvas.text(rect.center().x(), rect.center().y(), text, max(size, 7), canvas.theme.amber_ink, align="centre")
+
+
+def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: Layout) -> None:
+    """An output lights its window, an input the outputs that it feeds, a weight each pixel that it multiplies."""
+    accent, (down, across) = canvas.theme.accent, stage.window.axes
+    match hover.role:
+        case "result":
+            layout.source.highlight(canvas, *stage.landing(hover.row, hover.column), accent)
+        case "source":
+            layout.result.highlight(
+                canvas, down.outputs_reading(hover.row), across.outputs_reading(hover.column), accent
+            )
+        case "kernel" if isinstance(stage, SumStage):
+            i, j = stage.weight_under(hover.row, hover.column)
+            rows, columns = down.landing(range(down.outputs))[:, i], across.landing(range(across.outputs))[:, j]
+            layout.source.highlight(canvas, rows, columns, accent)
+    if pane := layout.pane_of(hover):
+        pane.outline(canvas, pane.mark(hover.row, hover.column), accent, 2.5)
+
+
+def _draw_debug_marks(canvas: Canvas, frame: Frame, pane: Pane) -> None:
+    theme, large = canvas.theme, pane.cell >= 2 * SMALLEST_TILE
+    with canvas.clipped(pane.halo):
+        for cell in frame.view.breakpoints.cells:
+            rect = pane.rect(*cell)
+            centre = rect.topLeft() + QPointF(0.19, 0.19) * pane.cell if large else rect.center()
+            canvas.dot(centre, max(0.085 * pane.cell, 4), theme.danger, theme.card, 1.5)
+        if frame.view.pin:
+            rect = pane.rect(*frame.view.pin)
+            draw_pin(canvas, rect.topRight() + QPointF(-0.19, 0.19) * pane.cell if large else rect.center())
+
+
+def draw_pin(canvas: Canvas, centre: QPointF) -> None:
+    canvas.painter.save()
+    canvas.painter.translate(centre)
+    canvas.painter.rotate(45)
+    canvas.box(QRectF(-4.5, -4.5, 9, 9), canvas.theme.accent, canvas.theme.card, 1.5, 1.5)
+    canvas.painter.restore()

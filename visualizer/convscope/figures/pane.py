@@ -1,0 +1,222 @@
+"""One grid on screen, at any zoom from a whole photo to numbered cells."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainterPath
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.cells import SMALLEST_TILE, Cells, corner_radius, draw_cells, draw_rules, tile
+from convscope_core.arrays import Array
+from convscope_core.colouring import Colouring
+from convscope_core.stages import Grid
+from convscope_core.window import Axis, Pair, Window
+
+MOST_OUTLINES = 400
+SMALLEST_MARK = 13
+
+
+def plain_frame(grid: Grid) -> Window:
+    """The frame of a grid that has no padding."""
+    return Window(Axis(grid.field.shape[1], 1), Axis(grid.field.shape[2], 1))
+
+
+def frame_shape(frame: Window) -> Pair:
+    return frame.rows.reach, frame.columns.reach
+
+
+@dataclass(frozen=True)
+class Pane:
+    """Rows and columns here are positions in the padded frame. Equal panes paint alike."""
+
+    grid: Grid
+    frame: Window
+    colouring: Colouring
+    channel: int | None
+    """None shows three channels as colour."""
+    cell: float
+    origin: tuple[float, float]
+    bounds: tuple[float, float, float, float]
+    padding_text: str = "0"
+
+    @classmethod
+    def placed(
+        cls,
+        grid: Grid,
+        frame: Window,
+        colouring: Colouring,
+        channel: int | None,
+        room: QRectF,
+        cell: float,
+        centre: tuple[float, float] = (0.5, 0.5),
+        padding_text: str = "0",
+    ) -> "Pane":
+        """Put the point `centre` in the middle of `room`, as nearly as the grid's edges allow."""
+        rows, columns = frame_shape(frame)
+
+        def start(low: float, length: float, size: float, fraction: float) -> float:
+            if size <= length:
+                return low + (length - size) / 2
+            return min(max(low + length / 2 - fraction * size, low + length - size), low)
+
+        x = start(room.left(), room.width(), columns * cell, centre[1])
+        y = start(room.top(), room.height(), rows * cell, centre[0])
+        box = QRectF(x, y, columns * cell, rows * cell).intersected(room)
+        bounds = (box.x(), box.y(), box.width(), box.height())
+        return cls(grid, frame, colouring, channel, cell, (x, y), bounds, padding_text)
+
+    @property
+    def box(self) -> QRectF:
+        """The part of the grid that shows."""
+        return QRectF(*self.bounds)
+
+    @property
+    def halo(self) -> QRectF:
+        """The box, with room for an outline round its outermost cells."""
+        return self.box.adjusted(-4, -4, 4, 4)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        (down, across), (rows, columns) = self.position_at(self.box.center()), frame_shape(self.frame)
+        return down / rows, across / columns
+
+    def rect(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
+        x, y = self.origin
+        return QRectF(x + column * self.cell, y + row * self.cell, columns * self.cell, rows * self.cell)
+
+    def position_at(self, point: QPointF) -> tuple[float, float]:
+        return (point.y() - self.origin[1]) / self.cell, (point.x() - self.origin[0]) / self.cell
+
+    def cell_at(self, point: QPointF) -> Pair:
+        (down, across), (rows, columns) = self.position_at(point), frame_shape(self.frame)
+        return min(max(math.floor(down), 0), rows - 1), min(max(math.floor(across), 0), columns - 1)
+
+    def visible(self) -> tuple[range, range]:
+        inner = self.box.adjusted(0.01, 0.01, -0.01, -0.01)
+        (top, left), (bottom, right) = self.cell_at(inner.topLeft()), self.cell_at(inner.bottomRight())
+        return range(top, bottom + 1), range(left, right + 1)
+
+    def shown(self, values: Array) -> Array:
+        """Keep the channels that this pane shows."""
+        return values if self.channel is None else values[self.channel : self.channel + 1]
+
+    # Painting the values
+
+    def draw(self, canvas: Canvas) -> None:
+        canvas.layer(self, self.box.adjusted(-1, -1, 1, 1), canvas.theme.card, self._draw)
+
+    def draw_blank(self, canvas: Canvas) -> None:
+        """Draw the grid as it is before any cell is filled in."""
+        (rows, columns), theme = self.visible(), canvas.theme
+        corner = self.rect(rows.start, columns.start).topLeft()
+        with canvas.clipped(self.box):
+            if self.cell < SMALLEST_TILE:
+                canvas.box(self.box, theme.page, theme.line)
+            elif len(rows) * len(columns) > MOST_OUTLINES:
+                draw_rules(canvas, corner, self.cell, len(rows), len(columns), theme.line)
+            else:
+                for row, column in np.ndindex(len(rows), len(columns)):
+                    canvas.box(tile(corner, self.cell, row, column), None, theme.line, corner_radius(self.cell))
+
+    def _draw(self, canvas: Canvas) -> None:
+        with canvas.clipped(self.box):
+            if self.cell >= SMALLEST_TILE:
+                self._draw_cells(canvas)
+            else:
+                self._draw_picture(canvas)
+            self._hatch_unreached(canvas)
+
+    def _padded_values(self, rows: range, columns: range) -> Array:
+        down, across = (np.arange(cells.start, cells.stop, cells.step) for cells in (rows, columns))
+        return self.shown(self.grid.field.take(self.frame.rows.sources(down), self.frame.columns.sources(across)))
+
+    def _draw_cells(self, canvas: Canvas) -> None:
+        rows, columns = self.visible()
+        real = self.frame.rows.is_real(np.array(rows))[:, None] & self.frame.columns.is_real(np.array(columns))
+        cells = Cells(
+            self._padded_values(rows, columns), self.colouring, self.grid.field.noise, self.grid.spellings,
+            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None,
+        )  # fmt: skip
+        draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
+
+    def _draw_picture(self, canvas: Canvas) -> None:
+        field, (down, across), theme = self.grid.field, self.frame.axes, canvas.theme
+        cells_per_pixel = 1 / (self.cell * canvas.pixels_per_unit)
+        real = self.rect(down.before, across.before, down.extent, across.extent)
+        if down.mode != "zeros" or (max(down.spread, across.spread) > 1 and cells_per_pixel <= 1):
+            step = max(1, round(cells_per_pixel))
+            rows, columns = (cells[::step] for cells in self.visible())
+            rect = self.rect(rows.start, columns.start, len(rows) * step, len(columns) * step)
+            canvas.image(rect, self.colouring.colours(self._padded_values(rows, columns)))
+        else:
+            wanted = cells_per_pixel / min(down.spread, across.spread)
+            step = field.overview_step if wanted > 0.6 * field.overview_step else 2 ** max(0, round(math.log2(wanted)))
+            with canvas.clipped(real):
+                if not self._draw_sampled(canvas, step):
+                    canvas.unfinished = True
+                    self._draw_sampled(canvas, field.overview_step)
+        if frame_shape(self.frame) != self.frame.input_shape:
+            canvas.box(self.rect(0, 0, *frame_shape(self.frame)), None, theme.faint, dashed=True)
+            if down.mode != "zeros" and self.cell * max(down.before, across.before) > 3:
+                canvas.box(real, None, theme.card, width=1.5, dashed=True)
+        else:
+            canvas.box(real, None, theme.line)
+
+    def _draw_sampled(self, canvas: Canvas, step: int) -> bool:
+        spans = []
+        for axis, seen in zip(self.frame.axes, self.visible(), strict=True):
+            first, last = (min(max((at - axis.before) // axis.spread, 0), axis.size - 1) for at in (seen[0], seen[-1]))
+            spans.append(range(first - first % step, last + 1, step))
+        values = self.grid.field.view(spans[0], spans[1], canvas.deadline)
+        if values is not None:
+            (down, across), (rows, columns) = self.frame.axes, spans
+            height, width = len(rows) * step * down.spread, len(columns) * step * across.spread
+            rect = self.rect(down.position(rows.start), across.position(columns.start), height, width)
+            canvas.image(rect, self.colouring.colours(self.shown(values)))
+        return values is not None
+
+    def _hatch_unreached(self, canvas: Canvas) -> None:
+        (rows, columns), area = self.visible(), QPainterPath()
+        area.setFillRule(Qt.FillRule.WindingFill)
+        for across, (axis, seen) in enumerate(zip(self.frame.axes, (rows, columns), strict=True)):
+            runs = _runs(axis.unreached(), seen)
+            for start, count in runs if len(runs) <= MOST_OUTLINES / 4 else runs[-1:]:
+                strip = (rows.start, start, len(rows), count) if across else (start, columns.start, count, len(columns))
+                area.addRect(self.rect(*strip))
+        if not area.isEmpty():
+            canvas.painter.fillPath(area, colour(canvas.theme.card, 0.3))
+            canvas.hatch(area, "#b0808898", max(self.cell / 5, 6))
+
+    # Pointing at cells
+
+    def mark(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
+        """Return a block's rectangle, grown if need be to be seen on a photo."""
+        rect = self.rect(row, column, rows, columns)
+        wider, taller = (max(SMALLEST_MARK - side, 0) / 2 for side in (rect.width(), rect.height()))
+        return rect.adjusted(-wider, -taller, wider, taller)
+
+    def outline(self, canvas: Canvas, rect: QRectF, name: str, width: float, dashed: bool = False) -> None:
+        radius = max(corner_radius(self.cell), 2)
+        with canvas.clipped(self.halo):
+            if self.cell < SMALLEST_TILE:
+                canvas.box(rect, None, "#90000000", radius, min(width, 2.5) + 2)
+                width = min(width, 2.5)
+            canvas.box(rect, None, name, radius, width, dashed)
+
+    def highlight(self, canvas: Canvas, rows: Array, columns: Array, name: str, width: float = 2.5) -> None:
+        """Outline every cell in these rows and columns: blocks as blocks, and a dense lattice as its bounds."""
+        down, across = (_runs(cells, seen) for cells, seen in zip((rows, columns), self.visible(), strict=True))
+        if len(down) * len(across) > MOST_OUTLINES or (self.cell < 4 and down and across):
+            down, across = ([(runs[0][0], sum(runs[-1]) - runs[0][0])] for runs in (down, across))
+        for top, height in down:
+            for left, length in across:
+                self.outline(canvas, self.mark(top, left, height, length), name, width)
+
+
+def _runs(cells: Array, seen: range) -> list[Pair]:
+    """Return (start, count) for each unbroken run of the sorted cells that are in or next to `seen`."""
+    cells = cells[(cells >= seen.start - 1) & (cells <= seen.stop)]
+    starts = np.flatnonzero(np.diff(cells, prepend=-9) != 1)
+    return list(zip(cells[starts].tolist(), np.diff(starts, append=len(cells)).tolist(), strict=True))

@@ -1,0 +1,119 @@
+"""The strip above the stepper: a chip for each stage, and the formula of the one on screen."""
+
+import math
+
+from PySide6.QtCore import QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width
+from convscope.figures.theme import text_width
+from convscope_core.arrays import shape_text
+from convscope_core.numbers import number_text
+from convscope_core.stages import ActivationStage, Grid, Misfit, Stage, SumStage
+from convscope_core.trace import Trace
+from convscope_core.window import Axis
+
+ARROW = 26
+
+
+def _stack_shape(grid: Grid, copies: int) -> str:
+    channels, rows, columns = grid.field.shape
+    return shape_text((channels * copies, rows, columns)[channels * copies == 1 :])
+
+
+def _shapes(stage: Stage | Misfit, trace: Trace) -> str:
+    if isinstance(stage, Misfit):
+        return "cannot work"
+    first = trace.stages[0]
+    filters = max(len(first.bank), 1) if isinstance(first, SumStage) else 1
+    if isinstance(stage, ActivationStage):
+        return _stack_shape(stage.result, filters)
+    return f"{_stack_shape(stage.source, 1 if stage is first else filters)} → {_stack_shape(stage.result, filters)}"
+
+
+def chip_rects(trace: Trace, strip: QRectF) -> list[QRectF]:
+    widths = [max(text_width(s.title, 14, True), text_width(_shapes(s, trace), 12), 84) + 28 for s in trace.stages]
+    squeeze = min(1, (strip.width() - ARROW * (len(widths) - 1)) / sum(widths))
+    rects, x = [], strip.left()
+    for width in widths:
+        rects.append(QRectF(x, strip.top(), width * squeeze, strip.height()))
+        x += width * squeeze + ARROW
+    return rects
+
+
+def draw_pipeline(canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | Misfit) -> None:
+    theme, rects, middle = canvas.theme, chip_rects(trace, strip), strip.center().y()
+    for stage, rect in zip(trace.stages, rects, strict=True):
+        chosen, room = stage is current, rect.width() - 20
+        canvas.box(rect, theme.accent_wash if chosen else theme.card, theme.accent if chosen else theme.line, 9)
+        canvas.text(rect.left() + 14, middle - 9, stage.title, 14, bold=True, room=room)
+        tone = theme.danger if isinstance(stage, Misfit) else theme.muted
+        canvas.text(rect.left() + 14, middle + 10, _shapes(stage, trace), 12, tone, room=room)
+        if rect is not rects[0]:
+            canvas.text(rect.left() - ARROW / 2, middle, "→", 14, theme.muted, align="centre")
+    if isinstance(current, Stage):
+        _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current, trace))
+
+
+def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: Formula) -> None:
+    """Draw the largest form that fits, giving up the general rule before the numbers."""
+    for lead, size in ((general, 16), (general, 14), (general, 12), ("", 15), ("", 13), ("", 11), ("", 9)):
+        width = formula_width(lead, size) + formula_width(filled, size, True)
+        if width <= room.width():
+            x = draw_formula(canvas, room.right() - width, room.center().y(), lead, size, canvas.theme.muted)
+            draw_formula(canvas, x, room.center().y(), filled, size, canvas.theme.ink, True)
+            return
+
+
+def _rule(stage: Stage, trace: Trace) -> tuple[Formula, Formula]:
+    if isinstance(stage, ActivationStage):
+        return f"{stage.result.symbol} = ", activation_formula(stage, stage.source.symbol)
+    axes, rule = stage.window.axes, _size_rule
+    document = trace.document
+    if stage.key == "conv" and document.sliding.transposed:
+        axes, rule = document.sliding.window(document.plane, document.bank.size).axes, _transposed_rule
+    symbols = rule(max(axes, key=lambda axis: (axis.dilation > 1, axis.before != axis.after)), False)
+    down, across = (rule(axis, True) for axis in axes)
+    if down == across:
+        return (symbols, "  =  "), down
+    return (symbols, "      "), ("rows ", down, "     columns ", across)
+
+
+def _parts(axis: Axis, filled: bool) -> tuple[str, str]:
+    """Return the padding and the span of the kernel, in symbols or in numbers."""
+    if not filled:
+        return "2p" if axis.before == axis.after else "p₁ + p₂", "f" if axis.dilation == 1 else "(d(f − 1) + 1)"
+    padding = f"2·{axis.before}" if axis.before == axis.after else f"{axis.before} + {axis.after}"
+    return padding, f"{axis.taps}" if axis.dilation == 1 else f"({axis.dilation}·{axis.taps - 1} + 1)"
+
+
+def _size_rule(axis: Axis, filled: bool) -> Formula:
+    padding, span = _parts(axis, filled)
+    quotient = Over(f"{axis.extent if filled else 'n'} + {padding} − {span}", f"{axis.stride if filled else 's'}")
+    # No window starts beyond the input, which can take one off the ceiling.
+    dropped = axis.ceil_mode and math.ceil((axis.padded - axis.span) / axis.stride) == axis.outputs
+    ending = f" + 1{' − 1' * dropped} = {axis.outputs}" if filled else " + 1"
+    return Rounded(quotient, axis.ceil_mode), ending
+
+
+def _transposed_rule(axis: Axis, filled: bool) -> Formula:
+    padding, span = _parts(axis, filled)
+    padding = padding if axis.before == axis.after else f"({padding})"
+    extra = axis.padded - axis.start(axis.outputs - 1) - axis.span
+    if not filled:
+        return f"(n − 1)s − {padding} + {span}{' + extra' * bool(extra)}"
+    return f"({axis.outputs} − 1)·{axis.stride} − {padding} + {span}{f' + {extra}' * bool(extra)} = {axis.size}"
+
+
+def activation_formula(stage: ActivationStage, argument: str) -> Formula:
+    match stage.activation.kind:
+        case "relu":
+            return f"max(0, {argument})"
+        case "leaky_relu":
+            factor = f"({argument})" if argument.startswith("−") else argument
+            return f"max({number_text(stage.activation.slope)}·{factor}, {argument})"
+        case "sigmoid":
+            negated = argument[1:] if argument.startswith("−") else f"−{argument}"
+            return Over("1", f"1 + exp({negated})")
+        case "tanh":
+            return f"tanh({argument})"

@@ -1,0 +1,183 @@
+"""The stepper's figure: a pure function of a frame and a size."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+from convscope.figures.arithmetic import draw_arithmetic
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import draw_legend
+from convscope.figures.frame import Frame, Role, channel_name
+from convscope.figures.marks import draw_marks
+from convscope.figures.pane import Pane, frame_shape
+from convscope.figures.pipeline import chip_rects, draw_pipeline
+from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, Layout, lay_out
+from convscope.figures.theme import text_width
+from convscope_core.arrays import shape_text
+from convscope_core.colouring import DISPLAY_TITLES
+from convscope_core.numbers import denoised, number_text
+from convscope_core.stages import Misfit, Stage, SumStage
+
+
+class StepperFigure:
+    def __init__(self, frame: Frame, size: QSizeF) -> None:
+        self.frame, self._rect = frame, QRectF(QPointF(), size)
+        self.cards = Cards.filling(size)
+        self.layout = frame.stage and lay_out(frame, frame.stage, self.cards.grids)
+
+    def stage_at(self, point: QPointF) -> str | None:
+        chips = zip(self.frame.trace.stages, chip_rects(self.frame.trace, self.cards.pipeline), strict=True)
+        return next((stage.key for stage, rect in chips if rect.contains(point)), None)
+
+    def paint(self, canvas: Canvas) -> None:
+        frame, layout, stage = self.frame, self.layout, self.frame.stage
+        panes = layout and (tuple(layout.panes()), tuple(layout.bank), frame.channel, frame.view.channel)
+        canvas.layer((frame.trace, frame.view.stage, panes), self._rect, canvas.theme.page, self._draw_still)
+        if not (stage and layout):
+            return
+        self._draw_result(canvas, stage, layout.result)
+        for role in layout.slots:
+            self._draw_subtitle(canvas, stage, layout, role)
+        draw_marks(canvas, frame, stage, layout)
+        panel = self.cards.arithmetic.adjusted(12, 4, -12, -4)
+        key = (stage, frame.position, frame.by_product, frame.channel, frame.view.display, frame.pinned_values)
+        canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_arithmetic(inner, panel, frame, stage))
+
+    def _draw_still(self, canvas: Canvas) -> None:
+        """Draw what does not change from one step to the next."""
+        cards, layout, theme = self.cards, self.layout, canvas.theme
+        stage = self.frame.trace.stage(self.frame.view.stage)
+        draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage)
+        if isinstance(stage, Misfit) or not layout:
+            draw_message(
+                canvas, cards.grids.united(cards.arithmetic), "This cannot work yet", getattr(stage, "message")
+            )  # noqa: B009
+            return
+        canvas.card(cards.grids)
+        canvas.card(cards.arithmetic)
+        layout.source.draw(canvas)
+        layout.result.draw_blank(canvas)
+        for pane in layout.kernels:
+            pane.draw(canvas)
+            if (depth := pane.grid.field.shape[0]) > 1:
+                name = channel_name(pane.channel or 0, depth)
+                canvas.text(pane.box.left() - 6, pane.box.top() + 9, name, 12, theme.muted, True, "right")
+        for role, pane in dict(layout.panes()).items():
+            title, slot = f"{pane.grid.role} {pane.grid.symbol}", layout.slots[role]
+            x = _heading_left(layout, role, text_width(title, 16, True))
+            canvas.text(x, slot.top() - HEADING + 22, title, 16, bold=True, room=slot.right() + 40 - x)
+            if role != "kernel":
+                self._draw_legend(canvas, pane, slot)
+        self._draw_operators(canvas, stage, layout)
+        self._draw_tabs(canvas, layout)
+        self._draw_bank(canvas, layout)
+
+    def _draw_legend(self, canvas: Canvas, pane: Pane, slot: QRectF) -> None:
+        colouring = pane.colouring
+        title = DISPLAY_TITLES[colouring.display] if pane.grid.follows_display else ""
+        if not pane.grid.follows_display and colouring.display == "stretch" and colouring.low > 0:
+            title = DISPLAY_TITLES["stretch"]
+        if colouring.display == "signed":
+            title = "Zero is mid-gray" if pane.channel is None else ""
+        rect = QRectF(slot.left() - 14, slot.bottom() + 4, slot.width() + 28, FOOTER - 8)
+        draw_legend(canvas, rect, colouring, title, gray=pane.channel is None)
+
+    def _draw_operators(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
+        muted, middle = canvas.theme.muted, layout.slots["source"].center().y()
+        left, right = layout.source.box.right(), layout.result.box.left()
+        if not layout.kernels:
+            canvas.text((left + right) / 2, middle - 22, stage.title, 14, muted, align="centre")
+            canvas.text((left + right) / 2, middle + 2, "→", 26, muted, align="centre")
+            return
+        kernel = layout.kernels[0].box
+        centre = QPointF((left + kernel.left()) / 2, middle)
+        canvas.dot(centre, 10, None, muted, 1.6)
+        for angle in np.radians((30, 90, 150)):
+            arm = QPointF(np.cos(angle), np.sin(angle)) * 6
+            canvas.line(centre - arm, centre + arm, muted, 1.6)
+        canvas.text((kernel.right() + right) / 2, middle - 1, "=", 26, muted, align="centre")
+
+    def _draw_tabs(self, canvas: Canvas, layout: Layout) -> None:
+        theme = canvas.theme
+        if layout.tabs:
+            canvas.box(layout.tabs[0][0].united(layout.tabs[-1][0]).adjusted(-2, -2, 2, 2), theme.well, radius=7)
+        shown = self.frame.channel_shown(self.frame.stage.steps.taps[0]) if self.frame.stage else None
+        for rect, title, channel in layout.tabs:
+            chosen = channel == shown
+            if chosen:
+                canvas.box(rect, theme.card, radius=5)
+            canvas.text(
+                rect.center().x(), rect.center().y(), title, 12, theme.ink if chosen else theme.muted, chosen, "centre"
+            )
+
+    def _draw_bank(self, canvas: Canvas, layout: Layout) -> None:
+        if not layout.bank:
+            return
+        theme, selected = canvas.theme, self.frame.trace.document.bank.selected
+        x, top = layout.bank[0][0].box.left(), layout.slots["result"].top() - HEADING
+        room = self.cards.grids.right() - 8 - x
+        canvas.text(x, top + 22, f"{len(layout.bank)} filters", 16, bold=True, room=room)
+        canvas.text(x, top + 42, "click one to step it", 12, theme.muted, room=room)
+        for kernel, made in layout.bank:
+            kernel.draw(canvas)
+            made.draw(canvas)
+        kernel, made = layout.bank[selected]
+        canvas.box(kernel.box.united(made.box).adjusted(-3, -3, 3, 3), None, theme.accent, 5, 2)
+
+    def _draw_result(self, canvas: Canvas, stage: Stage, pane: Pane) -> None:
+        """Fill in the cells that the window has passed."""
+        row, column, term = self.frame.position
+        done = column + (term == stage.steps.terms - 1)
+        if self.frame.view.whole:
+            pane.draw(canvas)
+            return
+        for part in (pane.rect(0, 0, row, stage.steps.columns), pane.rect(row, 0, 1, done)):
+            with canvas.clipped(part.intersected(pane.box)):
+                pane.draw(canvas)
+
+    def _draw_subtitle(self, canvas: Canvas, stage: Stage, layout: Layout, role: Role) -> None:
+        """Under each heading stands the grid's shape or, while the pointer is over it, that cell's value."""
+        hover, slot = self.frame.hover, layout.slots[role]
+        pane = layout.pane_of(hover) if hover and hover.role == role else None
+        text, tone = self._description(stage, layout, role), canvas.theme.muted
+        if hover and pane and (role != "result" or self.frame.view.whole or hover[2:] <= self.frame.position[:2]):
+            text, tone = _reading(pane, hover.row, hover.column), canvas.theme.accent
+        title = dict(layout.panes())[role].grid
+        x = _heading_left(layout, role, text_width(f"{title.role} {title.symbol}", 16, True))
+        x = max(min(x, slot.right() + 20 - text_width(text, 12)), slot.left() - 20)
+        canvas.text(x, slot.top() - HEADING + 42, text, 12, tone, room=slot.right() + 24 - x)
+
+    def _description(self, stage: Stage, layout: Layout, role: Role) -> str:
+        if role == "kernel" and isinstance(stage, SumStage):
+            return f"{stage.kernel.shape_text}, {'turned 180°' if stage.turned else 'not flipped'}"
+        pane = layout.source if role == "source" else layout.result
+        text, (down, across) = pane.grid.shape_text, pane.frame.axes
+        if frame_shape(pane.frame) != pane.frame.input_shape:
+            verb = "spread out" if max(down.spread, across.spread) > 1 else "padded"
+            text += f", {verb if pane.frame.padded_shape >= pane.frame.input_shape else 'cropped'}"
+            text += f" to {shape_text(frame_shape(pane.frame))}"
+        return text + (f" · zoom {self.frame.view.zoom:.3g}×" if self.frame.view.zoom > 1 and role == "source" else "")
+
+
+def _heading_left(layout: Layout, role: Role, width: float) -> float:
+    """Line a heading up with its grid, unless it would then run into its neighbour."""
+    slot = layout.slots[role]
+    end = layout.tabs[0][0].left() - 10 if role == "source" and layout.tabs else slot.right() + 16
+    return max(min(dict(layout.panes())[role].box.left(), end - width), slot.left() - 14)
+
+
+def _reading(pane: Pane, row: int, column: int) -> str:
+    (down, across), field = pane.frame.axes, pane.grid.field
+    rows, columns = np.array([row]), np.array([column])
+    values = denoised(pane.shown(field.take(down.sources(rows), across.sources(columns)))[:, 0, 0], field.noise)
+    text = ", ".join(pane.grid.spellings.get(value) or number_text(value, 7) for value in values)
+    cell = f"{pane.grid.symbol}[{down.sources(rows)[0]}, {across.sources(columns)[0]}]"
+    if down.is_real(rows)[0] and across.is_real(columns)[0]:
+        return f"{cell} = {text}" if pane.grid.role != "Uses of" else f"{cell} is used {text} times"
+    return "padding" if down.mode == "zeros" else f"padding, a copy of {cell} = {text}"
+
+
+def draw_message(canvas: Canvas, card: QRectF, title: str, text: str) -> None:
+    canvas.card(card)
+    middle, width = card.center(), min(card.width() - 60, 560)
+    canvas.text(middle.x(), middle.y() - 44, title, 20, bold=True, align="centre")
+    canvas.paragraph(QRectF(middle.x() - width / 2, middle.y() - 18, width, 200), text, 16, canvas.theme.muted)

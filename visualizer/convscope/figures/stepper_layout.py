@@ -1,0 +1,214 @@
+"""Where everything in the stepper's figure lies. Painting and pointing both read this."""
+
+import math
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+from convscope.figures.frame import Frame, Role, Spot, channel_name
+from convscope.figures.pane import Pane, frame_shape, plain_frame
+from convscope.figures.theme import text_width
+from convscope_core.stages import Grid, PoolStage, Stage, SumStage
+from convscope_core.window import Pair, Window
+
+MARGIN, GAP, PADDING = 18, 12, 22
+HEADING, FOOTER = 58, 34
+OPERATOR = 48
+LARGEST_CELL = 76
+NARROWEST_SLOT = 150
+SLICE_GAP = 8
+
+
+@dataclass(frozen=True)
+class Cards:
+    pipeline: QRectF
+    grids: QRectF
+    arithmetic: QRectF
+
+    @classmethod
+    def filling(cls, size: QSizeF) -> "Cards":
+        width = size.width() - 2 * MARGIN
+        pipeline = QRectF(MARGIN, 14, width, 48)
+        height = min(max(0.26 * size.height(), 150), 190)
+        arithmetic = QRectF(MARGIN, size.height() - 14 - height, width, height)
+        top = pipeline.bottom() + GAP
+        return cls(pipeline, QRectF(MARGIN, top, width, arithmetic.top() - GAP - top), arithmetic)
+
+
+@dataclass
+class Layout:
+    """The grids of one stage."""
+
+    source: Pane
+    result: Pane
+    slots: dict[Role, QRectF]
+    """The column of the card that each grid has to itself."""
+    kernels: list[Pane] = field(default_factory=list)
+    """One for each channel on show."""
+    bank: list[tuple[Pane, Pane]] = field(default_factory=list)
+    tabs: list[tuple[QRectF, str, int | None]] = field(default_factory=list)
+    """Buttons that choose the channel."""
+
+    @property
+    def windowed(self) -> Pane:
+        """The pane that the window slides over."""
+        return self.source
+
+    @property
+    def stepped(self) -> Pane:
+        """The pane whose cells are the steps."""
+        return self.result
+
+    def panes(self) -> list[tuple[Role, Pane]]:
+        return [("source", self.source), *(("kernel", pane) for pane in self.kernels), ("result", self.result)]  # type: ignore[list-item]
+
+    def pane_of(self, spot: Spot) -> Pane | None:
+        """Return the pane that shows a spot, if there still is one."""
+        for role, pane in self.panes():
+            rows, columns = frame_shape(pane.frame)
+            if role == spot.role and (role != "kernel" or pane.channel == spot.channel):
+                return pane if spot.row < rows and spot.column < columns else None
+        return None
+
+    def spot_at(self, point: QPointF) -> Spot | None:
+        for role, pane in self.panes():
+            if pane.box.contains(point):
+                return Spot(role, pane.channel, *pane.cell_at(point))
+        return None
+
+    def filter_at(self, point: QPointF) -> int | None:
+        return next((i for i, panes in enumerate(self.bank) if any(pane.halo.contains(point) for pane in panes)), None)
+
+
+def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
+    view = frame.view
+    room = card.adjusted(PADDING, HEADING, -PADDING, -FOOTER)
+    bank = stage.bank if isinstance(stage, SumStage) else ()
+    bank_room = QRectF(room)
+    if bank:
+        room.setWidth(room.width() * (0.84 if len(bank) <= 4 else 0.76))
+        bank_room.setLeft(room.right() + PADDING)
+    kernel = stage.kernel if isinstance(stage, SumStage) else None
+    source = stage.uses if view.uses else stage.source
+    frames = stage.window, plain_frame(stage.result)
+    channels = _kernel_channels(frame, kernel, room.height())
+    kernel_shape = (kernel.field.shape[1] * len(channels), kernel.field.shape[2]) if kernel else None
+    slots, cells = _share_out(room, frame_shape(frames[0]), kernel_shape, frame_shape(frames[1]), len(channels))
+
+    def placed(role: Role, grid: Grid, window: Window, padding_text: str = "0") -> Pane:
+        colouring, channel = grid.colouring(view.display), frame.channel_shown(grid.field.shape[0])
+        cell = cells[role] * view.zoom
+        return Pane.placed(grid, window, colouring, channel, slots[role], cell, view.centre, padding_text)
+
+    layout = Layout(
+        placed("source", source, frames[0], "" if view.uses else padding_text(stage)),
+        placed("result", stage.result, frames[1]),
+        slots,
+    )
+    if kernel:
+        slot, pitch = slots["kernel"], kernel.field.shape[1] * cells["kernel"] + SLICE_GAP
+        for place, channel in enumerate(channels):
+            spot = slot.translated(0, (place - (len(channels) - 1) / 2) * pitch)
+            layout.kernels.append(
+                Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), channel, spot, cells["kernel"])
+            )
+    layout.bank = _bank_panes(frame, bank, bank_room)
+    layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
+    return layout
+
+
+def padding_text(stage: Stage) -> str:
+    """What a cell of zero padding counts as."""
+    if not isinstance(stage, PoolStage):
+        return "0"
+    if stage.pool.kind == "max":
+        return "−∞"
+    overhangs = frame_shape(stage.window) != stage.window.padded_shape
+    return "0" if stage.pool.count_include_pad and not overhangs else ""
+
+
+def _kernel_channels(frame: Frame, kernel: Grid | None, height: float) -> list[int]:
+    if not kernel:
+        return []
+    depth, rows, _ = kernel.field.shape
+    all_fit = depth <= 4 and (height - SLICE_GAP * depth) / (depth * rows) >= 22
+    return list(range(depth)) if all_fit else [min(frame.channel, depth - 1)]
+
+
+def _share_out(
+    room: QRectF, source: Pair, kernel: Pair | None, result: Pair, slices: int
+) -> tuple[dict[Role, QRectF], dict[Role, float]]:
+    """Give each grid a slot and a cell size: one size for all if they are small, else a half each for the pictures."""
+    shapes: dict[Role, Pair] = {"source": source, **({"kernel": kernel} if kernel else {}), "result": result}  # type: ignore[dict-item]
+    gaps = OPERATOR * 2 if kernel else OPERATOR * 2.5
+    width, height = max(room.width() - gaps, 60), max(room.height(), 20)
+    kernel_cell = (height - SLICE_GAP * (slices - 1)) / kernel[0] if kernel else 0
+
+    def sized(cell: float) -> tuple[dict[Role, float], dict[Role, float]]:
+        cells: dict[Role, float] = {role: min(cell, kernel_cell) if role == "kernel" else cell for role in shapes}
+        return cells, {role: max(shapes[role][1] * cells[role], min(NARROWEST_SLOT, width / 4)) for role in shapes}
+
+    cell = math.floor(min(LARGEST_CELL, height / max(source[0], result[0])))
+    while cell >= 24 and sum(sized(cell)[1].values()) > width:
+        cell -= 1
+    cells, widths = sized(cell)
+    if cell < 24:
+        if kernel:
+            cells["kernel"] = min(46, kernel_cell, max(0.16 * width / kernel[1], min(30, 0.26 * width / kernel[1])))
+            widths["kernel"] = max(kernel[1] * cells["kernel"], 110)
+        for role in ("source", "result"):
+            widths[role] = max((width - widths.get("kernel", 0)) / 2, 10)
+            cells[role] = min(widths[role] / shapes[role][1], height / shapes[role][0], LARGEST_CELL)
+    spare = max(width - sum(widths.values()), 0) / (len(shapes) + 1)
+    slots, x = {}, room.left() + spare / 2
+    for role in shapes:
+        slots[role] = QRectF(x, room.top(), widths[role] + spare, height)
+        x = slots[role].right() + gaps / (len(shapes) - 1)
+    return slots, cells
+
+
+def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF) -> list[tuple[Pane, Pane]]:
+    """Tile the filters' maps, each with its kernel beside it, as large as they fit."""
+    if not bank:
+        return []
+    _, rows, columns = bank[0][1].field.shape
+
+    def map_width(across: int) -> float:
+        down = math.ceil(len(bank) / across)
+        return min((room.width() / across - 8) / 1.35, (room.height() / down - 8) * columns / rows)
+
+    across = max(range(1, len(bank) + 1), key=map_width)
+    width = max(map_width(across), 3)
+    height, panes = width * rows / columns, []
+    top = room.center().y() - (math.ceil(len(bank) / across) * (height + 8) - 8) / 2
+    for index, (kernel, made) in enumerate(bank):
+        x, y = room.left() + index % across * (1.35 * width + 8), top + index // across * (height + 8)
+        icon, side = QRectF(x, y, 0.28 * width, height), max(kernel.field.shape[1:])
+        channel = frame.channel_shown(made.field.shape[0])
+        panes.append((
+            Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon, min(0.28 * width, height) / side),
+            Pane.placed(
+                made, plain_frame(made), made.colouring(frame.view.display), channel,
+                QRectF(x + 0.35 * width, y, width, height), width / columns,
+            ),
+        ))  # fmt: skip
+    return panes
+
+
+def _channel_tabs(frame: Frame, channels: int, slot: QRectF) -> list[tuple[QRectF, str, int | None]]:
+    tabs: list[tuple[str, int | None]] = [
+        (channel_name(channel, channels), channel) for channel in range(min(channels, 4))
+    ]
+    if channels == 1:
+        return []
+    if channels == 3:
+        tabs.insert(0, ("All", None))
+    elif channels > 4:
+        here = frame.channel
+        tabs = [("‹", (here - 1) % channels), (channel_name(here, channels), here), ("›", (here + 1) % channels)]
+    widths = [max(text_width(title, 12) + 12, 22) for title, _ in tabs]
+    x, placed = slot.right() - sum(widths), []
+    for (title, channel), width in zip(tabs, widths, strict=True):
+        placed.append((QRectF(x, slot.top() - HEADING + 11, width, 22), title, channel))
+        x += width
+    return placed

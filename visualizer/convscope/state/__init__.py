@@ -1,0 +1,1 @@
+"""What is open and what is happening to it. QtCore only: nothing here draws."""

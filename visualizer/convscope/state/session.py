@@ -1,0 +1,75 @@
+"""The open document, its history, and the messages that the window shows."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QObject, Signal
+
+from convscope_core.document import Document
+from convscope_core.edits import first_document
+from convscope_core.errors import InputError
+from convscope_core.history import History
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A message that interrupts nothing. One with choices stays until it is answered."""
+
+    text: str
+    is_error: bool = False
+    choices: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+
+
+class Session(QObject):
+    changed = Signal()
+    noticed = Signal(object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.history = History(first_document())
+
+    @property
+    def document(self) -> Document:
+        return self.history.current
+
+    def edit(self, change: Callable[[Document], Document], gesture: Hashable = None) -> None:
+        """Apply an edit, or say why it cannot be made."""
+        with self.reporting():
+            self.history.record(change(self.document), gesture)
+        self.changed.emit()
+
+    def amend(self, change: Callable[[Document], Document]) -> None:
+        """Apply a change that takes no place in the history."""
+        self.history.amend(change(self.document))
+        self.changed.emit()
+
+    def start(self, history: History) -> None:
+        self.history = history
+        self.changed.emit()
+
+    def undo(self) -> None:
+        self.history.move(-1)
+        self.changed.emit()
+
+    def redo(self) -> None:
+        self.history.move(1)
+        self.changed.emit()
+
+    def tell(self, text: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
+        self.noticed.emit(Notice(text, choices=choices or {}))
+
+    def complain(self, error: Exception | str) -> None:
+        self.noticed.emit(Notice(str(error), is_error=True))
+
+    def attempt(self, run: Callable[[], object]) -> None:
+        with self.reporting():
+            run()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show an InputError as a message."""
+        try:
+            yield
+        except InputError as error:
+            self.complain(error)

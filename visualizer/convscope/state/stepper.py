@@ -1,0 +1,270 @@
+"""The stepper: the latest trace, the view of it, and the one clock that moves the window."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, QTimer, Signal
+
+from convscope.state.jobs import Worker
+from convscope.state.player import FRAME_MILLISECONDS, Player
+from convscope.state.session import Session
+from convscope_core.document import Document
+from convscope_core.stages import Stage
+from convscope_core.stepping import Position, Unit
+from convscope_core.trace import Trace, warmed
+from convscope_core.view import StepperView
+
+GLIDE_SECONDS = 0.22
+WHOLE_STAGE_SECONDS = 3
+FEW_CELLS = 1024
+
+
+class Stepper(Player):
+    traced = Signal()
+    """A new trace or another of its stages is shown."""
+    moved = Signal()
+    units = {"product": "Product", "cell": "Cell", "row": "Row"}  # noqa: RUF012
+
+    def __init__(self, session: Session, build: Callable[[Document], Trace], view: StepperView) -> None:
+        super().__init__(session)
+        self.session, self.view = session, view
+        self.trace: Trace | None = None
+        self.stop_at: Position | None = None
+        """Where playing pauses, short of the end."""
+        self.held = False
+        """Playing waits, while `stop_at` is being found."""
+        self._build = build
+        self._wanted_stage = view.stage
+        self._wanted_view: StepperView | None = None
+        self._asked_for: Document | None = None
+        self._active = False
+        self._tracer = Worker(self, delivers_overtaken=True)
+        self._tracer.refused.connect(session.complain)
+        self._clock = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
+        self._clock.timeout.connect(self._tick)
+        self._last_tick = self._owed = 0.0
+        self._glide_from, self._glide_start, self._glide_seconds = (0.0, 0.0), 0.0, 0.0
+        session.changed.connect(self._follow_document)
+
+    # The trace
+
+    @property
+    def stage(self) -> Stage | None:
+        """The stage on screen, unless its settings cannot work."""
+        stage = self.trace and self.trace.stage(self.view.stage)
+        return stage if isinstance(stage, Stage) else None
+
+    @property
+    def busy(self) -> bool:
+        return self._tracer.busy
+
+    def set_active(self, active: bool) -> None:
+        """A stepper that is out of sight computes nothing."""
+        self._active = active
+        self.pause()
+        self._follow_document()
+
+    def show_stage(self, key: str) -> None:
+        self._wanted_stage = key
+        self._request()
+
+    def next_stage(self, count: int) -> None:
+        if self.trace:
+            stages = self.trace.stages
+            self.show_stage(stages[(stages.index(self.trace.stage(self._wanted_stage)) + count) % len(stages)].key)
+
+    def restore(self, view: StepperView) -> None:
+        """Show this view as soon as the present document is traced."""
+        self.pause()
+        self._wanted_view, self._wanted_stage = view, view.stage
+        self._request()
+
+    @property
+    def restoring(self) -> bool:
+        return self._wanted_view is not None
+
+    @property
+    def settled_view(self) -> StepperView:
+        return self._wanted_view or self.view
+
+    def _follow_document(self) -> None:
+        if self.session.document is not self._asked_for:
+            self._request()
+
+    def _request(self) -> None:
+        if not self._active:
+            self._asked_for = None
+            return
+        document, key, known, build = self.session.document, self._wanted_stage, self.trace, self._build
+        view, self._asked_for = self._wanted_view, document
+        self._tracer.submit(
+            lambda: warmed(known if known and known.document is document else build(document), key),
+            lambda trace: self._publish(trace, key, view),
+        )
+
+    def _publish(self, trace: Trace, key: str, view: StepperView | None) -> None:
+        before, old_trace, position = self.stage, self.trace, self.position
+        self.trace, self.view = trace, replace(view or self.view, stage=trace.stage(key).key)
+        if key == self._wanted_stage:
+            self._wanted_stage = self.view.stage
+        stage = self.stage
+        if view:
+            self._wanted_view = None if view is self._wanted_view else self._wanted_view
+        elif old_trace and old_trace.document.plane != trace.document.plane:
+            self.view = self._opening_view(trace)
+            self.playing = False
+        elif stage and before and stage.key != before.key and not self.view.whole:
+            self.view = replace(self.view, position=None)
+        elif stage and before:
+            self.view = replace(self.view, position=stage.steps.carried_over(position, before.steps))
+        if not view and stage and before and stage.key != before.key:
+            self.view = replace(self.view, pin=None, breakpoints=replace(self.view.breakpoints, cells=()))
+        self.playing &= stage is not None
+        self._glide_seconds = 0
+        self.traced.emit()
+        self.changed.emit()
+
+    def _opening_view(self, trace: Trace) -> StepperView:
+        """A matrix starts at its first cell. A photo shows its whole result, with the window in the middle."""
+        view = StepperView(self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses)
+        if math.prod(trace.document.plane) <= FEW_CELLS:
+            return view
+        steps = self.stage and self.stage.steps
+        middle = steps and steps.cell(steps.rows // 2, steps.columns // 2)
+        return replace(view, position=middle, unit="cell", whole=True, speed=0.85)
+
+    # The position
+
+    @property
+    def position(self) -> Position:
+        stage = self.stage
+        return stage.steps.clamped(self.view.position) if stage else Position(0, 0, 0)
+
+    @property
+    def window_at(self) -> tuple[float, float]:
+        """The cell under the window, with fractions while it glides."""
+        row, column, _ = self.position
+        left = 1 - (time.monotonic() - self._glide_start) / self._glide_seconds if self._glide_seconds else 0
+        behind = max(left, 0) ** 3
+        return row + (self._glide_from[0] - row) * behind, column + (self._glide_from[1] - column) * behind
+
+    def set(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        self.changed.emit()
+
+    def go(self, position: Position, glide: float = GLIDE_SECONDS, **changes: Any) -> None:
+        if position[:2] != self.position[:2]:
+            self._glide_from, self._glide_start, self._glide_seconds = self.window_at, time.monotonic(), glide
+            self._start_clock()
+        self.view = replace(self.view, position=position, **changes)
+        self.moved.emit()
+        self.changed.emit()
+
+    def go_to_cell(self, row: int, column: int, glide: float = GLIDE_SECONDS) -> None:
+        self.pause()
+        if self.stage:
+            self.go(self.stage.steps.cell(row, column), glide)
+
+    def step(self, count: int, unit: Unit | None = None) -> None:
+        self.pause()
+        if self.stage:
+            self.go(self.stage.steps.moved(self.position, unit or self.view.unit, count))
+
+    def scrub(self, progress: float) -> None:
+        self.pause()
+        if self.stage:
+            steps, unit = self.stage.steps, self._scrub_unit
+            self.go(steps.end_of(round(progress * (steps.count(unit) - 1)), unit), GLIDE_SECONDS / 2, whole=False)
+
+    # Playing
+
+    @property
+    def _scrub_unit(self) -> Unit:
+        return "product" if self.view.unit == "product" else "cell"
+
+    @property
+    def rate(self) -> float:
+        """Steps a second."""
+        count = self.stage.steps.count(self.view.unit) if self.stage else 1
+        return float(max(count / WHOLE_STAGE_SECONDS, 20) ** self.view.speed)
+
+    def play(self) -> None:
+        if not self.stage:
+            return
+        steps = self.stage.steps
+        # With nothing left to fill in, playing starts over; but not when zoomed in on a place.
+        if self.position == steps.last or (self.view.whole and self.view.zoom == 1):
+            self.go(steps.end_of(0, self._scrub_unit), whole=False)
+            self._owed = 0
+        else:
+            self._owed = 1
+        self.playing = True
+        self._start_clock()
+        self.changed.emit()
+
+    def pause(self) -> None:
+        if self.playing:
+            self.playing = False
+            self.changed.emit()
+
+    def _start_clock(self) -> None:
+        if not self._clock.isActive():
+            self._last_tick = time.monotonic()
+            self._clock.start()
+
+    def _tick(self) -> None:
+        now, stage = time.monotonic(), self.stage
+        if self.playing and stage and not self.held:
+            # A stall is not made up for with a leap.
+            count, self._owed = divmod(self._owed + min(now - self._last_tick, 0.1) * self.rate, 1)
+            if count:
+                end = min(self.stop_at or stage.steps.last, stage.steps.last)
+                position = min(stage.steps.moved(self.position, self.view.unit, int(count)), end)
+                self.playing = position != end
+                self.go(position, min(GLIDE_SECONDS, 1 / self.rate))
+        self._last_tick = now
+        if self._glide_seconds:
+            if now > self._glide_start + self._glide_seconds:
+                self._glide_seconds = 0
+            self.changed.emit()
+        elif not self.playing:
+            self._clock.stop()
+
+    # What the transport shows
+
+    @property
+    def unit(self) -> str:
+        return self.view.unit
+
+    @property
+    def speed(self) -> float:
+        return self.view.speed
+
+    @property
+    def progress(self) -> float:
+        if not self.stage:
+            return 0.0
+        steps, unit = self.stage.steps, self._scrub_unit
+        return steps.number(self.position, unit) / max(steps.count(unit) - 1, 1)
+
+    @property
+    def status(self) -> str:
+        if not self.stage:
+            return ""
+        steps, unit = self.stage.steps, self.view.unit
+        if unit == "product":
+            return f"Product {self.position.term + 1:,} of {steps.terms:,}"
+        return f"{self.units[unit]} {steps.number(self.position, unit) + 1:,} of {steps.count(unit):,}"
+
+    @property
+    def pace(self) -> str:
+        return f"{self.rate:,.{int(self.rate < 10)}f} {self.view.unit}s a second"
+
+    def set_unit(self, unit: str) -> None:
+        self.set(unit=cast(Unit, unit))
+
+    def set_speed(self, speed: float) -> None:
+        self.set(speed=speed)

@@ -1,0 +1,1 @@
+"""Reusable controls, plots, and the widgets that hold figures."""

@@ -1,0 +1,193 @@
+"""Editing a grid in place: a selected cell, moved with the arrows, and typed over as in a spreadsheet."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit
+
+from convscope.figures.frame import Spot
+from convscope.figures.pane import Pane
+from convscope.state.session import Session
+from convscope.widgets.controls import ARROWS, Key, describe
+from convscope_core.arrays import Array
+from convscope_core.document import Document
+from convscope_core.errors import InputError
+from convscope_core.files.matrices import parse_matrix, parse_number
+from convscope_core.numbers import denoised, fraction_value, number_text
+
+if TYPE_CHECKING:
+    from convscope.widgets.stepper_view import StepperView
+
+Place = tuple[int | None, int, int]
+"""Channel (None for all), row and column."""
+Write = Callable[[Document, Place, Array, Iterable[str]], Document]
+"""Puts a block of values, some typed as fractions, into a document's grid."""
+
+_ENTER = (Key.Key_Return, Key.Key_Enter)
+_STARTS_A_NUMBER = "0123456789+-−.,"
+
+
+class CellEditor(QLineEdit):
+    def __init__(self, view: "StepperView", session: Session, writers: Mapping[str, Write]) -> None:
+        """`writers` makes grids editable, by their symbols."""
+        super().__init__(view)
+        self.setObjectName("cellEditor")
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        describe(self, "Cell value", "A number, or a fraction such as 1/9. Enter moves on; Esc cancels.")
+        self.selection: Spot | None = None
+        self._view, self._session, self._writers = view, session, writers
+        self._before: Document | None = None
+        """The document when typing began. Each keystroke is applied to it afresh."""
+        self._gesture = object()
+        self._arrows_leave = False
+        self.textEdited.connect(self._preview)
+        self.hide()
+
+    def editable(self, spot: Spot | None) -> tuple[Pane, Place] | None:
+        layout = self._view.figure and self._view.figure.layout
+        pane = spot and layout and layout.pane_of(spot)
+        if not (spot and pane and pane.grid.symbol in self._writers and pane.grid.role != "Uses of"):
+            return None
+        (down, across), at = pane.frame.axes, (np.array(spot.row), np.array(spot.column))
+        if not (down.is_real(at[0]) and across.is_real(at[1])):
+            return None
+        return pane, (pane.channel, int(down.sources(at[0])), int(across.sources(at[1])))
+
+    def select(self, spot: Spot | None) -> None:
+        self.finish()
+        self.selection = spot if self.editable(spot) else None
+        self._view.redraw()
+
+    def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
+        if target := self.editable(spot):
+            write, before = self._writers[target[0].grid.symbol], self._before
+            self._session.edit(lambda document: write(before or document, target[1], block, fractions), gesture)
+
+    def paste_block(self, text: str) -> None:
+        """Write a pasted block with its corner at the selected cell."""
+        if self.selection:
+            loaded = parse_matrix(text)
+            if loaded.values.ndim != 2:
+                raise InputError("Only a flat block can be pasted into a cell. Use Edit, Paste as kernel.")
+            self.write(self.selection, loaded.values, loaded.fractions)
+
+    def _value(self, pane: Pane, place: Place) -> float:
+        field = pane.grid.field
+        return float(denoised(field.cell(*place[1:])[place[0] or 0], field.noise))
+
+    def nudge(self, spot: Spot, notches: int) -> None:
+        """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""
+        if not (target := self.editable(spot)):
+            return
+        pane, place = target
+        # The figure may be a moment behind a fast wheel, so count from the document.
+        value = float(self._session.document.bank.kernel[place[0] or 0, place[1], place[2]])
+        weights, parts = pane.grid.field.whole(), 10.0
+        if np.array_equal(weights, weights.round()):
+            parts = 1
+        elif pane.grid.fractions:
+            parts = max(abs(float(text.partition("/")[2])) for text in pane.grid.fractions)
+        moved = round(value * parts + notches, 9) if math.isfinite(value) else 0.0
+        text = f"{moved + 0.0:.15g}/{parts:g}"
+        as_fraction = pane.grid.fractions and moved % parts and moved == round(moved)
+        self.write(spot, np.array([[fraction_value(text)]]), [text] if as_fraction else [], ("scroll", spot))
+
+    # Keys, while a cell is selected but not being typed in
+
+    def wants(self, event: QKeyEvent) -> bool:
+        if not self.editable(self.selection) or event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            return False
+        keys = (*ARROWS, *_ENTER, Key.Key_Escape, Key.Key_F2, Key.Key_Delete, Key.Key_Backspace)
+        return event.key() in keys or (event.text() != "" and event.text() in _STARTS_A_NUMBER)
+
+    def take(self, event: QKeyEvent) -> None:
+        assert self.selection
+        key = Key(event.key())
+        if key in ARROWS:
+            self._move(*ARROWS[key])
+        elif key == Key.Key_Escape:
+            self.select(None)
+        elif key in (Key.Key_Delete, Key.Key_Backspace):
+            self.write(self.selection, np.zeros((1, 1)))
+        else:
+            self.begin(None if key in (*_ENTER, Key.Key_F2) else event.text())
+
+    def _move(self, down: int, across: int) -> None:
+        """Move the selection. Sideways it runs on to the next row, and a kernel's slices follow one another."""
+        if not (self.selection and (target := self.editable(self.selection))):
+            return
+        pane, (channel, row, column) = target
+        depth, rows, columns = pane.grid.field.shape
+        layout = self._view.figure and self._view.figure.layout
+        stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
+        shape = (depth if stacked else 1, rows, columns)
+        index = ((channel or 0) * bool(stacked) * rows + row + down) * columns + column + across
+        layer, row, column = map(int, np.unravel_index(index % math.prod(shape), shape))
+        spot = pane.frame.rows.position(row), pane.frame.columns.position(column)
+        self.select(Spot(self.selection.role, layer if stacked else channel, *spot))
+
+    # Typing
+
+    def begin(self, typed: str | None = None) -> None:
+        if not (self.selection and (target := self.editable(self.selection))):
+            return
+        pane, place = target
+        rect = self._view.on_screen(pane.rect(self.selection.row, self.selection.column))
+        wider, taller = max(64 - rect.width(), 0) // 2, max(28 - rect.height(), 0) // 2
+        self.setGeometry(rect.adjusted(-wider, -taller, wider, taller))
+        self.setStyleSheet(f"font-size: {min(max(rect.height() // 3, 13), 26)}px")
+        self._before, self._gesture, self._arrows_leave = self._session.document, object(), typed is not None
+        value = self._value(pane, place)
+        self.setText(typed or pane.grid.spellings.get(value) or number_text(value, 10))
+        self.show()
+        self.setFocus()
+        if typed:
+            self.setModified(True)
+            self._preview()
+        else:
+            self.selectAll()
+
+    def _apply(self) -> None:
+        assert self.selection
+        value = parse_number(self.text())
+        fractions = parse_matrix(self.text()).fractions if "/" in self.text() else ()
+        self.write(self.selection, np.array([[value]]), fractions, self._gesture)
+
+    def _preview(self) -> None:
+        with suppress(InputError):  # Half a number, such as "1/", is no mistake yet.
+            self._apply()
+
+    def finish(self, keep: bool = True) -> None:
+        if not (before := self._before):
+            return
+        if keep and self.isModified():
+            try:
+                self._apply()
+            except InputError as error:
+                self._session.complain(error)
+                keep = False
+        self._before = None
+        if not keep:
+            self._session.edit(lambda _: before, self._gesture)
+        if self.hasFocus():
+            self._view.setFocus()
+        self.hide()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusOut:
+            self.finish()
+        if isinstance(event, QKeyEvent) and event.type() in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
+            moves = {**dict.fromkeys((*_ENTER, Key.Key_Tab, Key.Key_Space), (0, 1)), Key.Key_Backtab: (0, -1)}
+            moves |= {key: move for key, move in ARROWS.items() if self._arrows_leave or move[0]}
+            if event.key() in moves or event.key() == Key.Key_Escape:
+                event.accept()
+                if event.type() == QEvent.Type.KeyPress:
+                    self.finish(keep=event.key() != Key.Key_Escape)
+                    self._move(*moves.get(Key(event.key()), (0, 0)))
+                return True
+        return super().event(event)

@@ -1,0 +1,53 @@
+"""The widget that holds a figure, and scales it with the window."""
+
+import time
+
+from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent, QSinglePointEvent
+from PySide6.QtWidgets import QWidget
+
+from convscope.figures.canvas import Canvas, Layers
+from convscope.widgets.style import current_theme
+
+FRAME_BUDGET_SECONDS = 0.02
+
+
+class FigureView(QWidget):
+    natural_size = QSizeF(1180, 720)
+    """A larger widget enlarges the figure, type and all."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setMinimumSize(round(0.5 * self.natural_size.width()), round(0.5 * self.natural_size.height()))
+        self._layers = Layers()
+
+    @property
+    def scale(self) -> float:
+        fit = min(self.width() / self.natural_size.width(), self.height() / self.natural_size.height())
+        return fit if fit > 1 else min(fit / 0.8, 1)
+
+    @property
+    def figure_size(self) -> QSizeF:
+        return QSizeF(self.size()) / self.scale
+
+    def point(self, event: QSinglePointEvent) -> QPointF:
+        return event.position() / self.scale
+
+    def on_screen(self, rect: QRectF) -> QRect:
+        return QRectF(rect.topLeft() * self.scale, rect.size() * self.scale).toRect()
+
+    def draw(self, canvas: Canvas) -> None:
+        raise NotImplementedError
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.scale(self.scale, self.scale)
+            canvas = Canvas(painter, current_theme(), self._layers, time.monotonic() + FRAME_BUDGET_SECONDS)
+            self.draw(canvas)
+        self._layers.end_frame()
+        if canvas.unfinished:
+            QTimer.singleShot(0, self, self.update)

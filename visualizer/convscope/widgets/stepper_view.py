@@ -1,0 +1,261 @@
+"""The stepper's figure on screen: pointing, dragging, zooming and typing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Protocol
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.frame import Frame, Spot
+from convscope.figures.pane import Pane, frame_shape
+from convscope.figures.stepper import StepperFigure, draw_message
+from convscope.figures.stepper_layout import Layout
+from convscope.state.debugger import Debugger
+from convscope.state.stepper import GLIDE_SECONDS, Stepper
+from convscope.widgets.cell_editor import CellEditor, Write
+from convscope.widgets.figure_view import FigureView
+from convscope_core.edits import selecting
+
+LARGEST_ZOOMED_CELL = 110
+READABLE_CELL = 48
+DRAG_DISTANCE = 4
+
+
+class Tool(Protocol):
+    """Takes over dragging on the input."""
+
+    def drag(self, pane: Pane, start: QPointF, point: QPointF) -> None: ...
+
+    def drop(self) -> None: ...
+
+    def draw(self, canvas: Canvas, pane: Pane) -> None: ...
+
+
+class StepperView(FigureView):
+    menu_wanted = Signal(object, object)
+    """The spot that was right-clicked, if any, and where on the screen."""
+
+    def __init__(self, stepper: Stepper, debugger: Debugger, writers: Mapping[str, Write]) -> None:
+        super().__init__("Figure")
+        self._stepper, self._debugger = stepper, debugger
+        self.editor = CellEditor(self, stepper.session, writers)
+        self.tool: Tool | None = None
+        self._pointer: QPointF | None = None
+        self._dragging: Callable[[QPointF], object] | None = None
+        self._clicked: Callable[[], object] | None = None
+        self._pressed_at = QPointF()
+        self._notches = 0.0
+        self._figure: StepperFigure | None = None
+        stepper.changed.connect(self.redraw)
+        stepper.moved.connect(self._follow_window)
+
+    def redraw(self) -> None:
+        self._figure = None
+        self.update()
+
+    @property
+    def figure(self) -> StepperFigure | None:
+        stepper = self._stepper
+        if stepper.trace and not self._figure:
+            frame = Frame(
+                stepper.trace,
+                stepper.view,
+                stepper.window_at,
+                None,
+                self.editor.selection,
+                self._debugger.pinned_values,
+            )
+            self._figure = StepperFigure(frame, self.figure_size)
+            if self._figure.layout and self._pointer and not self._dragging:
+                self._figure.frame = replace(frame, hover=self._figure.layout.spot_at(self._pointer))
+        return self._figure
+
+    @property
+    def _layout(self) -> Layout | None:
+        return self.figure.layout if self.figure else None
+
+    def draw(self, canvas: Canvas) -> None:
+        if not self.figure:
+            area = QRectF(QPointF(), self.figure_size)
+            canvas.box(area, canvas.theme.page)
+            note = "On the first launch it is compiled for this computer, which takes a few seconds."
+            draw_message(canvas, area.adjusted(18, 14, -18, -14), "Starting the engine", note)
+            return
+        self.figure.paint(canvas)
+        if self.tool and self._layout:
+            self.tool.draw(canvas, self._layout.source)
+
+    def edit_kernel(self) -> None:
+        if self._layout and self._layout.kernels:
+            self.setFocus()
+            self.editor.select(Spot("kernel", self._layout.kernels[0].channel, 0, 0))
+
+    # Zooming
+
+    def zoom_by(self, factor: float, pane: Pane | None = None, point: QPointF | None = None) -> None:
+        """Zoom about a point of a pane, or else about the window."""
+        if not (layout := self._layout):
+            return
+        view = self._stepper.view
+        zoom = max(
+            min(view.zoom * factor, LARGEST_ZOOMED_CELL * view.zoom / min(layout.source.cell, layout.result.cell)), 1
+        )
+        if pane and point:
+            (down, across), (rows, columns) = pane.position_at(point), frame_shape(pane.frame)
+            offset = (point - pane.box.center()) / (pane.cell * zoom / view.zoom)
+            self._look_at((down - offset.y()) / rows, (across - offset.x()) / columns, zoom=zoom)
+        else:
+            self._look_at(*self._window_centre(layout), zoom=zoom)
+
+    def zoom_to_numbers(self) -> None:
+        """Go between the whole picture and numbered cells."""
+        if layout := self._layout:
+            self.zoom_by(1e-9 if self._stepper.view.zoom > 1 else READABLE_CELL / layout.source.cell)
+
+    def _look_at(self, down: float, across: float, **changes: float) -> None:
+        self._stepper.set(centre=(min(max(down, 0.0), 1.0), min(max(across, 0.0), 1.0)), **changes)
+
+    def _window_rect(self, layout: Layout) -> QRectF:
+        (down, across), (row, column, _) = layout.windowed.frame.axes, self._stepper.position
+        return layout.windowed.mark(down.start(row), across.start(column), down.span, across.span)
+
+    def _window_centre(self, layout: Layout) -> tuple[float, float]:
+        pane = layout.windowed
+        (down, across), (rows, columns) = pane.position_at(self._window_rect(layout).center()), frame_shape(pane.frame)
+        return down / rows, across / columns
+
+    def _follow_window(self) -> None:
+        """Keep the window and its result in view, unless it races."""
+        stepper = self._stepper
+        if stepper.view.zoom == 1 or self._dragging or (stepper.playing and stepper.rate > 200):
+            return
+        self._figure = None
+        if layout := self._layout:
+            cell = layout.stepped.rect(*stepper.position[:2])
+            if not (layout.windowed.halo.contains(self._window_rect(layout)) and layout.stepped.halo.contains(cell)):
+                self._look_at(*self._window_centre(layout))
+
+    # The pointer
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        figure, layout, point = self.figure, self._layout, self.point(event)
+        self._pressed_at, self._dragging, self._clicked = point, None, None
+        if not figure or event.button() == Qt.MouseButton.RightButton:
+            return
+        spot = layout and layout.spot_at(point)
+        self.editor.select(spot if spot and spot.role == "kernel" else None)
+        if key := figure.stage_at(point):
+            self._stepper.show_stage(key)
+        elif layout and spot and spot.role != "kernel":
+            self._press_grid(layout, spot, point, event.button() == Qt.MouseButton.MiddleButton)
+        elif layout and (index := layout.filter_at(point)) is not None:
+            self._stepper.session.amend(lambda document: selecting(document, index))
+        for rect, _, channel in layout.tabs if layout else ():
+            if rect.contains(point):
+                self._stepper.set(channel=channel)
+
+    def _press_grid(self, layout: Layout, spot: Spot, point: QPointF, pans: bool) -> None:
+        """A drag moves the window. Zoomed in, it pans, unless it starts on the window."""
+        pane, stepper = layout.source if spot.role == "source" else layout.result, self._stepper
+        down, across = layout.windowed.frame.axes
+
+        def move_window(to: QPointF) -> None:
+            row, column = pane.cell_at(to)
+            if pane is layout.windowed:
+                row, column = (
+                    axis.nearest_output(at) for axis, at in zip((down, across), pane.position_at(to), strict=True)
+                )
+            stepper.go_to_cell(row, column, GLIDE_SECONDS / 2)
+
+        def pan(to: QPointF) -> None:
+            shift, (rows, columns) = (to - point) / pane.cell, frame_shape(pane.frame)
+            self._look_at(pane.centre[0] - shift.y() / rows, pane.centre[1] - shift.x() / columns)
+
+        if (tool := self.tool) and spot.role == "source" and not pans:
+            self._dragging, self._clicked = lambda to: tool.drag(pane, point, to), None
+            tool.drag(pane, point, point)
+        elif pans or (stepper.view.zoom > 1 and not self._window_rect(layout).contains(point)):
+            self._dragging, self._clicked = pan, lambda: move_window(point)
+        else:
+            self._dragging = move_window
+            move_window(point)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._pointer = point = self.point(event)
+        if self._dragging:
+            if not self._clicked or (point - self._pressed_at).manhattanLength() > DRAG_DISTANCE:
+                self._clicked = None
+                self._dragging(point)
+                self.redraw()
+            return
+        figure, layout = self.figure, self._layout
+        spot = layout.spot_at(point) if layout else None
+        on_button = layout and (
+            layout.filter_at(point) is not None or any(tab[0].contains(point) for tab in layout.tabs)
+        )
+        shape = (
+            Qt.CursorShape.PointingHandCursor
+            if on_button or (figure and figure.stage_at(point))
+            else Qt.CursorShape.ArrowCursor
+        )
+        if spot and spot.role == "kernel" and self.editor.editable(spot):
+            shape = Qt.CursorShape.IBeamCursor
+        elif spot and spot.role == "source" and self.tool:
+            shape = Qt.CursorShape.CrossCursor
+        self.setCursor(shape)
+        if figure and spot != figure.frame.hover:
+            self.redraw()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        clicked, dragged, self._clicked, self._dragging = self._clicked, self._dragging, None, None
+        if clicked:
+            clicked()
+        if dragged and self.tool:
+            self.tool.drop()
+        self.redraw()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        spot = self._layout and self._layout.spot_at(self.point(event))
+        if self.editor.editable(spot) and not self.tool and event.button() == Qt.MouseButton.LeftButton:
+            self.editor.select(spot)
+            self.editor.begin()
+        else:
+            self.mousePressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        layout, point = self._layout, self.point(event)
+        if not (layout and (spot := layout.spot_at(point))):
+            return
+        self.editor.finish()
+        if spot.role == "kernel":
+            # A touchpad sends fractions of a notch.
+            self._notches += event.angleDelta().y() / 120
+            if notches := int(self._notches):
+                self._notches -= notches
+                self.editor.nudge(spot, notches)
+        else:
+            self.zoom_by(1.4 ** (event.angleDelta().y() / 120), layout.pane_of(spot), point)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_wanted.emit(
+            self._layout and self._layout.spot_at(QPointF(event.pos()) / self.scale), event.globalPos()
+        )
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() != QEvent.Type.KeyRelease and self.editor.wants(event):
+            event.accept()
+            if event.type() == QEvent.Type.KeyPress:
+                self.editor.take(event)
+            return True
+        if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+            spot = self._layout and self._layout.spot_at(self.point(event))
+            self.zoom_by(1 + event.value(), spot and self._layout and self._layout.pane_of(spot), self.point(event))
+        elif event.type() == QEvent.Type.Leave:
+            self._pointer = None
+            self.redraw()
+        elif event.type() == QEvent.Type.Resize:
+            self.editor.finish()
+            self._figure = None
+        return super().event(event)

@@ -1,0 +1,115 @@
+"""The theme, applied to widgets. Qt's own dark mode does nothing on some platforms, so the palette is ours."""
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from convscope.figures.theme import LIGHT, Theme, font
+
+_SHEET = """
+MainWindow, QDialog {{ background: {page}; }}
+#header, #sidebar, #sidebarContent, #transport {{ background: {card}; }}
+#header {{ border-bottom: 1px solid {line}; }}
+#sidebar {{ border: none; border-right: 1px solid {line}; }}
+#transport {{ border-top: 1px solid {line}; }}
+#card {{ background: {card}; border: 1px solid {line}; border-radius: 12px; }}
+#brand {{ font-size: 17px; font-weight: 600; }}
+#heading {{ color: {muted}; font-size: 11px; font-weight: 600; padding-top: 10px; qproperty-indent: 0; }}
+#title {{ font-size: 14px; font-weight: 600; }}
+#muted {{ color: {muted}; }}
+#hint {{ color: {muted}; font-size: 12px; }}
+#problem {{ color: {danger}; font-size: 12px; }}
+
+QPushButton, QComboBox, #spinner, QLineEdit, QPlainTextEdit, QListWidget {{
+    background: {card}; border: 1px solid {line}; border-radius: 7px; color: {ink};
+}}
+QPushButton {{ padding: 6px 14px; outline: none; }}
+QPushButton:hover, QComboBox:hover {{ border-color: {faint}; }}
+QPushButton:pressed, QPushButton:checked {{ background: {accent_wash}; }}
+QPushButton:disabled {{ color: {faint}; }}
+QPushButton::menu-indicator {{ width: 0; }}
+QPushButton#primary {{ background: {accent}; border-color: {accent}; color: {on_accent}; font-weight: 600; }}
+QPushButton:focus, QComboBox:focus, QLineEdit:focus, QListWidget:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QPushButton#primary:focus {{ border-color: {ink}; }}
+QLineEdit {{ padding: 4px 6px; }}
+QListWidget {{ outline: none; padding: 3px; }}
+QListWidget::item {{ padding: 4px 5px; border-radius: 5px; }}
+QListWidget::item:selected {{ background: {accent_wash}; color: {ink}; }}
+
+QComboBox {{ padding: 0 24px 0 10px; min-height: 28px; combobox-popup: 0; outline: none; }}
+QComboBox::drop-down {{ border: none; }}
+QComboBox QAbstractItemView {{ background: {card}; border: 1px solid {line}; outline: none; padding: 4px; }}
+QComboBox QAbstractItemView::item {{ padding: 4px 6px; border-radius: 5px; color: {ink}; }}
+QComboBox QAbstractItemView::item:disabled {{ color: {muted}; }}
+QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
+
+#well {{ background: {well}; border-radius: 8px; }}
+#well QPushButton {{
+    background: transparent; border: 1px solid transparent; border-radius: 6px; color: {muted};
+    padding: 0 2px; min-height: 23px; font-size: 12px;
+}}
+#well QPushButton:hover {{ color: {ink}; }}
+#well QPushButton:checked, #well QPushButton:pressed {{ background: {card}; border-color: {line}; color: {ink}; font-weight: 600; }}
+#well QPushButton:focus {{ border-color: {accent}; }}
+#well QPushButton:disabled {{ color: {faint}; }}
+#header #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 84px; }}
+
+#spinner QLineEdit {{ border: 1px solid transparent; border-radius: 5px; padding: 2px 0; }}
+#spinner QLineEdit:focus {{ border-color: {accent}; }}
+#spinner QPushButton {{ border: none; background: transparent; color: {muted}; padding: 0; font-size: 15px; }}
+#spinner QPushButton:hover {{ color: {accent}; }}
+#fold {{ border: 1px solid transparent; background: transparent; color: {muted}; font-size: 12px; text-align: left; padding: 3px 0 3px 15px; }}
+#fold:hover {{ color: {ink}; }}
+#fold:focus {{ border-color: {accent}; }}
+#cellEditor {{ border: 2px solid {accent}; border-radius: 5px; padding: 0; }}
+
+QSlider {{ min-height: 22px; }}
+QSlider::groove {{ height: 4px; border-radius: 2px; background: {line}; }}
+QSlider::sub-page {{ border-radius: 2px; background: {accent}; }}
+QSlider::handle {{ width: 12px; margin: -6px 0; border-radius: 8px; background: {card}; border: 2px solid {accent}; }}
+QSlider::handle:focus {{ background: {accent}; }}
+QSlider#quiet::sub-page {{ background: {faint}; }}
+QSlider#quiet::handle {{ border-color: {muted}; }}
+QScrollBar:vertical {{ width: 8px; background: transparent; margin: 2px; }}
+QScrollBar::handle:vertical {{ background: {faint}; border-radius: 2px; min-height: 30px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
+
+QMenuBar {{ background: transparent; color: {muted}; }}
+QMenuBar::item {{ padding: 6px 9px; border-radius: 6px; background: transparent; }}
+QMenuBar::item:selected {{ background: {well}; color: {ink}; }}
+QMenu {{ background: {card}; border: 1px solid {line}; padding: 5px; }}
+QMenu::item {{ padding: 5px 22px 5px 12px; border-radius: 5px; }}
+QMenu::item:selected {{ background: {accent_wash}; color: {ink}; }}
+QMenu::item:disabled {{ color: {faint}; }}
+QMenu::separator {{ height: 1px; background: {line}; margin: 4px 6px; }}
+QToolTip {{ background: {ink}; color: {card}; border: none; padding: 5px 7px; }}
+#toast {{ background: {card}; border: 1px solid {faint}; border-left: 4px solid {accent}; border-radius: 8px; }}
+#toast[error="true"] {{ border-left-color: {danger}; }}
+#toast QLabel {{ font-size: 14px; }}
+"""
+
+_current = LIGHT
+
+
+def current_theme() -> Theme:
+    return _current
+
+
+def apply_theme(theme: Theme) -> None:
+    global _current
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    _current, role, palette = theme, QPalette.ColorRole, QPalette(QColor(theme.card), QColor(theme.page))
+    for roles, name in (
+        ((role.WindowText, role.Text, role.ButtonText), theme.ink),
+        ((role.Base, role.Button), theme.card),
+        ((role.AlternateBase,), theme.well),
+        ((role.Highlight, role.Link, role.Accent), theme.accent),
+        ((role.HighlightedText,), theme.on_accent),
+        ((role.PlaceholderText,), theme.muted),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(name))
+    app.setFont(font(13))
+    app.setPalette(palette)
+    app.setStyleSheet(_SHEET.format(**vars(theme)))

@@ -1,0 +1,76 @@
+"""A message over the figure, which interrupts nothing."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QWidget
+
+from convscope.figures.theme import text_width
+from convscope.state.session import Notice
+from convscope.widgets.controls import button, label
+
+MOST_BUTTONS = 3
+MOST_CHARACTERS = 600
+
+
+class Toast(QFrame):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setObjectName("toast")
+        self._host = parent
+        self.text = label(wraps=True)
+        self._buttons: list[QWidget] = []
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(16, 10, 10, 10)
+        self._row.addWidget(self.text, 1)
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self.hide)
+        parent.installEventFilter(self)
+        self.hide()
+
+    def present(self, notice: Notice) -> None:
+        self.text.setText(notice.text[:MOST_CHARACTERS])
+        self.setAccessibleName(notice.text)
+        self.setProperty("error", notice.is_error)
+        self.style().polish(self)
+        for old in self._buttons:
+            self._row.removeWidget(old)
+            old.hide()
+            old.deleteLater()
+        answers = {title: self._answering(run) for title, run in notice.choices.items()}
+        self._buttons = [button(title, title, run) for title, run in answers.items() if len(answers) <= MOST_BUTTONS]
+        if len(answers) > MOST_BUTTONS:
+            chooser = button("Choose…", "Choose one", lambda: None)
+            menu = QMenu(chooser)
+            for title, run in answers.items():
+                menu.addAction(title.replace("&", "&&"), run)
+            chooser.setMenu(menu)
+            self._buttons.append(chooser)
+        self._buttons.append(button("×", "Dismiss (Esc)", self.hide))
+        for each in self._buttons:
+            self._row.addWidget(each)
+            each.show()
+        self._timer.stop()
+        if not answers:
+            self._timer.start(4000 + (90 if notice.is_error else 40) * len(self.text.text()))
+        self._place()
+        self.show()
+        self.raise_()
+
+    def _answering(self, run: Callable[[], object]) -> Callable[[], None]:
+        def answer() -> None:
+            self.hide()
+            run()
+
+        return answer
+
+    def _place(self) -> None:
+        buttons = sum(each.sizeHint().width() + 6 for each in self._buttons)
+        width = min(min(round(text_width(self.text.text(), 14)), 620) + buttons + 50, self._host.width() - 40)
+        self.setFixedSize(width, max(self._row.totalHeightForWidth(width), 50))
+        self.move((self._host.width() - width) // 2, self._host.height() - self.height() - 80)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize and self.isVisible():
+            self._place()
+        return False

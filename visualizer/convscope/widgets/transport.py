@@ -1,0 +1,115 @@
+"""The bar that plays, steps and scrubs."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractButton, QFrame, QHBoxLayout
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.state.player import Player
+from convscope.widgets.controls import Segments, Slider, describe, label
+from convscope.widgets.style import current_theme
+
+_Shape = tuple[tuple[float, float], ...]
+
+
+def _bar(left: float, width: float, reach: float) -> _Shape:
+    return (left, -reach), (left + width, -reach), (left + width, reach), (left, reach)
+
+
+def _mirrored(shapes: tuple[_Shape, ...]) -> tuple[_Shape, ...]:
+    return tuple(tuple((-x, y) for x, y in shape) for shape in shapes)
+
+
+_FORWARD = (((-3.5, -5), (5, 0), (-3.5, 5)),)
+_END = (((-5.5, -5), (3, 0), (-5.5, 5)), _bar(3.5, 2, 5))
+_GLYPHS = {
+    "start": _mirrored(_END),
+    "back": _mirrored(_FORWARD),
+    "play": (((-4.5, -7), (7.5, 0), (-4.5, 7)),),
+    "pause": (_bar(-5.5, 4, 6.5), _bar(1.5, 4, 6.5)),
+    "forward": _FORWARD,
+    "end": _END,
+}
+
+
+class _GlyphButton(QAbstractButton):
+    def __init__(self, glyph: str, name: str, key: str, run: Callable[[], object]) -> None:
+        super().__init__()
+        self.glyph = glyph
+        self.setFixedSize(38, 38)
+        self.setAutoRepeat(glyph in ("back", "forward"))
+        describe(self, name, f"{name} ({key})", [Qt.Key.Key_Space])
+        self.clicked.connect(lambda: run())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, rect, is_main = current_theme(), QRectF(self.rect()), self.glyph in ("play", "pause")
+        with QPainter(self) as painter:
+            canvas = Canvas(painter, theme)
+            if is_main:
+                canvas.dot(rect.center(), 18, theme.accent, theme.ink if self.hasFocus() else None, 2)
+            else:
+                fill, edge = (
+                    theme.accent_wash if self.isDown() else theme.card,
+                    theme.accent if self.hasFocus() else theme.line,
+                )
+                canvas.box(rect.adjusted(2.5, 2.5, -2.5, -2.5), fill, edge, 8)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(colour(theme.on_accent if is_main else theme.ink))
+            for shape in _GLYPHS[self.glyph]:
+                painter.drawPolygon([rect.center() + QPointF(*corner) for corner in shape])
+
+
+class Transport(QFrame):
+    def __init__(self, player: Player) -> None:
+        super().__init__()
+        self.setObjectName("transport")
+        self.setFixedHeight(58)
+        self._player = player
+        self._play = _GlyphButton("play", "Play or pause", "Space", player.toggle)
+        tips = {unit: f"Step by {title.lower()} ({title[0]})" for unit, title in player.units.items()}
+        self._units = Segments(player.units, tips)
+        self._units.setFixedWidth(70 * len(player.units))
+        self._units.chosen.connect(player.set_unit)
+        self._scrubber = Slider("Position", "Drag to any position (Home, End)")
+        self._scrubber.slid.connect(player.scrub)
+        self._status = label(style="muted")
+        self._status.setFixedWidth(196)
+        self._speed = Slider("Speed", "Speed")
+        self._speed.setObjectName("quiet")
+        self._speed.setFixedWidth(88)
+        self._speed.slid.connect(player.set_speed)
+        self._shown: tuple[object, ...] = ()
+
+        row = QHBoxLayout(self)
+        row.setContentsMargins(16, 0, 18, 0)
+        row.setSpacing(2)
+        row.addWidget(_GlyphButton("start", "To the start", "Home", lambda: player.scrub(0)))
+        row.addWidget(_GlyphButton("back", "Step back", "Left", lambda: player.step(-1)))
+        row.addWidget(self._play)
+        row.addWidget(_GlyphButton("forward", "Step forward", "Right", lambda: player.step(1)))
+        row.addWidget(_GlyphButton("end", "To the end", "End", lambda: player.scrub(1)))
+        for gap, widget in (
+            (14, self._units),
+            (18, self._scrubber),
+            (12, self._status),
+            (0, label("Speed", "muted")),
+            (6, self._speed),
+        ):
+            row.addSpacing(gap)
+            row.addWidget(widget, int(widget is self._scrubber))
+        player.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        player = self._player
+        self._scrubber.show_value(player.progress)
+        self._status.setText(player.status)
+        self._units.show_value(player.unit)
+        if self._shown != (shown := (player.playing, player.speed, player.pace)):
+            self._shown = shown
+            self._play.glyph = "pause" if player.playing else "play"
+            self._play.update()
+            self._speed.show_value(player.speed)
+            self._speed.setToolTip(f"Speed: {player.pace} (, and .)")

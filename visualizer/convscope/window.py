@@ -1,0 +1,118 @@
+"""The main window: a header, and the workspace in view."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QStackedWidget, QVBoxLayout, QWidget
+
+from convscope.commands import Command, fill_menu_bar
+from convscope.figures.theme import DARK, LIGHT
+from convscope.state.jobs import Worker
+from convscope.state.preferences import recent_files, remember
+from convscope.state.session import Session
+from convscope.widgets.controls import Segments, label
+from convscope.widgets.form import SIDEBAR_WIDTH
+from convscope.widgets.shortcut_sheet import ShortcutSheet
+from convscope.widgets.style import apply_theme, current_theme
+from convscope.widgets.toast import Toast
+from convscope.workspaces.opening import Opener
+from convscope.workspaces.registry import TITLES, Workspaces
+
+
+class MainWindow(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowTitle("Convscope")
+        self.setAcceptDrops(True)
+        self.session = Session(self)
+        self.opener = Opener(self, self.session)
+        self.workspaces = Workspaces(self.session, self.opener)
+        self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
+        self._menu_bar = QMenuBar()
+        self._header = self._make_header()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self._header)
+        column.addWidget(self.workspaces, 1)
+        self.toast = Toast(self)
+
+        self.session.noticed.connect(self.toast.present)
+        self._tabs.chosen.connect(self.workspaces.switch_to)
+        self.workspaces.switched.connect(self._show_workspace)
+        self.opener.opened_input.connect(self.workspaces.show_input)
+        # A menu cannot be rebuilt while one of its own actions runs.
+        self.opener.recent_changed.connect(lambda: QTimer.singleShot(0, self, self._fill_menus))
+        self.workspaces.switch_to("convolve")
+
+    def _make_header(self) -> QFrame:
+        header, brand = QFrame(), label("Convscope", "brand")
+        header.setObjectName("header")
+        header.setFixedHeight(50)
+        brand.setFixedWidth(SIDEBAR_WIDTH + 2)
+        row = QHBoxLayout(header)
+        row.setContentsMargins(16, 0, 18, 1)
+        row.setSpacing(0)
+        row.addWidget(brand)
+        row.addWidget(self._tabs)
+        row.addStretch(1)
+        row.addWidget(self._menu_bar, 0, Qt.AlignmentFlag.AlignVCenter)
+        return header
+
+    def _show_workspace(self) -> None:
+        self._tabs.show_value(self.workspaces.key)
+        self._fill_menus()
+
+    def _fill_menus(self) -> None:
+        fill_menu_bar(self._menu_bar, self, self.commands(), self.session.attempt)
+
+    def commands(self) -> list[Command]:
+        session, opener = self.session, self.opener
+        return [
+            Command("File", "Open…", opener.ask, ("Ctrl+O",)),
+            *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
+            Command("Edit", "Undo", session.undo, ("Ctrl+Z",), lambda: session.history.can_undo),
+            Command("Edit", "Redo", session.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), lambda: session.history.can_redo),
+            Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
+            *(
+                Command("View", title, partial(self.workspaces.switch_to, key), (f"Ctrl+{number}",))
+                for number, (key, title) in enumerate(TITLES.items(), 1)
+            ),
+            *self.workspaces.current.commands(),
+            Command("File:quit", "Quit", self.close, ("Ctrl+Q",)),
+            Command("View:window", "Dark theme", self._switch_theme, ("T",), checked=lambda: current_theme() is DARK),
+            Command("View:window", "Dismiss", self._escape, ("Esc",)),
+            Command("Help", "Keyboard shortcuts", lambda: ShortcutSheet(self, self.commands()).show(), ("F1", "?")),
+        ]
+
+    def _paste(self) -> None:
+        if not self.workspaces.current.paste(QApplication.clipboard().mimeData()):
+            self.opener.paste()
+
+    def _escape(self) -> None:
+        self.toast.hide()
+        self.workspaces.current.escape()
+        self.workspaces.current.setFocus()
+
+    def _switch_theme(self) -> None:
+        theme = LIGHT if current_theme() is DARK else DARK
+        apply_theme(theme)
+        remember("theme", theme.name)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        data = event.mimeData()
+        event.setAccepted(data.hasUrls() or data.hasImage() or data.hasText())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Never "move", which would have a file manager delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if not self.workspaces.current.take_drop(event.mimeData()):
+            self.opener.take(event.mimeData())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.workspaces.shut_down()
+        for worker in self.findChildren(Worker):
+            worker.close()

@@ -1,0 +1,1 @@
+"""The tabs of the window. Each binds widgets to state."""

@@ -1,0 +1,128 @@
+"""Bringing an input or a kernel in: from a file, a drop or the clipboard. A failure leaves the open work as it was."""
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QWidget
+
+from convscope.state.jobs import Worker
+from convscope.state.preferences import note_recent
+from convscope.state.session import Session
+from convscope.widgets.dialogs import ask_what_to_open
+from convscope_core import edits
+from convscope_core.document import Source
+from convscope_core.errors import ChoiceNeeded, InputError
+from convscope_core.files.layout import channels_first
+from convscope_core.files.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
+from convscope_core.files.matrices import parse_matrix
+
+Reader = Callable[..., Loaded]
+"""Takes the options that a ChoiceNeeded asks for, by name."""
+
+
+def local_file(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+
+
+def clipboard_reader(data: QMimeData) -> tuple[str, Reader]:
+    """Return a name for what was copied or dropped, and a function that reads it on any thread."""
+    if path := local_file(data):
+        return path.name, partial(read, path)
+    text, png = data.text(), QBuffer()
+    if data.hasImage():
+        QImage(data.imageData()).save(png, "PNG", 90)  # type: ignore[call-overload]
+    picture = bytes(png.data().data())
+    if not text.strip() and not picture:
+        raise InputError("There is nothing to paste: copy an image, a file or a table of numbers first.")
+
+    def read_copied(layout: str | None = None) -> Loaded:
+        # A spreadsheet offers a picture of its cells as well, and a browser the address of its picture.
+        if picture and not ("\t" in text or text.strip().count("\n")):
+            from convscope_core.files.images import read_image
+
+            return read_image(io.BytesIO(picture), "The pasted image")
+        loaded = parse_matrix(text)
+        values = loaded.values[0] if loaded.values.ndim == 4 and len(loaded.values) == 1 else loaded.values
+        return replace(loaded, values=channels_first(values, layout))
+
+    return "Pasted", read_copied
+
+
+class Opener(QObject):
+    opened_input = Signal()
+    recent_changed = Signal()
+
+    def __init__(self, window: QWidget, session: Session) -> None:
+        super().__init__(window)
+        self._window, self._session = window, session
+        self.handlers: dict[str, Callable[[Path], object]] = {}
+        """What opens the files that are not inputs, by suffix."""
+        self.worker = Worker(self)
+        self.worker.refused.connect(session.complain)
+
+    def ask(self) -> None:
+        if path := ask_what_to_open(self._window, "Open", (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers)):
+            self.open(path)
+
+    def ask_for_kernel(self) -> None:
+        if path := ask_what_to_open(self._window, "Open a kernel", MATRIX_SUFFIXES):
+            self.read(
+                partial(read_array, path),
+                lambda loaded: self._session.edit(
+                    lambda document: edits.with_kernel(document, np.atleast_2d(loaded.values), loaded.fractions)
+                ),
+            )
+
+    def open(self, path: Path) -> None:
+        if handler := self.handlers.get(path.suffix.lower()):
+            self._session.attempt(lambda: handler(path))
+        else:
+            self.read(partial(read, path), lambda loaded: (self._take_input(path.name, loaded), self.note(path)))
+
+    def note(self, path: Path) -> None:
+        note_recent(path)
+        self.recent_changed.emit()
+
+    def paste(self) -> None:
+        self.take(QApplication.clipboard().mimeData())
+
+    def take(self, data: QMimeData) -> None:
+        with self._session.reporting():
+            if path := local_file(data):
+                self.open(path)
+            else:
+                name, reader = clipboard_reader(data)
+                self.read(reader, partial(self._take_input, name))
+
+    def read(self, reader: Reader, then: Callable[[Loaded], object]) -> None:
+        """Read in the background. If the file can be read in several ways, ask which and read again."""
+
+        def work() -> Loaded | ChoiceNeeded:
+            try:
+                return reader()
+            except ChoiceNeeded as doubt:
+                return doubt
+
+        def done(result: Loaded | ChoiceNeeded) -> None:
+            if isinstance(result, Loaded):
+                self._session.attempt(lambda: then(result))
+                return
+            choices: dict[str, Callable[[], Any]] = {
+                f"{key}: {meaning}": partial(self.read, partial(reader, **{result.option: key}), then)
+                for key, meaning in result.choices.items()
+            }
+            self._session.tell(str(result), choices)
+
+        self.worker.submit(work, done)
+
+    def _take_input(self, name: str, loaded: Loaded) -> None:
+        source = Source.of(name, loaded.values, is_image=loaded.is_image)
+        self._session.edit(lambda document: edits.with_source(document, source))
+        self.opened_input.emit()

@@ -1,0 +1,180 @@
+"""A workspace round the stepper: its keys, its menus, and taking a grid away."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, QPoint, Qt
+from PySide6.QtWidgets import QApplication, QMenu
+
+from convscope.commands import Command, fill_menu
+from convscope.figures.frame import Spot
+from convscope.state.debugger import Debugger
+from convscope.state.jobs import Worker
+from convscope.state.session import Session
+from convscope.state.stepper import Stepper
+from convscope.widgets.cell_editor import Write
+from convscope.widgets.dialogs import ask_where_to_save
+from convscope.widgets.stepper_view import StepperView
+from convscope.workspaces.workspace import Workspace
+from convscope_core import edits
+from convscope_core.arrays import shape_text
+from convscope_core.document import Document
+from convscope_core.files.grids import grid_text, save_grid
+from convscope_core.files.writing import Style
+from convscope_core.stages import Grid
+from convscope_core.trace import Trace
+from convscope_core.view import StepperView as View
+
+_STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For NumPy", "latex": "For LaTeX"}
+
+
+class SteppingWorkspace(Workspace):
+    def __init__(
+        self, session: Session, build: Callable[[Document], Trace], view: View, writers: Mapping[str, Write]
+    ) -> None:
+        self.stepper = Stepper(session, build, view)
+        self.debugger = Debugger(self.stepper)
+        self.figure = StepperView(self.stepper, self.debugger, writers)
+        super().__init__(session, self.stepper, self.figure)
+        self.worker = Worker(self)
+        self.worker.refused.connect(session.complain)
+        self.figure.menu_wanted.connect(self._show_menu)
+        self._settings_shown: object = None
+        self.stepper.changed.connect(self._refresh_form)
+
+    def _refresh_form(self) -> None:
+        """The position changes on every frame, but the sidebar does not show it."""
+        view = self.stepper.view
+        settings = (self.stepper.stage, view.display, view.whole, view.uses, view.breakpoints, view.pin)
+        if settings != self._settings_shown:
+            self._settings_shown = settings
+            self.form.refresh()
+
+    def set_active(self, active: bool) -> None:
+        self.stepper.set_active(active)
+
+    def paste(self, clipboard: QMimeData) -> bool:
+        editor = self.figure.editor
+        if taken := bool(editor.editable(editor.selection) and clipboard.hasText() and not clipboard.hasUrls()):
+            editor.paste_block(clipboard.text())
+        return taken
+
+    def commands(self) -> list[Command]:
+        stepper, debugger, figure = self.stepper, self.debugger, self.figure
+        shown = lambda: stepper.stage  # noqa: E731
+        return [
+            *super().commands(),
+            Command("Step", "Window down", lambda: self._move_window(1), ("Down",)),
+            Command("Step", "Window up", lambda: self._move_window(-1), ("Up",)),
+            Command("Step", "Next product", lambda: stepper.step(1, "product"), ("Shift+Right",)),
+            Command("Step", "Previous product", lambda: stepper.step(-1, "product"), ("Shift+Left",)),
+            Command("Step:stage", "Next stage", lambda: stepper.next_stage(1), ("]",)),
+            Command("Step:stage", "Previous stage", lambda: stepper.next_stage(-1), ("[",)),
+            Command("Step:debug", "Breakpoint on this cell", debugger.toggle_breakpoint, ("B", "F9"), shown),
+            Command("Step:debug", "Continue", lambda: debugger.resume(True), ("F5",), shown),
+            Command("Step:debug", "Continue back", lambda: debugger.resume(False), ("Shift+F5",), shown),
+            Command("Step:debug", "Jump to the largest", lambda: debugger.jump_to_extreme(True), ("M",), shown),
+            Command("Step:debug", "Jump to the smallest", lambda: debugger.jump_to_extreme(False), ("Shift+M",), shown),
+            Command("Step:debug", "Pin this cell", debugger.toggle_pin, ("I",), shown),
+            Command("View:zoom", "Zoom in", lambda: figure.zoom_by(2), ("+", "=", "Ctrl++", "Ctrl+=")),
+            Command("View:zoom", "Zoom out", lambda: figure.zoom_by(0.5), ("-", "Ctrl+-")),
+            Command("View:zoom", "Numbers, or the whole picture", figure.zoom_to_numbers, ("Z",)),
+            self._switch("Whole output", "whole", "W"),
+            self._switch("How often each pixel is used", "uses", "U"),
+            Command("View:show", "Next channel", self._next_channel, ("N",), shown),
+            Command(
+                "View:show",
+                "Next filter",
+                self._next_filter,
+                ("F",),
+                lambda: len(self.session.document.bank.weights) > 1,
+            ),
+            Command("Edit:kernel", "Edit the kernel", figure.edit_kernel, ("K",), shown),
+            Command("Edit:clipboard", "Copy", lambda: self._copy(self._chosen_grid, "spreadsheet"), ("Ctrl+C",), shown),
+            *(
+                Command("Edit:clipboard/Copy as", title, partial(self._copy_chosen, style), (), shown)
+                for style, title in _STYLES.items()
+            ),
+            Command(
+                "File:export", "Save this stage's result…", lambda: self._save(self._chosen_grid), ("Ctrl+E",), shown
+            ),
+        ]
+
+    def _switch(self, title: str, setting: str, key: str) -> Command:
+        is_on = lambda: getattr(self.stepper.view, setting)  # noqa: E731
+        return Command("View:show", title, lambda: self.stepper.set(**{setting: not is_on()}), (key,), checked=is_on)
+
+    def _move_window(self, rows: int) -> None:
+        row, column, _ = self.stepper.position
+        self.stepper.go_to_cell(row + rows, column)
+
+    def _next_channel(self) -> None:
+        assert self.stepper.stage
+        count, channel = self.stepper.stage.steps.taps[0], self.stepper.view.channel
+        order: list[int | None] = [None, 0, 1, 2] if count == 3 else list(range(count))
+        self.stepper.set(channel=order[((order.index(channel) if channel in order else 0) + 1) % len(order)])
+
+    def _next_filter(self) -> None:
+        self.session.amend(lambda document: edits.selecting(document, document.bank.selected + 1))
+
+    # Taking a grid away
+
+    def _grid_at(self, spot: Spot | None) -> Grid:
+        """Return the grid under a spot, or else the result."""
+        layout = self.figure.figure and self.figure.figure.layout
+        assert layout
+        return ((spot and layout.pane_of(spot)) or layout.result).grid
+
+    @property
+    def _chosen_grid(self) -> Grid:
+        return self._grid_at(self.figure.editor.selection)
+
+    def _copy_chosen(self, style: Style) -> None:
+        self._copy(self._chosen_grid, style)
+
+    def _copy(self, grid: Grid, style: Style) -> None:
+        def copied(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            self.session.tell(f"Copied {grid.symbol}, {grid.shape_text}.")
+
+        self.worker.submit(lambda: grid_text(grid, style), copied)
+
+    def _save(self, grid: Grid) -> None:
+        kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
+        if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds):
+            display, channel = self.stepper.view.display, self.stepper.view.channel
+            self.worker.submit(
+                lambda: save_grid(grid, path, display, channel), lambda _: self.session.tell(f"Saved {path.name}.")
+            )
+
+    def context_commands(self, spot: Spot | None) -> list[Command]:
+        grid, layout = self._grid_at(spot), self.figure.figure and self.figure.figure.layout
+        commands = [
+            *(
+                Command(f"/Copy {grid.symbol}", title, partial(self._copy, grid, style))
+                for style, title in _STYLES.items()
+            ),
+            Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
+        ]
+        if spot and layout and layout.pane_of(spot) is layout.stepped:
+            view, cell = self.stepper.view, (spot.row, spot.column)
+            commands += [
+                Command(
+                    "cell",
+                    "Breakpoint",
+                    lambda: self.debugger.toggle_breakpoint(cell),
+                    checked=lambda: cell in view.breakpoints.cells,
+                ),
+                Command(
+                    "cell", "Pin and watch", lambda: self.debugger.toggle_pin(cell), checked=lambda: cell == view.pin
+                ),
+            ]
+        return commands
+
+    def _show_menu(self, spot: Spot | None, where: QPoint) -> None:
+        if self.stepper.stage:
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            fill_menu(menu, self.context_commands(spot), self.session.attempt)
+            menu.popup(where)
