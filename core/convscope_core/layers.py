@@ -86,10 +86,6 @@ class Activation(_Layer, frozen=True):
     def title(self) -> str:
         return ACTIVATION_TITLES[self.kind]
 
-    @property
-    def leak(self) -> float:
-        return float(self.slope) if self.kind == "leaky_relu" else 0.0
-
 
 class Pool(_Layer, frozen=True):
     kind: PoolKind = "max"
@@ -113,6 +109,9 @@ class Pool(_Layer, frozen=True):
     def step(self) -> Pair:
         return self.stride or self.size
 
+    def on(self, shape: Shape) -> "Pool":
+        return self
+
     def window(self, height: int, width: int) -> Window:
         window = Window.over(
             (height, width), self.size, self.step, self.padding, self.dilation,
@@ -129,6 +128,33 @@ class Pool(_Layer, frozen=True):
 
     def output_shape(self, shape: Shape) -> Shape:
         return (shape[0], *self.window(*shape[1:]).output_shape)
+
+
+class GlobalPool(_Layer, frozen=True):
+    """The mean of each channel."""
+
+    @property
+    def title(self) -> str:
+        return "Global average"
+
+    def on(self, shape: Shape) -> Pool:
+        """Return the ordinary pooling that this is, on an input of this shape."""
+        return Pool("avg", shape[1:])
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (shape[0], 1, 1)
+
+
+class Dropout(_Layer, frozen=True):
+    rate: float = 0.25
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate < 1:
+            raise InputError(f"The dropout rate must be at least 0 and below 1, not {self.rate}.")
+
+    @property
+    def title(self) -> str:
+        return "Dropout"
 
 
 class Dense(_Layer, frozen=True):
@@ -150,4 +176,4 @@ class Dense(_Layer, frozen=True):
         return (self.units, math.prod(shape))
 
 
-Layer = Conv | Activation | Pool | Dense
+Layer = Conv | Activation | Pool | GlobalPool | Dropout | Dense

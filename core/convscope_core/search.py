@@ -56,7 +56,7 @@ def next_stop(stage: Stage, breakpoints: Breakpoints, start: Pair, forward: bool
 
 
 def extreme(stage: Stage, largest: bool) -> Pair | None:
-    """Return the first cell, in stepping order, with the largest or smallest value in any channel. NaN is passed over."""
+    """Return the first cell with the largest or smallest value in any channel. NaN is passed over."""
     field, width = stage.stepped.field, stage.steps.columns
     pick = np.fmax if largest else np.fmin
     best: tuple[float, Pair] | None = None

@@ -64,6 +64,12 @@ class Axis:
         """The padded length, with any overhang that `ceil_mode` adds."""
         return max(self.padded, self.start(self.outputs - 1) + self.span)
 
+    @property
+    def inside(self) -> range:
+        """The outputs whose windows lie wholly on real pixels."""
+        last = (self.before + self.size - self.span) // self.stride if self.spread == 1 else -1
+        return range(max(-(-self.before // self.stride), 0), last + 1)
+
     def start(self, output: int) -> int:
         return output * self.stride
 

@@ -56,7 +56,7 @@ def test_agrees_with_scipy_signal(plane, size, padding):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
 def test_a_photo_of_many_bands_agrees_with_scipy(mode, dtype):
-    x, kernel = np.random.default_rng(0).integers(0, 256, (2, 301, 777)), np.arange(15).reshape(5, 3) - 4
+    x, kernel = np.random.default_rng(0).integers(0, 256, (2, 1001, 777)), np.arange(15).reshape(5, 3) - 4
     assert x[0].size * 4 > 3 * BAND_BYTES
     expected = ndimage.correlate(x, kernel[None], mode=SCIPY_MODES[mode])
     options = {"padding": "same", "padding_mode": mode}

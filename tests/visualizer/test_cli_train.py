@@ -6,6 +6,7 @@ import pytest
 
 from convscope.cli import main
 from convscope_core.training.datasets import bundled
+from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.network import Network, preset_layers
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
@@ -40,7 +41,8 @@ def test_the_run_is_the_trainers_own(net, few_images, capsys):
     trainer = Trainer(Network((1, 28, 28), preset_layers(net, 10)), few_images, Settings("adam", 0.01, 20, seed=7))
     losses = [trainer.step() for _ in range(6)]
     assert result["final_loss"] == pytest.approx(np.average(losses[3:], weights=[20, 20, 10]))
-    assert result["test_accuracy"] == trainer.test_accuracy()
+    scores = Evaluator(trainer.network).outputs(trainer.parameters, few_images.test_images)
+    assert result["test_accuracy"] == np.mean(scores.argmax(axis=1) == few_images.test_labels)
 
 
 def test_a_diverged_run_is_still_valid_json(few_images, capsys):

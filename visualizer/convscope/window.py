@@ -1,11 +1,10 @@
 """The main window: a header, and the workspace in view."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
 
 from convscope.commands import Command, fill_menu_bar
 from convscope.figures.theme import DARK, LIGHT

@@ -8,8 +8,9 @@ import numpy as np
 
 from convscope_core.arrays import Array, Shape
 from convscope_core.errors import InputError
-from convscope_core.layers import Activation, Conv, Dense, Layer, Pool
+from convscope_core.layers import Activation, Conv, Dense, Dropout, Layer, Pool
 from convscope_core.limits import check_memory
+from convscope_core.training.settings import Preparation
 
 PRESETS = ("mini", "lenet", "tinyvgg")
 
@@ -33,6 +34,7 @@ class Network:
 
     input_shape: Shape
     layers: tuple[Layer, ...]
+    preparation: Preparation = Preparation()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         check_memory(4 * self.parameter_count, "This network's weights")
@@ -47,6 +49,10 @@ class Network:
             except InputError as error:
                 raise InputError(f"Layer {number}, {layer.title}: {error}") from error
         return tuple(shapes)
+
+    @functools.cached_property
+    def has_dropout(self) -> bool:
+        return any(isinstance(layer, Dropout) for layer in self.layers)
 
     @property
     def classes(self) -> int:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.loops import compiled
+from convscope_core.loops.compiler import compiled
 from convscope_core.training.settings import Optimiser
 
 MOMENTUM = 0.9

@@ -2,73 +2,42 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from convscope_core.arrays import Array, aligned_zeros
-from convscope_core.layers import Activation, Conv, Dense, Pool
+from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
 from convscope_core.limits import check_memory
-from convscope_core.loops import compiled, unsigned
+from convscope_core.loops import moves, pointwise
+from convscope_core.loops.tape import Run
 from convscope_core.training.network import Network
-from convscope_core.training.runners import ActivationRunner, ConvRunner, DenseRunner, Parameters, PoolRunner, Runner
+from convscope_core.training.runners import (
+    ActivationRunner,
+    ConvRunner,
+    DenseRunner,
+    DropoutRunner,
+    Parameters,
+    PoolRunner,
+    Runner,
+)
+
+LANES = 16
+"""Images in a chunk: few enough for a layer to stay in cache, and enough to fill the vector registers."""
 
 
-@compiled
-def _assemble(images: Array, chosen: Array, x: Array) -> None:
-    """Lay uint8 images (count, cells) side by side in x (cells, lanes), scaled to 0..1."""
-    scale = x.dtype.type(1 / 255)
-    for lane in range(chosen.size):
-        image = images[chosen[lane]]
-        for cell in range(image.size):
-            x[unsigned(cell), unsigned(lane)] = x.dtype.type(image[unsigned(cell)]) * scale
+class Chunk(NamedTuple):
+    """What one chunk learns from, and where it leaves what it learned. A tape reads these anew on each replay."""
 
-
-@compiled
-def softmax_cross_entropy(scores: Array, labels: Array, weight: float, gradient: Array) -> float:
-    """Return the summed loss of scores (classes, lanes), and write `weight` times its gradient.
-
-    Lanes beyond the labels are unused, and get no gradient.
-    """
-    loss = 0.0
-    gradient[:] = 0
-    for lane in range(labels.size):
-        top, total = scores[0, lane], 0.0
-        for k in range(scores.shape[0]):
-            top = max(top, scores[k, lane])
-        for k in range(scores.shape[0]):
-            gradient[k, lane] = math.exp(scores[k, lane] - top)
-            total += gradient[k, lane]
-        for k in range(scores.shape[0]):
-            gradient[k, lane] = (gradient[k, lane] / total - (k == labels[lane])) * weight
-        loss += math.log(total) + top - scores[labels[lane], lane]
-    return loss
-
-
-def softmax(scores: Array) -> Array:
-    """Turn scores into probabilities along the last axis."""
-    with np.errstate(invalid="ignore"):
-        powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
-
-
-def _runners(network: Network, parameters: Array, lanes: int, order: list[int]) -> list[Runner]:
-    """Return a runner for each layer, for running in this order of layer indices."""
-    views = network.split(parameters)
-    runners: list[Runner] = []
-    for index, (layer, shape) in enumerate(zip(network.layers, network.shapes, strict=False)):
-        match layer:
-            case Conv():
-                runners.append(ConvRunner(layer, shape, lanes, views[index]))
-            case Dense():
-                runners.append(DenseRunner(layer, shape, lanes, views[index]))
-            case Pool():
-                runners.append(PoolRunner(layer, shape, lanes, parameters.dtype))
-            case Activation():
-                runners.append(ActivationRunner(layer))
-    for first, second in itertools.pairwise(runners[index] for index in order):
-        if isinstance(first, ActivationRunner):
-            first.is_overwritten = isinstance(second, ActivationRunner)
-    return runners
+    labels: Array
+    """One a lane; negative for a lane that is unused."""
+    weight: Array
+    """One value, which scales the gradients."""
+    key: Array
+    """One integer, which picks the dropout masks."""
+    loss: Array
+    """One value: the summed loss."""
+    gradients: dict[int, Parameters]
 
 
 def pass_bytes(network: Network, lanes: int) -> int:
@@ -79,57 +48,68 @@ def pass_bytes(network: Network, lanes: int) -> int:
 class Pass:
     """Buffers for one thread. It reads `parameters` in place, so it follows each update."""
 
-    def __init__(self, network: Network, parameters: Array, lanes: int) -> None:
+    def __init__(self, network: Network, parameters: Array, lanes: int, keeps_maps: bool = False) -> None:
+        """With `keeps_maps`, layers run in their own order and none overwrites another's output."""
         check_memory(pass_bytes(network, lanes), "Running this network")
-        self.x = aligned_zeros((*network.input_shape, lanes), parameters.dtype)
-        self._grad_scores = aligned_zeros((*network.shapes[-1], lanes), parameters.dtype)
-        order = list(range(len(network.layers)))
-        for index, pair in enumerate(zip(network.layers, network.layers[1:], strict=False)):
+        layers, dtype, views = network.layers, parameters.dtype, network.split(parameters)
+        self.x = aligned_zeros((*network.input_shape, lanes), dtype)
+        self._scaling = network.preparation.factors(network.input_shape[0]).astype(dtype)
+        self._grad_scores = aligned_zeros((*network.shapes[-1], lanes), dtype)
+        self._first_learner = min(views, default=0)
+        order = list(range(len(layers)))
+        for index, pair in enumerate(itertools.pairwise(layers)):
             match pair:
                 # Pooling first gives the same values and gradients, and leaves ReLU a quarter of the cells.
-                case Activation(kind="relu"), Pool(kind="max"):
+                case Activation(kind="relu"), Pool(kind="max") if not keeps_maps:
                     order[index], order[index + 1] = index + 1, index
-        runners = _runners(network, parameters, lanes, order)
-        self._order = [(index, runners[index]) for index in order]
-        self._first_learner = min(network.weight_shapes, default=0)
+        self.runners: dict[int, Runner] = {}
+        """By layer index, in the order in which they run."""
+        shape, previous = network.input_shape, None
+        for index in order:
+            # Only an activation needs its own output again.
+            in_place = not (keeps_maps or previous is None or isinstance(previous, Activation))
+            match layer := layers[index]:
+                case Conv():
+                    self.runners[index] = ConvRunner(layer, shape, lanes, views[index])
+                case Dense():
+                    self.runners[index] = DenseRunner(layer, shape, lanes, views[index])
+                case Pool() | GlobalPool():
+                    self.runners[index] = PoolRunner(layer.on(shape), shape, lanes, dtype, in_place)
+                case Dropout():
+                    self.runners[index] = DropoutRunner(layer, index, shape, lanes, dtype)
+                case Activation():
+                    self.runners[index] = ActivationRunner(layer, shape, lanes, dtype, in_place)
+            shape, previous = layer.output_shape(shape), layer
 
-    def load(self, images: Array, chosen: Array) -> None:
-        """Put the chosen uint8 images into the first lanes of `x`."""
-        _assemble(images.reshape(len(images), -1), chosen, self.x.reshape(-1, self.x.shape[-1]))
+    def load(self, run: Run, images: Array, chosen: Array) -> None:
+        """Prepare uint8 images into `x`. `chosen` gives each lane's image, and its shift down and across."""
+        run(moves.assemble, images, chosen, self._scaling, self.x)
 
-    def forward(self) -> Array:
-        """Return the class scores of `x`, (classes, lanes)."""
-        values = self.x
-        for _, runner in self._order:
-            values = runner.forward(values)
-        return values.reshape(-1, values.shape[-1])
+    def forward(self, run: Run, key: Array | None = None) -> list[Array]:
+        """Return `x`, then what each runner made. The last is the class scores."""
+        values = [self.x]
+        for runner in self.runners.values():
+            if isinstance(runner, DropoutRunner):
+                runner.key = key
+            values.append(runner.forward(run, values[-1]))
+        return values
 
-    def learn(self, labels: Array, weight: float, into: dict[int, Parameters]) -> float:
-        """Run forward and back. Return the summed loss, and write `weight` times its gradients."""
-        scores, gradient = self.forward(), self._grad_scores
-        loss = softmax_cross_entropy(scores, labels, weight, gradient.reshape(scores.shape))
-        for index, runner in reversed(self._order):
+    def learn(self, run: Run, chunk: Chunk) -> None:
+        scores, gradient, lanes = self.forward(run, chunk.key)[-1], self._grad_scores, self.x.shape[-1]
+        run(
+            pointwise.softmax_cross_entropy,
+            scores.reshape(-1, lanes), chunk.labels, chunk.weight, gradient.reshape(-1, lanes), chunk.loss,
+        )  # fmt: skip
+        for index, runner in reversed(self.runners.items()):
             if isinstance(runner, ConvRunner | DenseRunner):
-                runner.learn(gradient, into[index])
+                runner.learn(run, gradient, chunk.gradients[index])
             if index == self._first_learner:
                 break
-            gradient = runner.backward(gradient)
-        return loss
+            gradient = runner.backward(run, gradient)
 
 
-class Inspection:
-    """Runs one image at a time and keeps what every layer made of it."""
-
-    def __init__(self, network: Network) -> None:
-        self._parameters = np.zeros(network.parameter_count, np.float32)
-        self._runners = _runners(network, self._parameters, 1, list(range(len(network.layers))))
-
-    def feature_maps(self, parameters: Array, image: Array) -> list[Array]:
-        """Return the prepared image (C, H, W), then each layer's output."""
-        self._parameters[:] = parameters
-        values = np.array(image[..., None], np.float32, order="C")
-        maps = [values[..., 0].copy()]
-        for runner in self._runners:
-            values = runner.forward(values)
-            maps.append(values[..., 0].copy())
-        return maps
+def softmax(scores: Array) -> Array:
+    """Turn scores into probabilities along the last axis."""
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))

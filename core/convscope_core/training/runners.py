@@ -1,6 +1,7 @@
 """Each kind of layer, ready to run: its buffers, its forward pass and its backward pass.
 
-A runner owns the array that it returns and overwrites it on the next call. Activations overwrite their argument.
+A runner owns the array that it returns, and overwrites it on the next call. All work goes through `run`, so that a
+whole pass can be put on a tape.
 """
 
 import math
@@ -8,11 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from convscope_core import loops
 from convscope_core.activations import activate, activate_backward
 from convscope_core.arrays import Array, Shape, aligned_zeros
-from convscope_core.convolution import Band
-from convscope_core.layers import Activation, Conv, Dense, Pool
+from convscope_core.band import Band
+from convscope_core.layers import Activation, Conv, Dense, Dropout, Pool
+from convscope_core.loops import dots, moves, pointwise, sums
+from convscope_core.loops.tape import Run
 from convscope_core.pooling import Pooling
 
 Parameters = tuple[Array, Array]
@@ -20,9 +22,9 @@ Parameters = tuple[Array, Array]
 
 
 class Runner(Protocol):
-    def forward(self, x: Array) -> Array: ...
+    def forward(self, run: Run, x: Array) -> Array: ...
 
-    def backward(self, gradient: Array) -> Array:
+    def backward(self, run: Run, gradient: Array) -> Array:
         """Turn ∂L/∂output into ∂L/∂input."""
 
 
@@ -31,89 +33,111 @@ class ConvRunner:
         self._weights, self._bias = parameters
         dtype = self._weights.dtype
         self._band = Band(layer.window(*shape[1:]), self._weights.shape, layer.groups, lanes, dtype)
+        self._staged = self._buffer = self._band.buffer()
         self._out = aligned_zeros((*layer.output_shape(shape), lanes), dtype)
         self._grad_x = aligned_zeros((*shape, lanes), dtype)
 
-    def forward(self, x: Array) -> Array:
-        self._band.stage(x)
-        self._band.forward(self._weights, self._bias, self._out)
+    def forward(self, run: Run, x: Array) -> Array:
+        self._staged = self._band.stage(x, self._buffer, run=run)
+        self._band.forward(self._staged, self._weights, self._bias, self._out, run=run)
         return self._out
 
-    def learn(self, gradient: Array, into: Parameters) -> None:
+    def learn(self, run: Run, gradient: Array, into: Parameters) -> None:
         """Write the gradients of the weights and bias. This comes before `backward`."""
-        into[0].fill(0)
-        self._band.add_kernel_gradient(gradient, into[0])
-        loops.line_sums(gradient.reshape(len(gradient), -1), into[1])
+        run(moves.clear, into[0].ravel())
+        self._band.add_kernel_gradient(self._staged, gradient, into[0], run=run)
+        run(dots.line_sums, gradient.reshape(len(gradient), -1), into[1])
 
-    def backward(self, gradient: Array) -> Array:
-        self._grad_x.fill(0)
-        self._band.add_input_gradient(self._weights, gradient, self._grad_x)
+    def backward(self, run: Run, gradient: Array) -> Array:
+        run(moves.clear, self._grad_x.ravel())
+        self._band.add_input_gradient(self._weights, gradient, self._buffer, self._grad_x, run=run)
         return self._grad_x
 
 
 class DenseRunner:
-    """Three matrix products, each by the loop that convolves."""
-
     def __init__(self, layer: Dense, shape: Shape, lanes: int, parameters: Parameters) -> None:
-        self._weights, self._bias = parameters[0].ravel(), parameters[1]
-        self._inputs, self._lanes, dtype = math.prod(shape), lanes, self._weights.dtype
+        self._weights, self._bias = parameters
+        inputs, dtype = math.prod(shape), self._weights.dtype
         self._out = aligned_zeros((layer.units, 1, 1, lanes), dtype)
         self._x = self._grad_x = aligned_zeros((*shape, lanes), dtype)
-        self._x_by_image = aligned_zeros((lanes, self._inputs), dtype)
-        self._zeros = np.zeros(max(self._inputs, layer.units), dtype)
-        self._input_lines, self._unit_lines = _lines(self._inputs, lanes), _lines(layer.units, lanes)
-        self._image_lines, self._weight_lines = _lines(lanes, self._inputs), _lines(layer.units, self._inputs)
+        self._x_by_image = aligned_zeros((lanes, inputs), dtype)
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, run: Run, x: Array) -> Array:
         self._x = x
-        loops.weighted_sums(
-            x.ravel(), self._input_lines, 0, self._weights, self._inputs, 1, self._bias,
-            self._out.ravel(), self._unit_lines, 0, 1, self._lanes,
-        )  # fmt: skip
+        _multiply(run, self._weights, _matrix(x), _matrix(self._out), self._bias)
         return self._out
 
-    def learn(self, gradient: Array, into: Parameters) -> None:
-        self._x_by_image[...] = self._x.reshape(self._inputs, -1).T
-        loops.weighted_sums(
-            self._x_by_image.ravel(), self._image_lines, 0, gradient.ravel(), self._lanes, 1, self._zeros,
-            into[0].ravel(), self._weight_lines, 0, 1, self._inputs,
-        )  # fmt: skip
-        loops.line_sums(gradient.reshape(len(gradient), -1), into[1])
+    def learn(self, run: Run, gradient: Array, into: Parameters) -> None:
+        run(moves.transpose, _matrix(self._x), self._x_by_image)
+        _multiply(run, _matrix(gradient), self._x_by_image, into[0])
+        run(dots.line_sums, _matrix(gradient), into[1])
 
-    def backward(self, gradient: Array) -> Array:
-        loops.weighted_sums(
-            gradient.ravel(), self._unit_lines, 0, self._weights, 1, self._inputs, self._zeros,
-            self._grad_x.ravel(), self._input_lines, 0, 1, self._lanes,
-        )  # fmt: skip
+    def backward(self, run: Run, gradient: Array) -> Array:
+        _multiply(run, self._weights.T, _matrix(gradient), _matrix(self._grad_x))
         return self._grad_x
 
 
-def _lines(count: int, length: int) -> Array:
-    return np.arange(count)[None] * length
+def _matrix(volume: Array) -> Array:
+    return volume.reshape(-1, volume.shape[-1])
+
+
+def _multiply(run: Run, left: Array, right: Array, out: Array, bias: Array | None = None) -> None:
+    """out = left @ right + bias, by the loop that convolves. `left` may be a transposed view."""
+    length, steps = out.shape[1], (stride // left.itemsize for stride in left.strides)
+    run(
+        sums.weighted_sums,
+        right.ravel(), np.arange(len(right))[None] * length, 0,
+        left.ravel("K"), *steps, np.zeros(len(out), out.dtype) if bias is None else bias,
+        out.ravel(), np.arange(len(out))[None] * length, 0,
+        1, length, 0,
+    )  # fmt: skip
 
 
 class ActivationRunner:
-    def __init__(self, layer: Activation) -> None:
-        self._layer = layer
-        self.is_overwritten = False
-        """Another activation follows, so the output that the backward pass needs must be kept apart."""
+    """Works in place, unless what it is given is needed again."""
 
-    def forward(self, x: Array) -> Array:
-        self._out = activate(self._layer, x)
-        return x.copy() if self.is_overwritten else x
+    def __init__(self, layer: Activation, shape: Shape, lanes: int, dtype: np.dtype, in_place: bool) -> None:
+        self._layer, self._in_place = layer, in_place
+        self._out = aligned_zeros((0,) if in_place else (*shape, lanes), dtype)
 
-    def backward(self, gradient: Array) -> Array:
-        return activate_backward(self._layer, self._out, gradient)
+    def forward(self, run: Run, x: Array) -> Array:
+        self._out = activate(self._layer, x, x if self._in_place else self._out, run)
+        return self._out
+
+    def backward(self, run: Run, gradient: Array) -> Array:
+        return activate_backward(self._layer, self._out, gradient, run)
 
 
 class PoolRunner:
-    def __init__(self, layer: Pool, shape: Shape, lanes: int, dtype: np.dtype) -> None:
-        self._pooling = Pooling.whole(layer, *shape[1:])
+    """With `in_place` the gradient overwrites the input, which keeps a layer's largest array in cache."""
+
+    def __init__(self, layer: Pool, shape: Shape, lanes: int, dtype: np.dtype, in_place: bool) -> None:
+        self._pooling, self._in_place = Pooling.whole(layer, *shape[1:]), in_place
         self._out = aligned_zeros((*layer.output_shape(shape), lanes), dtype)
-        self._grad_x = aligned_zeros((*shape, lanes), dtype)
+        self._grad_x = aligned_zeros((0,) if in_place else (*shape, lanes), dtype)
 
-    def forward(self, x: Array) -> Array:
-        return self._pooling.forward(x, self._out)
+    def forward(self, run: Run, x: Array) -> Array:
+        self._grad_x = x if self._in_place else self._grad_x
+        return self._pooling.forward(x, self._out, run)
 
-    def backward(self, gradient: Array) -> Array:
-        return self._pooling.backward(gradient, self._grad_x)
+    def backward(self, run: Run, gradient: Array) -> Array:
+        return self._pooling.backward(gradient, self._grad_x, run)
+
+
+class DropoutRunner:
+    def __init__(self, layer: Dropout, index: int, shape: Shape, lanes: int, dtype: np.dtype) -> None:
+        self._rate, self._index = layer.rate, index
+        self._out, self._grad_x = (aligned_zeros((*shape, lanes), dtype) for _ in range(2))
+        self.key: Array | None = None
+        """Holds the number that picks the mask. Without one, as outside training, nothing is dropped."""
+
+    def _drop(self, run: Run, source: Array, target: Array) -> Array:
+        key, rate = (np.zeros(1, np.int64), 0.0) if self.key is None else (self.key, self._rate)
+        run(pointwise.drop, source.ravel(), target.ravel(), key, self._index, float(rate))
+        return target
+
+    def forward(self, run: Run, x: Array) -> Array:
+        return self._drop(run, x, self._out)
+
+    def backward(self, run: Run, gradient: Array) -> Array:
+        return self._drop(run, gradient, self._grad_x)

@@ -1,42 +1,82 @@
 """Training, one batch at a time.
 
-A batch is cut into chunks whose size depends on the batch size alone, and their gradients are added in order. So a
-seed gives the same run on any number of threads.
+A batch is cut into chunks whose size depends on the batch size alone, and their gradients are added in order. All
+that is random follows from the seed and the step. So a seed gives the same run on any number of threads, and a run
+that is resumed goes on exactly as it would have.
 """
 
-import functools
 import math
 
 import numpy as np
 
-from convscope_core.arrays import Array, aligned_zeros
+from convscope_core.arrays import Array, aligned_zeros, shape_text
+from convscope_core.errors import InputError
 from convscope_core.limits import check_memory
+from convscope_core.loops.tape import Tape
 from convscope_core.training import optimisers
 from convscope_core.training.datasets import Dataset
 from convscope_core.training.network import Network
-from convscope_core.training.passes import Pass, pass_bytes
+from convscope_core.training.passes import LANES, Chunk, Pass, pass_bytes
 from convscope_core.training.settings import Settings
 from convscope_core.workers import DEFAULT_THREADS, share
 
-LANES = 16
-"""Images in a chunk: few enough for a layer to stay in cache, and enough to fill the vector registers."""
+
+class _Batch:
+    """The buffers for one batch size, and a tape for each pairing of thread and chunk."""
+
+    def __init__(self, network: Network, data: Dataset, parameters: Array, size: int, threads: int) -> None:
+        self._network, self._images, self._parameters, self.size = network, data.train_images, parameters, size
+        # Small batches are cut finer, to give two threads work.
+        self.lanes = LANES if size > LANES else 8 if size > 8 else 4
+        chunks = math.ceil(size / self.lanes)
+        buffers = min(threads, chunks) * pass_bytes(network, self.lanes)
+        check_memory(buffers + (chunks + 3) * parameters.nbytes, "Training at this batch size")
+        self.chosen = np.zeros((chunks * self.lanes, 3), np.int64)
+        self.labels = np.zeros(chunks * self.lanes, np.int64)
+        self.keys, self.losses, self.weight = (
+            np.zeros(chunks, np.int64),
+            np.zeros(chunks, np.float32),
+            np.zeros(1, np.float32),
+        )
+        self.gradients = aligned_zeros((chunks, network.parameter_count), np.float32)
+        self._passes: dict[int, Pass] = {}
+        self._tapes: dict[tuple[int, int], Tape] = {}
+
+    def learn(self, worker: int, chunk: int) -> None:
+        if (worker, chunk) not in self._tapes:
+            if worker not in self._passes:
+                self._passes[worker] = Pass(self._network, self._parameters, self.lanes)
+            tape, run = Tape(np.float32), self._passes[worker]
+            lanes, own = slice(chunk * self.lanes, (chunk + 1) * self.lanes), slice(chunk, chunk + 1)
+            run.load(tape, self._images, self.chosen[lanes])
+            gradients = self._network.split(self.gradients[chunk])
+            run.learn(tape, Chunk(self.labels[lanes], self.weight, self.keys[own], self.losses[own], gradients))
+            self._tapes[worker, chunk] = tape
+        self._tapes[worker, chunk].replay()
 
 
 class Trainer:
     def __init__(self, network: Network, data: Dataset, settings: Settings, threads: int = DEFAULT_THREADS) -> None:
+        if network.input_shape != data.image_shape or network.classes < len(data.classes):
+            raise InputError(
+                f"This network takes {shape_text(network.input_shape)} images into {network.classes} classes, but "
+                f"{data.title} has {shape_text(data.image_shape)} images in {len(data.classes)}."
+            )
         self.network, self.data, self.threads = network, data, threads
         self.settings = settings
         """May be replaced between steps."""
         self.parameters = network.initial_parameters(settings.seed)
         self.moments = np.zeros((2, network.parameter_count), np.float32)
+        self.frozen = np.zeros(0, np.int64)
+        """The indices of the parameters that do not learn."""
         self.steps = 0
         self.images_seen = 0
-        self._pass = functools.cache(lambda _worker, lanes: Pass(network, self.parameters, lanes))
-        self._order = functools.lru_cache(1)(
-            lambda epoch: np.random.default_rng([settings.seed, epoch]).permutation(len(data.train_labels))
-        )
-        self._gradients = np.empty((0, 0), np.float32)
-        self._reserve(*self._cut(min(settings.batch_size, len(data.train_labels))))
+        self._order: tuple[object, Array] = (None, self.frozen)
+        self._batch = _Batch(network, data, self.parameters, self._batch_size, threads)
+
+    @property
+    def _batch_size(self) -> int:
+        return min(self.settings.batch_size, len(self.data.train_labels))
 
     @property
     def epochs(self) -> float:
@@ -45,53 +85,33 @@ class Trainer:
     def step(self) -> float:
         """Learn from the next batch, and return its mean loss. An epoch's last batch may be short."""
         epoch, start = divmod(self.images_seen, len(self.data.train_labels))
-        return self.learn_from(self._order(epoch)[start : start + self.settings.batch_size])
+        if self._order[0] != (seed := (self.settings.seed, 0, epoch)):
+            self._order = seed, np.random.default_rng(seed).permutation(len(self.data.train_labels))
+        return self.learn_from(self._order[1][start : start + self.settings.batch_size])
 
-    def learn_from(self, batch: Array) -> float:
-        """Take one step on these training images."""
-        chunks, lanes = self._cut(len(batch))
-        self._reserve(chunks, lanes)
-        labels, losses = self.data.train_labels[batch], [0.0] * chunks
+    def learn_from(self, images: Array) -> float:
+        """Take one step on the training images with these indices, at most a batch of them."""
+        settings, count = self.settings, len(images)
+        if self._batch.size != self._batch_size:
+            self._batch = _Batch(self.network, self.data, self.parameters, self._batch_size, self.threads)
+        batch = self._batch
+        batch.chosen[:count, 0], batch.labels[:count] = images, self.data.train_labels[images]
+        # Spare lanes repeat an image, so that what they compute never depends on an earlier step.
+        batch.chosen[count:, 0], batch.labels[count:] = images[0], -1
+        batch.chosen[:, 1:], batch.weight[0] = 0, 1 / count
+        if settings.shift or self.network.has_dropout:
+            random = np.random.default_rng((settings.seed, 1, self.steps))
+            batch.keys[:] = random.integers(2**32, size=len(batch.keys))
+            batch.chosen[:count, 1:] = random.integers(-settings.shift, settings.shift + 1, (count, 2))
 
-        def work(worker: int, chunk: int) -> None:
-            run, part = self._pass(worker, lanes), slice(chunk * lanes, (chunk + 1) * lanes)
-            run.load(self.data.train_images, batch[part])
-            losses[chunk] = run.learn(labels[part], 1 / len(batch), self._gradient_views[chunk])
-
-        share(work, chunks, self.threads)
+        chunks = math.ceil(count / batch.lanes)
+        share(batch.learn, chunks, self.threads)
         self.steps += 1
-        self.images_seen += len(batch)
-        settings = self.settings
+        self.images_seen += count
+        kept = self.parameters[self.frozen]
         optimisers.update(
-            settings.optimiser, self.parameters, self._gradients[:chunks], self.moments,
+            settings.optimiser, self.parameters, batch.gradients[:chunks], self.moments,
             settings.learning_rate, settings.weight_decay, self.steps,
         )  # fmt: skip
-        return sum(losses) / len(batch)
-
-    def scores(self, images: Array) -> Array:
-        """Return the class scores of uint8 images, (count, classes)."""
-        scores = np.empty((len(images), self.network.classes), np.float32)
-
-        def work(worker: int, chunk: int) -> None:
-            run, chosen = self._pass(worker, LANES), np.arange(chunk * LANES, min((chunk + 1) * LANES, len(images)))
-            run.load(images, chosen)
-            scores[chosen] = run.forward().T[: len(chosen)]
-
-        share(work, math.ceil(len(images) / LANES), self.threads)
-        return scores
-
-    def test_accuracy(self) -> float:
-        return float(np.mean(self.scores(self.data.test_images).argmax(axis=1) == self.data.test_labels))
-
-    def _cut(self, count: int) -> tuple[int, int]:
-        """Return the number of chunks and their lanes. Small batches are cut finer, to give two threads work."""
-        size = self.settings.batch_size
-        lanes = LANES if size > LANES else 8 if size > 8 else 4
-        return math.ceil(count / lanes), lanes
-
-    def _reserve(self, chunks: int, lanes: int) -> None:
-        if chunks > len(self._gradients):
-            buffers = min(self.threads, chunks) * pass_bytes(self.network, lanes)
-            check_memory(buffers + (chunks + 3) * self.parameters.nbytes, "Training at this batch size")
-            self._gradients = aligned_zeros((chunks, self.network.parameter_count), np.float32)
-            self._gradient_views = [self.network.split(gradient) for gradient in self._gradients]
+        self.parameters[self.frozen] = kept
+        return float(sum(batch.losses[:chunks].tolist())) / count

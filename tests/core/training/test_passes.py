@@ -4,9 +4,12 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import oracles
-from convscope_core.layers import Activation, Conv, Dense, Pool
+from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
+from convscope_core.loops.pointwise import softmax_cross_entropy
+from convscope_core.loops.tape import Tape, now
+from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.network import Network, preset_layers
-from convscope_core.training.passes import Inspection, Pass, softmax, softmax_cross_entropy
+from convscope_core.training.passes import Chunk, Pass, softmax
 from oracles import finite_differences, noise
 
 NETWORKS = {
@@ -22,25 +25,32 @@ NETWORKS = {
     ),
     "no weights at first": (Activation("tanh"), Pool("max", stride=(1, 2)), Conv(2), Conv(3, (1, 1)), Dense(3)),
     "activations in a row": (Conv(2), Activation("sigmoid"), Activation("tanh"), Dense(3)),
+    "dropout, global average": (Conv(5), Activation("tanh"), Dropout(0.4), Activation(), GlobalPool(), Dense(3)),
 }
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-@pytest.mark.parametrize("lanes", [4, 16])
-def test_a_whole_network_against_finite_differences(name, lanes):
+@pytest.mark.parametrize(("lanes", "recorded"), [(4, False), (16, True)])
+def test_a_whole_network_against_finite_differences(name, lanes, recorded):
     network = Network((2, 6, 9), NETWORKS[name])
     parameters, gradient = noise(network.parameter_count) / 3, np.full(network.parameter_count, np.nan)
     run, x, labels = Pass(network, parameters, lanes), noise(2, 6, 9, lanes), np.arange(lanes - 1) % 3
 
+    chunk = Chunk(np.append(labels, -1), np.array([0.5]), np.array([7]), np.zeros(1), network.split(gradient))
+
     def loss():
         run.x[...] = x
-        return -special.log_softmax(run.forward(), axis=0)[labels, np.arange(len(labels))].sum()
+        scores = run.forward(now, chunk.key)[-1].reshape(-1, lanes)
+        return -special.log_softmax(scores, axis=0)[labels, np.arange(len(labels))].sum()
 
-    expected = finite_differences(loss, parameters)
+    expected, tape = finite_differences(loss, parameters), Tape(np.float64)
+    if recorded:
+        run.learn(tape, chunk)
     # The second time round shows anything that the first left in a buffer.
     for _ in range(2):
         run.x[...] = x
-        assert run.learn(labels, 0.5, network.split(gradient)) == pytest.approx(loss())
+        tape.replay() if recorded else run.learn(now, chunk)
+        assert chunk.loss[0] == pytest.approx(loss())
         assert_allclose(gradient, expected / 2, atol=1e-6)
 
 
@@ -56,10 +66,9 @@ def test_mini_agrees_with_naive_layers():
         maps.append(oracles.pool2d("max", maps[-1], (2, 2), stride=(2, 2)))
     scores = maps[-1].reshape(6, -1) @ weights.T + bias
 
-    run, chosen = Pass(network, parameters, 4), np.array([5, 0, 2])
-    run.load(images, chosen)
-    assert_allclose(run.forward().T[:3], scores[chosen], atol=1e-4)
-    inspected = Inspection(network).feature_maps(parameters, maps[0][1])
+    evaluator = Evaluator(network)
+    assert_allclose(evaluator.outputs(parameters, images), scores, atol=1e-4)
+    inspected = evaluator.feature_maps(parameters, maps[0][1])
     for actual, expected in zip(inspected, [*maps, scores[..., None, None]], strict=True):
         assert_allclose(actual, expected[1], atol=1e-4)
 
@@ -71,6 +80,8 @@ def test_softmax_cross_entropy(scale):
     def loss():
         return -special.log_softmax(scores, axis=0)[labels, range(3)].sum()
 
-    assert softmax_cross_entropy(scores, labels, 1.0, gradient) == pytest.approx(loss())
+    summed = np.zeros(1)
+    softmax_cross_entropy(scores, np.append(labels, -1), np.ones(1), gradient, summed)
+    assert summed[0] == pytest.approx(loss())
     assert_allclose(gradient, finite_differences(loss, scores), atol=1e-5)
     assert_allclose(softmax(scores), special.softmax(scores, axis=-1))

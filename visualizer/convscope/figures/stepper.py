@@ -48,9 +48,7 @@ class StepperFigure:
         stage = self.frame.trace.stage(self.frame.view.stage)
         draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage)
         if isinstance(stage, Misfit) or not layout:
-            draw_message(
-                canvas, cards.grids.united(cards.arithmetic), "This cannot work yet", getattr(stage, "message")
-            )  # noqa: B009
+            draw_message(canvas, cards.grids.united(cards.arithmetic), "This cannot work yet", stage.message)
             return
         canvas.card(cards.grids)
         canvas.card(cards.arithmetic)

@@ -36,13 +36,15 @@ def run(arguments: Namespace) -> int:
     data = bundled(arguments.data)
     network = Network(data.image_shape, preset_layers(arguments.net, len(data.classes)))
 
+    from convscope_core.training.evaluation import Evaluator
     from convscope_core.training.trainer import Trainer
 
     # A trainer that is thrown away compiles the loops, so the real run is neither slowed nor changed.
     Trainer(network, data, settings, arguments.threads).step()
     trainer = Trainer(network, data, settings, arguments.threads)
     loss, seconds = _train(trainer, arguments.epochs)
-    accuracy, speed = trainer.test_accuracy(), trainer.images_seen / seconds
+    accuracy = Evaluator(network, arguments.threads).accuracy(trainer.parameters, data.test_images, data.test_labels)
+    speed = trainer.images_seen / seconds
 
     if arguments.json:
         report = {

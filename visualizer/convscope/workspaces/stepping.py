@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QPoint, Qt
 from PySide6.QtWidgets import QApplication, QMenu
@@ -18,7 +17,6 @@ from convscope.widgets.dialogs import ask_where_to_save
 from convscope.widgets.stepper_view import StepperView
 from convscope.workspaces.workspace import Workspace
 from convscope_core import edits
-from convscope_core.arrays import shape_text
 from convscope_core.document import Document
 from convscope_core.files.grids import grid_text, save_grid
 from convscope_core.files.writing import Style

@@ -1,10 +1,8 @@
-"""Vector registers for numba: the few instructions that `loops.py` is written in.
+"""Vector registers for numba: the few instructions that the loops are written in.
 
 Left to vectorise by itself, LLVM cannot keep a block of sums in registers, and rounds the end of a row differently
 from its middle. With explicit vectors a cell has the same bits wherever it is computed. LLVM maps them to whatever
 the processor has (AVX2, AVX-512, NEON).
-
-numba's cache does not notice edits to this file: touch `loops.py` after changing it.
 """
 
 import operator
@@ -112,12 +110,37 @@ def store(_: Any, vector: Vector, array: Any, at: Any, count: Any) -> Any:
     return types.none(vector, array, types.intp, count if whole else types.intp), emit
 
 
+def _fused(builder: Any, vector: Vector, total: Any, left: Any, right: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.{vector.suffix}", vector.llvm, left, right, total)
+
+
 @_instruction
 def multiply_add(_: Any, total: Vector, left: Vector, right: Vector) -> Any:
-    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.{total.suffix}", total.llvm, arguments[1], arguments[2], arguments[0])
+    return total(total, left, right), lambda _, builder, __, arguments: _fused(builder, total, *arguments)
 
-    return total(total, left, right), emit
+
+@_instruction
+def repeated(_: Any, vector: Vector, count: Any) -> Any:
+    """A tuple of `count` copies. `count` must be a constant."""
+    block = types.UniTuple(vector, count.literal_value)
+    return block(vector, count), lambda context, builder, _, values: context.make_tuple(
+        builder, block, values[:1] * block.count
+    )
+
+
+@_instruction
+def add_multiples(_: Any, totals: Any, vector: Vector, factors: Any, at: Any, step: Any) -> Any:
+    """Return the tuple whose k-th is totals[k] + vector · factors[at + k · step]."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data, index, sums = context.make_array(factors)(context, builder, arguments[2]).data, arguments[3], []
+        for total in cgutils.unpack_tuple(builder, arguments[0]):
+            factor = _broadcast(builder, builder.load(builder.gep(data, [index])), vector.lanes)
+            sums.append(_fused(builder, vector, total, arguments[1], factor))
+            index = builder.add(index, arguments[4])
+        return context.make_tuple(builder, totals, sums)
+
+    return totals(totals, vector, factors, types.intp, types.intp), emit
 
 
 @_instruction

@@ -1,0 +1,115 @@
+"""Pooling and its gradient.
+
+`rows` and `columns` are (outputs, taps) tables of source cells, negative for padding. Max pooling fills `winners`
+with the number of the first largest tap. If `winners` is empty the mean is taken instead, dividing by
+`row_counts[row] · column_counts[column]`.
+"""
+
+from typing import Any
+
+from convscope_core.arrays import Array
+from convscope_core.loops.compiler import compiled, inlined, unsigned
+from convscope_core.loops.simd import if_above, if_equal, load, splat, store, zeros
+
+
+@inlined
+def _pool(zero: Any, side: int, job: Any) -> None:
+    """A `side` above zero is a constant window size with no padding, which lets the taps be unrolled."""
+    x, rows, columns, row_counts, column_counts, winners, out = job
+    channels, height, width, lanes = x.shape
+    at = 0
+    for channel in range(channels):
+        for row in range(rows.shape[0]):
+            for column in range(columns.shape[0]):
+                for lane in range(0, len(zero) if side else lanes, len(zero)):
+                    best, winner, seen = zero, zero, False
+                    for i in range(side or rows.shape[1]):
+                        for j in range(side or columns.shape[1]):
+                            r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
+                            if not side and (r < 0 or c < 0):
+                                continue
+                            value = load(zero, x, ((channel * height + r) * width + c) * lanes + lane, None)
+                            tap = splat(zero, i * (side or columns.shape[1]) + j)
+                            if not (side or winners.size):
+                                best = best + value
+                            elif seen:
+                                winner, best = if_above(value, best, tap, winner), if_above(value, best, value, best)
+                            else:
+                                winner, best, seen = tap, value, True
+                    if side or winners.size:
+                        store(winner, winners, at, None)
+                    else:
+                        best = best / splat(zero, row_counts[row] * column_counts[column])
+                    store(best, out, at, None)
+                    at += len(zero)
+
+
+@inlined
+def _pool_backward(zero: Any, side: int, job: Any) -> None:
+    """With a `side` above zero the windows tile the input exactly, so each cell is written once."""
+    x, rows, columns, row_counts, column_counts, winners, out = job
+    channels, height, width, lanes = x.shape
+    at = 0
+    for cell in range(0, 0 if side else x.size, len(zero)):
+        store(zero, x, cell, None)
+    for channel in range(channels):
+        for row in range(rows.shape[0]):
+            for column in range(columns.shape[0]):
+                for lane in range(0, len(zero) if side else lanes, len(zero)):
+                    gradient, winner = load(zero, out, at, None), zero
+                    if side or winners.size:
+                        winner = load(zero, winners, at, None)
+                    else:
+                        gradient = gradient / splat(zero, row_counts[row] * column_counts[column])
+                    for i in range(side or rows.shape[1]):
+                        for j in range(side or columns.shape[1]):
+                            r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
+                            if not side and (r < 0 or c < 0):
+                                continue
+                            share, cell = gradient, ((channel * height + r) * width + c) * lanes + lane
+                            if side or winners.size:
+                                share = if_equal(winner, splat(zero, i * (side or columns.shape[1]) + j), share, zero)
+                            store(share if side else load(zero, x, cell, None) + share, x, cell, None)
+                    at += len(zero)
+
+
+@compiled
+def pool(
+    x: Array,
+    rows: Array,
+    columns: Array,
+    row_counts: Array,
+    column_counts: Array,
+    winners: Array,
+    out: Array,
+    halves: int,
+) -> None:
+    """`halves` promises the usual case: max pooling whose 2 × 2 windows tile the input."""
+    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out), x.shape[3]
+    if halves and lanes == 16:
+        _pool(zeros(out, 16), 2, job)
+    elif lanes % 4 == 0:
+        _pool(zeros(out, 4), 0, job)
+    else:
+        _pool(zeros(out, 1), 0, job)
+
+
+@compiled
+def pool_backward(
+    x: Array,
+    rows: Array,
+    columns: Array,
+    row_counts: Array,
+    column_counts: Array,
+    winners: Array,
+    out: Array,
+    halves: int,
+) -> None:
+    """Overwrite `x` with its gradient, given the gradient `out`."""
+    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out), x.shape[3]
+    if halves and lanes == 16:
+        _pool_backward(zeros(out, 16), 2, job)
+    elif lanes % 4 == 0:
+        _pool_backward(zeros(out, 4), 0, job)
+    else:
+        _pool_backward(zeros(out, 1), 0, job)

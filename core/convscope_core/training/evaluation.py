@@ -1,0 +1,68 @@
+"""Running a network without training it: over many images for their scores, or over one for all that it made of it."""
+
+import functools
+import math
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.loops.tape import Tape, now
+from convscope_core.training.network import Network
+from convscope_core.training.passes import LANES, Pass
+from convscope_core.workers import DEFAULT_THREADS, share
+
+
+class Evaluator:
+    """Use one from one thread at a time."""
+
+    def __init__(self, network: Network, threads: int = DEFAULT_THREADS) -> None:
+        self.network, self._threads = network, threads
+        self._parameters = np.zeros(network.parameter_count, np.float32)
+        self._tapes: dict[int, tuple[Tape, Array, Array]] = {}
+
+    def _tape(self, worker: int) -> tuple[Tape, Array, Array]:
+        """Return a tape, with the images that it reads and the output that it writes."""
+        if worker not in self._tapes:
+            tape, run = Tape(np.float32), Pass(self.network, self._parameters, LANES)
+            images = np.zeros((LANES, *self.network.input_shape), np.uint8)
+            run.load(tape, images, np.arange(LANES)[:, None] * (1, 0, 0))
+            self._tapes[worker] = tape, images, run.forward(tape)[-1]
+        return self._tapes[worker]
+
+    def outputs(self, parameters: Array, images: Array, channel: int | None = None) -> Array:
+        """Return the last layer's output, or one channel of it, for each uint8 image: (count, values)."""
+        self._parameters[:] = parameters[: len(self._parameters)]
+        shape = self.network.shapes[-1]
+        outputs = np.empty((len(images), math.prod(shape if channel is None else shape[1:])), np.float32)
+
+        def work(worker: int, chunk: int) -> None:
+            (tape, inputs, made), part = self._tape(worker), slice(chunk * LANES, (chunk + 1) * LANES)
+            count = len(outputs[part])
+            inputs[:count] = images[part]
+            tape.replay()
+            outputs[part] = (made if channel is None else made[channel]).reshape(-1, LANES).T[:count]
+
+        share(work, math.ceil(len(images) / LANES), self._threads)
+        return outputs
+
+    def accuracy(self, parameters: Array, images: Array, labels: Array) -> float:
+        return float(np.mean(self.outputs(parameters, images).argmax(axis=1) == labels))
+
+    @functools.cached_property
+    def _single(self) -> Pass:
+        return Pass(self.network, self._parameters, 1, keeps_maps=True)
+
+    def feature_maps(self, parameters: Array, prepared: Array) -> list[Array]:
+        """Return a prepared image (C, H, W), then each layer's output."""
+        self._parameters[:] = parameters
+        self._single.x[..., 0] = prepared
+        return [values[..., 0].copy() for values in self._single.forward(now)]
+
+    def gradients(self, grad_scores: Array) -> list[Array]:
+        """Carry a gradient at the scores back to each of the maps that `feature_maps` last returned."""
+        gradient = np.array(grad_scores, np.float32).reshape(*self.network.shapes[-1], 1)
+        gradients = [gradient[..., 0].copy()]
+        for runner in reversed(self._single.runners.values()):
+            gradient = runner.backward(now, gradient)
+            gradients.append(gradient[..., 0].copy())
+        return gradients[::-1]
