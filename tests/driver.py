@@ -1,0 +1,141 @@
+"""Using the window as a person does: controls are found by accessible name, and cells by the figure's layout."""
+
+from unittest.mock import patch
+
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QWidget
+
+from convscope.figures.canvas import Canvas, Layers
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class User:
+    def __init__(self, window):
+        self.window = window
+
+    @property
+    def document(self):
+        return self.window.session.document
+
+    @property
+    def workspace(self):
+        return self.window.workspaces.current
+
+    @property
+    def message(self):
+        """What the toast says, if it shows."""
+        return self.window.toast.text.text() if self.window.toast.isVisible() else ""
+
+    # Controls
+
+    def control(self, name, kind=QWidget):
+        QApplication.processEvents()
+        found = [each for each in self.window.findChildren(kind) if each.isVisible() and each.accessibleName() == name]
+        assert len(found) == 1, f"{len(found)} controls in view are called {name!r}"
+        return found[0]
+
+    def click(self, *names):
+        for name in names:
+            QTest.mouseClick(self.control(name, QAbstractButton), LEFT)
+
+    def choose(self, name, title):
+        choice = self.control(name, QComboBox)
+        index = choice.findText(title)
+        assert index >= 0, f"{name} does not offer {title!r}"
+        choice.showPopup()
+        choice.view().setCurrentIndex(choice.model().index(index, 0))
+        QTest.keyClick(choice.view(), Qt.Key.Key_Return)
+        self.window.activateWindow()
+        QApplication.processEvents()
+
+    def enter(self, name, text):
+        field = self.control(name, QLineEdit)
+        field.setFocus()
+        field.selectAll()
+        self.type(f"{text}\n")
+
+    # Keys, the clipboard and drops
+
+    def press(self, *shortcuts):
+        for shortcut in shortcuts:
+            keys = QKeySequence(shortcut)[0]
+            QTest.keyClick(QApplication.focusWidget() or self.window, keys.key(), keys.keyboardModifiers())
+
+    def type(self, text):
+        for character in text:
+            QTest.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return if character == "\n" else character)
+
+    def paste(self, text, shortcut="Ctrl+V"):
+        QApplication.clipboard().setText(text)
+        self.press(shortcut)
+
+    def drop(self, path):
+        data, point = QMimeData(), self.window.rect().center()
+        data.setUrls([QUrl.fromLocalFile(str(path))])
+        for kind in (QDragEnterEvent, QDropEvent):
+            QApplication.sendEvent(self.window, kind(point, Qt.DropAction.CopyAction, data, LEFT, PLAIN))
+
+    # The stepper's figure
+
+    @property
+    def stepper(self):
+        return self.workspace.stepper
+
+    @property
+    def figure(self):
+        return self.workspace.figure
+
+    @property
+    def layout(self):
+        return self.figure.figure.layout
+
+    @property
+    def result(self):
+        """The values of the stage on screen, as lists."""
+        values = self.stepper.stage.result.field.whole()
+        return (values[0] if len(values) == 1 else values).tolist()
+
+    def point(self, rect):
+        return (rect.center() * self.figure.scale).toPoint()
+
+    def cell(self, role, row, column):
+        """Return the middle of a cell of the "source", the "kernel" or the "result". Padding counts as cells."""
+        return self.point(next(pane for own, pane in self.layout.panes() if own == role).rect(row, column))
+
+    def click_at(self, point):
+        QTest.mouseClick(self.figure, LEFT, pos=point)
+
+    def double_click_at(self, point):
+        QTest.mouseDClick(self.figure, LEFT, pos=point)
+
+    def hover(self, point):
+        QTest.mouseMove(self.window.windowHandle(), self.figure.mapTo(self.window, point))
+
+    def drag(self, start, end):
+        QTest.mousePress(self.figure, LEFT, pos=start)
+        QTest.mouseMove(self.figure, end)
+        QTest.mouseRelease(self.figure, LEFT, pos=end)
+
+    def scroll(self, point, notches):
+        at, turn, phase = QPointF(point), QPoint(0, 120 * notches), Qt.ScrollPhase.NoScrollPhase
+        event = QWheelEvent(
+            at, self.figure.mapToGlobal(at), QPoint(), turn, Qt.MouseButton.NoButton, PLAIN, phase, False
+        )
+        QApplication.sendEvent(self.figure, event)
+
+    def texts(self):
+        """Paint the figure afresh, and return each piece of text in it."""
+        with (
+            patch.object(self.figure, "_layers", Layers()),
+            patch.object(Canvas, "text", autospec=True, side_effect=Canvas.text) as lines,
+            patch.object(Canvas, "paragraph", autospec=True, side_effect=Canvas.paragraph) as paragraphs,
+        ):
+            self.figure.grab()
+        return [call.args[3] for call in lines.call_args_list] + [call.args[2] for call in paragraphs.call_args_list]
+
+    def reads(self, phrase):
+        """Say whether the figure holds a phrase, whatever the spacing."""
+        return "".join(phrase.split()) in "".join("".join(self.texts()).split())

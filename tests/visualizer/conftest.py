@@ -1,0 +1,52 @@
+import os
+
+import pytest
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+@pytest.fixture
+def private_folders(tmp_path, monkeypatch):
+    """Keep a test away from the user's settings, recent files and recovered work."""
+    from PySide6.QtCore import QSettings
+
+    for kind in ("CONFIG", "DATA", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind.lower()))
+    # Qt reads the variable only once.
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "config"))
+
+
+@pytest.fixture
+def window(qtbot, private_folders, monkeypatch):
+    """The main window, with jobs run at once. pytest-qt fails the test on any exception in a slot or a paint."""
+    from PySide6.QtCore import QEvent
+
+    from convscope.app import application
+    from convscope.state.jobs import Worker
+    from convscope.window import MainWindow
+
+    monkeypatch.setattr(Worker, "synchronous", True)
+    app = application()
+    app.clipboard().clear()
+    made = MainWindow()
+    made.resize(1280, 720)
+    with qtbot.waitActive(made):
+        made.show()
+        made.activateWindow()
+    yield made
+    made.grab()
+    # Closing could stop to ask about unsaved work.
+    made.workspaces.shut_down()
+    for worker in made.findChildren(Worker):
+        worker.close()
+    app.clipboard().clear()
+    made.hide()
+    made.deleteLater()
+    app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def user(window):
+    from driver import User
+
+    return User(window)
