@@ -73,7 +73,7 @@ class User:
         self.press(shortcut)
 
     def drop(self, path):
-        data, point = QMimeData(), self.window.rect().center()
+        data, point = QMimeData(), QPointF(self.window.rect().center())
         data.setUrls([QUrl.fromLocalFile(str(path))])
         for kind in (QDragEnterEvent, QDropEvent):
             QApplication.sendEvent(self.window, kind(point, Qt.DropAction.CopyAction, data, LEFT, PLAIN))

@@ -70,7 +70,7 @@ class Colouring:
 
     @property
     def labels(self) -> tuple[str, str]:
-        low, high = number_text(self.low, 3), number_text(self.high, 3)
+        low, high = (number_text(end, 3, whole_digits=6) for end in (self.low, self.high))
         beyond = self.saturates
         return f"≤ {low}" if beyond and self.low else low, f"≥ {high}" if beyond else high
 

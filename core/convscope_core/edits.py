@@ -155,12 +155,13 @@ def duplicated_filter(document: Document) -> Document:
 
 
 def added_filter(document: Document) -> Document:
-    """Append the first preset that the bank lacks."""
+    """Append the first preset that the bank lacks or, when it has them all, random weights."""
     bank = document.bank
     order = ("vertical-edges", "horizontal-edges", "diagonal-edges", *KERNELS)
     fitted = ((KERNELS[name], _centred(KERNELS[name].weights, bank.size)) for name in order)
     unused = (entry for entry in fitted if not (bank.weights == entry[1]).all(axis=(1, 2, 3)).any())
-    preset, kernel = next(unused, (KERNELS["identity"], np.zeros(bank.size)))
+    random = np.random.default_rng(len(bank.weights)).integers(-2, 3, bank.size)
+    preset, kernel = next(unused, (Preset("Random", random), random))
     grown = with_filters(document, [*range(len(bank.weights)), 0], len(bank.weights))
     return with_bias(with_kernel(grown, kernel, preset.fractions), 0)
 

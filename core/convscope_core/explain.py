@@ -34,6 +34,12 @@ class Explanation:
         with np.errstate(all="ignore"):
             return np.asarray(self.terms.sum(axis=(1, 2), dtype=np.float64))
 
+    @property
+    def totals(self) -> Array:
+        """What the terms and the bias add up to in 64 bits, for each channel of the result."""
+        with np.errstate(all="ignore"):
+            return np.asarray(self.partial_sums.reshape(len(self.result), -1).sum(axis=1) + self.bias)
+
     def running_sum(self, term: int) -> float:
         """Add the terms up to and including this one, of the result channel that it belongs to."""
         first = 0 if self.sums_channels else term - term % self.terms[0].size

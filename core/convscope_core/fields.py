@@ -173,7 +173,9 @@ class ConvField(Field):
             bound = float(np.abs(kernel[np.isfinite(kernel)]).sum()) * source.bound + abs(bias)
         self._window = window
         self._stack = source.values.reshape(-1, len(kernel), *source.shape[1:], 1)
-        super().__init__((len(self._stack), *window.output_shape), dtype, bound, noise_floor(dtype, bound))
+        # Every addition rounds, and along a flat stretch of a photo they all round the same way.
+        noise = noise_floor(dtype, bound) * max(np.count_nonzero(kernel) / 16, 1)
+        super().__init__((len(self._stack), *window.output_shape), dtype, bound, float(noise))
 
     def read(self, rows: range, columns: range) -> Array:
         convolution = Convolution(self._window, self._weights, rows=rows, columns=columns)
@@ -201,7 +203,7 @@ class PoolField(Field):
         self._source, self._pool = source, pool
         self.window = pool.window(*source.shape[1:])
         dtype = working_dtype(source.dtype)
-        noise = max(source.noise, noise_floor(dtype, source.bound))
+        noise = max(source.noise, noise_floor(dtype, source.bound) * max(math.prod(pool.size) / 16, 1))
         super().__init__((source.shape[0], *self.window.output_shape), dtype, source.bound, noise)
 
     def read(self, rows: range, columns: range) -> Array:

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 
-from convscope_core.document import Document, arrays_in, same
+from convscope_core.document import Document
+from convscope_core.parts import arrays_in, same
 
 MOST_ENTRIES = 1000
 MOST_BYTES = 500_000_000

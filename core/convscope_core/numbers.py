@@ -23,19 +23,22 @@ def denoised(values: ArrayLike, noise: float) -> Array:
     if noise < 1e-290:
         return exact
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = np.round(exact, max(0, math.floor(-math.log10(2 * noise))))
+        decimals = max(0, math.floor(-math.log10(2 * noise)))
+        rounded = np.round(exact, decimals)
+        # A last decimal that stands clear of the noise is real: 22.0625 is not 22.062.
+        rounded = np.where(np.abs(rounded - exact) <= noise, rounded, np.round(exact, decimals + 1))
     # Adding zero turns −0 into 0.
     return np.asarray(np.where(np.isfinite(rounded), rounded, exact) + 0.0)
 
 
-def number_text(value: float, digits: int = 4) -> str:
-    """Write a value with about `digits` significant digits. Up to nine whole digits are always kept."""
-    size = abs(value)
+def number_text(value: float, digits: int = 4, whole_digits: int = 9) -> str:
+    """Write a value with about `digits` significant digits. Up to `whole_digits` before the point are always kept."""
+    size, limit = abs(value), 10**whole_digits
     if not math.isfinite(value):
         text = "NaN" if math.isnan(value) else "∞"
-    elif size < 1e9 and (size == int(size) or size >= 10 ** (digits - 1)):
+    elif size < limit and (size == int(size) or size >= 10 ** (digits - 1)):
         text = f"{size:.0f}"
-    elif 1e-4 <= size < 1e9:
+    elif 1e-4 <= size < limit:
         text = np.format_float_positional(size, digits, fractional=False, trim="-")
     else:
         mantissa, exponent = f"{size:.{max(digits - 2, 0)}e}".split("e")

@@ -6,38 +6,35 @@ from convscope_core.arrays import Array
 from convscope_core.numbers import denoised
 from convscope_core.stages import Stage
 from convscope_core.view import Breakpoints
-from convscope_core.window import Pair
+from convscope_core.window import Axis, Pair
 
 FIRST_STRIP_CELLS = 20_000
 LARGEST_STRIP_CELLS = 1_000_000
 
 
+def _touching(axis: Axis, outputs: range) -> Array:
+    """Say which of these outputs have a tap on the padding."""
+    at = axis.landing(outputs)
+    return np.asarray(((at < axis.before) | (at >= axis.before + axis.extent)).any(axis=1))
+
+
 def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
     """Say which cells of these rows stop the stepper, (rows, columns)."""
     columns, field = range(stage.steps.columns), stage.stepped.field
+    hits: Array = np.zeros((len(rows), len(columns)), bool)
     match breakpoints.condition:
-        case None:
-            hits = np.zeros((len(rows), len(columns)), bool)
         case "padding":
-            down, across = (
-                ((at < axis.before) | (at >= axis.before + axis.extent)).any(axis=1)
-                for axis, cells in zip(stage.window.axes, (rows, columns), strict=True)
-                for at in [axis.landing(cells)]
-            )
-            hits = down[:, None] | across
+            hits |= _touching(stage.window.rows, rows)[:, None] | _touching(stage.window.columns, columns)
         case "not_finite":
-            hits = ~np.isfinite(field.read(rows, columns)).all(axis=0)
-        case condition:
+            hits |= ~np.isfinite(field.read(rows, columns)).all(axis=0)
+        case "above" | "below" as side:
             # A blurred 255 is not above 255.
-            values, compare = (
-                denoised(field.read(rows, columns), field.noise),
-                np.greater if condition == "above" else np.less,
-            )
-            hits = compare(values, breakpoints.threshold).any(axis=0)
+            values, limit = denoised(field.read(rows, columns), field.noise), breakpoints.threshold
+            hits |= (values > limit if side == "above" else values < limit).any(axis=0)
     for row, column in breakpoints.cells:
         if row in rows and column in columns:
             hits[row - rows.start, column] = True
-    return np.asarray(hits)
+    return hits
 
 
 def next_stop(stage: Stage, breakpoints: Breakpoints, start: Pair, forward: bool) -> Pair | None:

@@ -39,6 +39,10 @@ class Grid:
     def shape_text(self) -> str:
         return shape_text(self.field.shape[self.field.shape[0] == 1 :])
 
+    @property
+    def counts_uses(self) -> bool:
+        return isinstance(self.field, UsesField)
+
     def colouring(self, display: Display | None = None) -> Colouring:
         choice = display if display and self.follows_display else self.natural
         if isinstance(choice, Colouring):

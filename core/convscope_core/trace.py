@@ -38,7 +38,7 @@ def input_grid(source: Source, gray: bool) -> Grid:
     if gray and len(values) > 1:
         weights = LUMA if len(values) == 3 else np.full(len(values), 1 / len(values), np.float32)
         with np.errstate(all="ignore"):
-            mixed = sum(weight * channel for weight, channel in zip(weights, values, strict=True))[None]  # type: ignore[index]
+            mixed = functools.reduce(np.add, map(np.multiply, weights, values))[None]
         values = mixed.round().astype(np.uint8) if values.dtype == np.uint8 else mixed
     field = ArrayField(values)
     return Grid("Input", "X", field, Colouring.for_input(field.low, field.high, source.is_image))

@@ -1,11 +1,12 @@
 """A block of numbered cells: the one way that any figure draws values large enough to read."""
 
+import heapq
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import LIGHT, text_width
@@ -16,6 +17,9 @@ from convscope_core.numbers import denoised, number_text
 SMALLEST_TILE = 12
 """Below this size a cell is a pixel of a picture."""
 SMALLEST_TYPE = 8
+HATCHING = "#80808898"
+_FADED = 0.25
+"""How much of its colour a copy in the padding, or a cell that is never read, keeps."""
 _FEW = 260
 _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4)
 
@@ -33,6 +37,8 @@ class Cells:
     """What they say in place of their values. Without it they also keep their colours."""
     blank: Array | None = None
     """Which cells are yet to be filled in."""
+    unreached: Array | None = None
+    """Which cells no window reads. They are hatched."""
 
 
 def luminance(pixels: Array) -> Array:
@@ -56,11 +62,14 @@ def corner_radius(size: float) -> float:
 def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> None:
     theme, (_, rows, columns) = canvas.theme, cells.values.shape
     pixels = cells.colouring.colours(cells.values)
-    padding = np.zeros((rows, columns), bool) if cells.padding is None else cells.padding
-    blank = np.zeros((rows, columns), bool) if cells.blank is None else cells.blank
-    card = np.array(colour(theme.card).getRgb()[:3], np.uint8)  # type: ignore[index]
-    pixels[padding] = card if cells.padding_text is not None else 0.55 * pixels[padding] + 0.45 * card
-    pixels[blank] = card
+    padding, blank, unreached = (
+        np.zeros((rows, columns), bool) if mask is None else mask
+        for mask in (cells.padding, cells.blank, cells.unreached)
+    )
+    paper = colour(theme.card)
+    card, faded = np.array([paper.red(), paper.green(), paper.blue()]), padding | unreached
+    pixels[faded] = _FADED * pixels[faded] + (1 - _FADED) * card
+    pixels[blank | (padding & (cells.padding_text is not None))] = card
     radius = corner_radius(size)
     if rows * columns <= _FEW:
         # A cell of the card's own colour needs an edge to be seen.
@@ -73,6 +82,11 @@ def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> No
         draw_rules(canvas, origin, size, rows, columns, "#40808080")
     for row, column in np.argwhere(padding):
         canvas.box(tile(origin, size, row, column), None, theme.faint, radius, dashed=True)
+    if unreached.any():
+        area = QPainterPath()
+        for row, column in np.argwhere(unreached):
+            area.addRect(tile(origin, size, row, column))
+        canvas.hatch(area, HATCHING, max(size / 6, 6))
     _draw_numbers(canvas, origin, size, cells, luminance(pixels), padding, blank)
 
 
@@ -87,10 +101,11 @@ def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns:
 def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
     """Write distinct values in one size of type, giving up digits before legibility."""
     best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.2))
-    for digits in (4, 3, 2):
-        texts = [spellings.get(value) or number_text(value, digits) for value in values.tolist()]
-        widest = text_width(max(texts, key=len), 100) / 100
-        type_size = int(min(best, 0.84 * size / widest))
+    for digits, whole_digits in ((4, 9), (3, 6), (2, 5)):
+        texts = [spellings.get(value) or number_text(value, digits, whole_digits) for value in values.tolist()]
+        # Digits are wider than signs and points, so the longest text need not be the widest.
+        widest = max(text_width(text, 100) for text in heapq.nlargest(8, texts, key=len)) / 100
+        type_size = int(min(best, 0.82 * size / widest))
         if type_size >= min(0.8 * best, 12):
             break
     return texts, type_size

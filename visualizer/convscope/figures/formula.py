@@ -23,6 +23,19 @@ class Rounded:
     up: bool = False
 
 
+def on_one_line(formula: Formula) -> Formula:
+    """Write each fraction of plain text with a slash."""
+    match formula:
+        case Over(str(top), str(bottom)):
+            return f"({top}) / {bottom}"
+        case Rounded(inner, up):
+            return Rounded(on_one_line(inner), up)
+        case tuple():
+            return tuple(map(on_one_line, formula))
+        case _:
+            return formula
+
+
 def formula_width(formula: Formula, size: int, bold: bool = False) -> float:
     match formula:
         case str():
@@ -49,7 +62,7 @@ def draw_formula(
                 left = (x + end - formula_width(part, size, bold)) / 2
                 draw_formula(canvas, left, middle + shift * size, part, size, name, bold)
         case Rounded(inner, up):
-            reach = size * (-1.3 if up else 1.3)
+            reach = size * (0.62 if isinstance(inner, str) else 1.3) * (-1 if up else 1)
             for edge, foot in ((x + 0.15 * size, 0.3 * size), (end - 0.15 * size, -0.3 * size)):
                 corners = ((edge, middle - reach), (edge, middle + reach), (edge + foot, middle + reach))
                 canvas.polyline([QPointF(*corner) for corner in corners], name, stroke)

@@ -1,7 +1,10 @@
 """What moves over the stepper's grids: the window, its links, and whatever is pointed at."""
 
+import itertools
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
@@ -13,9 +16,9 @@ from convscope_core.stages import PoolStage, Stage, SumStage
 
 
 def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+    _draw_window(canvas, frame, stage, layout)
     if frame.hover and layout.pane_of(frame.hover):
         _draw_links(canvas, frame.hover, stage, layout)
-    _draw_window(canvas, frame, stage, layout)
     _draw_debug_marks(canvas, frame, layout.result)
     if frame.selection and (pane := layout.pane_of(frame.selection)):
         rect = pane.mark(*frame.selection[2:])
@@ -33,15 +36,12 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
         iter(layout.kernels), None
     )
 
-    stops = [window.intersected(source.halo), cell.intersected(result.halo)]
+    stops = [(source, window), (result, cell)]
     if kernel:
         block = kernel.box if frame.by_product else layout.kernels[0].box.united(layout.kernels[-1].box)
-        stops.insert(1, block)
+        stops.insert(1, (kernel, block))
         canvas.box(block, None, amber, corner_radius(kernel.cell), 1.5)
-    for start, end in zip(stops, stops[1:], strict=False):
-        if not (start.isEmpty() or end.isEmpty()):
-            canvas.line(start.topRight(), end.topLeft(), amber, 1.2, dashed=True)
-            canvas.line(start.bottomRight(), end.bottomLeft(), amber, 1.2, dashed=True)
+    _draw_guides(canvas, layout, stops)
 
     dilated = (down.span, across.span) != stage.window.size
     if dilated and source.cell >= 4 and down.taps * across.taps <= MOST_OUTLINES:
@@ -61,6 +61,24 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
     if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage):
         _draw_running_sum(canvas, frame, stage, result)
     result.outline(canvas, cell, amber, 4)
+
+
+def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[Pane, QRectF]]) -> None:
+    """Join the window to the kernel and the result. Among numbers a guide keeps to the gap between two rows."""
+    free = QPainterPath()
+    free.addRect(layout.slots["source"].united(layout.slots["result"]).adjusted(-4, -4, 4, 4))
+    for sign in layout.operators:
+        free.addRect(sign)
+    with canvas.clipped(free):
+        for (left, start), (right, end) in itertools.pairwise(stops):
+            start, end = start.intersected(left.halo), end.intersected(right.halo)
+            if start.isEmpty() or end.isEmpty():
+                continue
+            leaves = left.box.right() if left.cell >= SMALLEST_TILE else start.right()
+            enters = right.box.left() if right.cell >= SMALLEST_TILE else end.left()
+            for first, last in ((start.top(), end.top()), (start.bottom(), end.bottom())):
+                corners = ((start.right(), first), (leaves, first), (enters, last), (end.left(), last))
+                canvas.polyline([QPointF(*corner) for corner in corners], canvas.theme.amber, 1.2, dashed=True)
 
 
 def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: Pane, corner: tuple[float, float]) -> None:

@@ -1,5 +1,6 @@
 """One grid on screen, at any zoom from a whole photo to numbered cells."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
-from convscope.figures.cells import SMALLEST_TILE, Cells, corner_radius, draw_cells, draw_rules, tile
+from convscope.figures.cells import HATCHING, SMALLEST_TILE, Cells, corner_radius, draw_cells, draw_rules, tile
 from convscope_core.arrays import Array
 from convscope_core.colouring import Colouring
 from convscope_core.stages import Grid
@@ -16,6 +17,7 @@ from convscope_core.window import Axis, Pair, Window
 
 MOST_OUTLINES = 400
 SMALLEST_MARK = 13
+THINNEST = 20
 
 
 def plain_frame(grid: Grid) -> Window:
@@ -25,6 +27,14 @@ def plain_frame(grid: Grid) -> Window:
 
 def frame_shape(frame: Window) -> Pair:
     return frame.rows.reach, frame.columns.reach
+
+
+def _pitch(shape: Pair, cell: float) -> tuple[float, float]:
+    """Return a cell's height and width. A signal such as 1 × 5000 is thickened, or it would be no more than a hair."""
+    if cell >= SMALLEST_TILE or max(shape) < THINNEST * min(shape):
+        return cell, cell
+    thick = max(cell, THINNEST / min(shape))
+    return (thick, cell) if shape[0] < shape[1] else (cell, thick)
 
 
 @dataclass(frozen=True)
@@ -54,16 +64,16 @@ class Pane:
         padding_text: str = "0",
     ) -> "Pane":
         """Put the point `centre` in the middle of `room`, as nearly as the grid's edges allow."""
-        rows, columns = frame_shape(frame)
+        (rows, columns), (height, width) = frame_shape(frame), _pitch(frame_shape(frame), cell)
 
         def start(low: float, length: float, size: float, fraction: float) -> float:
             if size <= length:
                 return low + (length - size) / 2
             return min(max(low + length / 2 - fraction * size, low + length - size), low)
 
-        x = start(room.left(), room.width(), columns * cell, centre[1])
-        y = start(room.top(), room.height(), rows * cell, centre[0])
-        box = QRectF(x, y, columns * cell, rows * cell).intersected(room)
+        x = start(room.left(), room.width(), columns * width, centre[1])
+        y = start(room.top(), room.height(), rows * height, centre[0])
+        box = QRectF(x, y, columns * width, rows * height).intersected(room)
         bounds = (box.x(), box.y(), box.width(), box.height())
         return cls(grid, frame, colouring, channel, cell, (x, y), bounds, padding_text)
 
@@ -82,12 +92,17 @@ class Pane:
         (down, across), (rows, columns) = self.position_at(self.box.center()), frame_shape(self.frame)
         return down / rows, across / columns
 
+    @functools.cached_property
+    def _cell_size(self) -> tuple[float, float]:
+        return _pitch(frame_shape(self.frame), self.cell)
+
     def rect(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
-        x, y = self.origin
-        return QRectF(x + column * self.cell, y + row * self.cell, columns * self.cell, rows * self.cell)
+        (x, y), (height, width) = self.origin, self._cell_size
+        return QRectF(x + column * width, y + row * height, columns * width, rows * height)
 
     def position_at(self, point: QPointF) -> tuple[float, float]:
-        return (point.y() - self.origin[1]) / self.cell, (point.x() - self.origin[0]) / self.cell
+        (x, y), (height, width) = self.origin, self._cell_size
+        return (point.y() - y) / height, (point.x() - x) / width
 
     def cell_at(self, point: QPointF) -> Pair:
         (down, across), (rows, columns) = self.position_at(point), frame_shape(self.frame)
@@ -126,7 +141,7 @@ class Pane:
                 self._draw_cells(canvas)
             else:
                 self._draw_picture(canvas)
-            self._hatch_unreached(canvas)
+                self._hatch_unreached(canvas)
 
     def _padded_values(self, rows: range, columns: range) -> Array:
         down, across = (np.arange(cells.start, cells.stop, cells.step) for cells in (rows, columns))
@@ -135,9 +150,12 @@ class Pane:
     def _draw_cells(self, canvas: Canvas) -> None:
         rows, columns = self.visible()
         real = self.frame.rows.is_real(np.array(rows))[:, None] & self.frame.columns.is_real(np.array(columns))
+        unreached = np.isin(rows, self.frame.rows.unreached())[:, None] | np.isin(
+            columns, self.frame.columns.unreached()
+        )
         cells = Cells(
             self._padded_values(rows, columns), self.colouring, self.grid.field.noise, self.grid.spellings,
-            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None,
+            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached,
         )  # fmt: skip
         draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
 
@@ -186,8 +204,8 @@ class Pane:
                 strip = (rows.start, start, len(rows), count) if across else (start, columns.start, count, len(columns))
                 area.addRect(self.rect(*strip))
         if not area.isEmpty():
-            canvas.painter.fillPath(area, colour(canvas.theme.card, 0.3))
-            canvas.hatch(area, "#b0808898", max(self.cell / 5, 6))
+            canvas.painter.fillPath(area, colour(canvas.theme.card, 0.6))
+            canvas.hatch(area, HATCHING, 6)
 
     # Pointing at cells
 
@@ -203,6 +221,9 @@ class Pane:
             if self.cell < SMALLEST_TILE:
                 canvas.box(rect, None, "#90000000", radius, min(width, 2.5) + 2)
                 width = min(width, 2.5)
+            elif self.channel is None and not dashed:
+                # Any colour may lie under the outline, its own too.
+                canvas.box(rect, None, "#c0000000", radius, width + 3)
             canvas.box(rect, None, name, radius, width, dashed)
 
     def highlight(self, canvas: Canvas, rows: Array, columns: Array, name: str, width: float = 2.5) -> None:

@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width
+from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width, on_one_line
 from convscope.figures.theme import text_width
 from convscope_core.arrays import shape_text
 from convscope_core.numbers import number_text
@@ -55,19 +55,29 @@ def draw_pipeline(canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | 
         _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current, trace))
 
 
-def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: Formula) -> None:
-    """Draw the largest form that fits, giving up the general rule before the numbers."""
-    for lead, size in ((general, 16), (general, 14), (general, 12), ("", 15), ("", 13), ("", 11), ("", 9)):
-        width = formula_width(lead, size) + formula_width(filled, size, True)
+def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: list[Formula]) -> None:
+    """Draw the largest form that fits, giving up the general rule before the numbers, and at last stacking them."""
+    middle, theme = room.center().y(), canvas.theme
+    in_a_row = tuple(part for each in filled for part in ("     ", each))[1:]
+    for lead, size in ((general, 16), (general, 14), (general, 12), ("", 15), ("", 13)):
+        width = formula_width(lead, size) + formula_width(in_a_row, size, True)
         if width <= room.width():
-            x = draw_formula(canvas, room.right() - width, room.center().y(), lead, size, canvas.theme.muted)
-            draw_formula(canvas, x, room.center().y(), filled, size, canvas.theme.ink, True)
+            x = draw_formula(canvas, room.right() - width, middle, lead, size, theme.muted)
+            draw_formula(canvas, x, middle, in_a_row, size, theme.ink, True)
+            return
+    lines = [on_one_line(each) for each in filled]
+    for size in range(13, 8, -1):
+        if max(formula_width(line, size) for line in lines) <= room.width():
+            for index, line in enumerate(lines):
+                y = middle + (index - (len(lines) - 1) / 2) * 22
+                draw_formula(canvas, room.right() - formula_width(line, size), y, line, size, theme.ink)
             return
 
 
-def _rule(stage: Stage, trace: Trace) -> tuple[Formula, Formula]:
+def _rule(stage: Stage, trace: Trace) -> tuple[Formula, list[Formula]]:
+    """Return the rule in symbols, and with the numbers of each axis where they differ."""
     if isinstance(stage, ActivationStage):
-        return f"{stage.result.symbol} = ", activation_formula(stage, stage.source.symbol)
+        return f"{stage.result.symbol} = ", [activation_formula(stage, stage.source.symbol)]
     axes, rule = stage.window.axes, _size_rule
     document = trace.document
     if stage.key == "conv" and document.sliding.transposed:
@@ -75,8 +85,8 @@ def _rule(stage: Stage, trace: Trace) -> tuple[Formula, Formula]:
     symbols = rule(max(axes, key=lambda axis: (axis.dilation > 1, axis.before != axis.after)), False)
     down, across = (rule(axis, True) for axis in axes)
     if down == across:
-        return (symbols, "  =  "), down
-    return (symbols, "      "), ("rows ", down, "     columns ", across)
+        return (symbols, "  =  "), [down]
+    return (symbols, "      "), [("rows ", down), ("columns ", across)]
 
 
 def _parts(axis: Axis, filled: bool) -> tuple[str, str]:
@@ -111,7 +121,8 @@ def activation_formula(stage: ActivationStage, argument: str) -> Formula:
             return f"max(0, {argument})"
         case "leaky_relu":
             factor = f"({argument})" if argument.startswith("−") else argument
-            return f"max({number_text(stage.activation.slope)}·{factor}, {argument})"
+            slope = stage.activation.slope
+            return f"{'max' if slope <= 1 else 'min'}({number_text(slope)}·{factor}, {argument})"
         case "sigmoid":
             negated = argument[1:] if argument.startswith("−") else f"−{argument}"
             return Over("1", f"1 + exp({negated})")

@@ -14,7 +14,7 @@ from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, Layout, lay
 from convscope.figures.theme import text_width
 from convscope_core.arrays import shape_text
 from convscope_core.colouring import DISPLAY_TITLES
-from convscope_core.numbers import denoised, number_text
+from convscope_core.numbers import denoised, is_exact, number_text
 from convscope_core.stages import Misfit, Stage, SumStage
 
 
@@ -22,7 +22,7 @@ class StepperFigure:
     def __init__(self, frame: Frame, size: QSizeF) -> None:
         self.frame, self._rect = frame, QRectF(QPointF(), size)
         self.cards = Cards.filling(size)
-        self.layout = frame.stage and lay_out(frame, frame.stage, self.cards.grids)
+        self.layout = lay_out(frame, frame.stage, self.cards.grids) if frame.stage else None
 
     def stage_at(self, point: QPointF) -> str | None:
         chips = zip(self.frame.trace.stages, chip_rects(self.frame.trace, self.cards.pipeline), strict=True)
@@ -47,9 +47,10 @@ class StepperFigure:
         cards, layout, theme = self.cards, self.layout, canvas.theme
         stage = self.frame.trace.stage(self.frame.view.stage)
         draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage)
-        if isinstance(stage, Misfit) or not layout:
+        if isinstance(stage, Misfit):
             draw_message(canvas, cards.grids.united(cards.arithmetic), "This cannot work yet", stage.message)
             return
+        assert layout
         canvas.card(cards.grids)
         canvas.card(cards.arithmetic)
         layout.source.draw(canvas)
@@ -80,19 +81,16 @@ class StepperFigure:
         draw_legend(canvas, rect, colouring, title, gray=pane.channel is None)
 
     def _draw_operators(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
-        muted, middle = canvas.theme.muted, layout.slots["source"].center().y()
-        left, right = layout.source.box.right(), layout.result.box.left()
+        muted, (centre, *others) = canvas.theme.muted, (rect.center() for rect in layout.operators)
         if not layout.kernels:
-            canvas.text((left + right) / 2, middle - 22, stage.title, 14, muted, align="centre")
-            canvas.text((left + right) / 2, middle + 2, "→", 26, muted, align="centre")
+            canvas.text(centre.x(), centre.y() - 13, stage.title, 14, muted, align="centre")
+            canvas.text(centre.x(), centre.y() + 10, "→", 26, muted, align="centre")
             return
-        kernel = layout.kernels[0].box
-        centre = QPointF((left + kernel.left()) / 2, middle)
         canvas.dot(centre, 10, None, muted, 1.6)
         for angle in np.radians((30, 90, 150)):
             arm = QPointF(np.cos(angle), np.sin(angle)) * 6
             canvas.line(centre - arm, centre + arm, muted, 1.6)
-        canvas.text((kernel.right() + right) / 2, middle - 1, "=", 26, muted, align="centre")
+        canvas.text(others[0].x(), centre.y() - 1, "=", 26, muted, align="centre")
 
     def _draw_tabs(self, canvas: Canvas, layout: Layout) -> None:
         theme = canvas.theme
@@ -146,14 +144,16 @@ class StepperFigure:
 
     def _description(self, stage: Stage, layout: Layout, role: Role) -> str:
         if role == "kernel" and isinstance(stage, SumStage):
-            return f"{stage.kernel.shape_text}, {'turned 180°' if stage.turned else 'not flipped'}"
+            return f"{stage.kernel.shape_text}, {'used turned 180°' if stage.turned else 'not flipped'}"
         pane = layout.source if role == "source" else layout.result
         text, (down, across) = pane.grid.shape_text, pane.frame.axes
         if frame_shape(pane.frame) != pane.frame.input_shape:
-            verb = "spread out" if max(down.spread, across.spread) > 1 else "padded"
-            text += f", {verb if pane.frame.padded_shape >= pane.frame.input_shape else 'cropped'}"
-            text += f" to {shape_text(frame_shape(pane.frame))}"
-        return text + (f" · zoom {self.frame.view.zoom:.3g}×" if self.frame.view.zoom > 1 and role == "source" else "")
+            verb = "cropped" if any(axis.padded < axis.size for axis in pane.frame.axes) else "padded"
+            verb = "spread out" if max(down.spread, across.spread) > 1 else verb
+            text += f", {verb} to {shape_text(frame_shape(pane.frame))}"
+        return text + (
+            f" · zoom {number_text(self.frame.view.zoom, 2)}×" if self.frame.view.zoom > 1 and role == "source" else ""
+        )
 
 
 def _heading_left(layout: Layout, role: Role, width: float) -> float:
@@ -168,10 +168,15 @@ def _reading(pane: Pane, row: int, column: int) -> str:
     rows, columns = np.array([row]), np.array([column])
     values = denoised(pane.shown(field.take(down.sources(rows), across.sources(columns)))[:, 0, 0], field.noise)
     text = ", ".join(pane.grid.spellings.get(value) or number_text(value, 7) for value in values)
+    sign = "=" if all(value in pane.grid.spellings or is_exact(value, 7) for value in values) else "≈"
     cell = f"{pane.grid.symbol}[{down.sources(rows)[0]}, {across.sources(columns)[0]}]"
     if down.is_real(rows)[0] and across.is_real(columns)[0]:
-        return f"{cell} = {text}" if pane.grid.role != "Uses of" else f"{cell} is used {text} times"
-    return "padding" if down.mode == "zeros" else f"padding, a copy of {cell} = {text}"
+        times = "once" if text == "1" else f"{text} times"
+        return f"{cell} is used {times}" if pane.grid.counts_uses else f"{cell} {sign} {text}"
+    if down.mode != "zeros":
+        return f"padding, a copy of {cell}" + f" {sign} {text}" * (not pane.grid.counts_uses)
+    inside = 0 <= row - down.before < down.extent and 0 <= column - across.before < across.extent
+    return "a zero put between pixels" if inside else "padding"
 
 
 def draw_message(canvas: Canvas, card: QRectF, title: str, text: str) -> None:

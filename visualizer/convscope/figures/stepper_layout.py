@@ -1,5 +1,6 @@
 """Where everything in the stepper's figure lies. Painting and pointing both read this."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ MARGIN, GAP, PADDING = 18, 12, 22
 HEADING, FOOTER = 58, 34
 OPERATOR = 48
 LARGEST_CELL = 76
+COMFORTABLE_CELL = 50
 NARROWEST_SLOT = 150
 SLICE_GAP = 8
 
@@ -60,7 +62,18 @@ class Layout:
         return self.result
 
     def panes(self) -> list[tuple[Role, Pane]]:
-        return [("source", self.source), *(("kernel", pane) for pane in self.kernels), ("result", self.result)]  # type: ignore[list-item]
+        kernels: list[tuple[Role, Pane]] = [("kernel", pane) for pane in self.kernels]
+        return [("source", self.source), *kernels, ("result", self.result)]
+
+    @property
+    def operators(self) -> list[QRectF]:
+        """The room for the sign between each grid and the next."""
+        boxes = [pane.box for pane in (self.source, *self.kernels[:1], self.result)]
+        (width, height), middle = (28, 28) if self.kernels else (100, 50), self.slots["source"].center().y()
+        return [
+            QRectF((left.right() + right.left() - width) / 2, middle - height / 2, width, height)
+            for left, right in itertools.pairwise(boxes)
+        ]
 
     def pane_of(self, spot: Spot) -> Pane | None:
         """Return the pane that shows a spot, if there still is one."""
@@ -138,8 +151,9 @@ def _kernel_channels(frame: Frame, kernel: Grid | None, height: float) -> list[i
 def _share_out(
     room: QRectF, source: Pair, kernel: Pair | None, result: Pair, slices: int
 ) -> tuple[dict[Role, QRectF], dict[Role, float]]:
-    """Give each grid a slot and a cell size: one size for all if they are small, else a half each for the pictures."""
-    shapes: dict[Role, Pair] = {"source": source, **({"kernel": kernel} if kernel else {}), "result": result}  # type: ignore[dict-item]
+    """Give each grid a slot and a cell size: one size for all if they are small, else half each for the pictures."""
+    every: dict[Role, Pair | None] = {"source": source, "kernel": kernel, "result": result}
+    shapes = {role: shape for role, shape in every.items() if shape}
     gaps = OPERATOR * 2 if kernel else OPERATOR * 2.5
     width, height = max(room.width() - gaps, 60), max(room.height(), 20)
     kernel_cell = (height - SLICE_GAP * (slices - 1)) / kernel[0] if kernel else 0
@@ -159,6 +173,14 @@ def _share_out(
         for role in ("source", "result"):
             widths[role] = max((width - widths.get("kernel", 0)) / 2, 10)
             cells[role] = min(widths[role] / shapes[role][1], height / shapes[role][0], LARGEST_CELL)
+    else:
+        # A kernel is for editing, and a pooled result for reading: neither need be as small as a large input's cells.
+        for role in list(shapes)[1:]:
+            rows, columns = shapes[role]
+            free = width - sum(widths.values()) + widths[role]
+            tallest = kernel_cell if role == "kernel" else height / rows
+            cells[role] = max(cells[role], min(COMFORTABLE_CELL, tallest, free / columns))
+            widths[role] = max(widths[role], columns * cells[role])
     spare = max(width - sum(widths.values()), 0) / (len(shapes) + 1)
     slots, x = {}, room.left() + spare / 2
     for role in shapes:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
+from convscope_core.arrays import Array
 from convscope_core.numbers import MINUS, denoised, is_exact, number_text
 
 MOST_TERMS = 64
+TERM_DIGITS = 4
 
 
 class Word(NamedTuple):
@@ -50,6 +52,11 @@ def equals(value: float, noise: float, digits: int = 6, from_rounded: bool = Fal
     """Write "= 38", or "≈ 0.3333" where the value or the terms shown before it were rounded."""
     value = float(denoised(value, noise))
     return f"{'=' if is_exact(value, digits) and not from_rounded else '≈'} {number_text(value, digits)}"
+
+
+def any_rounded(terms: Array) -> bool:
+    """Say whether a term loses digits when written. Those beyond the first few dozen are not written."""
+    return not all(is_exact(term, TERM_DIGITS) for term in terms.ravel()[:MOST_TERMS].tolist())
 
 
 def fitted_terms(count: int, word: Callable[[int], Word], size: int, room: float, gap: str = " + …") -> list[Word]:

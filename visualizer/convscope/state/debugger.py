@@ -10,6 +10,7 @@ from convscope.state.stepper import Stepper
 from convscope_core.numbers import denoised, number_text
 from convscope_core.search import extreme, next_stop
 from convscope_core.stages import Stage
+from convscope_core.view import Breakpoints
 from convscope_core.window import Pair
 
 REMEMBERED_VALUES = 4
@@ -36,6 +37,10 @@ class Debugger(QObject):
         self._stepper.view = replace(self._stepper.view, pin=None if cell == self._stepper.view.pin else cell)
         self._watch_pin()
         self._stepper.changed.emit()
+
+    def clear(self) -> None:
+        self._pin, self.pinned_values = None, ()
+        self._stepper.set(breakpoints=Breakpoints(), pin=None)
 
     def resume(self, forward: bool) -> None:
         breakpoints, here = self._stepper.view.breakpoints, self._stepper.position[:2]

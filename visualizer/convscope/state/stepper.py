@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -26,7 +27,7 @@ class Stepper(Player):
     traced = Signal()
     """A new trace or another of its stages is shown."""
     moved = Signal()
-    units = {"product": "Product", "cell": "Cell", "row": "Row"}  # noqa: RUF012
+    units = MappingProxyType({"product": "Product", "cell": "Cell", "row": "Row"})
 
     def __init__(self, session: Session, build: Callable[[Document], Trace], view: StepperView) -> None:
         super().__init__(session)

@@ -51,7 +51,7 @@ class CellEditor(QLineEdit):
     def editable(self, spot: Spot | None) -> tuple[Pane, Place] | None:
         layout = self._view.figure and self._view.figure.layout
         pane = spot and layout and layout.pane_of(spot)
-        if not (spot and pane and pane.grid.symbol in self._writers and pane.grid.role != "Uses of"):
+        if not (spot and pane and pane.grid.symbol in self._writers and not pane.grid.counts_uses):
             return None
         (down, across), at = pane.frame.axes, (np.array(spot.row), np.array(spot.column))
         if not (down.is_real(at[0]) and across.is_real(at[1])):

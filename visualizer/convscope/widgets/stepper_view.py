@@ -76,6 +76,9 @@ class StepperView(FigureView):
     def _layout(self) -> Layout | None:
         return self.figure.layout if self.figure else None
 
+    def _spot_at(self, point: QPointF) -> Spot | None:
+        return self._layout.spot_at(point) if self._layout else None
+
     def draw(self, canvas: Canvas) -> None:
         if not self.figure:
             area = QRectF(QPointF(), self.figure_size)
@@ -144,7 +147,7 @@ class StepperView(FigureView):
         self._pressed_at, self._dragging, self._clicked = point, None, None
         if not figure or event.button() == Qt.MouseButton.RightButton:
             return
-        spot = layout and layout.spot_at(point)
+        spot = self._spot_at(point)
         self.editor.select(spot if spot and spot.role == "kernel" else None)
         if key := figure.stage_at(point):
             self._stepper.show_stage(key)
@@ -191,7 +194,7 @@ class StepperView(FigureView):
                 self.redraw()
             return
         figure, layout = self.figure, self._layout
-        spot = layout.spot_at(point) if layout else None
+        spot = self._spot_at(point)
         on_button = layout and (
             layout.filter_at(point) is not None or any(tab[0].contains(point) for tab in layout.tabs)
         )
@@ -217,7 +220,7 @@ class StepperView(FigureView):
         self.redraw()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        spot = self._layout and self._layout.spot_at(self.point(event))
+        spot = self._spot_at(self.point(event))
         if self.editor.editable(spot) and not self.tool and event.button() == Qt.MouseButton.LeftButton:
             self.editor.select(spot)
             self.editor.begin()
@@ -239,9 +242,7 @@ class StepperView(FigureView):
             self.zoom_by(1.4 ** (event.angleDelta().y() / 120), layout.pane_of(spot), point)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        self.menu_wanted.emit(
-            self._layout and self._layout.spot_at(QPointF(event.pos()) / self.scale), event.globalPos()
-        )
+        self.menu_wanted.emit(self._spot_at(QPointF(event.pos()) / self.scale), event.globalPos())
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() != QEvent.Type.KeyRelease and self.editor.wants(event):
@@ -250,8 +251,8 @@ class StepperView(FigureView):
                 self.editor.take(event)
             return True
         if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
-            spot = self._layout and self._layout.spot_at(self.point(event))
-            self.zoom_by(1 + event.value(), spot and self._layout and self._layout.pane_of(spot), self.point(event))
+            layout, spot = self._layout, self._spot_at(self.point(event))
+            self.zoom_by(1 + event.value(), layout.pane_of(spot) if layout and spot else None, self.point(event))
         elif event.type() == QEvent.Type.Leave:
             self._pointer = None
             self.redraw()

@@ -36,10 +36,13 @@ def add_input_choice(workspace: SteppingWorkspace) -> None:
     session = workspace.session
     workspace.form.heading("Input")
     workspace.form.choice(
-        "Input", "An example, a photo or a pattern. You can also drop a file on the window.", lambda: _INPUTS,
-        lambda: None, lambda name: session.edit(lambda document: edits.with_source(document, samples.sample(name))),
+        "Input",
+        "An example, a photo or a pattern. You can also drop a file on the window.",
+        lambda: _INPUTS,
+        lambda: None,
+        lambda name: session.edit(lambda document: edits.with_source(document, samples.sample(name))),
         lambda: session.document.source.name,
-    )  # fmt: skip
+    )
 
 
 class ConvolveWorkspace(SteppingWorkspace):
@@ -82,9 +85,8 @@ class ConvolveWorkspace(SteppingWorkspace):
             draw,
             crop,
         )
-        form.watch(
-            lambda: (draw.setChecked(self.figure.tool is self._brush), crop.setChecked(self.figure.tool is self._crop))
-        )
+        form.watch(lambda: draw.setChecked(self.figure.tool is self._brush))
+        form.watch(lambda: crop.setChecked(self.figure.tool is self._crop))
         with form.when(lambda: self.figure.tool is self._brush):
             form.number(
                 "Paint with",
@@ -94,9 +96,11 @@ class ConvolveWorkspace(SteppingWorkspace):
             )
         with form.when(lambda: len(session.document.source.values) > 1):
             form.switch(
-                "Gray", "Mix the channels into one (G)", lambda: session.document.gray,
+                "Gray",
+                "Mix the channels into one (G)",
+                lambda: session.document.gray,
                 lambda gray: session.edit(lambda document: edits.with_gray(document, gray)),
-            )  # fmt: skip
+            )
 
     def _take_tool(self, tool: Tool | None) -> None:
         """Taking up the tool in hand puts it down."""
@@ -112,9 +116,13 @@ class ConvolveWorkspace(SteppingWorkspace):
         form, stepper = self.form, self.stepper
         with form.fold("Display: colours, use counts", lambda: stepper.view.display or stepper.view.uses):
             form.choice(
-                "Output", "How the output is coloured. The numbers never change.", lambda: {"": {None: "Automatic", **DISPLAY_TITLES}},
-                lambda: stepper.view.display, lambda display: stepper.set(display=display), titled=True,
-            )  # fmt: skip
+                "Output",
+                "How the output is coloured. The numbers never change.",
+                lambda: {"": {None: "Automatic", **DISPLAY_TITLES}},
+                lambda: stepper.view.display,
+                lambda display: stepper.set(display=display),
+                titled=True,
+            )
             form.switch(
                 "Whole output",
                 "Also show the cells ahead of the window (W)",
@@ -133,16 +141,22 @@ class ConvolveWorkspace(SteppingWorkspace):
 
     def _add_debug_controls(self) -> None:
         form, stepper, debugger = self.form, self.stepper, self.debugger
-        breakpoints = lambda: stepper.view.breakpoints  # noqa: E731
+
+        def breakpoints() -> Breakpoints:
+            return stepper.view.breakpoints
 
         def change(**changes: Any) -> None:
             stepper.set(breakpoints=replace(breakpoints(), **changes))
 
         with form.fold("Debug: breakpoints, jumps, pin", lambda: breakpoints() or stepper.view.pin):
             form.choice(
-                "Stop at", "Playing and Continue stop at marked cells, and where this holds", lambda: {"": _CONDITIONS},
-                lambda: breakpoints().condition, lambda condition: change(condition=condition), titled=True,
-            )  # fmt: skip
+                "Stop at",
+                "Playing and Continue stop at marked cells, and where this holds",
+                lambda: {"": _CONDITIONS},
+                lambda: breakpoints().condition,
+                lambda condition: change(condition=condition),
+                titled=True,
+            )
             with form.when(lambda: breakpoints().condition in ("above", "below")):
                 form.number(
                     "Threshold",
@@ -153,11 +167,7 @@ class ConvolveWorkspace(SteppingWorkspace):
             form.buttons(
                 button("Mark cell", "Set or remove a breakpoint on this cell (B)", debugger.toggle_breakpoint),
                 button("Pin cell", "Watch this cell as the kernel changes (I)", debugger.toggle_pin),
-                button(
-                    "Clear",
-                    "Remove all breakpoints and the pin",
-                    lambda: stepper.set(breakpoints=Breakpoints(), pin=None),
-                ),
+                button("Clear", "Remove all breakpoints and the pin", debugger.clear),
             )
             form.buttons(
                 button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: debugger.resume(False)),
@@ -182,7 +192,7 @@ class ConvolveWorkspace(SteppingWorkspace):
         return lambda: self.session.edit(lambda document: change(document, *arguments))
 
     def commands(self) -> list[Command]:
-        editing, document = self._editing, lambda: self.session.document
+        editing, session = self._editing, self.session
         return [
             *super().commands(),
             Command("File", "Open a kernel…", self._opener.ask_for_kernel),
@@ -191,15 +201,43 @@ class ConvolveWorkspace(SteppingWorkspace):
             Command("Edit:kernel", "Rotate", editing(edits.rotated), ("Ctrl+R",)),
             Command("Edit:kernel", "Add a filter", editing(edits.added_filter), ("Ctrl+T",)),
             Command("Edit:kernel", "Duplicate the filter", editing(edits.duplicated_filter), ("Ctrl+D",)),
-            Command("Edit:kernel", "Remove the filter", editing(edits.removed_filter), ("Ctrl+Del",), lambda: len(document().bank.weights) > 1),
-            Command("Edit:input", "Draw on the input", lambda: self._take_tool(self._brush), ("D",), checked=lambda: self.figure.tool is self._brush),
-            Command("Edit:input", "Crop the input", lambda: self._take_tool(self._crop), ("X",), checked=lambda: self.figure.tool is self._crop),
             Command(
-                "Edit:input", "Gray", lambda: editing(edits.with_gray, not document().gray)(), ("G",),
-                lambda: len(document().source.values) > 1, lambda: document().gray,
+                "Edit:kernel",
+                "Remove the filter",
+                editing(edits.removed_filter),
+                ("Ctrl+Del",),
+                lambda: len(session.document.bank.weights) > 1,
             ),
-            Command("Edit:input", "Use this result as the input", self._send_on, ("Ctrl+Return",), lambda: self.stepper.stage),
-        ]  # fmt: skip
+            Command(
+                "Edit:input",
+                "Draw on the input",
+                lambda: self._take_tool(self._brush),
+                ("D",),
+                checked=lambda: self.figure.tool is self._brush,
+            ),
+            Command(
+                "Edit:input",
+                "Crop the input",
+                lambda: self._take_tool(self._crop),
+                ("X",),
+                checked=lambda: self.figure.tool is self._crop,
+            ),
+            Command(
+                "Edit:input",
+                "Gray",
+                lambda: editing(edits.with_gray, not session.document.gray)(),
+                ("G",),
+                lambda: len(session.document.source.values) > 1,
+                lambda: session.document.gray,
+            ),
+            Command(
+                "Edit:input",
+                "Use this result as the input",
+                self._send_on,
+                ("Ctrl+Return",),
+                lambda: self.stepper.stage,
+            ),
+        ]
 
     def context_commands(self, spot: Spot | None) -> list[Command]:
         sending = [Command("send", "Use as the input", self._send_on)] if not spot or spot.role == "result" else []

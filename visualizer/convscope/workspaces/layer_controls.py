@@ -10,7 +10,7 @@ from convscope.widgets.controls import button
 from convscope.widgets.form import Form, whole_numbers
 from convscope_core import edits
 from convscope_core.arrays import shape_text
-from convscope_core.document import Document
+from convscope_core.document import Document, Sliding
 from convscope_core.files.matrices import parse_matrix, parse_number
 from convscope_core.layers import ACTIVATION_TITLES, Activation, Pool
 from convscope_core.limits import MAX_KERNEL_SIDE
@@ -89,9 +89,13 @@ class LayerControls:
         form, apply = self._form, self._apply
         form.heading("Kernel")
         form.choice(
-            "Kernel", "Choose a preset, or click the kernel in the figure and type (K)", lambda: _KERNEL_CHOICES,
-            self._preset, self._choose_preset, lambda: f"Custom {shape_text(self._document.bank.size)}",
-        )  # fmt: skip
+            "Kernel",
+            "Choose a preset, or click the kernel in the figure and type (K)",
+            lambda: _KERNEL_CHOICES,
+            self._preset,
+            self._choose_preset,
+            lambda: f"Custom {shape_text(self._document.bank.size)}",
+        )
         with form.when(lambda: self._document.convolves):
             with form.when(lambda: self._document.channels > 1):
                 form.segments(
@@ -103,16 +107,21 @@ class LayerControls:
                     lambda: self._document.bank.depth > 1,
                     lambda sums: apply(edits.summing_channels, sums),
                 )
-            size = lambda: self._document.bank.size  # noqa: E731
+
+            def size() -> Pair:
+                return self._document.bank.size
+
             spinner = form.pair(
                 "Size", "The kernel's size.", size, lambda new: apply(edits.resized, new), 1, MAX_KERNEL_SIDE
             )
             spinner.field.setAccessibleName("Kernel size")
             form.spinner(
-                "Bias", "Added to every output", self._bias_text,
+                "Bias",
+                "Added to every output",
+                self._bias_text,
                 lambda text: apply(edits.with_bias, parse_number(text), parse_matrix(text).fractions),
                 lambda by: apply(edits.with_bias, self._bias + by),
-            )  # fmt: skip
+            )
             form.buttons(
                 button("Normalise", "Scale the weights to sum to 1 (Ctrl+L)", lambda: apply(edits.normalised)),
                 button("Rotate", "Turn the kernel a quarter clockwise (Ctrl+R)", lambda: apply(edits.rotated)),
@@ -149,7 +158,9 @@ class LayerControls:
 
     def add_window(self) -> None:
         form = self._form
-        sliding = lambda: self._document.sliding  # noqa: E731
+
+        def sliding() -> Sliding:
+            return self._document.sliding
 
         def setter(name: str) -> Callable[[Any], None]:
             return lambda value: self._apply(edits.with_sliding, **{name: value})
@@ -160,7 +171,7 @@ class LayerControls:
             )
 
         def rare() -> bool:
-            return sliding() != type(sliding())(sliding().stride, sliding().padding) or sliding().padding == "same-tf"
+            return sliding() != Sliding(sliding().stride, sliding().padding) or sliding().padding == "same-tf"
 
         with form.when(lambda: self._document.convolves):
             form.heading("Window")
@@ -184,9 +195,13 @@ class LayerControls:
                 )
                 with form.when(lambda: not sliding().transposed):
                     form.choice(
-                        "Border", "What the padding holds", lambda: {"": _MODE_TITLES}, lambda: sliding().padding_mode,
-                        setter("padding_mode"), titled=True,
-                    )  # fmt: skip
+                        "Border",
+                        "What the padding holds",
+                        lambda: {"": _MODE_TITLES},
+                        lambda: sliding().padding_mode,
+                        setter("padding_mode"),
+                        titled=True,
+                    )
                     form.note(
                         lambda: "{}\nNumPy {} · SciPy {}\nOpenCV {}\nPyTorch {}".format(
                             *_MODE_NAMES[sliding().padding_mode]
@@ -194,9 +209,11 @@ class LayerControls:
                     )
                 with form.when(lambda: sliding().padding in ("same", "same-tf")):
                     form.switch(
-                        "TensorFlow's “same”", "Pad only as much as the last window needs, which is less at some strides",
-                        lambda: sliding().padding == "same-tf", lambda on: setter("padding")("same-tf" if on else "same"),
-                    )  # fmt: skip
+                        "TensorFlow's “same”",
+                        "Pad only as much as the last window needs, which is less at some strides",
+                        lambda: sliding().padding == "same-tf",
+                        lambda on: setter("padding")("same-tf" if on else "same"),
+                    )
                 form.switch(
                     "Flip the kernel",
                     "Turn it 180°, as mathematics does and CNNs do not",
@@ -217,22 +234,32 @@ class LayerControls:
 
     def add_activation(self) -> None:
         form = self._form
-        activation = lambda: self._document.activation or Activation()  # noqa: E731
+
+        def activation() -> Activation:
+            return self._document.activation or Activation()
+
         form.heading("Activation")
         form.choice(
-            "Activation", "The function applied to each output", lambda: {"": {None: "None", **ACTIVATION_TITLES}},
+            "Activation",
+            "The function applied to each output",
+            lambda: {"": {None: "None", **ACTIVATION_TITLES}},
             lambda: self._document.activation and activation().kind,
             lambda kind: self._apply(replace, activation=kind and Activation(kind, 0.1)),
-        )  # fmt: skip
+        )
         with form.when(lambda: activation().kind == "leaky_relu"):
             form.number(
-                "Slope", "The slope below zero", lambda: activation().slope,
-                lambda slope: self._apply(replace, activation=Activation("leaky_relu", slope)), (0.01, 0.05, 0.1, 0.2, 0.5),
-            )  # fmt: skip
+                "Slope",
+                "The slope below zero",
+                lambda: activation().slope,
+                lambda slope: self._apply(replace, activation=Activation("leaky_relu", slope)),
+                (0.01, 0.05, 0.1, 0.2, 0.5),
+            )
 
     def add_pooling(self) -> None:
         form = self._form
-        pool = lambda: self._document.pool or Pool()  # noqa: E731
+
+        def pool() -> Pool:
+            return self._document.pool or Pool()
 
         def change(**changes: Any) -> None:
             self._apply(replace, pool=replace(pool(), **changes))
@@ -249,24 +276,36 @@ class LayerControls:
                 "Size", "The pooling window.", lambda: pool().size, lambda new: change(size=new), 1, MOST_POOL
             )
             stride = form.pair(
-                "Stride", "It follows the size until you change it.", lambda: pool().step,
-                lambda new: change(stride=None if new == pool().size else new), 1, MOST_STRIDE,
-            )  # fmt: skip
+                "Stride",
+                "It follows the size until you change it.",
+                lambda: pool().step,
+                lambda new: change(stride=None if new == pool().size else new),
+                1,
+                MOST_STRIDE,
+            )
             size.field.setAccessibleName("Pooling size")
             stride.field.setAccessibleName("Pooling stride")
             with form.fold(
                 "Padding, rounding, divisor", lambda: pool() != Pool(pool().kind, pool().size, pool().stride)
             ):
                 padding_control(
-                    form, "Pool padding", lambda: padding_sides(pool().padding, self._document.plane, pool().size, pool().step, pool().dilation),
+                    form,
+                    "Pool padding",
+                    lambda: padding_sides(
+                        pool().padding, self._document.plane, pool().size, pool().step, pool().dilation
+                    ),
                     lambda padding: change(padding=padding),
-                )  # fmt: skip
+                )
                 form.switch(
-                    "Round up (ceil_mode)", "Keep a last window that hangs over the edge", lambda: pool().ceil_mode,
+                    "Round up (ceil_mode)",
+                    "Keep a last window that hangs over the edge",
+                    lambda: pool().ceil_mode,
                     lambda on: change(ceil_mode=on),
-                )  # fmt: skip
+                )
                 with form.when(lambda: pool().kind == "avg"):
                     form.switch(
-                        "Divisor counts padding", "On as in PyTorch (count_include_pad), off as in TensorFlow",
-                        lambda: pool().count_include_pad, lambda on: change(count_include_pad=on),
-                    )  # fmt: skip
+                        "Divisor counts padding",
+                        "On as in PyTorch (count_include_pad), off as in TensorFlow",
+                        lambda: pool().count_include_pad,
+                        lambda on: change(count_include_pad=on),
+                    )

@@ -60,7 +60,10 @@ class SteppingWorkspace(Workspace):
 
     def commands(self) -> list[Command]:
         stepper, debugger, figure = self.stepper, self.debugger, self.figure
-        shown = lambda: stepper.stage  # noqa: E731
+
+        def shown() -> bool:
+            return bool(stepper.stage)
+
         return [
             *super().commands(),
             Command("Step", "Window down", lambda: self._move_window(1), ("Down",)),
@@ -100,7 +103,10 @@ class SteppingWorkspace(Workspace):
         ]
 
     def _switch(self, title: str, setting: str, key: str) -> Command:
-        is_on = lambda: getattr(self.stepper.view, setting)  # noqa: E731
+
+        def is_on() -> bool:
+            return bool(getattr(self.stepper.view, setting))
+
         return Command("View:show", title, lambda: self.stepper.set(**{setting: not is_on()}), (key,), checked=is_on)
 
     def _move_window(self, rows: int) -> None:

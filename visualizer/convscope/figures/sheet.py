@@ -1,0 +1,163 @@
+"""What every kind of written arithmetic is made of: small grids, a heading, lines of terms and an answer."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import Cells, corner_radius, draw_cells
+from convscope.figures.frame import Frame, channel_name
+from convscope.figures.marks import draw_pin
+from convscope.figures.stepper_layout import padding_text
+from convscope.figures.sums import Word, equals, write
+from convscope_core.arrays import Array
+from convscope_core.colouring import finite_range
+from convscope_core.costs import layer_costs
+from convscope_core.numbers import denoised, noise_floor
+from convscope_core.stages import PoolStage, Stage
+
+MOST_SIDE = 5
+SIGN_GAP = 30
+
+
+class Sheet:
+    def __init__(self, canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+        self.canvas, self.theme, self.panel, self.frame, self.stage = canvas, canvas.theme, panel, frame, stage
+        self.cell = stage.explain(*frame.position[:2])
+        self.channel, self.channels = frame.channel, len(self.cell.window)
+        self.taps = self.cell.counted.size
+        self.taken = frame.position.term + 1
+        self.complete = self.taken == stage.steps.terms
+        self.noise = stage.result.field.noise
+        weight = 1.0 if self.cell.weights is None else max(map(abs, finite_range(self.cell.weights)))
+        largest = max(map(abs, finite_range(self.cell.terms)))
+        self.term_noise = weight * stage.source.field.noise + noise_floor(np.float64, largest * self.taps)
+        """Terms are worked out here in 64 bits, so they are finer than the result."""
+        self.name = f"{stage.result.symbol}[{frame.position.row}, {frame.position.column}]"
+        self.x = panel.left() + 10
+        """Where the next thing is drawn."""
+
+    @property
+    def room(self) -> float:
+        return self.panel.right() - 8 - self.x
+
+    def at(self, fraction: float) -> float:
+        return self.panel.top() + fraction * self.panel.height()
+
+    def taken_in(self, channel: int) -> int:
+        return min(max(self.taken - channel * self.taps, 0), self.taps)
+
+    # The small grids
+
+    def patch(self) -> tuple[slice, slice]:
+        """A large window shows its middle, or the part round the current product."""
+        tap = self.stage.steps.tap(self.frame.position)[1:]
+        cuts = []
+        for size, here in zip(self.stage.window.size, tap, strict=True):
+            start = min(
+                max((here if self.frame.by_product else size // 2) - MOST_SIDE // 2, 0), max(size - MOST_SIDE, 0)
+            )
+            cuts.append(slice(start, min(start + MOST_SIDE, size)))
+        return cuts[0], cuts[1]
+
+    def draw_grids(self, grids: list[tuple[str, Cells]], signs: str) -> list[tuple[QPointF, float]]:
+        """Draw patches side by side, and return the origin and cell size of each whole window."""
+        rows, columns = self.patch()
+        height, width = rows.stop - rows.start, columns.stop - columns.start
+        # A flat patch is short of width alone, and its few terms can spare some.
+        share = 0.56 if height < 3 and width > 3 else 0.46
+        size = min((self.panel.height() - 30) / height, (share * self.panel.width() - 2 * SIGN_GAP) / 3 / width, 52)
+        top = self.panel.top() + 24 + (self.panel.height() - 30 - height * size) / 2
+        note = f", {channel_name(self.channel, self.channels)}" if self.channels > 1 else ""
+        note += " (part)" if (height, width) != self.stage.window.size else ""
+        placed = []
+        for index, (label, cells) in enumerate(grids):
+            span = max(width * size, 64)
+            origin = QPointF(self.x + (span - width * size) / 2, top)
+            self.canvas.text(self.x + span / 2, top - 11, label + note, 12, self.theme.muted, align="centre")
+            draw_cells(self.canvas, origin, size, cells)
+            placed.append((origin - QPointF(columns.start, rows.start) * size, size))
+            if self.frame.by_product:
+                self.outline(placed[-1], self.stage.steps.tap(self.frame.position)[1:])
+            sign = signs[index : index + 1]
+            self.canvas.text(
+                self.x + span + SIGN_GAP / 2, top + height * size / 2, sign, 16, self.theme.muted, align="centre"
+            )
+            self.x += span + SIGN_GAP
+        return placed
+
+    def outline(self, grid: tuple[QPointF, float], tap: tuple[int, ...], dashed: bool = False) -> None:
+        (origin, size), (rows, columns) = grid, self.patch()
+        if rows.start <= tap[0] < rows.stop and columns.start <= tap[1] < columns.stop:
+            rect = QRectF(origin.x() + tap[1] * size, origin.y() + tap[0] * size, size, size)
+            self.canvas.box(rect, None, self.theme.amber, corner_radius(size), 2 if dashed else 3, dashed)
+
+    def cut(self, values: Array) -> Array:
+        return np.asarray(values[min(self.channel, len(values) - 1)][self.patch()][None])
+
+    def window_cells(self) -> Cells:
+        source = self.stage.source
+        text = padding_text(self.stage) if self.stage.window.rows.mode == "zeros" else None
+        colouring, padding = source.colouring(self.frame.view.display), ~self.cell.real[self.patch()]
+        return Cells(self.cut(self.cell.window), colouring, source.field.noise, padding=padding, padding_text=text)
+
+    # The words
+
+    def heading(self, text: str) -> None:
+        self.canvas.text(self.x, self.at(0.13), text, 14, self.theme.muted, room=self.room)
+
+    def answer(self, words: list[Word]) -> None:
+        several = self.channels > 1
+        write(self.canvas, self.x, self.at(0.76 if several else 0.65), words, 19 if several else 30, self.room)
+
+    def lines(self) -> list[tuple[int, float, int]]:
+        """Return the channel, height and type size of each line of terms."""
+        if self.channels == 1:
+            return [(0, self.at(0.37), 20)]
+        first = min(max(self.channel - 1, 0), max(self.channels - 3, 0))
+        return [(c, self.at(0.3 + 0.14 * (c - first)), 14) for c in range(first, min(first + 3, self.channels))]
+
+    def label(self, channel: int) -> list[Word]:
+        tone = self.theme.ink if channel == self.channel else self.theme.muted
+        return [Word(f"{channel_name(channel, self.channels)}   ", tone, True)] * (self.channels > 1)
+
+    def tone(self, channel: int, tap: int) -> tuple[str | None, bool]:
+        current = self.frame.by_product and channel * self.taps + tap == self.taken - 1
+        return (self.theme.amber_ink, True) if current else (None, False)
+
+    def results(self, rounded: bool = False) -> list[Word]:
+        """The value of the cell, or one for each channel near the current one."""
+        if len(self.cell.result) == 1:
+            return [Word(self._result(0, rounded), None, True)]
+        done = [channel for channel, _, _ in self.lines() if self.taken_in(channel) == self.taps]
+        return [Word(f"{channel_name(c, self.channels)} {self._result(c, rounded)}     ", None, True) for c in done]
+
+    def _result(self, channel: int, rounded: bool) -> str:
+        """The engine's value, which is "equal" only if the terms do add up to it: 32 bits may fall short."""
+        shown, total = float(denoised(self.cell.result[channel], self.noise)), float(self.cell.totals[channel])
+        differs = abs(shown - total) > self.term_noise * self.taps + 1e-13 * abs(total)
+        return equals(shown, 0, from_rounded=rounded or differs)
+
+    def write_footnote(self) -> None:
+        middle, pin, muted = self.at(0.92), self.frame.view.pin, self.theme.muted
+        if pin and self.frame.pinned_values:
+            draw_pin(self.canvas, QPointF(self.x + 6, middle))
+            *earlier, present = self.frame.pinned_values
+            words = [Word(f"{self.stage.stepped.symbol}[{pin[0]}, {pin[1]}]:  ", muted)]
+            words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
+            write(self.canvas, self.x + 18, middle, words, 13, self.room - 18)
+        elif self.stage.key == "conv":
+            own, dense = layer_costs(self.frame.trace.document)
+            parameters, products = map(_rough, dense)
+            compared = f"{parameters} of each" if parameters == products else f"{parameters} and {products}"
+            text = f"{own.parameters:,} parameters, {_rough(own.multiplications)} multiplications. "
+            text += f"A dense layer: {compared}."
+            write(self.canvas, self.x, middle, [Word(text, muted)], 12, self.room)
+        elif isinstance(self.stage, PoolStage):
+            self.canvas.text(self.x, middle, "Pooling has no parameters.", 12, muted)
+
+
+def _rough(count: int) -> str:
+    for size, name in ((10**12, "trillion"), (10**9, "billion"), (10**6, "million")):
+        if count >= size:
+            return f"{count / size:,.0f} {name}" if count >= 100 * size else f"{count / size:.3g} {name}"
+    return f"{count:,}"
