@@ -28,16 +28,21 @@ _TURN_UPRIGHT = {
 }
 
 
-def read_image(source: Path | BinaryIO, name: str) -> Loaded:
-    """Return (H, W) or (3, H, W): uint8, or float32 for deep gray and float images. `name` is for messages."""
+def read_image(source: Path | BinaryIO, name: str, *, enough: int | None = None) -> Loaded:
+    """Return (H, W) or (3, H, W): uint8, or float32 for deep gray and float images. `name` is for messages.
+
+    Given `enough`, a JPEG is decoded faster at a fraction of its size, down to that many pixels a side.
+    """
     if isinstance(source, Path):
         # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.
         with decoding(name), source.open("rb") as file:
-            return read_image(file, name)
+            return read_image(file, name, enough=enough)
     # Pillow warns of odd metadata, and of sizes that are within our limit.
     with decoding(name), warnings.catch_warnings(action="ignore"), _open(source, name) as image:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(f"{name} is {image.width:,} × {image.height:,} pixels; {_LIMIT}.")
+        if enough:
+            image.draft(None, (enough, enough))
         # How a PNG packs its samples, which Pillow forgets once it has loaded them.
         packing = str(image.tile[0].args) if image.format == "PNG" else ""
         upright = _upright(image)

@@ -1,0 +1,1 @@
+"""Reading the labelled images that people bring to train on."""
