@@ -79,7 +79,8 @@ class Colouring:
         if values.dtype == np.uint8 and (self.low, self.high) == (0, 255):
             return values
         with np.errstate(all="ignore"):
-            scale = 255 / 2 / (self.high / 2 - self.low / 2)
+            # Halves cannot overflow, but the ends may be too close for floats to tell apart.
+            scale = 255 / 2 / max(self.high / 2 - self.low / 2, 1e-300, 1e-17 * abs(self.low))
             scaled = np.multiply(values, scale, dtype=np.result_type(values, np.float32))
             if self.display == "abs":
                 np.abs(scaled, out=scaled)

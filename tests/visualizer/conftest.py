@@ -34,7 +34,9 @@ def window(qtbot, private_folders, monkeypatch):
         made.show()
         made.activateWindow()
     yield made
-    made.grab()
+    # Through the event loop, so that a fault in painting is recorded and the window is still taken down.
+    made.update()
+    app.processEvents()
     # Closing could stop to ask about unsaved work.
     made.workspaces.shut_down()
     for worker in made.findChildren(Worker):

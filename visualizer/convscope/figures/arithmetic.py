@@ -60,7 +60,8 @@ class _SumSheet(Sheet):
         with_bias = " + bias" if stage.key == "conv" else ""
         self.heading(f"{self.name} = {summed} window × {'turned ' * stage.turned}{kernel}{with_bias}")
         bias = stage.kernel.spellings.get(cell.bias) or number_text(cell.bias)
-        rounded = cell.bias not in stage.kernel.spellings and not is_exact(cell.bias)
+        exact_bias = cell.bias in stage.kernel.spellings or is_exact(cell.bias)
+        rounded = [c for c, terms in enumerate(cell.terms) if not exact_bias or any_rounded(terms, self.term_noise)]
         for channel, middle, size in self.lines():
             count, values = self.taken_in(channel), cell.terms[channel].ravel()
 
@@ -68,10 +69,9 @@ class _SumSheet(Sheet):
                 text = number_text(float(denoised(values[tap], self.term_noise)), TERM_DIGITS)
                 return Word(signed(text, tap == 0, tap % cell.real.shape[1] == 0), *self.tone(channel, tap))
 
-            inexact = any_rounded(denoised(values[:count], self.term_noise))
-            rounded |= inexact
             ending = []
             if count == self.taps and cell.sums_channels:
+                inexact = any_rounded(values, self.term_noise)
                 ending = [Word(f"  {equals(cell.partial_sums[channel], self.term_noise, 6, inexact)}", None, True)]
             elif count == self.taps and cell.bias:
                 ending = [Word(signed(bias, False, True), muted)]
@@ -133,7 +133,8 @@ class _PoolSheet(Sheet):
             line = [*self.label(channel), Word("max(" if is_max else "("), *words, Word(closing)]
             write(self.canvas, self.x, middle, line, size, self.room)
         if self.complete:
-            self.answer(self.results(not is_max and any_rounded(denoised(cell.window, stage.source.field.noise))))
+            rounded = [c for c, window in enumerate(cell.window) if any_rounded(window, stage.source.field.noise)]
+            self.answer(self.results([] if is_max else rounded))
         elif winners:
             values = cell.window[self.channel]
             so_far = values[winners[0]] if is_max else values.ravel()[: self.taken_in(self.channel)].sum()
@@ -157,8 +158,8 @@ class _ActivationSheet(Sheet):
                 self.canvas, x, middle, formula, min(size, 17 if isinstance(formula, Over) else 20), self.theme.ink
             )
         # Sigmoid and tanh come as near to 1 as floats can tell, but are exact only at zero.
-        finite = values[np.isfinite(values)]
-        self.answer(self.results(stage.activation.kind in ("sigmoid", "tanh") and bool(finite.any())))
+        squashed = np.isfinite(values) & (values != 0) & (stage.activation.kind in ("sigmoid", "tanh"))
+        self.answer(self.results(np.flatnonzero(squashed).tolist()))
         self.write_footnote()
 
     def _draw_curve(self, stage: ActivationStage, value: float) -> None:

@@ -39,6 +39,8 @@ class Cells:
     """Which cells are yet to be filled in."""
     unreached: Array | None = None
     """Which cells no window reads. They are hatched."""
+    cut: Array | None = None
+    """Which cells the edge of the view cuts through. They say nothing, since half of −152 would read as 52."""
 
 
 def luminance(pixels: Array) -> Array:
@@ -62,9 +64,9 @@ def corner_radius(size: float) -> float:
 def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> None:
     theme, (_, rows, columns) = canvas.theme, cells.values.shape
     pixels = cells.colouring.colours(cells.values)
-    padding, blank, unreached = (
+    padding, blank, unreached, cut = (
         np.zeros((rows, columns), bool) if mask is None else mask
-        for mask in (cells.padding, cells.blank, cells.unreached)
+        for mask in (cells.padding, cells.blank, cells.unreached, cells.cut)
     )
     paper = colour(theme.card)
     card, faded = np.array([paper.red(), paper.green(), paper.blue()]), padding | unreached
@@ -87,7 +89,7 @@ def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> No
         for row, column in np.argwhere(unreached):
             area.addRect(tile(origin, size, row, column))
         canvas.hatch(area, HATCHING, max(size / 6, 6))
-    _draw_numbers(canvas, origin, size, cells, luminance(pixels), padding, blank)
+    _draw_numbers(canvas, origin, size, cells, luminance(pixels), padding, blank | cut)
 
 
 def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns: int, name: str) -> None:
@@ -100,7 +102,7 @@ def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns:
 
 def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
     """Write distinct values in one size of type, giving up digits before legibility."""
-    best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.2))
+    best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.5))
     for digits, whole_digits in ((4, 9), (3, 6), (2, 5)):
         texts = [spellings.get(value) or number_text(value, digits, whole_digits) for value in values.tolist()]
         # Digits are wider than signs and points, so the longest text need not be the widest.
@@ -112,7 +114,7 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
 
 
 def _draw_numbers(
-    canvas: Canvas, origin: QPointF, size: float, cells: Cells, lightness: Array, padding: Array, blank: Array
+    canvas: Canvas, origin: QPointF, size: float, cells: Cells, lightness: Array, padding: Array, silent: Array
 ) -> None:
     lines = len(cells.values)
     if size < 18 * lines**0.65:
@@ -121,7 +123,7 @@ def _draw_numbers(
     texts, type_size = _fitted_texts(distinct, cells.spellings, size, lines)
     if type_size < SMALLEST_TYPE:
         return
-    for row, column in np.argwhere(~blank).tolist():
+    for row, column in np.argwhere(~silent).tolist():
         x, middle = origin.x() + (column + 0.5) * size, origin.y() + (row + 0.5) * size
         if padding[row, column] and cells.padding_text is not None:
             canvas.text(x, middle, cells.padding_text, type_size, canvas.theme.muted, align="centre")

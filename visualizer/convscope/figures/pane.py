@@ -153,9 +153,11 @@ class Pane:
         unreached = np.isin(rows, self.frame.rows.unreached())[:, None] | np.isin(
             columns, self.frame.columns.unreached()
         )
+        (top, left), (bottom, right) = self.position_at(self.box.topLeft()), self.position_at(self.box.bottomRight())
+        cut = _cut(rows, top, bottom)[:, None] | _cut(columns, left, right)
         cells = Cells(
             self._padded_values(rows, columns), self.colouring, self.grid.field.noise, self.grid.spellings,
-            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached,
+            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached, cut=cut,
         )  # fmt: skip
         draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
 
@@ -234,6 +236,11 @@ class Pane:
         for top, height in down:
             for left, length in across:
                 self.outline(canvas, self.mark(top, left, height, length), name, width)
+
+
+def _cut(cells: range, low: float, high: float) -> Array:
+    """Say which cells lose more than their margin to a view from `low` to `high`."""
+    return np.asarray((np.array(cells) < low - 0.1) | (np.array(cells) + 1 > high + 0.1))
 
 
 def _runs(cells: Array, seen: range) -> list[Pair]:

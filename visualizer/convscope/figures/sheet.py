@@ -1,5 +1,7 @@
 """What every kind of written arithmetic is made of: small grids, a heading, lines of terms and an answer."""
 
+from collections.abc import Collection
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
@@ -124,12 +126,14 @@ class Sheet:
         current = self.frame.by_product and channel * self.taps + tap == self.taken - 1
         return (self.theme.amber_ink, True) if current else (None, False)
 
-    def results(self, rounded: bool = False) -> list[Word]:
-        """The value of the cell, or one for each channel near the current one."""
+    def results(self, rounded: Collection[int]) -> list[Word]:
+        """The value of the cell, or one for each channel near the current one. `rounded` channels lost digits."""
         if len(self.cell.result) == 1:
-            return [Word(self._result(0, rounded), None, True)]
+            return [Word(self._result(0, bool(rounded)), None, True)]
         done = [channel for channel, _, _ in self.lines() if self.taken_in(channel) == self.taps]
-        return [Word(f"{channel_name(c, self.channels)} {self._result(c, rounded)}     ", None, True) for c in done]
+        return [
+            Word(f"{channel_name(c, self.channels)} {self._result(c, c in rounded)}     ", None, True) for c in done
+        ]
 
     def _result(self, channel: int, rounded: bool) -> str:
         """The engine's value, which is "equal" only if the terms do add up to it: 32 bits may fall short."""

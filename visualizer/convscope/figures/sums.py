@@ -54,9 +54,9 @@ def equals(value: float, noise: float, digits: int = 6, from_rounded: bool = Fal
     return f"{'=' if is_exact(value, digits) and not from_rounded else '≈'} {number_text(value, digits)}"
 
 
-def any_rounded(terms: Array) -> bool:
+def any_rounded(terms: Array, noise: float) -> bool:
     """Say whether a term loses digits when written. Those beyond the first few dozen are not written."""
-    return not all(is_exact(term, TERM_DIGITS) for term in terms.ravel()[:MOST_TERMS].tolist())
+    return not all(is_exact(term, TERM_DIGITS) for term in denoised(terms.ravel()[:MOST_TERMS], noise).tolist())
 
 
 def fitted_terms(count: int, word: Callable[[int], Word], size: int, room: float, gap: str = " + …") -> list[Word]:

@@ -49,6 +49,14 @@ class SteppingWorkspace(Workspace):
             self._settings_shown = settings
             self.form.refresh()
 
+    @property
+    def view(self) -> View:
+        return self.stepper.settled_view
+
+    def restore(self, view: View) -> None:
+        self.figure.editor.select(None)
+        self.stepper.restore(view)
+
     def set_active(self, active: bool) -> None:
         self.stepper.set_active(active)
 

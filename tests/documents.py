@@ -1,0 +1,56 @@
+"""Documents for tests: one made to order, and a strategy for any that the sidebar can set up."""
+
+import numpy as np
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from convscope_core.document import Bank, Document, Sliding, Source
+from convscope_core.edits import with_sliding
+from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
+from convscope_core.stages import Stage
+from convscope_core.trace import forward_trace
+from oracles import noise
+from strategies import MODES, pairs
+
+
+def document_of(values, kernel, bias=0.0, **settings):
+    weights = np.array(kernel, np.float64, ndmin=4)
+    source = Source.of("Test", np.asarray(values), is_image=False)
+    return Document(source, Bank(weights, np.full(len(weights), float(bias))), **settings)
+
+
+def stage_of(document, key="conv"):
+    return forward_trace(document).stage(key)
+
+
+def working_stages(document):
+    return [stage for stage in forward_trace(document).stages if isinstance(stage, Stage)]
+
+
+@st.composite
+def documents(draw):
+    """The convolution always works. The pooling after it may not fit."""
+    channels, dtype = draw(st.integers(1, 4)), draw(st.sampled_from([np.uint8, np.float32, np.float64]))
+    values = noise(channels, *draw(pairs(7, 14))) * 40
+    kernel = noise(draw(st.sampled_from([1, channels])), *draw(pairs(1, 4)))
+    transposed = draw(st.booleans())
+    sliding = Sliding(
+        stride=draw(pairs(1, 3)),
+        padding=(draw(pairs(0, 3)), draw(pairs(0, 3))),
+        dilation=draw(pairs(1, 2)),
+        padding_mode="zeros" if transposed else draw(st.sampled_from(MODES)),
+        flip=draw(st.booleans()),
+        transposed=transposed,
+    )
+    size = draw(pairs(1, 3))
+    pool = Pool(
+        draw(st.sampled_from(["max", "avg"])),
+        size,
+        draw(pairs(1, 3)),
+        tuple(draw(pairs(0, taps // 2)) for taps in size),
+        ceil_mode=draw(st.booleans()),
+        count_include_pad=draw(st.booleans()),
+    )
+    document = document_of((abs(values) if dtype is np.uint8 else values).astype(dtype), kernel, 0.5, sliding=sliding)
+    document = with_sliding(document, output_padding=draw(pairs(0, 2)))
+    return replace(document, activation=Activation(draw(st.sampled_from(ACTIVATION_KINDS)), 0.1), pool=pool)
