@@ -16,14 +16,16 @@ from convscope_core.limits import check_memory
 _OTHER_KINDS = {"O": "pickled Python objects", "c": "complex numbers", "U": "text", "S": "text", "V": "records"}
 
 
-def read_npy(file: IO[bytes], name: str, byte_count: int) -> Loaded:
-    shape, dtype = _header(file)
+def read_npy(file: IO[bytes], name: str, byte_count: int, *, as_data: bool = False) -> Loaded:
+    """`as_data` is for part of a data set, which may be text and is never widened to floats."""
+    shape, dtype = npy_header(file)
     size = math.prod(shape)
-    if dtype.kind not in "biuf":
+    if dtype.kind not in ("biufUS" if as_data else "biuf"):
         raise InputError(f"{name} holds {_OTHER_KINDS.get(dtype.kind, 'dates or times')}, not real numbers.")
     if size == 0:
         raise InputError(f"{name} holds an empty array ({shape_text(shape)}).")
-    check_memory(size * max(dtype.itemsize, working_dtype(dtype).itemsize), f"{name} ({shape_text(shape)})")
+    itemsize = dtype.itemsize if as_data else max(dtype.itemsize, working_dtype(dtype).itemsize)
+    check_memory(size * itemsize, f"{name} ({shape_text(shape)})")
     if file.tell() + size * dtype.itemsize > byte_count:
         raise InputError(f"{name} is truncated: it is too short for the {shape_text(shape)} values that it announces.")
     file.seek(0)
@@ -36,14 +38,14 @@ def read_npz(archive: ZipFile, name: str, array: str | None) -> Loaded:
     for member in archive.namelist():
         if member.endswith(".npy"):
             with archive.open(member) as file:
-                shape, dtype = _header(file)
+                shape, dtype = npy_header(file)
             choices[member.removesuffix(".npy")] = f"{shape_text(shape) or 'one'} {dtype.name}"
     key = choose(name, "array", choices, array)
     with archive.open(f"{key}.npy") as file:
         return read_npy(file, f"“{key}” in {name}", archive.getinfo(f"{key}.npy").file_size)
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     return shape, dtype

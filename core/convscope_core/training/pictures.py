@@ -95,5 +95,7 @@ def _style_of(examples: Dataset) -> _Style | None:
     if np.any(centres.std(axis=0) > 0.06 * np.array(images.shape[2:])):
         return None
     stroke = float(np.median([stroke_width(ink / ink.max()) for ink in inks]))
+    # Judged by the silhouette, since a texture would count as many thin strokes.
+    solid = np.median([stroke_width(ink > 0.2 * ink.max()) for ink in inks]) > size / 5
     contrast = polarity * float(np.median([ink.max() for ink in inks]))
-    return _Style(background, contrast, size, centres.mean(axis=0), by_mass, stroke if stroke < size / 6 else None)
+    return _Style(background, contrast, size, centres.mean(axis=0), by_mass, None if solid else stroke)

@@ -42,4 +42,4 @@ def resized(planes: Array, height: int, width: int) -> Array:
     if planes.shape[1:] == (height, width):
         return planes
     images = (Image.fromarray(plane) for plane in planes)
-    return np.stack([image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3) for image in images])
+    return np.array([image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3) for image in images])

@@ -1,0 +1,55 @@
+"""What every reader of data sets gives back, and the names by which they know the splits."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from convscope_core.arrays import Array
+
+Progress = Callable[[int, int], None]
+"""Called with the work done and its total, and never inside `decoding`, so that it may raise to cancel."""
+
+_Source = TypeVar("_Source")
+_SPLIT_WORD = re.compile(
+    r"(?<![a-z])[xy]?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
+    r"(?:ing|sets?|data|images|labels|[xy])?(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+class Split(NamedTuple):
+    images: Array
+    """Of any real type and any usual layout."""
+    labels: Array
+
+
+@dataclass
+class Found:
+    title: str
+    splits: list[Split] = field(default_factory=list)
+    """The training split, then the test split if there is one."""
+    names: Array | None = None
+    """The name of each numbered class, where the file gives them."""
+    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def split_of(name: str) -> tuple[str | None, str]:
+    """Return "train", "test", "val" or None for a name, and the rest of it, which the other splits share."""
+    if not (matches := list(_SPLIT_WORD.finditer(name))):
+        return None, name.lower()
+    match = matches[-1]
+    start, end = match.span(match.lastgroup or 0)
+    return match.lastgroup, (name[:start] + name[end:]).lower()
+
+
+def train_and_test(sources: dict[str | None, _Source], found: Found) -> list[_Source]:
+    """Choose what to train on and, if there is more, what to test on."""
+    order = [split for split in ("train", None, "test", "val") if split in sources]
+    tests = [split for split in order[1:] if split in ("test", "val")]
+    if len(tests) == 2:
+        found.notes.append("the validation images are not used")
+    elif tests == ["val"]:
+        found.notes.append("the validation images are the test set")
+    return [sources[split] for split in order[:1] + tests[:1]]

@@ -1,0 +1,54 @@
+"""Turning labels of any usual kind into class names and their indices."""
+
+import re
+
+import numpy as np
+
+from convscope_core.arrays import Array, shape_text
+from convscope_core.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+
+
+def label_names(labels: Array, count: int) -> Array:
+    """Return one string for each of `count` images."""
+    if labels.ndim > 1 and labels.size == count:
+        labels = labels.ravel()
+    elif labels.ndim == 2 and labels.dtype.kind in "biuf":
+        if not np.allclose(labels.sum(axis=1), 1, atol=0.01):
+            raise InputError(f"The labels are {shape_text(labels.shape)}, but not one-hot: each image has one class.")
+        labels = labels.argmax(axis=1)
+    if labels.shape != (count,):
+        raise InputError(f"There are {count:,} images, but {shape_text(labels.shape) or 1} labels.")
+    if labels.dtype.kind == "f" and not (whole := np.isfinite(labels) & (labels == labels.round())).all():
+        raise InputError(f"The label {labels[~whole][0]:g} is not a class: labels are whole numbers or names.")
+    distinct, places = np.unique(labels, return_inverse=True)
+    names = [label.decode(errors="replace") if isinstance(label, bytes) else str(label) for label in distinct.tolist()]
+    return np.array(list(map(_plain, names)))[places]
+
+
+def _plain(name: str) -> str:
+    """Make 7 and 7.0 one class, but leave a name such as 007 alone."""
+    if _NUMBER.fullmatch(name) and not name.isdigit() and (value := float(name.replace(",", "."))).is_integer():
+        return str(int(value))
+    return name
+
+
+def sorted_classes(labels: Array) -> list[str]:
+    """Sort as people do, with 2 before 10."""
+
+    def key(name: str) -> list[str | int]:
+        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+
+    return sorted(np.unique(labels).tolist(), key=key)
+
+
+def titled(classes: list[str], names: Array | None) -> tuple[str, ...]:
+    """Give numbered classes the names that came with them, where these fit."""
+    if names is not None and all(map(str.isdecimal, classes)):
+        titles = label_names(names, len(names)).tolist()
+        if len(titles) == len(classes):
+            return tuple(titles)
+        if int(classes[-1]) < len(titles):
+            return tuple(titles[int(number)] for number in classes)
+    return tuple(classes)

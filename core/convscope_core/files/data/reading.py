@@ -1,0 +1,117 @@
+"""Opening a data set of any kind."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from convscope_core.errors import InputError
+from convscope_core.files.data.archives import read_archive
+from convscope_core.files.data.folders import contents, read_folder
+from convscope_core.files.data.found import Found, Progress, split_of
+from convscope_core.files.data.idx import IDX_NAME, read_idx_files
+from convscope_core.files.data.labels import label_names, sorted_classes, titled
+from convscope_core.files.data.pixels import as_images
+from convscope_core.files.data.rows import read_rows
+from convscope_core.files.data.splitting import held_out, mixed_order
+from convscope_core.files.loaded import decoding, within
+from convscope_core.training.datasets import Dataset
+
+_ROW_SUFFIXES = (".csv", ".tsv", ".txt")
+DATA_SUFFIXES = (".npz", *_ROW_SUFFIXES, "-ubyte", "-ubyte.gz")
+"""How the names of data files end: put * before each for a file dialog."""
+_SKIPS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class LoadedData:
+    dataset: Dataset
+    skipped: tuple[str, ...]
+    """One sentence for each thing left out, with its name and the reason."""
+    notes: tuple[str, ...]
+    """A clause for each decision made on the way."""
+
+    @property
+    def summary(self) -> str:
+        data = self.dataset
+        channels, height, width = data.image_shape
+        counts = (
+            f"{data.title}: {len(data.train_labels):,} training and {len(data.test_labels):,} test images in "
+            f"{len(data.classes)} classes, {height} × {width} {'gray' if channels == 1 else 'colour'}"
+        )
+        text = "; ".join((counts, *self.notes)) + "."
+        if not self.skipped:
+            return text
+        reasons = [reason.removesuffix(".") for reason in self.skipped[:_SKIPS_SHOWN]]
+        if len(self.skipped) > _SKIPS_SHOWN:
+            reasons.append(f"and {len(self.skipped) - _SKIPS_SHOWN:,} more")
+        return f"{text} Skipped {len(self.skipped):,}: {'; '.join(reasons)}."
+
+
+def read_dataset(path: str | os.PathLike[str], *, seed: int = 0, progress: Progress | None = None) -> LoadedData:
+    """Read a folder of classes, an .npz, IDX files or a CSV. `progress(done, total)` may raise to cancel."""
+    path, progress = Path(path), progress or (lambda done, total: None)
+    found = _read(path, progress)
+    with decoding(found.title), within(path.name or found.title):
+        dataset = _assemble(found, seed)
+    progress(1, 1)
+    return LoadedData(dataset, tuple(found.skipped), tuple(found.notes))
+
+
+def _read(path: Path, progress: Progress) -> Found:
+    with decoding(str(path)):
+        path.stat()
+    if path.is_dir():
+        folders, files = contents(path)
+        if chosen := _data_file(path, files, beside_folders=bool(folders)):
+            return _read(chosen, progress)
+        if len(folders) == 1 and _data_file(folders[0], contents(folders[0])[1], beside_folders=True):
+            return _read(folders[0], progress)  # torchvision keeps its files in MNIST/raw.
+        return read_folder(path, progress)
+    if path.is_file():
+        if path.suffix.lower() == ".npz":
+            return read_archive(path, progress)
+        if IDX_NAME.fullmatch(path.name):
+            return read_idx_files(path, [path, *contents(path.parent)[1]], progress)
+        if path.suffix.lower() in _ROW_SUFFIXES:
+            return read_rows(path, contents(path.parent)[1], progress)
+    raise InputError(
+        f"{path.name} is not a data set. Choose a folder with a subfolder of images for each class, an .npz, "
+        "an MNIST IDX file or a CSV. Unpack an archive first."
+    )
+
+
+def _data_file(folder: Path, files: list[Path], *, beside_folders: bool) -> Path | None:
+    """Find the file that a folder stands for. Beside class folders, a CSV is only a listing."""
+    candidates = [path for path in files if IDX_NAME.fullmatch(path.name)]
+    if not candidates and not beside_folders:
+        candidates = [path for path in files if path.suffix.lower() in (".npz", ".csv")]
+    if len({split_of(m["stem"] if (m := IDX_NAME.fullmatch(p.name)) else p.name)[1] for p in candidates}) > 1:
+        raise InputError(f"{folder} holds several data sets. Choose a file of the one to train on.")
+    return candidates[0] if candidates else None
+
+
+def _assemble(found: Found, seed: int) -> Dataset:
+    images = as_images([split.images for split in found.splits], found.notes)
+    names = [label_names(split.labels, len(split.images)) for split in found.splits]
+    classes = sorted_classes(names[0])
+    if len(classes) < 2:
+        raise InputError(f"Every training image is of the class “{classes[0]}”. Training needs at least two classes.")
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = [np.array([numbers.get(name, -1) for name in split.tolist()], np.int64) for split in names]
+    if len(images) == 1:
+        test = held_out(images[0], labels[0], np.random.default_rng(seed))
+        images, labels = ([whole[~test], whole[test]] for whole in (images[0], labels[0]))
+        found.notes.append("the test images were held out, a fifth of each class")
+    else:
+        if (unknown := labels[1] < 0).all():
+            raise InputError(
+                f"No test label is a training label: “{names[1][0]}” is not among {', '.join(classes[:5])}."
+            )
+        found.skipped += [f"The test class “{name}” has no training images." for name in np.unique(names[1][unknown])]
+    if untested := [classes[number] for number in np.setdiff1d(labels[0], labels[1])]:
+        found.notes.append(f"no test images of {', '.join(untested[:3])}{' and more' * (len(untested) > 3)}")
+    order = mixed_order(labels[1])
+    order = order[labels[1][order] >= 0]
+    return Dataset(found.title, titled(classes, found.names), images[0], labels[0], images[1][order], labels[1][order])
