@@ -65,9 +65,9 @@ def test_npz_layouts(tmp_path, images, labels):
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 2, 3, 1)])
 def test_flat_colour_rows_in_either_order(tmp_path, axes):
     images = bundled("shapes").test_images[:20]
-    for name in ("s_train.csv", "s_test.csv"):
+    for name in ("s.csv", "s_test.csv"):
         (tmp_path / name).write_text(csv_text(images=images.transpose(axes)))
-    assert np.array_equal(read_dataset(tmp_path / "s_test.csv").dataset.train_images, images)
+    assert np.array_equal(read_dataset(tmp_path / "s.csv").dataset.train_images, images)
 
 
 def test_held_out_images_follow_the_seed_and_have_no_copy_in_training(tmp_path):
@@ -109,7 +109,12 @@ def test_csv_beside_an_unlabelled_test_file(tmp_path, delimiter, header):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("1,2,3", "Line 21 has 2 pixels"), ("1,x" + ",0" * 35, "Line 21, column 2: “x”")]
+    ("row", "message"),
+    [
+        ("#N/A" + ",0" * 36, "Line 21 has no label"),
+        ("1,2,3", "Line 21 has 2 pixels"),
+        ("1,x" + ",0" * 35, "Line 21, column 2: “x”"),
+    ],
 )
 def test_a_bad_row_is_named(tmp_path, row, message):
     (tmp_path / "d.csv").write_text(csv_text() + row)

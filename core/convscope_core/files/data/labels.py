@@ -29,7 +29,11 @@ def label_names(labels: Array, count: int) -> Array:
 
 def _plain(name: str) -> str:
     """Make 7 and 7.0 one class, but leave a name such as 007 alone."""
-    if _NUMBER.fullmatch(name) and not name.isdigit() and (value := float(name.replace(",", "."))).is_integer():
+    if (
+        _NUMBER.fullmatch(name)
+        and not (name.isascii() and name.isdigit())
+        and (value := float(name.replace(",", "."))).is_integer()
+    ):
         return str(int(value))
     return name
 

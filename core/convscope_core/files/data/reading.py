@@ -92,6 +92,10 @@ def _data_file(folder: Path, files: list[Path], *, beside_folders: bool) -> Path
     return candidates[0] if candidates else None
 
 
+def _first_few(names: list[str]) -> str:
+    return ", ".join(f"“{name}”" for name in names[:3]) + " and more" * (len(names) > 3)
+
+
 def _assemble(found: Found, seed: int) -> Dataset:
     images = as_images([split.images for split in found.splits], found.notes)
     names = [label_names(split.labels, len(split.images)) for split in found.splits]
@@ -100,18 +104,18 @@ def _assemble(found: Found, seed: int) -> Dataset:
         raise InputError(f"Every training image is of the class “{classes[0]}”. Training needs at least two classes.")
     numbers = {name: number for number, name in enumerate(classes)}
     labels = [np.array([numbers.get(name, -1) for name in split.tolist()], np.int64) for split in names]
+    if lone := [classes[number] for number in np.flatnonzero(np.bincount(labels[0]) == 1)]:
+        found.notes.append(f"only one image of {_first_few(lone)}")  # Often a mistyped label.
     if len(images) == 1:
         test = held_out(images[0], labels[0], np.random.default_rng(seed))
         images, labels = ([whole[~test], whole[test]] for whole in (images[0], labels[0]))
         found.notes.append("the test images were held out, a fifth of each class")
     else:
         if (unknown := labels[1] < 0).all():
-            raise InputError(
-                f"No test label is a training label: “{names[1][0]}” is not among {', '.join(classes[:5])}."
-            )
+            raise InputError(f"No test label is a training label: “{names[1][0]}” is not among {_first_few(classes)}.")
         found.skipped += [f"The test class “{name}” has no training images." for name in np.unique(names[1][unknown])]
     if untested := [classes[number] for number in np.setdiff1d(labels[0], labels[1])]:
-        found.notes.append(f"no test images of {', '.join(untested[:3])}{' and more' * (len(untested) > 3)}")
+        found.notes.append(f"no test images of {_first_few(untested)}")
     order = mixed_order(labels[1])
     order = order[labels[1][order] >= 0]
     return Dataset(found.title, titled(classes, found.names), images[0], labels[0], images[1][order], labels[1][order])

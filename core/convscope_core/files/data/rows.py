@@ -19,7 +19,9 @@ from convscope_core.limits import check_memory
 
 _LABEL_HEADINGS = ("label", "labels", "class", "target", "y", "digit", "character")
 _BLOCK = 500
-_FILLED = re.compile(r'[^\s,;|"]')
+# Neither blank nor a comment. Excel's #N/A starts no comment.
+_FILLED = re.compile(r'(?!#(?![A-Z/0]+[!?]|N/A))[\s,;|"]*[^\s,;|"]')
+_MISSING = re.compile(r"|nan|n/a|null|[-+]?inf(?:inity)?|#.+", re.IGNORECASE)
 _Line = tuple[int, str]
 
 
@@ -28,11 +30,17 @@ class _NoLabels(InputError):
 
 
 def read_rows(chosen: Path, siblings: list[Path], progress: Progress) -> Found:
-    split, family = split_of(chosen.name)
-    files = {role: path for path in siblings for role, rest in [split_of(path.name)] if split and rest == family}
-    paths = train_and_test(files | {split: chosen}, found := Found(chosen.stem))
-    if len(paths) > 1:
-        found.title = Path(family).stem.strip("-_. ") if family[0] != "." else chosen.resolve().parent.name
+    split, family = _split_and_family(chosen)
+    files = {
+        role: path
+        for path in siblings
+        for role, rest in [_split_and_family(path)]
+        if role and rest == family and path.suffix == chosen.suffix
+    }
+    if split is None and "train" in files:
+        files.clear()  # The chosen file is then the whole, of which the others are parts.
+    found = Found(family or chosen.resolve().parent.name)
+    paths = train_and_test(files | {split: chosen}, found)
     with decoding(chosen.name):
         total = sum(path.stat().st_size for path in paths)
     done = held = 0
@@ -53,10 +61,15 @@ def read_rows(chosen: Path, siblings: list[Path], progress: Progress) -> Found:
     return found
 
 
+def _split_and_family(path: Path) -> tuple[str | None, str]:
+    split, rest = split_of(path.stem)
+    return split, rest.strip("-_. ")
+
+
 def _blocks(path: Path) -> Iterator[tuple[Split, int]]:
     """Give a few hundred rows at a time, with the number of characters that they took."""
     with decoding(path.name), path.open(encoding="utf-8-sig") as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line[0] != "#" and _FILLED.search(line))
+        lines = ((number, line) for number, line in enumerate(file, 1) if _FILLED.match(line))
         try:
             with within(path.name):
                 first, delimiter, width, label_last = _first_row(lines)
@@ -100,7 +113,7 @@ def _parse(block: list[_Line], delimiter: str, width: int, label_last: bool) -> 
             label, row = cells.pop(-label_last), delimiter.join(cells)
         else:
             label, _, row = row.partition(delimiter)
-        if not label.strip():
+        if _MISSING.fullmatch(label.strip()):
             raise InputError(f"Line {number} has no label.")
         if (count := row.count(delimiter) + 1 if row else 0) != width - 1:
             raise InputError(f"Line {number} has {count:,} pixels, but the first image has {width - 1:,}.")
