@@ -80,7 +80,7 @@ class Convolution:
         out = aligned_empty((len(stack), len(weights), *self._region.shape, self._lanes), weights.dtype)
         regions = [self._region] if converts else _inside_and_border(self._window, self._region)
         threads = self._threads(len(stack))
-        parts = []
+        parts: list[tuple[Band, range]] = []
         for band in (self._band(region, converts) for region in regions):
             # Long stretches keep threads off each other's memory pages.
             jobs = range(len(stack) * band.count)

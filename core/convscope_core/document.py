@@ -1,7 +1,5 @@
 """What the user has set up, as one frozen value. Documents share their arrays, so none is ever written to."""
 
-from typing import Any
-
 import msgspec
 import numpy as np
 
@@ -10,12 +8,9 @@ from convscope_core.errors import InputError
 from convscope_core.layers import Activation, Pool, check_range, check_sliding
 from convscope_core.limits import check_kernel_size, check_memory
 from convscope_core.numbers import spellings
-from convscope_core.training.settings import NetworkSetup
+from convscope_core.parts import Part
+from convscope_core.training.setup import NetworkSetup
 from convscope_core.window import Padding, PaddingMode, Pair, Window
-
-
-class Part(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
-    """Compared and hashed by identity, so a part with arrays can key a cache. `same` compares contents."""
 
 
 class Source(Part, frozen=True):
@@ -114,22 +109,3 @@ class Document(Part, frozen=True):
     @property
     def plane(self) -> Pair:
         return self.source.values.shape[1], self.source.values.shape[2]
-
-
-def same(first: Any, second: Any) -> bool:
-    """Compare documents, or parts of them, by content."""
-    if first is second:
-        return True
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return first.dtype == second.dtype and np.array_equal(first, second, equal_nan=True)
-    if type(first) is not type(second):
-        return False
-    if isinstance(first, Part):
-        return all(map(same, msgspec.structs.astuple(first), msgspec.structs.astuple(second)))
-    return bool(first == second)
-
-
-def arrays_in(part: Any) -> list[Array]:
-    if isinstance(part, Part):
-        return [array for field in msgspec.structs.astuple(part) for array in arrays_in(field)]
-    return [part] if isinstance(part, np.ndarray) else []

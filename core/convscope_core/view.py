@@ -5,8 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from convscope_core.arrays import Array, Shape
 from convscope_core.colouring import Display
 from convscope_core.errors import InputError
+from convscope_core.parts import Part
 from convscope_core.stepping import Position, Unit
 from convscope_core.window import Pair
 
@@ -46,3 +48,55 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         fractions = (self.speed, *self.centre)
         if not (1 <= self.zoom < math.inf and all(0 <= value <= 1 for value in fractions)):
             raise InputError("A view's zoom is at least 1, and its speed and centre are from 0 to 1.")
+
+
+NetworkShow = Literal["maps", "kernels", "gradients", "saliency"]
+
+
+class NetworkView(Part, frozen=True):
+    show: NetworkShow = "maps"
+    probe: int = 0
+    """A test image, which is shown unless there is a `picture`."""
+    picture: Array | None = None
+    """A drawing or an opened picture, prepared as uint8 of the network's input shape."""
+    target: int | None = None
+    """The class that gradients and saliency are for. None is the true class, or else the predicted one."""
+    selected: Pair | None = None
+    """A layer and one of its channels."""
+    enlarged: int | None = None
+    """The layer that fills the figure."""
+    off: tuple[Pair, ...] = ()
+    unit: Literal["batch", "epoch"] = "batch"
+    speed: float = 0.4
+
+    def __post_init__(self) -> None:
+        indices = (self.probe, self.target or 0, self.enlarged or 0, *(self.selected or ()), *sum(self.off, ()))
+        if min(indices) < 0 or not 0 <= self.speed <= 1:
+            raise InputError("A view's indices are not negative, and its speed is from 0 to 1.")
+
+    def fitted(self, shapes: tuple[Shape, ...], test_count: int) -> "NetworkView":
+        """Drop whatever points beyond a network with these shapes, or beyond its test set."""
+
+        def exists(layer: int, channel: int) -> bool:
+            return layer + 1 < len(shapes) and channel < shapes[layer + 1][0]
+
+        picture = self.picture
+        return msgspec.structs.replace(
+            self,
+            probe=self.probe % test_count,
+            picture=picture
+            if picture is not None and picture.shape == shapes[0] and picture.dtype == "uint8"
+            else None,
+            selected=self.selected if self.selected and exists(*self.selected) else None,
+            enlarged=self.enlarged if exists(self.enlarged or 0, 0) else None,
+            off=tuple(each for each in self.off if exists(*each)),
+        )
+
+
+WorkspaceKey = Literal["convolve", "network"]
+
+
+class Views(Part, frozen=True):
+    workspace: WorkspaceKey = "convolve"
+    convolve: StepperView = StepperView()
+    network: NetworkView = NetworkView()

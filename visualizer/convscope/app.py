@@ -67,4 +67,5 @@ def run(target: str | None = None) -> int:
     window.show()
     if target:
         window.opener.open(Path(target))
+    window.filing.offer_recovery()
     return app.exec()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
@@ -25,6 +26,11 @@ class Command:
         return QKeySequence(self.keys[0]).toString(QKeySequence.SequenceFormat.NativeText) if self.keys else ""
 
 
+def _trigger(command: Command, guard: Guard, _checked: bool = False) -> None:
+    if command.enabled():
+        guard(command.run)
+
+
 def fill_menu(menu: QMenu, commands: Iterable[Command], guard: Guard) -> list[QAction]:
     """Add commands in order, with a line between groups. `guard` runs them."""
     actions: list[tuple[QAction, Command]] = []
@@ -40,7 +46,7 @@ def fill_menu(menu: QMenu, commands: Iterable[Command], guard: Guard) -> list[QA
         action = submenus.get(submenu, menu).addAction(command.title.replace("&", "&&"))
         action.setShortcuts([QKeySequence(key) for key in command.keys])
         action.setCheckable(command.checked is not None)
-        action.triggered.connect(lambda _=False, command=command: command.enabled() and guard(command.run))
+        action.triggered.connect(partial(_trigger, command, guard))
         actions.append((action, command))
 
     def refresh(shown: bool) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBox
 
 from convscope.commands import Command, fill_menu_bar
 from convscope.figures.theme import DARK, LIGHT
+from convscope.filing import Filing
 from convscope.state.jobs import Worker
 from convscope.state.preferences import recent_files, remember
 from convscope.state.session import Session
@@ -16,6 +17,7 @@ from convscope.widgets.form import SIDEBAR_WIDTH
 from convscope.widgets.shortcut_sheet import ShortcutSheet
 from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import Toast
+from convscope.widgets.visit_bar import VisitBar
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.registry import TITLES, Workspaces
 
@@ -23,7 +25,6 @@ from convscope.workspaces.registry import TITLES, Workspaces
 class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setWindowTitle("Convscope")
         self.setAcceptDrops(True)
         self.session = Session(self)
         self.opener = Opener(self, self.session)
@@ -35,10 +36,14 @@ class MainWindow(QWidget):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self._header)
+        self._visit_bar = VisitBar(self.workspaces.end_visit, lambda: self.workspaces.end_visit(keep=True))
+        column.addWidget(self._visit_bar)
         column.addWidget(self.workspaces, 1)
         self.toast = Toast(self)
+        self.filing = Filing(self, self.session, self.opener, self.workspaces)
 
         self.session.noticed.connect(self.toast.present)
+        self.session.progressed.connect(self.toast.show_progress)
         self._tabs.chosen.connect(self.workspaces.switch_to)
         self.workspaces.switched.connect(self._show_workspace)
         self.opener.opened_input.connect(self.workspaces.show_input)
@@ -61,7 +66,12 @@ class MainWindow(QWidget):
         return header
 
     def _show_workspace(self) -> None:
+        visit = self.workspaces.visit
         self._tabs.show_value(self.workspaces.key)
+        self._visit_bar.setVisible(visit is not None)
+        if visit:
+            self._visit_bar.title.setText(visit.title)
+            self._visit_bar.back.setText(f"← Back to {TITLES[visit.views.workspace]}")
         self._fill_menus()
 
     def _fill_menus(self) -> None:
@@ -72,6 +82,7 @@ class MainWindow(QWidget):
         return [
             Command("File", "Open…", opener.ask, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
+            *self.filing.commands(),
             Command("Edit", "Undo", session.undo, ("Ctrl+Z",), lambda: session.history.can_undo),
             Command("Edit", "Redo", session.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), lambda: session.history.can_redo),
             Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
@@ -91,8 +102,12 @@ class MainWindow(QWidget):
             self.opener.paste()
 
     def _escape(self) -> None:
-        self.toast.hide()
-        self.workspaces.current.escape()
+        if self.toast.isVisible():
+            self.toast.hide()
+        elif self.workspaces.visit:
+            self.workspaces.end_visit()
+        else:
+            self.workspaces.current.escape()
         self.workspaces.current.setFocus()
 
     def _switch_theme(self) -> None:
@@ -112,6 +127,9 @@ class MainWindow(QWidget):
             self.opener.take(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.filing.may_leave():
+            event.ignore()
+            return
         self.workspaces.shut_down()
         for worker in self.findChildren(Worker):
             worker.close()

@@ -34,6 +34,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse now, and not after long work, a path that `atomic_write` would refuse."""
+    target = Path(os.path.realpath(path))
+    _check_target(target, path)
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is read-only.")
+
+
 def _check_target(target: Path, path: str | os.PathLike[str]) -> bool:
     """Return whether the target exists. Refuse what a rename would wrongly replace."""
     if not target.parent.is_dir():

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.layers import Activation
 from convscope_core.loops.tape import Tape, now
 from convscope_core.training.network import Network
 from convscope_core.training.passes import LANES, Pass
@@ -18,16 +19,14 @@ class Evaluator:
     def __init__(self, network: Network, threads: int = DEFAULT_THREADS) -> None:
         self.network, self._threads = network, threads
         self._parameters = np.zeros(network.parameter_count, np.float32)
-        self._tapes: dict[int, tuple[Tape, Array, Array]] = {}
+        self._tapes: dict[int, tuple[Tape, Array, list[Array]]] = {}
 
-    def _tape(self, worker: int) -> tuple[Tape, Array, Array]:
-        """Return a tape, with the images that it reads and the output that it writes."""
-        if worker not in self._tapes:
-            tape, run = Tape(np.float32), Pass(self.network, self._parameters, LANES)
-            images = np.zeros((LANES, *self.network.input_shape), np.uint8)
-            run.load(tape, images, np.arange(LANES)[:, None] * (1, 0, 0))
-            self._tapes[worker] = tape, images, run.forward(tape)[-1]
-        return self._tapes[worker]
+    def _record(self, keeps_maps: bool = False) -> tuple[Tape, Array, list[Array]]:
+        """Return a tape, with the images that it reads and the maps that it writes."""
+        tape, run = Tape(np.float32), Pass(self.network, self._parameters, LANES, keeps_maps)
+        images = np.zeros((LANES, *self.network.input_shape), np.uint8)
+        run.load(tape, images, np.arange(LANES)[:, None] * (1, 0, 0))
+        return tape, images, run.forward(tape)
 
     def outputs(self, parameters: Array, images: Array, channel: int | None = None) -> Array:
         """Return the last layer's output, or one channel of it, for each uint8 image: (count, values)."""
@@ -36,7 +35,9 @@ class Evaluator:
         outputs = np.empty((len(images), math.prod(shape if channel is None else shape[1:])), np.float32)
 
         def work(worker: int, chunk: int) -> None:
-            (tape, inputs, made), part = self._tape(worker), slice(chunk * LANES, (chunk + 1) * LANES)
+            if worker not in self._tapes:
+                self._tapes[worker] = self._record()
+            (tape, inputs, (*_, made)), part = self._tapes[worker], slice(chunk * LANES, (chunk + 1) * LANES)
             count = len(outputs[part])
             inputs[:count] = images[part]
             tape.replay()
@@ -47,6 +48,29 @@ class Evaluator:
 
     def accuracy(self, parameters: Array, images: Array, labels: Array) -> float:
         return float(np.mean(self.outputs(parameters, images).argmax(axis=1) == labels))
+
+    def dead_channels(self, parameters: Array, images: Array) -> dict[int, Array]:
+        """For each ReLU, say which of its channels are zero on every one of these images."""
+        self._parameters[:] = parameters
+        layers, shapes = self.network.layers, self.network.shapes[1:]
+        dead = {
+            i: np.ones(shapes[i][0], bool)
+            for i, layer in enumerate(layers)
+            if isinstance(layer, Activation) and layer.kind == "relu"
+        }
+        tape, inputs, maps = self._mapping_tape
+        for start in range(0, len(images), LANES):
+            if not any(map(np.any, dead.values())):
+                break
+            inputs[:] = images.take(range(start, start + LANES), axis=0, mode="clip")
+            tape.replay()
+            for index, channels in dead.items():
+                channels[channels] = ~maps[index + 1][channels].any(axis=(1, 2, 3))
+        return dead
+
+    @functools.cached_property
+    def _mapping_tape(self) -> tuple[Tape, Array, list[Array]]:
+        return self._record(keeps_maps=True)
 
     @functools.cached_property
     def _single(self) -> Pass:

@@ -2,15 +2,17 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from convscope_core.arrays import Array, Shape
 from convscope_core.errors import InputError
-from convscope_core.layers import Activation, Conv, Dense, Dropout, Layer, Pool
+from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Layer, Pool
 from convscope_core.limits import check_memory
 from convscope_core.training.settings import Preparation
+from convscope_core.window import NO_PIXEL, Window
 
 PRESETS = ("mini", "lenet", "tinyvgg")
 
@@ -76,6 +78,47 @@ class Network:
             views[index] = parameters[start:middle].reshape(shape), parameters[middle : middle + shape[0]]
             start = middle + shape[0]
         return views
+
+    def window(self, index: int) -> Window | None:
+        """Return a layer's window. One that works cell by cell has none; a dense layer's covers its whole input."""
+        layer, shape = self.layers[index], self.shapes[index]
+        if isinstance(layer, Activation | Dropout):
+            return None
+        return (layer if isinstance(layer, Conv | Pool) else GlobalPool().on(shape)).window(*shape[1:])
+
+    def _windows_back_from(self, index: int) -> Iterator[Window]:
+        return filter(None, map(self.window, range(index, -1, -1)))
+
+    def receptive_field(self, index: int, row: int, column: int) -> tuple[Array, Array]:
+        """Return the rows and columns of the input that can affect one cell of a layer's output."""
+        cells = [np.array([row]), np.array([column])]
+        for window in self._windows_back_from(index):
+            read = (np.unique(axis.table()[at]) for axis, at in zip(window.axes, cells, strict=True))
+            cells = [at[at != NO_PIXEL] for at in read]
+        return cells[0], cells[1]
+
+    def receptive_span(self, index: int, row: int = 0, column: int = 0) -> tuple[range, range]:
+        """Like `receptive_field`, but as its bounds, which reach beyond the input where it is padded."""
+        spans = [range(row, row + 1), range(column, column + 1)]
+        for window in self._windows_back_from(index):
+            spans = [
+                range(axis.start(span[0]) - axis.before, axis.start(span[-1]) + axis.span - axis.before)
+                for axis, span in zip(window.axes, spans, strict=True)
+            ]
+        return spans[0], spans[1]
+
+    def owner(self, index: int) -> int | None:
+        """Return the layer with weights that made the channels of a layer's output."""
+        return max((own for own in self.weight_shapes if own <= index), default=None)
+
+    def filter_indices(self, index: int, channel: int) -> Array:
+        """Return where one filter's weights, then its bias, lie in the parameter vector."""
+        weights, bias = self.split(np.arange(self.parameter_count))[index]
+        return np.append(weights[channel], bias[channel])
+
+    def up_to(self, index: int) -> "Network":
+        """The first layers, whose parameters are the first of this network's."""
+        return Network(self.input_shape, self.layers[: index + 1], self.preparation)
 
     def initial_parameters(self, seed: int) -> Array:
         """Draw He-normal weights and zero biases. The last layer starts small, so every class starts as likely."""

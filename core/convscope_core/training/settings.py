@@ -11,6 +11,7 @@ from convscope_core.errors import InputError
 from convscope_core.layers import check_range
 
 Optimiser = Literal["adam", "sgd"]
+OPTIMISER_TITLES = {"adam": "Adam", "sgd": "SGD with momentum"}
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,11 +58,3 @@ class Preparation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Prepare a (C, H, W) image."""
         factor, offset = self.factors(len(pixels)).astype(np.float32).T[..., None, None]
         return np.asarray(pixels.astype(np.float32) * factor + offset)
-
-
-class NetworkSetup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What the Network workspace trains, on what, and how."""
-
-    data: str = "mnist"
-    preset: str = "mini"
-    settings: Settings = Settings()

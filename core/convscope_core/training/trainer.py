@@ -18,6 +18,7 @@ from convscope_core.training.datasets import Dataset
 from convscope_core.training.network import Network
 from convscope_core.training.passes import LANES, Chunk, Pass, pass_bytes
 from convscope_core.training.settings import Settings
+from convscope_core.training.timeline import Snapshot
 from convscope_core.workers import DEFAULT_THREADS, share
 
 
@@ -82,12 +83,23 @@ class Trainer:
     def epochs(self) -> float:
         return self.images_seen / len(self.data.train_labels)
 
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.steps, self.images_seen, self.parameters.copy(), self.moments.copy())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.steps, self.images_seen = snapshot.step, snapshot.images_seen
+        self.parameters[:], self.moments[:] = snapshot.parameters, snapshot.moments
+
     def step(self) -> float:
-        """Learn from the next batch, and return its mean loss. An epoch's last batch may be short."""
+        """Learn from the next batch, and return its mean loss."""
+        return self.learn_from(self.next_batch())
+
+    def next_batch(self) -> Array:
+        """Return the indices of the next images. An epoch's last batch may be short."""
         epoch, start = divmod(self.images_seen, len(self.data.train_labels))
         if self._order[0] != (seed := (self.settings.seed, 0, epoch)):
             self._order = seed, np.random.default_rng(seed).permutation(len(self.data.train_labels))
-        return self.learn_from(self._order[1][start : start + self.settings.batch_size])
+        return self._order[1][start : start + self.settings.batch_size]
 
     def learn_from(self, images: Array) -> float:
         """Take one step on the training images with these indices, at most a batch of them."""

@@ -23,7 +23,14 @@ class Notice:
 
 class Session(QObject):
     changed = Signal()
+    touched = Signal()
+    """Work that lies outside the document, such as a training run, has changed."""
     noticed = Signal(object)
+    progressed = Signal(str, object)
+    """What long work is doing and a function that cancels it, or nothing once it has ended."""
+    workspace_wanted = Signal(str)
+    visit_wanted = Signal(str, object, object)
+    """A title, a document and its views, to be shown in place of the user's own for a while."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)

@@ -1,56 +1,76 @@
 """`convscope train`: a whole run, with no window."""
 
+import math
+import signal
+import statistics
+import sys
+import threading
 import time
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 from tqdm import tqdm
 
+from convscope_core.errors import InputError
+from convscope_core.files.atomic import check_writable
 from convscope_core.layers import check_range
-from convscope_core.training.datasets import BUNDLED, bundled
-from convscope_core.training.network import PRESETS, Network, preset_layers
+from convscope_core.training.datasets import BUNDLED, Dataset
+from convscope_core.training.network import PRESETS
 from convscope_core.training.settings import Settings
+from convscope_core.training.setup import NetworkSetup
 from convscope_core.workers import DEFAULT_THREADS
 
 if TYPE_CHECKING:
-    from convscope_core.training.trainer import Trainer
+    from convscope_core.training.run import Run
+
+OUTPUT_SUFFIXES = (".convscope",)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add, usual, default = parser.add_argument, Settings(), "default: %(default)s"
     add("--net", choices=PRESETS, default="mini", help=default)
-    add("--data", choices=tuple(BUNDLED), default="mnist", help=default)
+    add("--data", default="mnist", metavar="NAME|PATH", help=f"{', '.join(BUNDLED)}, or your own ({default})")
     add("--epochs", type=int, default=5, metavar="N", help=default)
     add("--batch-size", type=int, default=usual.batch_size, metavar="N", help=default)
     add("--lr", type=float, default=usual.learning_rate, metavar="X", help=f"Adam's learning rate ({default})")
     add("--seed", type=int, default=usual.seed, metavar="N", help=f"for the first weights and the order ({default})")
     add("--threads", type=int, default=DEFAULT_THREADS, metavar="N", help=f"changes only the speed ({default})")
     add("--json", action="store_true", help="print the results as one JSON object")
+    add("-o", dest="output", type=Path, metavar="RUN.convscope", help="save the run, also after Ctrl-C")
 
 
 def run(arguments: Namespace) -> int:
     check_range("number of epochs", (arguments.epochs,), 1)
     check_range("number of threads", (arguments.threads,), 1)
     settings = Settings(learning_rate=arguments.lr, batch_size=arguments.batch_size, seed=arguments.seed)
-    data = bundled(arguments.data)
-    network = Network(data.image_shape, preset_layers(arguments.net, len(data.classes)))
+    if arguments.output:
+        if arguments.output.suffix.lower() not in OUTPUT_SUFFIXES:
+            raise InputError(f"Cannot write {arguments.output}: the name must end in {' or '.join(OUTPUT_SUFFIXES)}.")
+        check_writable(arguments.output)
+    setup = NetworkSetup(_data(arguments.data, arguments.seed), arguments.net, settings)
 
-    from convscope_core.training.evaluation import Evaluator
-    from convscope_core.training.trainer import Trainer
+    from convscope_core.training.run import Run
 
-    # A trainer that is thrown away compiles the loops, so the real run is neither slowed nor changed.
-    Trainer(network, data, settings, arguments.threads).step()
-    trainer = Trainer(network, data, settings, arguments.threads)
-    loss, seconds = _train(trainer, arguments.epochs)
-    accuracy = Evaluator(network, arguments.threads).accuracy(trainer.parameters, data.test_images, data.test_labels)
-    speed = trainer.images_seen / seconds
+    learner, interrupted = Run(setup), threading.Event()
+    # The first step compiles the loops. It is then taken back, so the real run is neither slowed nor changed.
+    learner.trainer_at(learner.timeline.head, setup, arguments.threads).step()
+    usual_handler = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        loss, speed = _train(learner, setup, arguments.epochs, interrupted)
+        if arguments.output:
+            _save(arguments.output, learner, setup)
+    finally:
+        signal.signal(signal.SIGINT, usual_handler)
 
+    count, accuracy = learner.network.parameter_count, learner.timeline.accuracy.points[-1][1]
     if arguments.json:
         report = {
             **{name: getattr(arguments, name) for name in ("net", "data", "epochs", "batch_size", "lr", "seed")},
             "threads": arguments.threads,
-            "parameters": network.parameter_count,
+            "steps": learner.timeline.head.step,
+            "parameters": count,
             "test_accuracy": accuracy,
             "final_loss": loss,
             "images_per_second": speed,
@@ -58,24 +78,79 @@ def run(arguments: Namespace) -> int:
         # msgspec writes a loss that is not finite as null, which keeps the JSON valid.
         print(msgspec.json.encode(report).decode())
     else:
-        print(f"{arguments.net} on {data.title}: {network.parameter_count:,} parameters")
+        print(f"{arguments.net} on {learner.data.title}: {count:,} parameters")
         print(f"Test accuracy {accuracy:.1%}, final loss {loss:.4g}, {speed:,.0f} images a second")
+    if interrupted.is_set():
+        raise KeyboardInterrupt
     return 0
 
 
-def _train(trainer: "Trainer", epochs: int) -> tuple[float, float]:
-    """Return the last epoch's mean loss, and the seconds spent in training steps."""
-    count, seconds, loss = len(trainer.data.train_labels), 0.0, 0.0
-    with tqdm(total=epochs * count, unit=" images", unit_scale=True) as progress:
+def _data(name: str, seed: int) -> str | Dataset:
+    if name in BUNDLED:
+        return name
+    if not Path(name).exists():
+        raise InputError(f"--data {name} is neither a file, a folder, nor one of {', '.join(BUNDLED)}.")
+
+    from convscope_core.files.data.reading import read_dataset
+
+    with tqdm(desc="Reading", leave=False, delay=0.5) as bar:
+
+        def progress(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        loaded = read_dataset(Path(name), seed=seed, progress=progress)
+    print(loaded.summary, file=sys.stderr)
+    return loaded.dataset
+
+
+def _train(learner: "Run", setup: NetworkSetup, epochs: int, interrupted: threading.Event) -> tuple[float, float]:
+    """Return the last epoch's mean loss, and the images a second of the training steps."""
+    from convscope_core.training.evaluation import Evaluator
+    from convscope_core.training.progress import train
+
+    timeline, data, count = learner.timeline, learner.data, len(learner.data.train_labels)
+    trainer = learner.trainer_at(timeline.head, setup)
+    evaluator, seconds, loss = Evaluator(learner.network, trainer.threads), 0.0, math.nan
+
+    def test() -> None:
+        timeline.accuracy.put(
+            timeline.head.step, evaluator.accuracy(timeline.head.parameters, data.test_images, data.test_labels)
+        )
+
+    test()
+    with tqdm(total=epochs * count, unit=" images", unit_scale=True) as bar:
         for epoch in range(1, epochs + 1):
-            progress.set_description(f"Epoch {epoch}/{epochs}")
-            loss = 0.0
-            while trainer.epochs < epoch:
-                seen, start = trainer.images_seen, time.perf_counter()
-                batch_loss = trainer.step()
-                seconds += time.perf_counter() - start
-                batch = trainer.images_seen - seen
-                loss += batch_loss * batch / count
-                progress.update(batch)
-            progress.set_postfix(loss=loss)
-    return loss, seconds
+            bar.set_description(f"Epoch {epoch}/{epochs}")
+            start, fault = time.perf_counter(), None
+            losses: list[float] = []
+            for report in train(trainer, lambda epoch=epoch: trainer.epochs < epoch and not interrupted.is_set()):  # type: ignore[misc]
+                if report.losses:
+                    timeline.extend(report.snapshot, report.losses)
+                losses, fault = losses + report.losses, report.fault
+                bar.update(report.snapshot.images_seen - bar.n)
+            seconds += time.perf_counter() - start
+            if losses:
+                sizes = [
+                    min(setup.settings.batch_size, count - at) for at in range(0, count, setup.settings.batch_size)
+                ]
+                loss = statistics.fmean(losses, sizes[: len(losses)])
+            test()
+            bar.set_postfix(loss=loss, accuracy=timeline.accuracy.points[-1][1])
+            if fault:
+                bar.write(f"{fault} Try a lower --lr.", sys.stderr)
+                loss = math.nan
+            if fault or interrupted.is_set():
+                break
+    return loss, timeline.head.images_seen / seconds
+
+
+def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:
+    from convscope_core.edits import first_document
+    from convscope_core.files.projects import save_project
+    from convscope_core.project import Project
+    from convscope_core.view import Views
+
+    document = msgspec.structs.replace(first_document(), network=setup)
+    save_project(path, Project(document, Views("network"), learner.timeline.saved()))
+    print(f"Saved {learner.timeline.head.step:,} steps in {path}.", file=sys.stderr)

@@ -255,7 +255,9 @@ class Slider(QSlider):
     STEPS = 100_000
 
     def __init__(self, name: str, tip: str) -> None:
-        super().__init__(Qt.Orientation.Horizontal, maximum=self.STEPS, singleStep=self.STEPS // 20)
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setMaximum(self.STEPS)
+        self.setSingleStep(self.STEPS // 20)
         describe(self, name, tip, [Key.Key_Left, Key.Key_Right])
         self.actionTriggered.connect(lambda: self.slid.emit(self.sliderPosition() / self.STEPS))
 

@@ -15,7 +15,6 @@ from convscope_core.files.matrices import parse_number
 from convscope_core.numbers import number_text
 from convscope_core.window import Pair
 
-Value = TypeVar("Value")
 Widget = TypeVar("Widget", bound=QWidget)
 SIDEBAR_WIDTH = 264
 
@@ -47,7 +46,8 @@ class Form(QScrollArea):
     """`refresh` shows the present values. A control that is hidden is not asked for its own."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setObjectName("sidebar")
         self.setFixedWidth(SIDEBAR_WIDTH)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -131,8 +131,8 @@ class Form(QScrollArea):
         self.add(Well(buttons))
 
     def segments(
-        self, titles: Mapping[Value, str], tips: Mapping[Value, str], read: Callable[[], object],
-        write: Callable[[Value], object],
+        self, titles: Mapping[Any, str], tips: Mapping[Any, str], read: Callable[[], object],
+        write: Callable[[Any], object],
     ) -> Segments:  # fmt: skip
         segments = Segments(titles, tips)
         segments.chosen.connect(self._writing(write))
@@ -159,8 +159,13 @@ class Form(QScrollArea):
         return self.add(switch, lambda: switch.setChecked(bool(read())), name)
 
     def spinner(
-        self, name: str, tip: str, read: Callable[[], str], typed: Callable[[str], object], nudged: Callable[[int], object]
-    ) -> Spinner:  # fmt: skip
+        self,
+        name: str,
+        tip: str,
+        read: Callable[[], str],
+        typed: Callable[[str], object],
+        nudged: Callable[[int], object],
+    ) -> Spinner:
         spinner = Spinner(name, tip)
         spinner.typed.connect(self._writing(typed))
         spinner.nudged.connect(self._writing(nudged))

@@ -11,6 +11,7 @@ MainWindow, QDialog {{ background: {page}; }}
 #header {{ border-bottom: 1px solid {line}; }}
 #sidebar {{ border: none; border-right: 1px solid {line}; }}
 #transport {{ border-top: 1px solid {line}; }}
+#banner {{ background: {accent_wash}; border-bottom: 1px solid {line}; }}
 #card {{ background: {card}; border: 1px solid {line}; border-radius: 12px; }}
 #brand {{ font-size: 17px; font-weight: 600; }}
 #heading {{ color: {muted}; font-size: 11px; font-weight: 600; padding-top: 10px; qproperty-indent: 0; }}
@@ -28,7 +29,9 @@ QPushButton:pressed, QPushButton:checked {{ background: {accent_wash}; }}
 QPushButton:disabled {{ color: {faint}; }}
 QPushButton::menu-indicator {{ width: 0; }}
 QPushButton#primary {{ background: {accent}; border-color: {accent}; color: {on_accent}; font-weight: 600; }}
-QPushButton:focus, QComboBox:focus, QLineEdit:focus, QListWidget:focus, QPlainTextEdit:focus {{ border-color: {accent}; }}
+QPushButton:focus, QComboBox:focus, QLineEdit:focus, QListWidget:focus, QPlainTextEdit:focus {{
+    border-color: {accent};
+}}
 QPushButton#primary:focus {{ border-color: {ink}; }}
 QLineEdit {{ padding: 4px 6px; }}
 QListWidget {{ outline: none; padding: 3px; }}
@@ -48,7 +51,9 @@ QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
     padding: 0 2px; min-height: 23px; font-size: 12px;
 }}
 #well QPushButton:hover {{ color: {ink}; }}
-#well QPushButton:checked, #well QPushButton:pressed {{ background: {card}; border-color: {line}; color: {ink}; font-weight: 600; }}
+#well QPushButton:checked, #well QPushButton:pressed {{
+    background: {card}; border-color: {line}; color: {ink}; font-weight: 600;
+}}
 #well QPushButton:focus {{ border-color: {accent}; }}
 #well QPushButton:disabled {{ color: {faint}; }}
 #header #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 84px; }}
@@ -57,7 +62,10 @@ QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
 #spinner QLineEdit:focus {{ border-color: {accent}; }}
 #spinner QPushButton {{ border: none; background: transparent; color: {muted}; padding: 0; font-size: 15px; }}
 #spinner QPushButton:hover {{ color: {accent}; }}
-#fold {{ border: 1px solid transparent; background: transparent; color: {muted}; font-size: 12px; text-align: left; padding: 3px 0 3px 15px; }}
+#fold {{
+    border: 1px solid transparent; background: transparent; color: {muted};
+    font-size: 12px; text-align: left; padding: 3px 0 3px 15px;
+}}
 #fold:hover {{ color: {ink}; }}
 #fold:focus {{ border-color: {accent}; }}
 #cellEditor {{ border: 2px solid {accent}; border-radius: 5px; padding: 0; }}

@@ -9,6 +9,7 @@ from convscope.figures.theme import text_width
 from convscope.state.session import Notice
 from convscope.widgets.controls import button, label
 
+TOP = 58
 MOST_BUTTONS = 3
 MOST_CHARACTERS = 600
 
@@ -17,7 +18,7 @@ class Toast(QFrame):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("toast")
-        self._host = parent
+        self._host, self._shows_progress = parent, False
         self.text = label(wraps=True)
         self._buttons: list[QWidget] = []
         self._row = QHBoxLayout(self)
@@ -29,6 +30,7 @@ class Toast(QFrame):
         self.hide()
 
     def present(self, notice: Notice) -> None:
+        self._shows_progress = False
         self.text.setText(notice.text[:MOST_CHARACTERS])
         self.setAccessibleName(notice.text)
         self.setProperty("error", notice.is_error)
@@ -57,6 +59,15 @@ class Toast(QFrame):
         self.show()
         self.raise_()
 
+    def show_progress(self, text: str, cancel: Callable[[], object] | None) -> None:
+        if cancel and self._shows_progress and self.isVisible():
+            self.text.setText(text)
+        elif cancel:
+            self.present(Notice(f"{text}    ", choices={"Cancel": cancel}))
+        elif self._shows_progress:
+            self.hide()
+        self._shows_progress = cancel is not None
+
     def _answering(self, run: Callable[[], object]) -> Callable[[], None]:
         def answer() -> None:
             self.hide()
@@ -68,7 +79,7 @@ class Toast(QFrame):
         buttons = sum(each.sizeHint().width() + 6 for each in self._buttons)
         width = min(min(round(text_width(self.text.text(), 14)), 620) + buttons + 50, self._host.width() - 40)
         self.setFixedSize(width, max(self._row.totalHeightForWidth(width), 50))
-        self.move((self._host.width() - width) // 2, self._host.height() - self.height() - 80)
+        self.move((self._host.width() - width) // 2, TOP)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():

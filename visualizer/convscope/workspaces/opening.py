@@ -84,7 +84,7 @@ class Opener(QObject):
         if handler := self.handlers.get(path.suffix.lower()):
             self._session.attempt(lambda: handler(path))
         else:
-            self.read(partial(read, path), lambda loaded: (self._take_input(path.name, loaded), self.note(path)))
+            self.read(partial(read, path), partial(self._take_file, path))
 
     def note(self, path: Path) -> None:
         note_recent(path)
@@ -121,6 +121,10 @@ class Opener(QObject):
             self._session.tell(str(result), choices)
 
         self.worker.submit(work, done)
+
+    def _take_file(self, path: Path, loaded: Loaded) -> None:
+        self._take_input(path.name, loaded)
+        self.note(path)
 
     def _take_input(self, name: str, loaded: Loaded) -> None:
         source = Source.of(name, loaded.values, is_image=loaded.is_image)

@@ -1,5 +1,9 @@
 """The workspaces, each built when it is first wanted so that the window opens at once."""
 
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
@@ -7,8 +11,21 @@ from convscope.state.session import Session
 from convscope.workspaces.convolve import ConvolveWorkspace
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.workspace import Workspace
+from convscope_core.document import Document
+from convscope_core.history import History
+from convscope_core.project import Project
+from convscope_core.view import Views, WorkspaceKey
 
-TITLES = {"convolve": "Convolve", "network": "Network"}
+TITLES: dict[WorkspaceKey, str] = {"convolve": "Convolve", "network": "Network"}
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Another document is on screen for a while. The user's own waits here, with its history."""
+
+    title: str
+    history: History
+    views: Views
 
 
 class Workspaces(QStackedWidget):
@@ -17,33 +34,42 @@ class Workspaces(QStackedWidget):
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__()
         self._session, self._opener = session, opener
-        self._built: dict[str, Workspace] = {}
-        self.key = ""
+        self._built: dict[WorkspaceKey, Workspace] = {}
+        self._views = Views()
+        """What the workspaces that are not built yet will start from."""
+        self.key: WorkspaceKey = "convolve"
+        self.visit: Visit | None = None
+        session.workspace_wanted.connect(self.switch_to)
+        session.visit_wanted.connect(self.begin_visit)
 
-    def __getitem__(self, key: str) -> Workspace:
+    def __getitem__(self, key: WorkspaceKey) -> Any:
         if key not in self._built:
             self._built[key] = self._build(key)
+            self._built[key].restore(getattr(self._views, key))
             self.addWidget(self._built[key])
         return self._built[key]
 
-    def _build(self, key: str) -> Workspace:
+    def _build(self, key: WorkspaceKey) -> Workspace:
         if key == "network":
             from convscope.workspaces.network.workspace import NetworkWorkspace
 
-            return NetworkWorkspace(self._session)
+            return NetworkWorkspace(self._session, self._opener)
         return ConvolveWorkspace(self._session, self._opener)
 
     @property
     def current(self) -> Workspace:
-        return self[self.key]
+        workspace: Workspace = self[self.key]
+        return workspace
 
-    def switch_to(self, key: str) -> None:
-        if key != self.key:
-            if self.key:
-                self.current.set_active(False)
-            self.key = key
-            self.setCurrentWidget(self.current)
-            self.current.set_active(True)
+    def switch_to(self, key: WorkspaceKey) -> None:
+        if self.visit and key == self.visit.views.workspace == "network":
+            self.end_visit()
+            return
+        if key != self.key and self.key in self._built:
+            self.current.set_active(False)
+        self.key = key
+        self.setCurrentWidget(self.current)
+        self.current.set_active(True)
         self.current.setFocus()
         self.switched.emit()
 
@@ -53,3 +79,43 @@ class Workspaces(QStackedWidget):
     def shut_down(self) -> None:
         for workspace in self._built.values():
             workspace.shut_down()
+
+    # Saving and restoring
+
+    def views(self) -> Views:
+        return replace(self._views, workspace=self.key, **{key: each.view for key, each in self._built.items()})
+
+    def project(self) -> Project:
+        """Return the user's own work, even during a visit."""
+        run = self["network"].training.saved_run() if "network" in self._built else None
+        if self.visit:
+            return Project(self.visit.history.current, self.visit.views, run)
+        return Project(self._session.document, self.views(), run)
+
+    def open(self, project: Project) -> None:
+        self.visit = None
+        self._show(History(project.document), project.views)
+        if project.run or "network" in self._built:
+            self["network"].training.restore(project.views.network, project.run)
+
+    def _show(self, history: History, views: Views) -> None:
+        if self.key in self._built:
+            self.current.set_active(False)
+        self._views = views
+        self._session.start(history)
+        for key, workspace in self._built.items():
+            workspace.restore(getattr(views, key))
+        self.switch_to(views.workspace)
+
+    def begin_visit(self, title: str, document: Document, views: Views) -> None:
+        home = self.visit or Visit(title, self._session.history, self.views())
+        self.visit = Visit(title, home.history, home.views)
+        self._show(History(document), replace(views, network=home.views.network))
+
+    def end_visit(self, keep: bool = False) -> None:
+        """With `keep`, what is on screen becomes an edit of the user's own document."""
+        if visit := self.visit:
+            self.visit = None
+            if keep:
+                visit.history.record(self._session.document)
+            self._show(visit.history, self.views() if keep else visit.views)

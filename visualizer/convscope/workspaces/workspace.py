@@ -1,6 +1,7 @@
 """What every tab is: a sidebar, a figure and a transport bar."""
 
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
@@ -26,6 +27,14 @@ class Workspace(QWidget):
         row.addWidget(self.form)
         row.addLayout(self.column, 1)
         self.setFocusProxy(body)
+
+    @property
+    def view(self) -> object:
+        """This workspace's part of `Views`."""
+        raise NotImplementedError
+
+    def restore(self, view: Any) -> None:
+        raise NotImplementedError
 
     def set_active(self, active: bool) -> None:
         """Called as the tab comes into view and leaves it."""

@@ -1,0 +1,73 @@
+"""Training as a stream of snapshots, which stops and says why when the loss is no longer finite."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from convscope_core.training.evaluation import Evaluator
+from convscope_core.training.settings import Settings
+from convscope_core.training.timeline import Snapshot, is_kept
+from convscope_core.training.trainer import Trainer
+
+REPORT_SECONDS = 0.04
+
+
+@dataclass(frozen=True)
+class Report:
+    snapshot: Snapshot
+    losses: list[float]
+    """Of the steps since the last report."""
+    fault: str | None = None
+    """Why training cannot go on from this snapshot. The one before it is the last good one."""
+
+
+def train(
+    trainer: Trainer, goes_on: Callable[[], bool], settings: Callable[[], Settings] | None = None
+) -> Iterator[Report]:
+    """Step while `goes_on()`, which may wait, and read `settings()` before each step."""
+    last, reported_at = trainer.snapshot(), time.monotonic()
+    losses: list[float] = []
+    while goes_on():
+        if settings and (wanted := settings()) != trainer.settings:
+            # Each stretch between snapshots has one set of settings, so that it can be replayed.
+            if losses:
+                yield Report(last := trainer.snapshot(), losses)
+            trainer.settings, losses = wanted, []
+        loss = trainer.step()
+        if not math.isfinite(loss):
+            yield from _up_to_the_fault(trainer, last, losses)
+            return
+        losses.append(loss)
+        if is_kept(trainer.steps) or time.monotonic() - reported_at > REPORT_SECONDS:
+            yield Report(last := trainer.snapshot(), losses)
+            losses, reported_at = [], time.monotonic()
+    if losses:
+        yield Report(trainer.snapshot(), losses)
+
+
+def _up_to_the_fault(trainer: Trainer, last: Snapshot, losses: list[float]) -> Iterator[Report]:
+    """Replay from the last snapshot, to keep the weights that failed and those of the step before."""
+    trainer.restore(last)
+    for _ in losses[:-1]:
+        trainer.step()
+    if losses[:-1]:
+        yield Report(trainer.snapshot(), losses[:-1])
+    if losses:
+        trainer.step()
+    yield Report(
+        trainer.snapshot(), losses[-1:], f"The loss is not finite at step {trainer.steps + 1:,}: {_blame(trainer)}."
+    )
+
+
+def _blame(trainer: Trainer) -> str:
+    network, evaluator = trainer.network, Evaluator(trainer.network)
+    broken = [i for i, both in network.split(trainer.parameters).items() if not all(np.isfinite(p).all() for p in both)]
+    faults = [(index, 0, "weights") for index in broken]
+    for image in trainer.data.train_images[trainer.next_batch()[:256]]:
+        maps = evaluator.feature_maps(trainer.parameters, network.preparation.apply(image))[1:]
+        faults += [(index, 1, "outputs") for index, values in enumerate(maps) if not np.isfinite(values).all()]
+    index, _, what = min(faults, default=(len(network.layers) - 1, 1, "outputs"))
+    return f"the {what} of layer {index + 1}, {network.layers[index].title}, are the first to overflow"

@@ -1,0 +1,47 @@
+"""One network learning from one data set."""
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.limits import check_memory
+from convscope_core.training.evaluation import Evaluator
+from convscope_core.training.passes import LANES, pass_bytes
+from convscope_core.training.setup import NetworkSetup
+from convscope_core.training.timeline import SavedRun, Snapshot, Timeline
+from convscope_core.training.trainer import Trainer
+from convscope_core.workers import DEFAULT_THREADS
+
+
+class Run:
+    def __init__(self, setup: NetworkSetup, saved: SavedRun | None = None) -> None:
+        self.key, self.data, self.network = setup.run_key, setup.dataset, setup.network()
+        self.title = setup.title
+        check_memory(4 * pass_bytes(self.network, LANES) + 64 * self.network.parameter_count, "This network")
+        if saved:
+            self.timeline = Timeline.restored(saved)
+        else:
+            parameters = self.network.initial_parameters(setup.settings.seed)
+            self.timeline = Timeline(Snapshot(0, 0, parameters, np.zeros((2, len(parameters)), np.float32)))
+        self._trainer: Trainer | None = None
+        self.release()
+
+    def release(self) -> None:
+        """Let go of the working buffers. They are made again when next needed."""
+        self.inspector, self.assessor = Evaluator(self.network), Evaluator(self.network, threads=1)
+        self._trainer = None
+
+    def parameters_shown(self, setup: NetworkSetup) -> Array:
+        """The past shows the weights that it had. The present also shows filters that have just been frozen."""
+        parameters = self.timeline.shown.parameters
+        if setup.fixed and self.timeline.shown is self.timeline.head:
+            parameters = parameters.copy()
+            parameters.put(*setup.fixed_parameters(self.network))
+        return parameters
+
+    def trainer_at(self, snapshot: Snapshot, setup: NetworkSetup, threads: int = DEFAULT_THREADS) -> Trainer:
+        trainer = self._trainer = self._trainer or Trainer(self.network, self.data, setup.settings, threads)
+        trainer.restore(snapshot)
+        trainer.settings = setup.settings
+        trainer.frozen, values = setup.fixed_parameters(self.network)
+        trainer.parameters[trainer.frozen] = values
+        return trainer

@@ -1,0 +1,86 @@
+"""What the Network workspace trains, on what, and how."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from convscope_core.arrays import Array, shape_text
+from convscope_core.errors import InputError
+from convscope_core.layers import Conv, Dense, Layer
+from convscope_core.parts import Part
+from convscope_core.training.datasets import Dataset, bundled
+from convscope_core.training.network import Network, preset_layers
+from convscope_core.training.settings import OPTIMISER_TITLES, Settings
+
+
+class FixedFilter(Part, frozen=True):
+    """A hand-made filter, which does not learn."""
+
+    layer: int
+    channel: int
+    values: Array
+    """Its weights, then its bias."""
+
+
+class NetworkSetup(Part, frozen=True):
+    data: str | Dataset = "mnist"
+    """A bundled data set's name, or the user's own."""
+    body: str | tuple[Layer, ...] = "mini"
+    """A preset's name, or the layers before the last, which is always dense with a unit for each class."""
+    settings: Settings = Settings()
+    fixed: tuple[FixedFilter, ...] = ()
+    attempt: int = 0
+    """Counts the resets, so that one can be undone."""
+
+    @property
+    def dataset(self) -> Dataset:
+        return bundled(self.data) if isinstance(self.data, str) else self.data
+
+    @property
+    def body_layers(self) -> tuple[Layer, ...]:
+        return preset_layers(self.body, 1)[:-1] if isinstance(self.body, str) else self.body
+
+    def network(self) -> Network:
+        data = self.dataset
+        return Network(data.image_shape, (*self.body_layers, Dense(len(data.classes))))
+
+    @property
+    def title(self) -> str:
+        name = self.body if isinstance(self.body, str) else "custom"
+        return f"{name}, {OPTIMISER_TITLES[self.settings.optimiser]}, seed {self.settings.seed}"
+
+    @property
+    def run_key(self) -> tuple[object, ...]:
+        """What cannot change in the middle of a run."""
+        return self.data, self.body_layers, self.settings.seed, self.settings.optimiser, self.attempt
+
+    def with_body(self, body: str | tuple[Layer, ...]) -> "NetworkSetup":
+        return replace(self, body=body, fixed=())
+
+    def with_fixed(self, layer: int, channel: int, kernel: Array | None, bias: float = 0.0) -> "NetworkSetup":
+        """Freeze a (1 or C, kh, kw) kernel into a filter, centred; or with None, let the filter learn again."""
+        others = tuple(each for each in self.fixed if (each.layer, each.channel) != (layer, channel))
+        if kernel is None:
+            return replace(self, fixed=others)
+        shape = self.network().weight_shapes[layer][1:]
+        spare = np.subtract(shape[1:], kernel.shape[1:])
+        if spare.min() < 0 or len(kernel) not in (1, shape[0]):
+            raise InputError(
+                f"Your kernel in Convolve is {shape_text(kernel.shape[len(kernel) == 1 :])}, which does not fit "
+                f"this layer's {shape_text(shape[shape[0] == 1 :])} filters."
+            )
+        # One slice is shared out between the channels, so that it filters their mean.
+        weights = np.pad(kernel * len(kernel) / shape[0], ((0, 0), *((n // 2, n - n // 2) for n in spare)))
+        values = np.append(np.broadcast_to(weights, shape), bias).astype(np.float32)
+        return replace(self, fixed=(*others, FixedFilter(layer, channel, values)))
+
+    def fixed_parameters(self, network: Network) -> tuple[Array, Array]:
+        """Return the indices and values of the frozen parameters. A filter that no longer fits is passed over."""
+        indices, values = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+        for each in self.fixed:
+            shape = network.weight_shapes.get(each.layer)
+            if shape and isinstance(network.layers[each.layer], Conv) and 0 <= each.channel < shape[0]:
+                own = network.filter_indices(each.layer, each.channel)
+                if own.shape == each.values.shape:
+                    indices.append(own)
+                    values.append(each.values)
+        return np.concatenate(indices), np.concatenate(values)

@@ -1,0 +1,138 @@
+"""Where each layer's maps lie in the network figure."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope_core.layers import Conv, Dropout
+from convscope_core.training.network import Network
+
+HEADING, FOOTER, PADDING = 52, 44, 20
+LARGEST_TILE = 96
+MOST_TILES = 512
+ICON = 0.55
+"""The width that a first-layer kernel takes beside its map, in tiles."""
+
+
+class Cell(NamedTuple):
+    layer: int
+    channel: int
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    area: QRectF
+    tiles: list[QRectF]
+    """One for each channel."""
+    icons: list[QRectF]
+    is_vector: bool
+
+
+@dataclass(frozen=True)
+class NetworkLayout:
+    network: Network
+    room: QRectF
+    picture: QRectF
+    columns: dict[int, Column]
+    classes: QRectF
+
+    def cell_at(self, point: QPointF) -> Cell | None:
+        for column in self.columns.values():
+            for channel, tile in enumerate(column.tiles if column.area.adjusted(-2, -2, 2, 2).contains(point) else ()):
+                if tile.contains(point):
+                    _, height, width = self.network.shapes[column.index + 1]
+                    down, across = (point.y() - tile.top()) / tile.height(), (point.x() - tile.left()) / tile.width()
+                    return Cell(
+                        column.index, channel, min(int(down * height), height - 1), min(int(across * width), width - 1)
+                    )
+        return None
+
+    def icon_at(self, point: QPointF) -> tuple[int, int] | None:
+        icons = (
+            (column.index, channel, icon)
+            for column in self.columns.values()
+            for channel, icon in enumerate(column.icons)
+        )
+        return next(((index, channel) for index, channel, icon in icons if icon.contains(point)), None)
+
+    def heading_at(self, point: QPointF) -> int | None:
+        if self.room.top() - HEADING <= point.y() < self.room.top():
+            return next(
+                (i for i, column in self.columns.items() if column.area.left() <= point.x() <= column.area.right()),
+                None,
+            )
+        return None
+
+
+class _Block(NamedTuple):
+    across: int
+    down: int
+    width: float
+    height: float
+    icon: float
+    gap: float
+
+    @property
+    def pitch(self) -> float:
+        return self.icon + self.width + self.gap
+
+
+def _block(network: Network, index: int, side: float, height: float) -> _Block:
+    channels, rows, columns = network.shapes[index + 1]
+    channels, gap = min(channels, MOST_TILES), min(max(side / 12, 1), 4)
+    if (rows, columns) == (1, 1):
+        side, gap = min(max(side / 3, 4), 18), 1
+    tile = side * columns / max(rows, columns), side * rows / max(rows, columns)
+    across = math.ceil(channels / max(int((height + gap) / (tile[1] + gap)), 1))
+    first = (
+        isinstance(network.layers[index], Conv)
+        and index == min(network.weight_shapes)
+        and network.shapes[index][0] in (1, 3)
+    )
+    return _Block(across, math.ceil(channels / across), *tile, ICON * side * first, gap)
+
+
+@functools.lru_cache(4)
+def lay_out(network: Network, card: tuple[float, float, float, float], enlarged: int | None) -> NetworkLayout:
+    room = QRectF(*card).adjusted(PADDING, HEADING, -PADDING, -FOOTER)
+    _, rows, columns = network.input_shape
+    side = min(0.11 * room.width(), room.height())
+    picture = QRectF(0, 0, side * columns / max(rows, columns), side * rows / max(rows, columns))
+    picture.moveCenter(QPointF(room.left() + side / 2, room.center().y()))
+    classes = room.adjusted(room.width() - min(0.19 * room.width(), 210), 0, 0, 0)
+    shown = [
+        i for i, layer in enumerate(network.layers[:-1]) if not isinstance(layer, Dropout) and enlarged in (None, i)
+    ]
+    # Connections run into each layer that has weights, and need room to be seen.
+    gaps = {index: 2.6 if index in network.weight_shapes else 1.0 for index in shown}
+    length, shares = classes.left() - picture.right(), sum(gaps.values()) + 2
+    narrowest = min(52, 0.8 * length / max(len(shown), 1))
+
+    def widths(blocks: dict[int, _Block]) -> dict[int, float]:
+        return {index: max(block.across * block.pitch - block.gap, narrowest) for index, block in blocks.items()}
+
+    for tile in range(int(min(LARGEST_TILE if enlarged is None else 300, max(room.height(), 3))), 2, -1):
+        blocks = {index: _block(network, index, tile, room.height()) for index in shown}
+        if sum(widths(blocks).values()) + shares * min(8, 0.15 * length / shares) <= length:
+            break
+    share, x, placed = max(length - sum(widths(blocks).values()), 0) / shares, picture.right(), {}
+    for index, width in widths(blocks).items():
+        block, x = blocks[index], x + share * gaps[index]
+        top = room.center().y() - (block.down * (block.height + block.gap) - block.gap) / 2
+        tiles, icons = [], []
+        for channel in range(min(network.shapes[index + 1][0], MOST_TILES)):
+            row, column = divmod(channel, block.across)
+            left, upper = x + column * block.pitch, top + row * (block.height + block.gap)
+            tiles.append(QRectF(left + block.icon, upper, block.width, block.height))
+            if icon := 0.88 * block.icon:
+                icons.append(QRectF(left, upper + (block.height - icon) / 2, icon, icon))
+        is_vector = network.shapes[index + 1][1:] == (1, 1)
+        placed[index] = Column(index, QRectF(x, room.top(), width, room.height()), tiles, icons, is_vector)
+        x += width
+    return NetworkLayout(network, room, picture, placed, classes)

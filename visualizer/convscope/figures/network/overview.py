@@ -1,0 +1,298 @@
+"""The network figure: the probe, every layer's maps, and the class probabilities."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+from PySide6.QtGui import QPainterPath
+
+from convscope.figures.canvas import Canvas, pen
+from convscope.figures.cells import draw_legend
+from convscope.figures.network.layout import FOOTER, HEADING, Cell, Column, lay_out
+from convscope.figures.network.tiles import PIXELS, draw_kernels, draw_maps, draw_picture, fitted, shared_scale
+from convscope.figures.theme import text_width
+from convscope_core.arrays import Array, shape_text
+from convscope_core.layers import Conv, Dense
+from convscope_core.numbers import number_text
+from convscope_core.training.insight import Insight
+from convscope_core.view import NetworkView
+from convscope_core.window import Pair
+
+MOST_CLASSES = 12
+MOST_LINKS = 32
+MARGIN = 18
+_HINTS = {
+    "maps": "Click a cell to step through its sum · right-click a map to inspect it · click a heading to enlarge",
+    "kernels": "Each tile is one filter, with a slice for each channel that it reads · click one to inspect it",
+    "gradients": "∂L/∂ each map, were “{}” the right answer · click a class to change that",
+    "saliency": "Where the evidence for “{}” lies · click a class to change that",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkFrame:
+    insight: Insight
+    view: NetworkView
+    classes: tuple[str, ...]
+    truth: int | None = None
+    dead: dict[int, Array] = field(default_factory=dict)
+    frozen: tuple[Pair, ...] = ()
+    hover: Cell | None = None
+
+    def class_name(self, index: int) -> str:
+        return self.classes[index] if index < len(self.classes) else str(index)
+
+
+def card_in(size: QSizeF) -> QRectF:
+    return QRectF(QPointF(), size).adjusted(MARGIN, 14, -MARGIN, -1)
+
+
+class NetworkFigure:
+    def __init__(self, frame: NetworkFrame, size: QSizeF) -> None:
+        self.frame, self._size, self._card, self._network = frame, size, card_in(size), frame.insight.network
+        card = self._card
+        self.layout = lay_out(self._network, (card.x(), card.y(), card.width(), card.height()), frame.view.enlarged)
+        self._weights = self._network.split(frame.insight.parameters)
+        self.shows_maps = frame.view.show != "saliency"
+
+    def class_rows(self) -> list[tuple[int, QRectF]]:
+        """Of many classes, only the likeliest are listed."""
+        chances, area = self.frame.insight.probabilities, self.layout.classes
+        listed = (
+            range(len(chances)) if len(chances) <= MOST_CLASSES else np.argsort(-chances, kind="stable")[:10].tolist()
+        )
+        pitch = min(area.height() / len(listed), 46)
+        top = area.center().y() - pitch * len(listed) / 2
+        return [
+            (index, QRectF(area.left(), top + place * pitch, area.width(), pitch)) for place, index in enumerate(listed)
+        ]
+
+    def paint(self, canvas: Canvas) -> None:
+        view = self.frame.view
+        key = (self._network, view.enlarged, self.shows_maps, view.selected)
+        canvas.layer(key, QRectF(QPointF(), self._size), canvas.theme.page, self._draw_still)
+        if self.shows_maps:
+            self._draw_layers(canvas)
+            self._draw_probe(canvas)
+        else:
+            self._draw_saliency(canvas)
+        self._draw_classes(canvas)
+        self._draw_footer(canvas)
+
+    def _heading(self, canvas: Canvas, x: float, room: float, title: str, shape: str) -> None:
+        top = self.layout.room.top() - HEADING
+        if text_width(title, 14, True) > room:
+            title = title.replace(" × ", "×")
+        if text_width(title, 14, True) > room:
+            title = "Pool" if title.endswith("pool") else title.split()[0]
+        canvas.text(x, top + 20, title, 14, bold=True, room=room)
+        cramped = text_width(shape, 12) > room
+        canvas.text(
+            x, top + 38, shape.replace(" ", "") if cramped else shape, 12 - cramped, canvas.theme.muted, room=room
+        )
+
+    def _draw_still(self, canvas: Canvas) -> None:
+        layout, network, theme = self.layout, self._network, canvas.theme
+        canvas.card(self._card)
+        last = network.layers[-1]
+        sizes = f"{np.prod(network.shapes[-2])} → {network.classes}"
+        self._heading(canvas, layout.classes.left(), layout.classes.width(), f"{last.title}, softmax", sizes)
+        if not self.shows_maps:
+            return
+        edges = [*(column.area.left() for column in layout.columns.values()), layout.classes.left()]
+        self._heading(
+            canvas, layout.room.left(), edges[0] - layout.room.left(), "Input", shape_text(network.input_shape)
+        )
+        for column, edge in zip(layout.columns.values(), edges[1:], strict=True):
+            shape, title = network.shapes[column.index + 1], network.layers[column.index].title
+            text = f"{shape[0]}" if column.is_vector else shape_text(shape)
+            text += " · click here for all layers" * (self.frame.view.enlarged is not None)
+            self._heading(canvas, column.area.left(), edge - column.area.left() - 5, title, text)
+            for tile in column.tiles * (not column.is_vector):
+                canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
+        first = layout.columns.get(0)
+        for rect in (first.icons or first.tiles)[:MOST_LINKS] if first else ():
+            if rect.left() < first.area.left() + 1:  # type: ignore[union-attr]
+                _link(canvas, layout.picture, rect, theme.line)
+        self._draw_selected_links(canvas)
+
+    def _draw_selected_links(self, canvas: Canvas) -> None:
+        """Show what the selected channel reads: every map before it, or just its own."""
+        selected, columns = self.frame.view.selected, self.layout.columns
+        if not selected or selected[0] not in columns or selected[1] >= len(columns[selected[0]].tiles):
+            return
+        column = columns[selected[0]]
+        end = (column.icons or column.tiles)[selected[1]]
+        before = columns.get(max((index for index in columns if index < selected[0]), default=-1))
+        starts = before.tiles if before else [self.layout.picture]
+        if before and selected[0] not in self._weights:
+            starts = starts[selected[1] : selected[1] + 1]
+        for start in starts[:: len(starts) // MOST_LINKS + 1]:
+            _link(canvas, start, end, canvas.theme.amber)
+
+    def _blocks(self) -> Iterator[list[Column]]:
+        """A layer with weights shares its colour scale with those that follow it."""
+        groups = itertools.groupby(self.layout.columns.values(), lambda column: self._network.owner(column.index))
+        return (list(group) for _, group in groups)
+
+    def _values(self, index: int) -> Array:
+        insight = self.frame.insight
+        return (insight.gradients if self.frame.view.show == "gradients" and insight.gradients else insight.maps)[
+            index + 1
+        ]
+
+    def _draw_layers(self, canvas: Canvas) -> None:
+        room = self.layout.room
+        for block in self._blocks():
+            legend = colouring = shared_scale(*(self._values(column.index) for column in block))
+            span = block[0].area.united(block[-1].area)
+            for column in block:
+                is_conv = isinstance(self._network.layers[column.index], Conv)
+                if is_conv and self.frame.view.show == "kernels":
+                    draw_kernels(canvas, column.tiles, self._weights[column.index][0])
+                    legend, span = shared_scale(self._weights[column.index][0]), column.area.adjusted(-26, 0, 26, 0)
+                elif self.frame.view.show != "kernels" or column.is_vector:
+                    draw_maps(canvas, column.tiles, self._values(column.index), colouring)
+                else:
+                    canvas.painter.setOpacity(0.35)
+                    draw_maps(canvas, column.tiles, self._values(column.index), colouring)
+                    canvas.painter.setOpacity(1)
+                if column.icons:
+                    draw_kernels(canvas, column.icons, self._weights[column.index][0], as_colour=True)
+                self._mark_channels(canvas, column)
+            if span.width() > 96:
+                draw_legend(canvas, QRectF(span.left() - 6, room.bottom() + 4, span.width() + 12, 16), legend)
+
+    def _mark_channels(self, canvas: Canvas, column: Column) -> None:
+        frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
+        notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
+        notes |= {channel: "off" for index, channel in frame.view.off if index == owner}
+        for channel, note in notes.items():
+            for tile in column.tiles[channel : channel + 1]:
+                canvas.box(tile, theme.well)
+                if tile.width() >= 30:
+                    canvas.text(tile.center().x(), tile.center().y(), note, 11, theme.muted, align="centre")
+                else:
+                    canvas.line(tile.topLeft(), tile.bottomRight(), theme.muted)
+                    canvas.line(tile.topRight(), tile.bottomLeft(), theme.muted)
+        for index, channel in frame.frozen:
+            for rect in (column.icons or column.tiles)[channel : channel + 1] * (index == column.index):
+                canvas.box(rect.adjusted(-1, -1, 1, 1), None, theme.ink, 2, 1.5, dashed=True)
+        if frame.view.selected and frame.view.selected[0] == column.index:
+            for tile in column.tiles[frame.view.selected[1] :][:1]:
+                canvas.box(tile.adjusted(-1, -1, 1, 1), None, theme.amber, 3, 3)
+
+    def _draw_probe(self, canvas: Canvas) -> None:
+        frame, rect, theme = self.frame, self.layout.picture, canvas.theme
+        draw_picture(canvas, rect, frame.insight.image)
+        canvas.box(rect, None, theme.line)
+        caption = "as prepared" if frame.truth is None else f"labelled {frame.class_name(frame.truth)}"
+        canvas.text(
+            rect.center().x(), rect.bottom() + 13, caption, 12, theme.muted, align="centre", room=rect.width() + 34
+        )
+        if (hover := frame.hover) and hover.layer in self.layout.columns and frame.view.show != "kernels":
+            tile, (_, height, width) = (
+                self.layout.columns[hover.layer].tiles[hover.channel],
+                self._network.shapes[hover.layer + 1],
+            )
+            canvas.box(
+                _cells_of(tile, height, width, [hover.row], [hover.column]).adjusted(-1.5, -1.5, 1.5, 1.5),
+                None,
+                theme.accent,
+                1,
+                1.5,
+            )
+            rows, columns = self._network.receptive_field(hover.layer, hover.row, hover.column)
+            if rows.size and columns.size:
+                seen = _cells_of(rect, *self._network.input_shape[1:], rows.tolist(), columns.tolist())
+                canvas.box(seen, None, theme.card, 2, 4.5)
+                canvas.box(seen, None, theme.accent, 2, 2.5)
+
+    def _draw_saliency(self, canvas: Canvas) -> None:
+        insight, room = self.frame.insight, self.layout.room
+        width, (_, rows, columns) = (self.layout.classes.left() - room.left()) / 3, self._network.input_shape
+        panels = (
+            ("Input", shape_text(self._network.input_shape), None),
+            ("Saliency", "|∂ score / ∂ pixel|", insight.saliency),
+            ("Grad-CAM", "the last convolution's maps, weighed by their gradients", insight.grad_cam),
+        )
+        for place, (title, subtitle, values) in enumerate(panels):
+            rect = fitted(QRectF(room.left() + place * width, room.top(), width - 24, room.height()), rows, columns)
+            if place and values is None:
+                continue
+            self._heading(
+                canvas,
+                rect.left(),
+                width - 10,
+                title,
+                subtitle if text_width(subtitle, 12) < width else "weighed feature maps",
+            )
+            if values is None:
+                draw_picture(canvas, rect, insight.image)
+            else:
+                scale = shared_scale(values)
+                canvas.image(rect, scale.colours(values[None]))
+                # The probe shows through as a shadow, whichever way round its ink is.
+                gray = insight.image.mean(axis=0)
+                canvas.painter.setOpacity(0.16)
+                canvas.image(rect, PIXELS.colours((255 - gray if gray.mean() < 100 else gray)[None]))
+                canvas.painter.setOpacity(1)
+                draw_legend(canvas, QRectF(rect.left(), rect.bottom() + 4, rect.width(), 16), scale)
+            canvas.box(rect, None, canvas.theme.line)
+
+    def _draw_classes(self, canvas: Canvas) -> None:
+        frame, theme, rows = self.frame, canvas.theme, self.class_rows()
+        chances = frame.insight.probabilities
+        best = int(np.nan_to_num(chances).argmax())
+        names = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * rows[0][1].width())
+        chosen = frame.insight.target if frame.view.show in ("gradients", "saliency") else None
+        if frame.view.selected and frame.view.selected[0] == len(self._network.layers) - 1:
+            chosen = frame.view.selected[1]
+        for index, rect in rows:
+            middle, top, chance = rect.center().y(), index == best, chances[index]
+            if index == chosen:
+                canvas.box(QRectF(rect.left() - 7, middle - 12, rect.width() + 14, 24), None, theme.amber, 6, 2)
+            canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=top, room=names + 1)
+            bar = QRectF(rect.left() + names + 9, middle - 6, rect.width() - names - 52, 12)
+            canvas.box(bar, theme.well, radius=4)
+            if chance > 0.004:
+                wrong = top and frame.truth not in (None, best)
+                canvas.box(
+                    QRectF(bar.topLeft(), QSizeF(bar.width() * chance, 12)),
+                    theme.danger if wrong else theme.accent,
+                    radius=4,
+                )
+            text = f"{chance:.0%}" if np.isfinite(chance) else "NaN"
+            canvas.text(rect.right(), middle, text, 12, theme.ink if top else theme.muted, top, "right")
+
+    def _draw_footer(self, canvas: Canvas) -> None:
+        frame, room, hover = self.frame, self.layout.room, self.frame.hover
+        text, tone = _HINTS[frame.view.show].format(frame.class_name(frame.insight.target)), canvas.theme.muted
+        if hover and frame.view.show in ("maps", "gradients"):
+            layer, value = self._network.layers[hover.layer], self._values(hover.layer)[hover[1:]]
+            place = (
+                f"unit {hover.channel}"
+                if isinstance(layer, Dense)
+                else f"channel {hover.channel}, [{hover.row}, {hover.column}]"
+            )
+            seen = shape_text(map(len, self._network.receptive_field(hover.layer, hover.row, hover.column)))
+            text = (
+                f"Layer {hover.layer + 1}, {layer.title}, {place} = {number_text(float(value), 6)} · sees {seen} pixels"
+            )
+            tone = canvas.theme.accent
+        canvas.text(room.left(), room.bottom() + FOOTER - 13, text, 12, tone, room=room.width())
+
+
+def _cells_of(rect: QRectF, height: int, width: int, rows: list[int], columns: list[int]) -> QRectF:
+    across, down = rect.width() / width, rect.height() / height
+    size = QSizeF((columns[-1] + 1 - columns[0]) * across, (rows[-1] + 1 - rows[0]) * down)
+    return QRectF(rect.topLeft() + QPointF(columns[0] * across, rows[0] * down), size)
+
+
+def _link(canvas: Canvas, source: QRectF, target: QRectF, name: str) -> None:
+    start, end = QPointF(source.right(), source.center().y()), QPointF(target.left(), target.center().y())
+    path, pull = QPainterPath(start), QPointF((end.x() - start.x()) / 2, 0)
+    path.cubicTo(start + pull, end - pull, end)
+    canvas.painter.strokePath(path, pen(name, 1.2))

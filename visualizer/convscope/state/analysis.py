@@ -1,0 +1,122 @@
+"""What the run's network makes of the probe and of the test set, kept up with the step on screen."""
+
+import time
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from convscope.state.jobs import Worker
+from convscope.state.training import Training
+from convscope_core.layers import Dense
+from convscope_core.training.insight import (
+    Assessment,
+    Insight,
+    Patch,
+    assess,
+    exciting_patches,
+    look_inside,
+    switched_off,
+)
+from convscope_core.training.run import Run
+from convscope_core.window import Pair
+
+TESTING_SHARE = 0.15
+"""The part of one core that testing may take while training runs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    step: int
+    whole: Assessment
+    """With every channel on."""
+    shown: Assessment
+    selected: Pair | None
+    patches: list[Patch]
+
+
+class Analysis(QObject):
+    looked = Signal()
+    tested = Signal()
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.insight: Insight | None = None
+        self.findings: Findings | None = None
+        self._training, self._active = training, False
+        self._looker, self._tester = Worker(self, delivers_overtaken=True), Worker(self, delivers_overtaken=True)
+        self._looked_for: object = None
+        self._tested_for: object = None
+        self._rest = QTimer(self, singleShot=True)
+        self._rest.timeout.connect(self._follow)
+        for worker in (self._looker, self._tester):
+            worker.refused.connect(training.session.complain)
+        training.run_changed.connect(self._forget)
+        training.changed.connect(self._follow)
+
+    def set_active(self, active: bool) -> None:
+        """Out of sight, only the accuracy curve is kept up."""
+        self._active = active
+        self._follow()
+
+    def _forget(self) -> None:
+        self._looker.cancel()
+        self._tester.cancel()
+        self.insight = self.findings = self._looked_for = self._tested_for = None
+        self.looked.emit()
+        self.tested.emit()
+
+    def _follow(self) -> None:
+        training, run, view = self._training, self._training.run, self._training.view
+        if not run:
+            return
+        weights = (run.timeline.shown, training.setup.fixed, view.off)
+        looking = (*weights, view.probe, id(view.picture), view.target, view.show)
+        if self._active and looking != self._looked_for:
+            self._looked_for = looking
+            self._look(run)
+        testing = (*weights, view.selected, training.playing)
+        resting = training.playing and (self._tester.busy or self._rest.isActive())
+        if testing != self._tested_for and not resting:
+            self._tested_for = testing
+            self._test(run)
+
+    def _look(self, run: Run) -> None:
+        view, parameters = self._training.view, run.parameters_shown(self._training.setup)
+        image = run.data.test_images[view.probe] if view.picture is None else view.picture
+        target = int(run.data.test_labels[view.probe]) if view.picture is None and view.target is None else view.target
+        backward = view.show in ("gradients", "saliency")
+
+        def seen(insight: Insight) -> None:
+            self.insight = insight
+            self.looked.emit()
+
+        self._looker.submit(
+            lambda: look_inside(
+                run.inspector, switched_off(run.network, parameters, view.off), image, target, backward
+            ),
+            seen,
+        )
+
+    def _test(self, run: Run) -> None:
+        view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
+        parameters, began = run.parameters_shown(self._training.setup), time.monotonic()
+
+        def test() -> Findings:
+            shown = whole = assess(run.assessor, parameters, run.data, in_full)
+            if view.off:
+                shown = assess(run.assessor, switched_off(run.network, parameters, view.off), run.data, in_full)
+            patches = []
+            if view.selected and not isinstance(run.network.layers[run.network.owner(view.selected[0]) or 0], Dense):
+                patches = exciting_patches(run.network, parameters, run.data, *view.selected)
+            return Findings(snapshot.step, whole, shown, view.selected, patches)
+
+        def found(findings: Findings) -> None:
+            if run is not self._training.run:
+                return
+            if snapshot.step <= run.timeline.head.step:
+                run.timeline.accuracy.put(snapshot.step, findings.whole.accuracy)
+            self.findings = findings
+            self._rest.start(min(round(1000 * (time.monotonic() - began) * (1 / TESTING_SHARE - 1)), 3000))
+            self.tested.emit()
+
+        self._tester.submit(test, found)

@@ -1,0 +1,83 @@
+"""A copy of unsaved work, kept up in the background, for the next launch to offer back after a crash."""
+
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+from PySide6.QtCore import QLockFile, QObject, QTimer
+
+from convscope.state.jobs import Worker
+from convscope.state.session import Session
+from convscope_core.errors import InputError
+from convscope_core.files.projects import SUFFIX, save_project
+from convscope_core.project import Project
+
+PAUSE_MILLISECONDS = 1500
+WRITING_SHARE = 0.02
+"""The part of the time that may go on writing the copy, which matters for a long run or a large data set."""
+
+
+def _lock(path: Path) -> QLockFile | None:
+    """A copy is locked for as long as the process that keeps it lives."""
+    lock = QLockFile(str(path.with_suffix(".lock")))
+    lock.setStaleLockTime(0)
+    return lock if lock.tryLock(0) else None
+
+
+class Recovery(QObject):
+    def __init__(self, session: Session, unsaved: Callable[[], Project | None]) -> None:
+        super().__init__(session)
+        self._session, self._unsaved = session, unsaved
+        self._folder = platformdirs.user_state_path("convscope", appauthor=False) / "unsaved"
+        self._path = self._folder / f"{uuid.uuid4().hex}{SUFFIX}"
+        self._held: QLockFile | None = None
+        self._worker = Worker(self)
+        self._worker.refused.connect(self._warn)
+        self._warned = False
+        self._timer = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
+        self._timer.timeout.connect(self.write)
+        for signal in (session.changed, session.touched):
+            signal.connect(lambda: self._timer.isActive() or self._timer.start())
+
+    def orphans(self) -> list[Path]:
+        """List the copies that no running window keeps, the newest first."""
+        with suppress(OSError):
+            copies = sorted(self._folder.glob(f"*{SUFFIX}"), key=lambda path: -path.stat().st_mtime)
+            return [path for path in copies if path != self._path and _lock(path)]
+        return []
+
+    def adopt(self, path: Path) -> None:
+        """Go on keeping an orphan, so that its work is never without a copy."""
+        self.discard()
+        self._path, self._held = path, _lock(path)
+
+    def write(self) -> None:
+        if not (project := self._unsaved()):
+            self.discard()
+            return
+        path, began = self._path, time.monotonic()
+        with suppress(OSError):  # Writing names the cause.
+            self._folder.mkdir(parents=True, exist_ok=True)
+        self._held = self._held or _lock(path)
+
+        def written(_: None) -> None:
+            self._timer.setInterval(
+                min(max(PAUSE_MILLISECONDS, round(1000 * (time.monotonic() - began) / WRITING_SHARE)), 60_000)
+            )
+
+        self._worker.submit(lambda: save_project(path, project), written)
+
+    def discard(self) -> None:
+        self._timer.stop()
+        self._worker.wait()
+        with suppress(OSError):
+            self._path.unlink()
+        self._held = None
+
+    def _warn(self, error: InputError) -> None:
+        if not self._warned:
+            self._warned = True
+            self._session.complain(f"Unsaved work would not survive a crash. {error}")

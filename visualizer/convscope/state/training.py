@@ -1,0 +1,255 @@
+"""The run on screen: playing it, rewinding it, and the runs that came before."""
+
+import bisect
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, cast
+
+from msgspec.structs import replace
+from PySide6.QtCore import QTimer, Signal
+
+from convscope.state.jobs import Worker
+from convscope.state.player import Player
+from convscope.state.session import Session
+from convscope.state.training_job import TrainingJob
+from convscope_core.arrays import Array
+from convscope_core.errors import InputError
+from convscope_core.training.datasets import Dataset
+from convscope_core.training.run import Run
+from convscope_core.training.setup import NetworkSetup
+from convscope_core.training.timeline import SavedRun
+from convscope_core.view import NetworkView
+
+POLL_MILLISECONDS = 40
+FASTEST_PACE = 1000
+EARLIER_RUNS = 3
+
+
+class Training(Player):
+    run_changed = Signal()
+    """Another run is on screen, or none."""
+    units = {"batch": "Batch", "epoch": "Epoch"}  # noqa: RUF012
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.session, self.view = session, NetworkView()
+        self.run: Run | None = None
+        self.problem = ""
+        """Why there is no run."""
+        self.earlier: list[Run] = []
+        """Kept whole, so that undoing the edit that ended one brings it back."""
+        self.abandoned: tuple[Array, Array] | None = None
+        """The loss and accuracy of a future that was rewound and trained over."""
+        self._wanted: tuple[object, ...] | None = None
+        self._restoring: SavedRun | None = None
+        self._job: TrainingJob | None = None
+        self._builder, self._thread = Worker(self), Worker(self)
+        self._thread.refused.connect(self._refuse)
+        self._poller = QTimer(self, interval=POLL_MILLISECONDS)
+        self._poller.timeout.connect(self._collect)
+        session.changed.connect(self._follow_document)
+        self._follow_document()
+
+    @property
+    def setup(self) -> NetworkSetup:
+        return self.session.document.network
+
+    def set(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        self.changed.emit()
+
+    def show_view(self, view: NetworkView) -> None:
+        self.view = view.fitted(self.run.network.shapes, len(self.run.data.test_labels)) if self.run else view
+        self.changed.emit()
+
+    # Which run is on screen
+
+    @property
+    def data(self) -> Dataset | None:
+        """The data set, once it has been loaded."""
+        return self.setup.dataset if self.run or self.problem else None
+
+    def edit(self, change: Callable[[NetworkSetup], NetworkSetup]) -> None:
+        self.session.edit(lambda document: replace(document, network=change(document.network)))
+
+    def saved_run(self) -> SavedRun | None:
+        if self.run:
+            return self.run.timeline.saved() if self.run.timeline.head.step else None
+        return self._restoring
+
+    def restore(self, view: NetworkView, saved: SavedRun | None) -> None:
+        self._leave()
+        self.earlier, self.view, self._wanted = [], view, self.setup.run_key
+        self._build(saved, keeps_view=True)
+
+    def _follow_document(self) -> None:
+        setup = self.setup
+        if setup.run_key != self._wanted:
+            first, self._wanted = self._wanted is None, setup.run_key
+            self._leave()
+            if known := next((run for run in self.earlier if run.key == setup.run_key), None):
+                self._builder.cancel()
+                self._enter(known, False)
+            else:
+                self._build(None, keeps_view=first)
+        elif self._job and self._job.fixed is not setup.fixed and self.playing:
+            self.pause()
+            self.play()
+        elif self._job:
+            self._job.settings = setup.settings
+        self.changed.emit()
+
+    def _leave(self) -> None:
+        self.pause()
+        if self.run and self.run.timeline.head.step:
+            self.run.release()
+            self.earlier = [*self.earlier, self.run]
+        self.run, self.problem, self.abandoned = None, "", None
+        self.run_changed.emit()
+
+    def _build(self, saved: SavedRun | None, keeps_view: bool) -> None:
+        setup, self._restoring = self.setup, saved
+
+        def build() -> Run | str:
+            try:
+                return Run(setup, saved)
+            except InputError as error:
+                return str(error)
+
+        self._builder.submit(build, lambda run: self._enter(run, keeps_view))
+
+    def _enter(self, run: Run | str, keeps_view: bool) -> None:
+        self.run, self.problem = (None, run) if isinstance(run, str) else (run, "")
+        self._restoring = None
+        self.earlier = [each for each in self.earlier if each is not run][-EARLIER_RUNS:]
+        if not keeps_view:
+            self.view = replace(self.view, selected=None, enlarged=None, off=(), target=None)
+        self.show_view(self.view)
+        self.run_changed.emit()
+        self.changed.emit()
+
+    def reset(self) -> None:
+        self.edit(lambda setup: replace(setup, attempt=setup.attempt + 1))
+
+    # Training
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    @property
+    def rate(self) -> float:
+        """Steps a second."""
+        return math.inf if self.view.speed > 0.99 else float(FASTEST_PACE**self.view.speed)
+
+    def play(self) -> None:
+        if self.run and not self.playing:
+            self.pause()
+            self.playing = True
+            self._start(self.run, self.rate)
+
+    def _start(self, run: Run, rate: float, until_images: float = math.inf) -> None:
+        timeline = run.timeline
+        if timeline.shown is not timeline.head:
+            self.abandoned = timeline.loss.array(), timeline.accuracy.array()
+            timeline.forget_future()
+        job = self._job = TrainingJob(run, timeline.head, self.setup, rate, until_images)
+        self._poller.start()
+        self._thread.submit(job.work, lambda _: self._finish(job), background=self.playing)
+        self.changed.emit()
+
+    def _finish(self, job: TrainingJob) -> None:
+        if job is self._job:
+            self.pause()
+
+    def _refuse(self, error: InputError) -> None:
+        self.pause()
+        self.session.complain(error)
+
+    def pause(self) -> None:
+        """What the thread has not reported yet is dropped; resuming computes it again, exactly."""
+        if job := self._job:
+            job.stop()
+            self._collect()
+            self._poller.stop()
+            self._job, self.playing = None, False
+            self.changed.emit()
+
+    def _collect(self) -> None:
+        job, run = self._job, self.run
+        if not (job and run and job.reports):
+            return
+        while job.reports:
+            report = job.reports.popleft()
+            if report.losses:
+                run.timeline.extend(report.snapshot, report.losses)
+            if report.fault:
+                good = run.timeline.snapshots[-2:][0]
+                choices = {f"Go back to step {good.step:,}": partial(self._show_step, run, good.step)}
+                self.session.tell(f"{report.fault} A lower learning rate usually helps.", choices)
+        self.changed.emit()
+        self.session.touched.emit()
+
+    def _show_step(self, run: Run, step: int) -> None:
+        self._show(run, run.timeline.index_at(step))
+
+    def _show(self, run: Run, index: int) -> None:
+        self.pause()
+        run.timeline.show(index)
+        self.changed.emit()
+
+    def step(self, count: int) -> None:
+        """Move through the snapshots or, beyond the last, train."""
+        if not (run := self.run) or (self.busy and not self.playing and count > 0):
+            return
+        self.pause()
+        timeline, size = run.timeline, len(run.data.train_labels)
+        seen, by_batch = timeline.shown.images_seen, self.view.unit == "batch"
+        goal = seen + count if by_batch else (seen // size + 1) * size if count > 0 else (seen - 1) // size * size
+        if goal > timeline.head.images_seen:
+            timeline.shown = timeline.head
+            self._start(run, math.inf, goal)
+        else:
+            counts = [snapshot.images_seen for snapshot in timeline.snapshots]
+            self._show(run, bisect.bisect_left(counts, goal) if count > 0 else bisect.bisect_right(counts, goal) - 1)
+
+    def scrub(self, progress: float) -> None:
+        self.pause()
+        if self.run:
+            self._show(self.run, round(progress * (len(self.run.timeline.snapshots) - 1)))
+
+    # What the transport shows
+
+    @property
+    def unit(self) -> str:
+        return self.view.unit
+
+    @property
+    def speed(self) -> float:
+        return self.view.speed
+
+    @property
+    def progress(self) -> float:
+        return self.run.timeline.index / max(len(self.run.timeline.snapshots) - 1, 1) if self.run else 0.0
+
+    @property
+    def status(self) -> str:
+        if not self.run:
+            return ""
+        shown = self.run.timeline.shown
+        if not self.run.timeline.head.step:
+            return "Untrained. Space starts."
+        return f"Step {shown.step:,} · epoch {shown.images_seen / len(self.run.data.train_labels):,.1f}"
+
+    @property
+    def pace(self) -> str:
+        return "flat out" if self.rate == math.inf else f"{self.rate:,.0f} batches a second"
+
+    def set_unit(self, unit: str) -> None:
+        self.set(unit=cast(Literal["batch", "epoch"], unit))
+
+    def set_speed(self, speed: float) -> None:
+        self.set(speed=speed)
+        if self._job and self.playing:
+            self._job.rate = self.rate

@@ -1,0 +1,83 @@
+"""The card that looks into the selected channel, and what can be done to that channel."""
+
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
+
+from convscope.figures.network.panels import inspector_title
+from convscope.state.analysis import Analysis
+from convscope.state.training import Training
+from convscope.widgets.controls import Well, button, label
+from convscope.workspaces.network.views import InspectorView, network_frame
+from convscope_core.layers import Conv
+from convscope_core.training.excerpts import filter_on_photo
+from convscope_core.window import Pair
+
+
+class Inspector(QFrame):
+    def __init__(self, training: Training, analysis: Analysis) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._training, self._analysis = training, analysis
+        self._title = label(style="title")
+        self._title.setMinimumWidth(60)
+        self._switch = button("Switch off", "Zero this channel, and see what the network loses (O)", self.switch)
+        self._try = button("Try on a photo", "Put this filter into Convolve", self.try_on_photo)
+        self._freeze = button(
+            "Freeze my kernel in", "Replace this filter by the kernel in Convolve; it will not learn", self.freeze
+        )
+        close = button("×", "Close the inspector (Esc)", lambda: training.set(selected=None))
+        close.setFixedSize(26, 24)
+        close.setStyleSheet("padding: 0")
+        self._actions = Well((self._switch, self._try, self._freeze))
+        head = QHBoxLayout()
+        head.addWidget(self._title, 1)
+        head.addWidget(close)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(16, 6, 8, 8)
+        column.setSpacing(3)
+        column.addLayout(head)
+        column.addWidget(InspectorView(training, analysis), 1)
+        column.addWidget(self._actions)
+
+    @property
+    def filter(self) -> Pair | None:
+        """The layer and channel whose weights make the selected channel."""
+        run, selected = self._training.run, self._training.view.selected
+        owner = run.network.owner(selected[0]) if run and selected else None
+        return (owner, selected[1]) if selected and owner is not None else None
+
+    @property
+    def is_convolution(self) -> bool:
+        run = self._training.run
+        return bool(run and self.filter and isinstance(run.network.layers[self.filter[0]], Conv))
+
+    @property
+    def _is_frozen(self) -> bool:
+        return any((each.layer, each.channel) == self.filter for each in self._training.setup.fixed)
+
+    def refresh(self) -> None:
+        frame = network_frame(self._training, self._analysis)
+        if not (frame and frame.view.selected):
+            return
+        network, own = frame.insight.network, self.filter
+        self._title.setText(inspector_title(frame, *frame.view.selected))
+        self._actions.setVisible(bool(own) and frame.view.selected[0] < len(network.layers) - 1)
+        self._switch.setText("Switch on" if own in frame.view.off else "Switch off")
+        self._try.setVisible(bool(own and self.is_convolution and network.weight_shapes[own[0]][1] in (1, 3)))
+        self._freeze.setVisible(self.is_convolution)
+        self._freeze.setText("Let it learn" if self._is_frozen else "Freeze my kernel in")
+
+    def switch(self) -> None:
+        if own := self.filter:
+            self._training.set(off=tuple(sorted({*self._training.view.off} ^ {own})))
+
+    def try_on_photo(self) -> None:
+        own, insight, session = self.filter, self._analysis.insight, self._training.session
+        if own and insight:
+            session.edit(lambda document: filter_on_photo(document, insight, *own))
+            session.workspace_wanted.emit("convolve")
+
+    def freeze(self) -> None:
+        if own := self.filter:
+            bank = self._training.session.document.bank
+            kernel = None if self._is_frozen else bank.kernel
+            self._training.edit(lambda setup: setup.with_fixed(*own, kernel, bank.bias[bank.selected]))

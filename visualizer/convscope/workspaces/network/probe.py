@@ -1,0 +1,88 @@
+"""Choosing what the network looks at: a test image, a drawing or a picture."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData
+
+from convscope.state.analysis import Analysis
+from convscope.state.training import Training
+from convscope.widgets.controls import button
+from convscope.widgets.dialogs import ask_what_to_open
+from convscope.widgets.drawing_pad import DrawingPad
+from convscope.widgets.form import SIDEBAR_WIDTH, Form
+from convscope.workspaces.network.views import Confusion, Gallery
+from convscope.workspaces.opening import Opener, clipboard_reader
+from convscope_core.arrays import Array
+from convscope_core.errors import InputError
+from convscope_core.files.loading import IMAGE_SUFFIXES, Loaded, read
+from convscope_core.training.pictures import prepare_picture
+
+
+class ProbeControls:
+    def __init__(self, form: Form, training: Training, analysis: Analysis, opener: Opener) -> None:
+        self._form, self._training, self._opener = form, training, opener
+        self._kind = "picture"
+        self._original: Array | None = None
+        """The drawing or picture as it came, to be prepared again for other data."""
+        self.gallery = Gallery(training, analysis, SIDEBAR_WIDTH - 32)
+        self.confusion = Confusion(training, analysis, self.gallery, form.refresh)
+        self._pad = DrawingPad(self.gallery.width(), self.gallery.height() - 32)
+        self._pad.drawn.connect(lambda: self._show("drawing", self._pad.pixels))
+        training.run_changed.connect(self._prepare_again)
+
+        form.heading("Probe")
+        tips = {
+            "test": "An image that is never trained on",
+            "drawing": "Draw one (D)",
+            "picture": "Open a picture, or drop or paste one",
+        }
+        form.segments(
+            {"test": "Test set", "drawing": "Draw", "picture": "Open…"}, tips, lambda: self.source, self.choose
+        )
+        with form.when(lambda: self.source == "drawing"):
+            form.add(self._pad)
+            form.buttons(button("Clear", "Clear the drawing", self._pad.clear))
+        with form.when(lambda: self.source != "drawing"):
+            with form.when(lambda: self.gallery.cell):
+                form.note(lambda: self.confusion.describe_cell(self.gallery.cell) if self.gallery.cell else "")
+                form.buttons(
+                    button(
+                        "Show all test images",
+                        "Leave this cell of the confusion matrix",
+                        lambda: self.gallery.list_cell(None),
+                    )
+                )
+            form.add(self.gallery)
+
+    @property
+    def source(self) -> str:
+        return "test" if self._training.view.picture is None else self._kind
+
+    def choose(self, source: str) -> None:
+        if source == "test":
+            self._training.set(picture=None)
+        elif source == "drawing":
+            self._show(source, self._pad.pixels)
+        elif path := ask_what_to_open(self._form, "Open a picture to classify", IMAGE_SUFFIXES):
+            self.open(path)
+
+    def open(self, path: Path) -> None:
+        self._opener.read(partial(read, path), self._take)
+
+    def paste(self, data: QMimeData) -> None:
+        self._opener.read(clipboard_reader(data)[1], self._take)
+
+    def _take(self, loaded: Loaded) -> None:
+        if loaded.values.ndim == 3 and len(loaded.values) != 3:
+            raise InputError(f"A picture is gray or has 3 channels; this has {len(loaded.values)}.")
+        self._show("picture", loaded.values)
+
+    def _show(self, kind: str, pixels: Array) -> None:
+        self._kind, self._original = kind, pixels
+        if run := self._training.run:
+            self._training.set(picture=prepare_picture(pixels, run.network.input_shape, run.data))
+
+    def _prepare_again(self) -> None:
+        if self._original is not None and self._training.view.picture is not None:
+            self._show(self._kind, self._original)

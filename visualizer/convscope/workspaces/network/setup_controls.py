@@ -1,0 +1,104 @@
+"""The sidebar sections that choose the data, the network and how it trains."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject
+
+from convscope.state.tasks import Task
+from convscope.state.training import Training
+from convscope.widgets.controls import button
+from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
+from convscope.widgets.form import Form
+from convscope.workspaces.network.layer_editor import LayerEditor
+from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
+from convscope_core.training.datasets import BUNDLED
+from convscope_core.training.network import PRESETS
+from convscope_core.training.settings import OPTIMISER_TITLES
+
+_RATES = tuple(float(f"{digit}e{power}") for power in range(-5, 3) for digit in (1, 3))
+_DATA = {"": BUNDLED, "Your own": {"folder": "A folder of classes…", "file": "An .npz, IDX or CSV file…"}}
+
+
+class SetupControls(QObject):
+    def __init__(self, form: Form, training: Training) -> None:
+        super().__init__(form)
+        self._form, self._training = form, training
+        self._loading = Task(self, training.session)
+
+    def add_data(self) -> None:
+        training = self._training
+        self._form.heading("Data")
+        self._form.choice(
+            "Data", "The images to learn from", lambda: _DATA, lambda: training.setup.data, self._choose_data,
+            lambda: "" if isinstance(training.setup.data, str) else training.setup.data.title,
+        )  # fmt: skip
+
+    def _choose_data(self, name: str) -> None:
+        if name in BUNDLED:
+            self._training.edit(lambda setup: replace(setup, data=name, fixed=()))
+        elif (
+            path := ask_for_folder(self._form, "Choose a folder of classes")
+            if name == "folder"
+            else ask_what_to_open(self._form, "Open a data set", DATA_SUFFIXES)
+        ):
+            self.load(path)
+
+    def load(self, path: Path) -> None:
+        def loaded(data: LoadedData) -> None:
+            self._training.edit(lambda setup: replace(setup, data=data.dataset, fixed=()))
+            self._training.session.tell(data.summary)
+
+        seed = self._training.setup.settings.seed
+        self._loading.start(
+            f"Reading {path.name}", lambda progress: read_dataset(path, seed=seed, progress=progress), loaded
+        )
+
+    def add_network(self) -> None:
+        form, training = self._form, self._training
+
+        def title() -> str:
+            name = training.setup.body if isinstance(training.setup.body, str) else "custom"
+            return f"{name} · {training.run.network.parameter_count:,} parameters" if training.run else name
+
+        form.heading("Network")
+        form.choice(
+            "Network", "A preset to start from", lambda: {"": {name: name for name in PRESETS}}, lambda: None,
+            lambda name: training.edit(lambda setup: setup.with_body(name)), title,
+        )  # fmt: skip
+        with form.fold("Edit layers"):
+            self._editor = LayerEditor(form, training)
+
+    def _bound(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        def write(value: Any) -> None:
+            self._training.edit(lambda setup: replace(setup, settings=replace(setup.settings, **{name: value})))
+
+        return lambda: getattr(self._training.setup.settings, name), write
+
+    def add_training(self) -> None:
+        form, bound, training = self._form, self._bound, self._training
+        form.heading("Training")
+        form.number(
+            "Learning rate",
+            "The size of each step. It can change while training runs.",
+            *bound("learning_rate"),
+            _RATES,
+        )
+        form.integer("Batch size", "Images in each step", *bound("batch_size"), 1, 4096, doubles=True)
+        form.buttons(
+            button("Reset the weights", "Start a new run; this one stays on the plots (Ctrl+R)", training.reset)
+        )
+        with form.fold("Optimiser, decay, seed, shifts"):
+            form.choice(
+                "Optimiser", "Changing it starts a new run", lambda: {"": OPTIMISER_TITLES}, *bound("optimiser")
+            )
+            form.number(
+                "Weight decay",
+                "Pulls every parameter towards zero",
+                *bound("weight_decay"),
+                (0, 1e-5, 1e-4, 1e-3, 1e-2, 0.1),
+            )
+            form.integer("Seed", "Picks the first weights and the order of the images", *bound("seed"), 0, 10**17)
+            form.integer("Shift images", "Move each training image by up to this many pixels", *bound("shift"), 0, 16)

@@ -1,0 +1,226 @@
+"""The Network workspace: a small CNN, trained live and opened up."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QMimeData, QTimer
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from convscope.commands import Command
+from convscope.figures.network.layout import Cell
+from convscope.state.analysis import Analysis
+from convscope.state.session import Session
+from convscope.state.training import Training
+from convscope.widgets.curve_card import CurveCard
+from convscope.workspaces.network.inspector import Inspector
+from convscope.workspaces.network.probe import ProbeControls
+from convscope.workspaces.network.setup_controls import SetupControls
+from convscope.workspaces.network.views import NetworkView
+from convscope.workspaces.opening import Opener, local_file
+from convscope.workspaces.workspace import Workspace
+from convscope_core.files.data.reading import DATA_SUFFIXES
+from convscope_core.files.loading import IMAGE_SUFFIXES
+from convscope_core.numbers import number_text
+from convscope_core.training.excerpts import can_step, layer_excerpt
+from convscope_core.view import NetworkShow, Views
+
+PLOT_MILLISECONDS = 120
+_SHOWS: dict[NetworkShow, str] = {
+    "maps": "Maps",
+    "kernels": "Kernels",
+    "gradients": "Gradients",
+    "saliency": "Saliency",
+}
+_SHOW_TIPS = {
+    "maps": "What each layer makes of the probe (M)",
+    "kernels": "The weights of every convolution (K)",
+    "gradients": "The gradient of the loss at each map (G)",
+    "saliency": "Saliency and Grad-CAM for a class (S)",
+}
+
+
+class NetworkWorkspace(Workspace):
+    def __init__(self, session: Session, opener: Opener) -> None:
+        training = self.training = Training(session)
+        self.analysis = Analysis(training)
+        self.figure, body = NetworkView(training, self.analysis), QWidget()
+        super().__init__(session, training, body)
+        self.setFocusProxy(self.figure)
+
+        self.controls = SetupControls(self.form, training)
+        self.controls.add_data()
+        self.controls.add_network()
+        self.controls.add_training()
+        self.form.heading("Show")
+        self.form.segments(_SHOWS, _SHOW_TIPS, lambda: training.view.show, self._show)
+        self.probe = ProbeControls(self.form, training, self.analysis, opener)
+        self.inspector = Inspector(training, self.analysis)
+        self.loss = CurveCard("Training loss", lambda value: number_text(value, 3))
+        self.accuracy = CurveCard("Test accuracy", lambda value: f"{value:.0%}", top=1)
+        self._arrange(body)
+
+        self._plotter = QTimer(self, interval=PLOT_MILLISECONDS, singleShot=True)
+        self._plotter.timeout.connect(self._plot)
+        self._settings_shown: object = None
+        self.figure.cell_clicked.connect(self._step_through)
+        for signal in (training.changed, self.analysis.tested, self.analysis.looked):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _arrange(self, body: QWidget) -> None:
+        row = QHBoxLayout()
+        row.setContentsMargins(18, 11, 18, 14)
+        row.setSpacing(12)
+        for widget, share in ((self.inspector, 46), (self.loss, 40), (self.accuracy, 40), (self.probe.confusion, 19)):
+            widget.setSizePolicy(widget.sizePolicy().Policy.Ignored, widget.sizePolicy().Policy.Ignored)
+            row.addWidget(widget, share)
+        row.addStrut(172)
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.figure, 72)
+        column.addLayout(row, 28)
+
+    def _refresh(self) -> None:
+        training, gallery = self.training, self.probe.gallery
+        view, ready = training.view, self.analysis.insight is not None
+        settings = (
+            training.run,
+            training.problem,
+            ready,
+            view,
+            training.setup,
+            gallery.cell and (gallery.cell, self.analysis.findings),
+        )
+        if settings != self._settings_shown:
+            self._settings_shown = settings
+            self.form.refresh()
+            self.inspector.refresh()
+            inspecting = bool(view.selected and training.run)
+            self.inspector.setVisible(inspecting)
+            self.loss.setVisible(not inspecting or self.width() > 1700)
+        if not training.playing:
+            self._plot()
+        elif not self._plotter.isActive():
+            self._plotter.start()
+
+    def _plot(self) -> None:
+        training, findings = self.training, self.analysis.findings
+        if not (training.run and self.isVisible()):
+            return
+        timeline = training.run.timeline
+        step = timeline.shown.step
+        earlier = [(run.timeline.loss.array(), run.timeline.accuracy.array()) for run in reversed(training.earlier)]
+        earlier = [training.abandoned, *earlier] if training.abandoned else earlier
+        marked = None if timeline.shown is timeline.head else step
+        for which, (card, curve) in enumerate(((self.loss, timeline.loss), (self.accuracy, timeline.accuracy))):
+            card.show_curves(curve.array(), [curves[which] for curves in earlier], timeline.head.step, marked)
+            card.plot.setToolTip(
+                "Gray: earlier runs, the darkest the latest" if earlier else card.plot.accessibleName()
+            )
+        loss = timeline.loss.recent_mean(step, 10 if training.playing else 1)
+        self.loss.value.setText("" if loss is None else number_text(loss, 3))
+        before = f"{findings.whole.accuracy:.1%} → " if findings and findings.shown is not findings.whole else ""
+        self.accuracy.value.setText(f"{before}{findings.shown.accuracy:.1%}" if findings else "")
+
+    def _show(self, show: NetworkShow) -> None:
+        self.training.set(show=show)
+
+    def _step_through(self, cell: Cell) -> None:
+        insight, run = self.analysis.insight, self.training.run
+        if insight and run:
+            document, view = layer_excerpt(self.session.document, insight, *cell)
+            layer = insight.network.layers[cell.layer]
+            title = f"Layer {cell.layer + 1}, {layer.title}, channel {cell.channel}"
+            title += f", at training step {run.timeline.shown.step:,}"
+            self.session.visit_wanted.emit(title, document, Views("convolve", convolve=view))
+
+    def _step_through_selected(self) -> None:
+        """Open the selected channel's largest cell."""
+        insight, selected = self.analysis.insight, self.training.view.selected
+        if insight and selected and can_step(insight.network, selected[0]):
+            values = insight.maps[selected[0] + 1][selected[1]]
+            self._step_through(Cell(*selected, *divmod(int(values.argmax()), values.shape[1])))
+
+    def _move_selection(self, layers: int, channels: int) -> None:
+        if run := self.training.run:
+            layer, channel = self.training.view.selected or (-layers, -channels)
+            layer = (layer + layers) % len(run.network.layers)
+            self.training.set(selected=(layer, (channel + channels) % run.network.shapes[layer + 1][0]))
+
+    def set_active(self, active: bool) -> None:
+        """Training goes on out of sight."""
+        self.analysis.set_active(active)
+        self._plotter.start()
+
+    @property
+    def view(self) -> object:
+        return self.training.view
+
+    def restore(self, view: Any) -> None:
+        self.training.show_view(view)
+
+    def paste(self, clipboard: QMimeData) -> bool:
+        if taken := clipboard.hasImage() or bool(
+            (path := local_file(clipboard)) and path.suffix.lower() in IMAGE_SUFFIXES
+        ):
+            self.probe.paste(clipboard)
+        return taken
+
+    def take_drop(self, data: QMimeData) -> bool:
+        path = local_file(data)
+        if path and (path.is_dir() or path.suffix.lower() in DATA_SUFFIXES):
+            self.controls.load(path)
+            return True
+        return self.paste(data)
+
+    def escape(self) -> None:
+        self.training.set(selected=None, enlarged=None)
+
+    def commands(self) -> list[Command]:
+        training, inspector = self.training, self.inspector
+        return [
+            *super().commands(),
+            Command("Step:run", "Reset the weights", training.reset, ("Ctrl+R",)),
+            *(
+                Command("View:show", title, partial(self._show, show), (title[0],), checked=partial(self._shows, show))
+                for show, title in _SHOWS.items()
+            ),
+            Command("View:probe", "Next test image", lambda: self.probe.gallery.move_probe(1), ("Down",)),
+            Command("View:probe", "Previous test image", lambda: self.probe.gallery.move_probe(-1), ("Up",)),
+            Command("View:probe", "Draw the probe", lambda: self.probe.choose("drawing"), ("D",)),
+            Command("View:select", "Next layer", lambda: self._move_selection(1, 0), ("]",)),
+            Command("View:select", "Previous layer", lambda: self._move_selection(-1, 0), ("[",)),
+            Command("View:select", "Next channel", lambda: self._move_selection(0, 1), ("N",)),
+            Command("View:select", "Previous channel", lambda: self._move_selection(0, -1), ("Shift+N",)),
+            Command(
+                "Step:run",
+                "Step through this channel",
+                self._step_through_selected,
+                ("Return",),
+                lambda: training.view.selected,
+            ),
+            Command(
+                "Edit:channel", "Switch this channel off or on", inspector.switch, ("O",), lambda: inspector.filter
+            ),
+            Command(
+                "Edit:channel", "Switch all channels on", lambda: training.set(off=()), (), lambda: training.view.off
+            ),
+            Command(
+                "Edit:channel",
+                "Try this filter on a photo",
+                inspector.try_on_photo,
+                (),
+                lambda: inspector.is_convolution,
+            ),
+            Command(
+                "Edit:channel",
+                "Freeze my kernel in, or let it learn",
+                inspector.freeze,
+                (),
+                lambda: inspector.is_convolution,
+            ),
+        ]
+
+    def _shows(self, show: NetworkShow) -> bool:
+        return self.training.view.show == show
