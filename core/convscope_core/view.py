@@ -55,7 +55,7 @@ NetworkShow = Literal["maps", "kernels", "gradients", "saliency"]
 
 class NetworkView(Part, frozen=True):
     show: NetworkShow = "maps"
-    probe: int = 0
+    probe: int = 10
     """A test image, which is shown unless there is a `picture`."""
     picture: Array | None = None
     """A drawing or an opened picture, prepared as uint8 of the network's input shape."""

@@ -1,8 +1,8 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import asdict, replace
 
 from convscope.cli import main
 from convscope_core.training.datasets import bundled
@@ -15,8 +15,8 @@ from convscope_core.training.trainer import Trainer
 @pytest.fixture
 def few_images(monkeypatch):
     data = bundled("fashion")
-    data = replace(data, **{name: value[:50] for name, value in vars(data).items() if isinstance(value, np.ndarray)})
-    monkeypatch.setattr("convscope.subcommands.train.bundled", {"fashion": data}.get)
+    data = replace(data, **{name: value[:50] for name, value in asdict(data).items() if isinstance(value, np.ndarray)})
+    monkeypatch.setattr("convscope_core.training.setup.bundled", {"fashion": data}.get)
     return data
 
 

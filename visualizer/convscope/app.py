@@ -29,9 +29,11 @@ def application() -> QApplication:
     return app
 
 
-def _collect_on_gui_thread(app: QApplication) -> None:
-    """Python's cycle collector runs on whichever thread allocates, and a QObject must not die on another."""
+def prepare_interpreter(app: QApplication) -> None:
+    # A thread that wants the interpreter back waits this long for it, and a frame asks many times.
+    sys.setswitchinterval(0.0005)
 
+    # Python's cycle collector runs on whichever thread allocates, and a QObject must not die on another.
     def collect() -> None:
         young, middle, old = gc.get_count()
         if young > 2000:
@@ -55,11 +57,9 @@ def _report_surprises(window: MainWindow) -> None:
 
 
 def run(target: str | None = None) -> int:
-    # A thread that wants the interpreter back waits this long for it, and a frame asks many times.
-    sys.setswitchinterval(0.0005)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     app = application()
-    _collect_on_gui_thread(app)
+    prepare_interpreter(app)
     window = MainWindow()
     _report_surprises(window)
     room = window.screen().availableSize()

@@ -121,10 +121,14 @@ class Network:
         return Network(self.input_shape, self.layers[: index + 1], self.preparation)
 
     def initial_parameters(self, seed: int) -> Array:
-        """Draw He-normal weights and zero biases. The last layer starts small, so every class starts as likely."""
+        """Draw He-normal weights.
+
+        The last layer starts small, so that every class starts as likely. So does the first, so that what its filters
+        learn stands out from their noise; its bias is positive, or on pixels a filter could be dead from the start.
+        """
         parameters = np.zeros(self.parameter_count, np.float32)
         random = np.random.default_rng(seed)
-        for index, (weights, _) in self.split(parameters).items():
-            gain = 0.1 if index == len(self.layers) - 1 else 2.0
+        for index, (weights, bias) in self.split(parameters).items():
+            gain, bias[:] = {0: (1 / 3, 0.15), len(self.layers) - 1: (0.1, 0)}.get(index, (2, 0))
             weights[...] = random.normal(0, math.sqrt(gain / weights[0].size), weights.shape)
         return parameters

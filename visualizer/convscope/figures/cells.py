@@ -12,7 +12,7 @@ from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.arrays import Array
 from convscope_core.colouring import GRAY_PALETTE, Colouring
-from convscope_core.numbers import denoised, number_text
+from convscope_core.numbers import MINUS, denoised, number_text
 
 SMALLEST_TILE = 12
 """Below this size a cell is a pixel of a picture."""
@@ -110,6 +110,10 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
         type_size = int(min(best, 0.82 * size / widest))
         if type_size >= min(0.8 * best, 12):
             break
+    if type_size < min(0.8 * best, 11) and 0.05 < np.abs(values).max() < 10:
+        # Learned weights: the smallest would take the most room, so all get two decimals.
+        texts = [f"{value:.2f}".replace("-", MINUS) if value else "0" for value in values.tolist()]
+        type_size = int(min(best, 86 * size / text_width(f"{MINUS}0.00", 100)))
     return texts, type_size
 
 

@@ -73,10 +73,12 @@ class Training(Player):
     def edit(self, change: Callable[[NetworkSetup], NetworkSetup]) -> None:
         self.session.edit(lambda document: replace(document, network=change(document.network)))
 
-    def saved_run(self) -> SavedRun | None:
-        if self.run:
-            return self.run.timeline.saved() if self.run.timeline.head.step else None
-        return self._restoring
+    def saved_run(self, setup: NetworkSetup) -> SavedRun | None:
+        """Return the run of this setup, if it has been trained at all."""
+        for run in (self.run, *self.earlier):
+            if run and run.key == setup.run_key and run.timeline.head.step:
+                return run.timeline.saved()
+        return self._restoring if self._wanted == setup.run_key else None
 
     def restore(self, view: NetworkView, saved: SavedRun | None) -> None:
         self._leave()

@@ -81,6 +81,7 @@ class CurveCard(QFrame):
             axis.setTickPen(theme.line)
             axis.setTextPen(theme.muted)
             axis.setStyle(tickFont=font(11), tickLength=0, hideOverlappingLabels=False)
+            axis.setZValue(-1000)
             axis.setCacheMode(axis.CacheMode.DeviceCoordinateCache)
         self.plot.getAxis("left").setGrid(255)
         self.plot.getAxis("left").setWidth(40)

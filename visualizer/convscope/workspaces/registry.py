@@ -87,10 +87,11 @@ class Workspaces(QStackedWidget):
 
     def project(self) -> Project:
         """Return the user's own work, even during a visit."""
-        run = self["network"].training.saved_run() if "network" in self._built else None
-        if self.visit:
-            return Project(self.visit.history.current, self.visit.views, run)
-        return Project(self._session.document, self.views(), run)
+        document, views = (
+            (self.visit.history.current, self.visit.views) if self.visit else (self._session.document, self.views())
+        )
+        run = self["network"].training.saved_run(document.network) if "network" in self._built else None
+        return Project(document, views, run)
 
     def open(self, project: Project) -> None:
         self.visit = None

@@ -14,6 +14,7 @@ from convscope.figures.network.layout import FOOTER, HEADING, Cell, Column, lay_
 from convscope.figures.network.tiles import PIXELS, draw_kernels, draw_maps, draw_picture, fitted, shared_scale
 from convscope.figures.theme import text_width
 from convscope_core.arrays import Array, shape_text
+from convscope_core.colouring import Colouring
 from convscope_core.layers import Conv, Dense
 from convscope_core.numbers import number_text
 from convscope_core.training.insight import Insight
@@ -109,7 +110,7 @@ class NetworkFigure:
             shape, title = network.shapes[column.index + 1], network.layers[column.index].title
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
             text += " · click here for all layers" * (self.frame.view.enlarged is not None)
-            self._heading(canvas, column.area.left(), edge - column.area.left() - 5, title, text)
+            self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text)
             for tile in column.tiles * (not column.is_vector):
                 canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
         first = layout.columns.get(0)
@@ -143,10 +144,13 @@ class NetworkFigure:
             index + 1
         ]
 
+    def _pooled(self, block: list[Column]) -> Array:
+        return np.concatenate([self._values(column.index).ravel() for column in block])
+
     def _draw_layers(self, canvas: Canvas) -> None:
         room = self.layout.room
         for block in self._blocks():
-            legend = colouring = shared_scale(*(self._values(column.index) for column in block))
+            legend = colouring = Colouring.fitting(self._pooled(block), "signed")
             span = block[0].area.united(block[-1].area)
             for column in block:
                 is_conv = isinstance(self._network.layers[column.index], Conv)

@@ -94,8 +94,10 @@ def _parts(area: QRectF) -> tuple[QRectF, list[QRectF]]:
     """Return the room for the filter, and for each patch."""
     side = min(area.height() - 20, 0.3 * area.width())
     left = area.left() + side + 24
-    pitch = min((area.height() - 16) / 2, (area.right() - left) / (PATCHES / 2))
-    places = np.ndindex(2, PATCHES // 2)
+    pitch, rows = max(
+        (min((area.height() - 16) / rows, (area.right() - left) * rows / PATCHES), rows) for rows in (1, 2)
+    )
+    places = np.ndindex(rows, PATCHES // rows)
     patches = [
         QRectF(left + column * pitch, area.top() + 18 + row * pitch, pitch - 4, pitch - 4) for row, column in places
     ]

@@ -13,8 +13,8 @@ from convscope_core.colouring import Colouring, finite_range
 PIXELS = Colouring("clip", 0, 255)
 
 
-def shared_scale(*volumes: Array) -> Colouring:
-    top = max(abs(end) for volume in volumes for end in finite_range(volume)) or 1.0
+def shared_scale(values: Array) -> Colouring:
+    top = max(map(abs, finite_range(values))) or 1.0
     return Colouring("signed", -top, top)
 
 
