@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from convscope_core.errors import InputError
 
 if TYPE_CHECKING:
+    from convscope.showing import show
+    from convscope_core.debugging.checking import check
+    from convscope_core.debugging.diagnosis import diagnose
     from convscope_core.files.loading import load
     from convscope_core.ops import (
         avg_pool2d,
@@ -22,16 +25,24 @@ __all__ = [
     "InputError",
     "avg_pool2d",
     "avg_pool2d_backward",
+    "check",
     "conv2d",
     "conv2d_backward",
     "conv_transpose2d",
     "conv_transpose2d_backward",
+    "diagnose",
     "load",
     "max_pool2d",
     "max_pool2d_backward",
+    "show",
 ]
 
-_HOMES = {"load": "convscope_core.files.loading"}
+_HOMES = {
+    "check": "convscope_core.debugging.checking",
+    "diagnose": "convscope_core.debugging.diagnosis",
+    "load": "convscope_core.files.loading",
+    "show": "convscope.showing",
+}
 
 
 def __getattr__(name: str) -> Any:

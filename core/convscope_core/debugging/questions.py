@@ -1,0 +1,122 @@
+"""What was asked of the student: the right answer, the recipe for it, and how much rounding it allows."""
+
+import inspect
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from convscope_core import ops
+from convscope_core.arguments import as_array, as_images, as_padding, as_pair, one_of
+from convscope_core.arrays import Array
+from convscope_core.debugging.recipe import Quantity, Recipe
+from convscope_core.errors import InputError
+from convscope_core.numbers import noise_floor
+from convscope_core.window import Window
+
+QUANTITIES: dict[str, tuple[Quantity, ...]] = {
+    "conv2d": ("conv",),
+    "conv2d_backward": ("dx", "dk", "db"),
+    "conv_transpose2d": ("transposed",),
+    "max_pool2d": ("max",),
+    "max_pool2d_backward": ("max_dx",),
+    "avg_pool2d": ("avg",),
+    "avg_pool2d_backward": ("avg_dx",),
+}
+NOTHING = np.zeros((1, 1, 1, 1))
+
+
+@dataclass(frozen=True)
+class Question:
+    recipe: Recipe
+    expected: Array
+    """In the caller's shape and layout."""
+    channels_last: bool
+    noise: float
+
+
+def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Question]:
+    """Return a question for each array that `op` returns."""
+    function = getattr(ops, one_of(op, list(QUANTITIES), "op"))
+    given = options | {name: v for name, v in (("bias", bias), ("grad_output", grad_output)) if v is not None}
+    parameters = inspect.signature(function).parameters
+    if unknown := given.keys() - list(parameters)[2:]:
+        raise InputError(f"{op} has no option {', '.join(sorted(unknown))}.")
+    if "grad_output" in parameters and grad_output is None:
+        raise InputError(f"{op} needs grad_output, the gradient that arrives at its output.")
+    # The engine goes first, since it is what refuses bad arguments.
+    results = function(x, kernel, **given)
+    results = results if isinstance(results, tuple) else (results,)
+
+    images, last = as_images(x, options.get("layout")), options.get("layout") == "hwc"
+    pools = "pool" in op
+    maps_last = last and (pools or np.ndim(kernel) != 3)
+    images = images.reshape((1,) * (4 - images.ndim) + images.shape)
+    recipe = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
+    if grad_output is not None:
+        grad = as_images(grad_output, "hwc" if maps_last else "chw")
+        recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
+    asked = []
+    for quantity, expected in zip(QUANTITIES[op], results, strict=True):
+        own = replace(recipe, quantity=quantity)
+        if quantity == "db":
+            own = replace(own, bias=expected)
+        is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
+        asked.append(Question(own, expected, is_last, 2 * noise_floor(np.float32, _magnitude(own))))
+    return asked
+
+
+def _pooling(op: str, images: Array, size: Any, options: dict[str, Any]) -> Recipe:
+    size, stride = as_pair(size, "size"), options.get("stride")
+    window = Window.over(
+        images.shape[2:], size, size if stride is None else as_pair(stride, "stride"),
+        as_padding(options.get("padding", 0)), as_pair(options.get("dilation", 1), "dilation"),
+        ceil_mode=bool(options.get("ceil_mode")),
+    )  # fmt: skip
+    recipe = Recipe("max", window, images, NOTHING, NOTHING, NOTHING, fill=-math.inf if "max" in op else 0)
+    if options.get("count_include_pad", True):
+        return recipe
+    return replace(recipe, counted=lambda axis, positions: axis.is_real(positions))
+
+
+def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[str, Any]) -> Recipe:
+    kernel, transposed = as_array(kernel, "kernel").astype(np.float64), op == "conv_transpose2d"
+    weights, groups = kernel, options.get("groups", 1)
+    if kernel.ndim == 2:
+        groups = images.shape[1]
+        weights = np.broadcast_to(kernel, (groups, 1, *kernel.shape))
+    elif kernel.ndim == 3:
+        weights = kernel[:, None] if transposed else kernel[None]
+    stride, dilation = (as_pair(options.get(name, 1), name) for name in ("stride", "dilation"))
+    sliding = (images.shape[2:], kernel.shape[-2:], stride, as_padding(options.get("padding", 0)), dilation)
+    grad = NOTHING
+    if transposed:
+        window = Window.producing(*sliding, as_pair(options.get("output_padding", 0), "output_padding"))
+        grad, images = images, np.broadcast_to(0.0, (len(images), weights.shape[1] * groups, *window.input_shape))
+    else:
+        window = Window.over(*sliding, options.get("padding_mode", "zeros"))
+    biases = as_array(0 if bias is None else bias, "bias").astype(np.float64).reshape(1, -1, 1, 1)
+    return Recipe("conv", window, images, weights, biases, grad, groups, bool(options.get("flip")), kernel.ndim == 2)
+
+
+def largest(values: Array) -> float:
+    """Return the largest finite size. It copies nothing unless some value is not finite."""
+    size = max(abs(float(values.min())), abs(float(values.max())))
+    return size if math.isfinite(size) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
+def _magnitude(recipe: Recipe) -> float:
+    """Return how large the terms of one cell can add up to be, which sets the size of its rounding error."""
+    weights = np.abs(recipe.weights)
+    match recipe.quantity:
+        case "conv":
+            return largest(recipe.x) * largest(weights.sum(axis=(1, 2, 3))) + largest(recipe.bias)
+        case "dx" | "transposed":
+            return largest(recipe.grad) * largest(weights.sum(axis=(0, 2, 3))) + largest(recipe.bias)
+        case "dk" | "db":
+            total = largest(np.abs(recipe.grad, dtype=np.float64).sum(axis=(0, 2, 3)))
+            return total * (largest(recipe.x) if recipe.quantity == "dk" else 1)
+        case "max" | "avg":
+            return largest(recipe.x)
+    return largest(recipe.grad) * math.prod(-(-axis.span // axis.stride) for axis in recipe.window.axes)
