@@ -1,15 +1,18 @@
 import json
+import signal
 
 import numpy as np
 import pytest
 from msgspec.structs import asdict, replace
 
 from convscope.cli import main
+from convscope_core.files.projects import open_project
 from convscope_core.training.datasets import bundled
 from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.network import Network, preset_layers
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
+from networks import small_data
 
 
 @pytest.fixture
@@ -72,3 +75,38 @@ def test_bad_input_is_one_line_that_names_the_cause(flags, cause, capsys):
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
+
+
+def test_own_data_is_trained_on_and_saved_inside_the_document(tmp_path, capsys):
+    data, output = small_data(3), tmp_path / "run.convscope"
+    np.savez(
+        tmp_path / "own.npz",
+        x_train=data.train_images, y_train=data.train_labels, x_test=data.test_images, y_test=data.test_labels,
+    )  # fmt: skip
+    result = report(capsys, f"--data {tmp_path / 'own.npz'} --epochs 2 --batch-size 20 -o {output}")
+    project = open_project(output)
+    assert project.views.workspace == "network"
+    assert set(map(bytes, project.document.network.dataset.test_images)) == set(map(bytes, data.test_images))
+    assert project.run.accuracy[-1].tolist() == [6, result["test_accuracy"]]
+
+
+def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
+    step, output = Trainer.step, tmp_path / "run.convscope"
+
+    def interrupted_step(trainer):
+        if trainer.steps == 6:
+            signal.raise_signal(signal.SIGINT)
+        return step(trainer)
+
+    monkeypatch.setattr(Trainer, "step", interrupted_step)
+    assert main(["train", "--data", "fashion", "--batch-size", "10", "-o", str(output)]) == 130
+    assert open_project(output).run.snapshots[-1].step == 7
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(("name", "cause"), [("run.zip", "must end in"), ("absent/run.convscope", "does not exist")])
+def test_a_bad_output_is_refused_before_training(name, cause, tmp_path, capsys):
+    assert main(["train", "-o", str(tmp_path / name)]) == 2
+    error = capsys.readouterr().err
+    assert cause in error
+    assert "Epoch" not in error

@@ -76,13 +76,16 @@ class Filing(QObject):
         path = self.path
         if ask or not path:
             path = ask_where_to_save(
-                self._window, "Save", path.stem if path else "untitled", {SUFFIX: "Convscope document"}
+                self._window, "Save", path.name if path else "untitled", {SUFFIX: "Convscope document"}
             )
         if not path:
             return False
         if path.suffix.lower() != SUFFIX:
-            self._session.complain(f"A document's name must end in {SUFFIX}. Nothing was saved.")
-            return False
+            # The dialog takes the end of "week 3.1" for a suffix, and so has not asked about replacing this file.
+            path = path.with_name(path.name + SUFFIX)
+            if path.exists():
+                self._session.complain(f"Nothing was saved: {path.name} exists. Give its full name to replace it.")
+                return False
         project = self._workspaces.project()
         try:
             save_project(path, project)
@@ -98,8 +101,12 @@ class Filing(QObject):
 
     def offer_recovery(self) -> None:
         for path in self.recovery.orphans()[:1]:
-            choices = {"Restore it": partial(self._recover, path), "Discard it": partial(path.unlink, missing_ok=True)}
-            self._session.tell("Convscope closed last time with unsaved work.", choices)
+            choices = {"Restore it": partial(self._recover, path), "Discard it": partial(self._drop, path)}
+            self._session.tell("Convscope closed with unsaved work, and kept a copy.", choices)
+
+    def _drop(self, path: Path) -> None:
+        self.recovery.delete_orphan(path)
+        self.offer_recovery()
 
     def _recover(self, path: Path) -> None:
         def recovered(project: Project) -> None:

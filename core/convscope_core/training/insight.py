@@ -125,7 +125,7 @@ def exciting_patches(network: Network, parameters: Array, data: Dataset, index: 
     for best in np.argsort(-peaks, kind="stable")[:PATCHES]:
         pixels = data.test_images[tested[best]]
         for axis, span in enumerate(network.receptive_span(index, *divmod(int(outputs[best].argmax()), width)), 1):
-            if len(span) < pixels.shape[axis]:
+            if span.stop - span.start < pixels.shape[axis]:
                 inside = (np.array(span) >= 0) & (np.array(span) < pixels.shape[axis])
                 pixels = pixels.take(span, axis, mode="clip") * (inside[:, None] if axis == 1 else inside)
         patches.append(Patch(int(tested[best]), float(peaks[best]), pixels))

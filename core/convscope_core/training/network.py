@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Network:
 
     input_shape: Shape
     layers: tuple[Layer, ...]
-    preparation: Preparation = Preparation()  # noqa: RUF009
+    preparation: Preparation = field(default_factory=Preparation)
 
     def __post_init__(self) -> None:
         check_memory(4 * self.parameter_count, "This network's weights")
@@ -106,6 +106,10 @@ class Network:
                 for axis, span in zip(window.axes, spans, strict=True)
             ]
         return spans[0], spans[1]
+
+    def sees_all(self, index: int) -> bool:
+        """Say whether a dense or global layer has joined the whole input by this layer."""
+        return any(isinstance(layer, Dense | GlobalPool) for layer in self.layers[: index + 1])
 
     def owner(self, index: int) -> int | None:
         """Return the layer with weights that made the channels of a layer's output."""

@@ -7,9 +7,11 @@ from convscope_core.arrays import Array, shape_text
 from convscope_core.errors import InputError
 from convscope_core.layers import Conv, Dense, Layer
 from convscope_core.parts import Part
-from convscope_core.training.datasets import Dataset, bundled
+from convscope_core.training.datasets import BUNDLED, Dataset, bundled
 from convscope_core.training.network import Network, preset_layers
-from convscope_core.training.settings import OPTIMISER_TITLES, Settings
+from convscope_core.training.settings import Settings
+
+MOST_LAYERS = 40
 
 
 class FixedFilter(Part, frozen=True):
@@ -19,6 +21,10 @@ class FixedFilter(Part, frozen=True):
     channel: int
     values: Array
     """Its weights, then its bias."""
+
+    def __post_init__(self) -> None:
+        if self.values.dtype != np.float32:
+            raise InputError("A frozen filter holds float32 values.")
 
 
 class NetworkSetup(Part, frozen=True):
@@ -30,6 +36,12 @@ class NetworkSetup(Part, frozen=True):
     fixed: tuple[FixedFilter, ...] = ()
     attempt: int = 0
     """Counts the resets, so that one can be undone."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data, str) and self.data not in BUNDLED:
+            raise InputError(f"There is no data set named {self.data!r}. Choose from {', '.join(BUNDLED)}.")
+        if len(self.body_layers) >= MOST_LAYERS:
+            raise InputError(f"A network can have at most {MOST_LAYERS} layers.")
 
     @property
     def dataset(self) -> Dataset:
@@ -45,8 +57,7 @@ class NetworkSetup(Part, frozen=True):
 
     @property
     def title(self) -> str:
-        name = self.body if isinstance(self.body, str) else "custom"
-        return f"{name}, {OPTIMISER_TITLES[self.settings.optimiser]}, seed {self.settings.seed}"
+        return self.body if isinstance(self.body, str) else "custom"
 
     @property
     def run_key(self) -> tuple[object, ...]:
@@ -54,7 +65,12 @@ class NetworkSetup(Part, frozen=True):
         return self.data, self.body_layers, self.settings.seed, self.settings.optimiser, self.attempt
 
     def with_body(self, body: str | tuple[Layer, ...]) -> "NetworkSetup":
-        return replace(self, body=body, fixed=())
+        """Frozen filters stay in the layers that come before the first change."""
+        changed = replace(self, body=body)
+        kept = (
+            each for each in self.fixed if self.body_layers[: each.layer + 1] == changed.body_layers[: each.layer + 1]
+        )
+        return replace(changed, fixed=tuple(kept))
 
     def with_fixed(self, layer: int, channel: int, kernel: Array | None, bias: float = 0.0) -> "NetworkSetup":
         """Freeze a (1 or C, kh, kw) kernel into a filter, centred; or with None, let the filter learn again."""

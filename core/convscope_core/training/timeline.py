@@ -28,7 +28,7 @@ class Snapshot(Part, frozen=True):
         fits = self.parameters.ndim == 1 and self.moments.shape == (2, len(self.parameters))
         if not (fits and self.parameters.dtype == self.moments.dtype == np.float32):
             raise InputError("A snapshot holds float32 parameters, and two moments for each.")
-        if not 0 <= self.step <= self.images_seen:
+        if not 0 <= self.step <= self.images_seen < 2**53:
             raise InputError("A snapshot's counts of steps and images do not agree.")
 
 
@@ -81,9 +81,17 @@ class SavedRun(Part, frozen=True):
 
     def __post_init__(self) -> None:
         steps = [snapshot.step for snapshot in self.snapshots]
-        curves = all(c.ndim == 2 and c.shape[1] == 2 and np.isfinite(c[:, 0]).all() for c in (self.loss, self.accuracy))
-        if not (curves and 0 <= self.shown < len(steps) and steps == sorted(set(steps))):
-            raise InputError("A run holds snapshots in order, and two curves.")
+        if not (0 <= self.shown < len(steps) and steps == sorted(set(steps))):
+            raise InputError("A run holds snapshots in order, and shows one of them.")
+        if not (_is_curve(self.loss, steps[-1]) and _is_curve(self.accuracy, steps[-1])):
+            raise InputError("A run's curves hold steps in order, each with a value.")
+
+
+def _is_curve(points: Array, last_step: int) -> bool:
+    if points.ndim != 2 or points.shape[1] != 2 or points.dtype != np.float64:
+        return False
+    steps = np.concatenate(([0], points[:, 0], [last_step]))
+    return bool((steps[:-1] <= steps[1:]).all())
 
 
 class Timeline:

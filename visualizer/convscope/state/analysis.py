@@ -100,6 +100,7 @@ class Analysis(QObject):
     def _test(self, run: Run) -> None:
         view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
         parameters, began = run.parameters_shown(self._training.setup), time.monotonic()
+        abandoned = self._training.abandoned
 
         def test() -> Findings:
             shown = whole = assess(run.assessor, parameters, run.data, in_full)
@@ -113,7 +114,8 @@ class Analysis(QObject):
         def found(findings: Findings) -> None:
             if run is not self._training.run:
                 return
-            if snapshot.step <= run.timeline.head.step:
+            # After a rewind, the same step may stand for other weights.
+            if abandoned is self._training.abandoned or snapshot in run.timeline.snapshots:
                 run.timeline.accuracy.put(snapshot.step, findings.whole.accuracy)
             self.findings = findings
             self._rest.start(min(round(1000 * (time.monotonic() - began) * (1 / TESTING_SHARE - 1)), 3000))

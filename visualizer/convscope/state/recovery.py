@@ -49,6 +49,12 @@ class Recovery(QObject):
             return [path for path in copies if path != self._path and _lock(path)]
         return []
 
+    def delete_orphan(self, path: Path) -> None:
+        """Leave it be if a window has adopted it since it was offered."""
+        if path in self.orphans():
+            with suppress(OSError):
+                path.unlink()
+
     def adopt(self, path: Path) -> None:
         """Go on keeping an orphan, so that its work is never without a copy."""
         self.discard()

@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Callable
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Literal, cast
 
 from msgspec.structs import replace
@@ -13,12 +14,11 @@ from convscope.state.jobs import Worker
 from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope.state.training_job import TrainingJob
-from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 from convscope_core.training.datasets import Dataset
 from convscope_core.training.run import Run
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.training.timeline import SavedRun
+from convscope_core.training.timeline import SavedRun, Timeline
 from convscope_core.view import NetworkView
 
 POLL_MILLISECONDS = 40
@@ -29,7 +29,7 @@ EARLIER_RUNS = 3
 class Training(Player):
     run_changed = Signal()
     """Another run is on screen, or none."""
-    units = {"batch": "Batch", "epoch": "Epoch"}  # noqa: RUF012
+    units = MappingProxyType({"batch": "Batch", "epoch": "Epoch"})
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -39,10 +39,11 @@ class Training(Player):
         """Why there is no run."""
         self.earlier: list[Run] = []
         """Kept whole, so that undoing the edit that ended one brings it back."""
-        self.abandoned: tuple[Array, Array] | None = None
-        """The loss and accuracy of a future that was rewound and trained over."""
+        self.abandoned: Timeline | None = None
+        """The run as it was before it was rewound and trained over."""
         self._wanted: tuple[object, ...] | None = None
-        self._restoring: SavedRun | None = None
+        self._unbuilt: dict[tuple[object, ...], SavedRun] = {}
+        """A run from a file, until it is on screen. It must outlast an edit, or a failure, that comes first."""
         self._job: TrainingJob | None = None
         self._builder, self._thread = Worker(self), Worker(self)
         self._thread.refused.connect(self._refuse)
@@ -78,12 +79,13 @@ class Training(Player):
         for run in (self.run, *self.earlier):
             if run and run.key == setup.run_key and run.timeline.head.step:
                 return run.timeline.saved()
-        return self._restoring if self._wanted == setup.run_key else None
+        return self._unbuilt.get(setup.run_key)
 
     def restore(self, view: NetworkView, saved: SavedRun | None) -> None:
         self._leave()
         self.earlier, self.view, self._wanted = [], view, self.setup.run_key
-        self._build(saved, keeps_view=True)
+        self._unbuilt = {self._wanted: saved} if saved else {}
+        self._build(keeps_view=True)
 
     def _follow_document(self) -> None:
         setup = self.setup
@@ -94,7 +96,7 @@ class Training(Player):
                 self._builder.cancel()
                 self._enter(known, False)
             else:
-                self._build(None, keeps_view=first)
+                self._build(keeps_view=first)
         elif self._job and self._job.fixed is not setup.fixed and self.playing:
             self.pause()
             self.play()
@@ -110,8 +112,8 @@ class Training(Player):
         self.run, self.problem, self.abandoned = None, "", None
         self.run_changed.emit()
 
-    def _build(self, saved: SavedRun | None, keeps_view: bool) -> None:
-        setup, self._restoring = self.setup, saved
+    def _build(self, keeps_view: bool) -> None:
+        setup, saved = self.setup, self._unbuilt.get(self.setup.run_key)
 
         def build() -> Run | str:
             try:
@@ -123,7 +125,8 @@ class Training(Player):
 
     def _enter(self, run: Run | str, keeps_view: bool) -> None:
         self.run, self.problem = (None, run) if isinstance(run, str) else (run, "")
-        self._restoring = None
+        if self.run:
+            self._unbuilt.pop(self.run.key, None)
         self.earlier = [each for each in self.earlier if each is not run][-EARLIER_RUNS:]
         if not keeps_view:
             self.view = replace(self.view, selected=None, enlarged=None, off=(), target=None)
@@ -133,6 +136,14 @@ class Training(Player):
 
     def reset(self) -> None:
         self.edit(lambda setup: replace(setup, attempt=setup.attempt + 1))
+
+    def bring_back(self) -> None:
+        """Swap the steps since the last rewind for those that they replaced."""
+        if self.run and self.abandoned:
+            self.pause()
+            self.run.timeline, self.abandoned = self.abandoned, self.run.timeline
+            self.scrub(1)
+            self.session.touched.emit()
 
     # Training
 
@@ -154,7 +165,7 @@ class Training(Player):
     def _start(self, run: Run, rate: float, until_images: float = math.inf) -> None:
         timeline = run.timeline
         if timeline.shown is not timeline.head:
-            self.abandoned = timeline.loss.array(), timeline.accuracy.array()
+            self.abandoned = Timeline.restored(timeline.saved())
             timeline.forget_future()
         job = self._job = TrainingJob(run, timeline.head, self.setup, rate, until_images)
         self._poller.start()
@@ -182,6 +193,7 @@ class Training(Player):
         job, run = self._job, self.run
         if not (job and run and job.reports):
             return
+        run.settings = job.settings
         while job.reports:
             report = job.reports.popleft()
             if report.losses:

@@ -31,7 +31,10 @@ class TrainingJob:
 
     def work(self) -> None:
         trainer = self._run.trainer_at(self._start, self._setup)
-        goes_on = lambda: trainer.images_seen < self._until_images and self._wait_for_turn()  # noqa: E731
+
+        def goes_on() -> bool:
+            return trainer.images_seen < self._until_images and self._wait_for_turn()
+
         for report in train(trainer, goes_on, lambda: self.settings):
             self.reports.append(report)
 

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -118,13 +119,16 @@ def _train(learner: "Run", setup: NetworkSetup, epochs: int, interrupted: thread
             timeline.head.step, evaluator.accuracy(timeline.head.parameters, data.test_images, data.test_labels)
         )
 
+    def goes_on(epoch: int) -> bool:
+        return trainer.epochs < epoch and not interrupted.is_set()
+
     test()
     with tqdm(total=epochs * count, unit=" images", unit_scale=True) as bar:
         for epoch in range(1, epochs + 1):
             bar.set_description(f"Epoch {epoch}/{epochs}")
             start, fault = time.perf_counter(), None
             losses: list[float] = []
-            for report in train(trainer, lambda epoch=epoch: trainer.epochs < epoch and not interrupted.is_set()):  # type: ignore[misc]
+            for report in train(trainer, partial(goes_on, epoch)):
                 if report.losses:
                     timeline.extend(report.snapshot, report.losses)
                 losses, fault = losses + report.losses, report.fault

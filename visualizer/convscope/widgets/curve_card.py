@@ -4,23 +4,26 @@ from collections.abc import Callable
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from convscope.figures.canvas import colour
-from convscope.figures.theme import font
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.theme import font, text_width
 from convscope.widgets.controls import describe, label
 from convscope.widgets.style import current_theme
 from convscope_core.arrays import Array
 
 BINS = 160
-MOST_EARLIER = 4
+EARLIER_COLOURS = ("#14a394", "#d6609f", "#8791a5", "#9a9a2e")
+"""They show on both themes, and none has another meaning in the figures."""
+MOST_EARLIER = len(EARLIER_COLOURS)
 SHORTEST_AXIS = 20
 
 
 def binned(points: Array, end: float) -> Array:
     """Average points into about as many as the plot can show; drawing every one of a long noisy run takes seconds."""
-    points = points[np.isfinite(points[:, 1])]
+    points = points[np.abs(points[:, 1]) < 1e300]  # Neither NaN, nor so large that a sum overflows.
     starts = np.flatnonzero(np.diff((points[:, 0] * BINS / end).astype(int), prepend=-1))
     if len(points) <= BINS:
         return points
@@ -34,6 +37,30 @@ def round_up(value: float) -> float:
     return float(
         decade * next(step for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if step * decade >= value * (1 - 1e-9))
     )
+
+
+class _Key(QWidget):
+    """Says which earlier run is which, in the lower right corner, which a rising curve leaves free."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.entries: list[tuple[str, str]] = []
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self.entries:
+            return
+        theme, right, pitch = current_theme(), self.width() - 4, 14
+        widest = min(max(text_width(title, 11) for title, _ in self.entries), self.width() - 130)
+        left, top = right - widest - 62, self.height() - 27 - pitch * len(self.entries)
+        with QPainter(self) as painter:
+            canvas = Canvas(painter, theme)
+            canvas.box(QRectF(left - 4, top, right - left + 8, pitch * len(self.entries)), colour(theme.card, 0.85))
+            for row, ((title, value), ink) in enumerate(zip(self.entries, EARLIER_COLOURS, strict=False)):
+                middle = top + (row + 0.5) * pitch
+                canvas.line(QPointF(left, middle), QPointF(left + 14, middle), ink, 2)
+                canvas.text(left + 19, middle, title, 11, theme.muted, room=widest + 1)
+                canvas.text(right, middle, value, 11, theme.muted, align="right")
 
 
 class CurveCard(QFrame):
@@ -51,6 +78,9 @@ class CurveCard(QFrame):
         self._earlier = [self._curve() for _ in range(MOST_EARLIER)]
         self.curve, self._marker = self._curve(), pg.InfiniteLine()
         self.plot.addItem(self._marker)
+        self.key, over = _Key(), QVBoxLayout(self.plot)
+        over.setContentsMargins(0, 0, 0, 0)
+        over.addWidget(self.key)
         head = QHBoxLayout()
         head.setContentsMargins(8, 0, 4, 0)
         head.addWidget(label(title, "title"), 1)
@@ -73,11 +103,11 @@ class CurveCard(QFrame):
         self.plot.setBackground(theme.card)
         self.curve.setPen(pg.mkPen(theme.accent, width=1.8, cosmetic=True))
         self._marker.setPen(pg.mkPen(theme.amber, width=2))
-        for age, curve in enumerate(self._earlier):
-            curve.setPen(pg.mkPen(colour(theme.muted, 0.7 - 0.13 * age), width=1))
+        for ink, curve in zip(EARLIER_COLOURS, self._earlier, strict=True):
+            curve.setPen(pg.mkPen(colour(ink, 0.8), width=1))
         for side in ("left", "bottom"):
             axis = self.plot.getAxis(side)
-            axis.setPen(theme.line if side == "bottom" else None)
+            axis.setPen(None)
             axis.setTickPen(theme.line)
             axis.setTextPen(theme.muted)
             axis.setStyle(tickFont=font(11), tickLength=0, hideOverlappingLabels=False)
@@ -91,6 +121,13 @@ class CurveCard(QFrame):
             self._restyle()
         super().changeEvent(event)
 
+    def show_key(self, entries: list[tuple[str, str]]) -> None:
+        """Give a name and a final value for each earlier curve."""
+        if entries != self.key.entries:
+            self.key.entries = entries
+            describe(self.plot, self.plot.accessibleName(), "; ".join(f"{name}: {value}" for name, value in entries))
+            self.key.update()
+
     def show_curves(self, points: Array, earlier: list[Array], last_step: int, marked: int | None) -> None:
         """`earlier` runs come newest first. A long one is cut short while the present run is young."""
         longest = max((each[-1, 0] for each in earlier if len(each)), default=0)
@@ -98,16 +135,15 @@ class CurveCard(QFrame):
         shown = [binned(each[each[:, 0] <= end], end) for each in (points, *earlier[:MOST_EARLIER])]
         first = max((each[:3, 1].max() for each in shown if len(each)), default=2.4)
         # A run that blows up must not flatten the rest.
-        top = self._top or round_up(
-            min(max((each[:, 1].max() for each in shown if len(each)), default=first), 4 * first, 1e30) or 1
-        )
+        highest = max((each[:, 1].max() for each in shown if len(each)), default=first)
+        top = self._top or round_up(np.clip(min(highest, 4 * first), 1e-6, 1e30))
         for curve, each in zip((self.curve, *self._earlier), shown + [points[:0]] * MOST_EARLIER, strict=False):
             if len(each) or curve.xData is None or len(curve.xData):
-                curve.setData(each[:, 0], np.minimum(each[:, 1], 2 * top))
+                curve.setData(each[:, 0], np.clip(each[:, 1], 0, 2 * top))
         self._marker.setVisible(marked is not None)
         self._marker.setValue(marked or 0)
         if self._range != (end, top):
             self._range = end, top
-            self.plot.setRange(xRange=(0, end * 1.07), yRange=(-0.02 * top, 1.08 * top), padding=0)
+            self.plot.setRange(xRange=(0, end * 1.07), yRange=(-0.08 * top, 1.09 * top), padding=0)
             self.plot.getAxis("left").setTicks([[(part * top, self._tick_text(part * top)) for part in (0, 0.5, 1)]])
             self.plot.getAxis("bottom").setTicks([[(end / 2, f"step {end / 2:,.0f}"), (end, f"{end:,.0f}")]])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QImage, QImageWriter
 from PySide6.QtWidgets import QApplication, QWidget
 
 from convscope.state.jobs import Worker
@@ -37,7 +37,9 @@ def clipboard_reader(data: QMimeData) -> tuple[str, Reader]:
         return path.name, partial(read, path)
     text, png = data.text(), QBuffer()
     if data.hasImage():
-        QImage(data.imageData()).save(png, "PNG", 90)  # type: ignore[call-overload]
+        writer = QImageWriter(png, b"png")
+        writer.setQuality(90)
+        writer.write(QImage(data.imageData()))
     picture = bytes(png.data().data())
     if not text.strip() and not picture:
         raise InputError("There is nothing to paste: copy an image, a file or a table of numbers first.")

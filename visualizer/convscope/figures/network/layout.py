@@ -87,7 +87,7 @@ def _block(network: Network, index: int, side: float, height: float) -> _Block:
     channels, rows, columns = network.shapes[index + 1]
     channels, gap = min(channels, MOST_TILES), min(max(side / 12, 1), 4)
     if (rows, columns) == (1, 1):
-        side, gap = min(max(side / 3, 4), 18), 1
+        side, gap = min(max(side / 3, min(side, 9)), 18), 1
     tile = side * columns / max(rows, columns), side * rows / max(rows, columns)
     across = math.ceil(channels / max(int((height + gap) / (tile[1] + gap)), 1))
     first = (

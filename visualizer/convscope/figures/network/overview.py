@@ -2,26 +2,23 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas, pen
-from convscope.figures.cells import draw_legend
-from convscope.figures.network.layout import FOOTER, HEADING, Cell, Column, lay_out
-from convscope.figures.network.tiles import PIXELS, draw_kernels, draw_maps, draw_picture, fitted, shared_scale
-from convscope.figures.theme import text_width
+from convscope.figures.network.chances import class_rows, draw_chances
+from convscope.figures.network.evidence import draw_evidence
+from convscope.figures.network.frame import NetworkFrame
+from convscope.figures.network.headings import draw_heading
+from convscope.figures.network.layout import FOOTER, Column, lay_out
+from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring
 from convscope_core.layers import Conv, Dense
 from convscope_core.numbers import number_text
-from convscope_core.training.insight import Insight
-from convscope_core.view import NetworkView
-from convscope_core.window import Pair
 
-MOST_CLASSES = 12
 MOST_LINKS = 32
 MARGIN = 18
 _HINTS = {
@@ -30,20 +27,6 @@ _HINTS = {
     "gradients": "∂L/∂ each map, were “{}” the right answer · click a class to change that",
     "saliency": "Where the evidence for “{}” lies · click a class to change that",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class NetworkFrame:
-    insight: Insight
-    view: NetworkView
-    classes: tuple[str, ...]
-    truth: int | None = None
-    dead: dict[int, Array] = field(default_factory=dict)
-    frozen: tuple[Pair, ...] = ()
-    hover: Cell | None = None
-
-    def class_name(self, index: int) -> str:
-        return self.classes[index] if index < len(self.classes) else str(index)
 
 
 def card_in(size: QSizeF) -> QRectF:
@@ -59,16 +42,7 @@ class NetworkFigure:
         self.shows_maps = frame.view.show != "saliency"
 
     def class_rows(self) -> list[tuple[int, QRectF]]:
-        """Of many classes, only the likeliest are listed."""
-        chances, area = self.frame.insight.probabilities, self.layout.classes
-        listed = (
-            range(len(chances)) if len(chances) <= MOST_CLASSES else np.argsort(-chances, kind="stable")[:10].tolist()
-        )
-        pitch = min(area.height() / len(listed), 46)
-        top = area.center().y() - pitch * len(listed) / 2
-        return [
-            (index, QRectF(area.left(), top + place * pitch, area.width(), pitch)) for place, index in enumerate(listed)
-        ]
+        return class_rows(self.layout.classes, self.frame.insight.probabilities)
 
     def paint(self, canvas: Canvas) -> None:
         view = self.frame.view
@@ -78,21 +52,12 @@ class NetworkFigure:
             self._draw_layers(canvas)
             self._draw_probe(canvas)
         else:
-            self._draw_saliency(canvas)
-        self._draw_classes(canvas)
+            draw_evidence(canvas, self.layout, self.frame.insight)
+        draw_chances(canvas, self.layout.classes, self.frame)
         self._draw_footer(canvas)
 
     def _heading(self, canvas: Canvas, x: float, room: float, title: str, shape: str) -> None:
-        top = self.layout.room.top() - HEADING
-        if text_width(title, 14, True) > room:
-            title = title.replace(" × ", "×")
-        if text_width(title, 14, True) > room:
-            title = "Pool" if title.endswith("pool") else title.split()[0]
-        canvas.text(x, top + 20, title, 14, bold=True, room=room)
-        cramped = text_width(shape, 12) > room
-        canvas.text(
-            x, top + 38, shape.replace(" ", "") if cramped else shape, 12 - cramped, canvas.theme.muted, room=room
-        )
+        draw_heading(canvas, x, self._card.top(), room, title, shape)
 
     def _draw_still(self, canvas: Canvas) -> None:
         layout, network, theme = self.layout, self._network, canvas.theme
@@ -113,9 +78,9 @@ class NetworkFigure:
             self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text)
             for tile in column.tiles * (not column.is_vector):
                 canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
-        first = layout.columns.get(0)
-        for rect in (first.icons or first.tiles)[:MOST_LINKS] if first else ():
-            if rect.left() < first.area.left() + 1:  # type: ignore[union-attr]
+        if first := layout.columns.get(0):
+            leftmost = [rect for rect in first.icons or first.tiles if rect.left() < first.area.left() + 1]
+            for rect in leftmost[:MOST_LINKS]:
                 _link(canvas, layout.picture, rect, theme.line)
         self._draw_selected_links(canvas)
 
@@ -155,8 +120,8 @@ class NetworkFigure:
             for column in block:
                 is_conv = isinstance(self._network.layers[column.index], Conv)
                 if is_conv and self.frame.view.show == "kernels":
-                    draw_kernels(canvas, column.tiles, self._weights[column.index][0])
-                    legend, span = shared_scale(self._weights[column.index][0]), column.area.adjusted(-26, 0, 26, 0)
+                    draw_kernels(canvas, [_inset(tile) for tile in column.tiles], self._weights[column.index][0])
+                    legend, span = shared_scale(self._weights[column.index][0]), column.area
                 elif self.frame.view.show != "kernels" or column.is_vector:
                     draw_maps(canvas, column.tiles, self._values(column.index), colouring)
                 else:
@@ -166,21 +131,23 @@ class NetworkFigure:
                 if column.icons:
                     draw_kernels(canvas, column.icons, self._weights[column.index][0], as_colour=True)
                 self._mark_channels(canvas, column)
-            if span.width() > 96:
-                draw_legend(canvas, QRectF(span.left() - 6, room.bottom() + 4, span.width() + 12, 16), legend)
+            draw_scale(canvas, QRectF(span.left() - 6, room.bottom() + 4, span.width() + 12, 16), legend)
 
     def _mark_channels(self, canvas: Canvas, column: Column) -> None:
         frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
         notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
+        broken = ~np.isfinite(frame.insight.maps[column.index + 1]).all(axis=(1, 2))
+        notes |= dict.fromkeys(np.flatnonzero(broken).tolist(), "NaN")
         notes |= {channel: "off" for index, channel in frame.view.off if index == owner}
         for channel, note in notes.items():
+            ink = theme.danger if note == "NaN" else theme.muted
             for tile in column.tiles[channel : channel + 1]:
                 canvas.box(tile, theme.well)
                 if tile.width() >= 30:
-                    canvas.text(tile.center().x(), tile.center().y(), note, 11, theme.muted, align="centre")
+                    canvas.text(tile.center().x(), tile.center().y(), note, 11, ink, align="centre")
                 else:
-                    canvas.line(tile.topLeft(), tile.bottomRight(), theme.muted)
-                    canvas.line(tile.topRight(), tile.bottomLeft(), theme.muted)
+                    canvas.line(tile.topLeft(), tile.bottomRight(), ink)
+                    canvas.line(tile.topRight(), tile.bottomLeft(), ink)
         for index, channel in frame.frozen:
             for rect in (column.icons or column.tiles)[channel : channel + 1] * (index == column.index):
                 canvas.box(rect.adjusted(-1, -1, 1, 1), None, theme.ink, 2, 1.5, dashed=True)
@@ -214,63 +181,6 @@ class NetworkFigure:
                 canvas.box(seen, None, theme.card, 2, 4.5)
                 canvas.box(seen, None, theme.accent, 2, 2.5)
 
-    def _draw_saliency(self, canvas: Canvas) -> None:
-        insight, room = self.frame.insight, self.layout.room
-        width, (_, rows, columns) = (self.layout.classes.left() - room.left()) / 3, self._network.input_shape
-        panels = (
-            ("Input", shape_text(self._network.input_shape), None),
-            ("Saliency", "|∂ score / ∂ pixel|", insight.saliency),
-            ("Grad-CAM", "the last convolution's maps, weighed by their gradients", insight.grad_cam),
-        )
-        for place, (title, subtitle, values) in enumerate(panels):
-            rect = fitted(QRectF(room.left() + place * width, room.top(), width - 24, room.height()), rows, columns)
-            if place and values is None:
-                continue
-            self._heading(
-                canvas,
-                rect.left(),
-                width - 10,
-                title,
-                subtitle if text_width(subtitle, 12) < width else "weighed feature maps",
-            )
-            if values is None:
-                draw_picture(canvas, rect, insight.image)
-            else:
-                scale = shared_scale(values)
-                canvas.image(rect, scale.colours(values[None]))
-                # The probe shows through as a shadow, whichever way round its ink is.
-                gray = insight.image.mean(axis=0)
-                canvas.painter.setOpacity(0.16)
-                canvas.image(rect, PIXELS.colours((255 - gray if gray.mean() < 100 else gray)[None]))
-                canvas.painter.setOpacity(1)
-                draw_legend(canvas, QRectF(rect.left(), rect.bottom() + 4, rect.width(), 16), scale)
-            canvas.box(rect, None, canvas.theme.line)
-
-    def _draw_classes(self, canvas: Canvas) -> None:
-        frame, theme, rows = self.frame, canvas.theme, self.class_rows()
-        chances = frame.insight.probabilities
-        best = int(np.nan_to_num(chances).argmax())
-        names = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * rows[0][1].width())
-        chosen = frame.insight.target if frame.view.show in ("gradients", "saliency") else None
-        if frame.view.selected and frame.view.selected[0] == len(self._network.layers) - 1:
-            chosen = frame.view.selected[1]
-        for index, rect in rows:
-            middle, top, chance = rect.center().y(), index == best, chances[index]
-            if index == chosen:
-                canvas.box(QRectF(rect.left() - 7, middle - 12, rect.width() + 14, 24), None, theme.amber, 6, 2)
-            canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=top, room=names + 1)
-            bar = QRectF(rect.left() + names + 9, middle - 6, rect.width() - names - 52, 12)
-            canvas.box(bar, theme.well, radius=4)
-            if chance > 0.004:
-                wrong = top and frame.truth not in (None, best)
-                canvas.box(
-                    QRectF(bar.topLeft(), QSizeF(bar.width() * chance, 12)),
-                    theme.danger if wrong else theme.accent,
-                    radius=4,
-                )
-            text = f"{chance:.0%}" if np.isfinite(chance) else "NaN"
-            canvas.text(rect.right(), middle, text, 12, theme.ink if top else theme.muted, top, "right")
-
     def _draw_footer(self, canvas: Canvas) -> None:
         frame, room, hover = self.frame, self.layout.room, self.frame.hover
         text, tone = _HINTS[frame.view.show].format(frame.class_name(frame.insight.target)), canvas.theme.muted
@@ -287,6 +197,12 @@ class NetworkFigure:
             )
             tone = canvas.theme.accent
         canvas.text(room.left(), room.bottom() + FOOTER - 13, text, 12, tone, room=room.width())
+
+
+def _inset(tile: QRectF) -> QRectF:
+    """Filters need a margin, or a column of them reads as one long picture."""
+    margin = min(tile.width(), tile.height()) / 10
+    return tile.adjusted(margin, margin, -margin, -margin)
 
 
 def _cells_of(rect: QRectF, height: int, width: int, rows: list[int], columns: list[int]) -> QRectF:

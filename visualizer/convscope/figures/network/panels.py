@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.network.overview import NetworkFrame
+from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.tiles import draw_kernels, draw_picture, fitted
 from convscope.figures.theme import text_width
 from convscope_core.arrays import Array
@@ -92,8 +92,8 @@ def inspector_title(frame: NetworkFrame, index: int, channel: int) -> str:
 
 def _parts(area: QRectF) -> tuple[QRectF, list[QRectF]]:
     """Return the room for the filter, and for each patch."""
-    side = min(area.height() - 20, 0.3 * area.width())
-    left = area.left() + side + 24
+    side = min(area.height() - 20, 0.26 * area.width())
+    left = area.left() + side + 16
     pitch, rows = max(
         (min((area.height() - 16) / rows, (area.right() - left) * rows / PATCHES), rows) for rows in (1, 2)
     )

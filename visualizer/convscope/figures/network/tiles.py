@@ -7,8 +7,11 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from convscope.figures.canvas import Canvas, image_of
+from convscope.figures.cells import draw_legend
+from convscope.figures.theme import text_width
 from convscope_core.arrays import Array
 from convscope_core.colouring import Colouring, finite_range
+from convscope_core.numbers import number_text
 
 PIXELS = Colouring("clip", 0, 255)
 
@@ -16,6 +19,19 @@ PIXELS = Colouring("clip", 0, 255)
 def shared_scale(values: Array) -> Colouring:
     top = max(map(abs, finite_range(values))) or 1.0
     return Colouring("signed", -top, top)
+
+
+def draw_scale(canvas: Canvas, rect: QRectF, colouring: Colouring) -> None:
+    """Draw a signed scale's legend: in full if there is room, else as a short bar and its reach."""
+    if sum(text_width(label, 12) for label in colouring.labels) + 56 <= rect.width():
+        draw_legend(canvas, rect, colouring)
+        return
+    reach, left, middle = f"±{number_text(colouring.high, 2)}", rect.left() + 6, rect.center().y()
+    length = min(rect.width() - text_width(reach, 11) - 12, 48)
+    if length >= 12:
+        canvas.image(QRectF(left, middle - 4, length, 8), colouring.palette[None])
+        left += length + 4
+    canvas.text(left, middle, reach, 11, canvas.theme.muted, room=rect.right() - left)
 
 
 def draw_maps(canvas: Canvas, rects: list[QRectF], volume: Array, colouring: Colouring) -> None:

@@ -1,11 +1,11 @@
 """The card that looks into the selected channel, and what can be done to that channel."""
 
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.figures.network.panels import inspector_title
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
-from convscope.widgets.controls import Well, button, label
+from convscope.widgets.controls import button, label
 from convscope.workspaces.network.views import InspectorView, network_frame
 from convscope_core.layers import Conv
 from convscope_core.training.excerpts import filter_on_photo
@@ -27,7 +27,18 @@ class Inspector(QFrame):
         close = button("×", "Close the inspector (Esc)", lambda: training.set(selected=None))
         close.setFixedSize(26, 24)
         close.setStyleSheet("padding: 0")
-        self._actions = Well((self._switch, self._try, self._freeze))
+        self._actions = QWidget()
+        actions = QVBoxLayout(self._actions)
+        actions.setContentsMargins(0, 0, 0, 0)
+        actions.setSpacing(5)
+        actions.addStretch()
+        for each in (self._switch, self._try, self._freeze):
+            each.setStyleSheet("font-size: 12px; padding: 5px 7px")
+            actions.addWidget(each)
+        actions.addStretch()
+        body = QHBoxLayout()
+        body.addWidget(InspectorView(training, analysis), 1)
+        body.addWidget(self._actions)
         head = QHBoxLayout()
         head.addWidget(self._title, 1)
         head.addWidget(close)
@@ -35,8 +46,7 @@ class Inspector(QFrame):
         column.setContentsMargins(16, 6, 8, 8)
         column.setSpacing(3)
         column.addLayout(head)
-        column.addWidget(InspectorView(training, analysis), 1)
-        column.addWidget(self._actions)
+        column.addLayout(body, 1)
 
     @property
     def filter(self) -> Pair | None:
@@ -77,7 +87,7 @@ class Inspector(QFrame):
             session.workspace_wanted.emit("convolve")
 
     def freeze(self) -> None:
-        if own := self.filter:
+        if self.is_convolution and (own := self.filter):
             bank = self._training.session.document.bank
             kernel = None if self._is_frozen else bank.kernel
             self._training.edit(lambda setup: setup.with_fixed(*own, kernel, bank.bias[bank.selected]))

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QListWidget
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from convscope.figures.canvas import Canvas
 from convscope.state.training import Training
 from convscope.widgets.controls import ARROWS, button, describe
 from convscope.widgets.form import Form
@@ -30,8 +31,9 @@ _NEW_LAYERS: dict[str, Layer] = {
     "Dropout": Dropout(),
     "Dense": Dense(32),
 }
-ROW_HEIGHT = 40
-MOST_ROWS = 6
+ROW_HEIGHT = 36
+MOST_ROWS = 7
+_FITS = Qt.ItemDataRole.UserRole
 
 
 def summaries(shape: Shape, layers: tuple[Layer, ...]) -> list[tuple[str, bool]]:
@@ -45,12 +47,31 @@ def summaries(shape: Shape, layers: tuple[Layer, ...]) -> list[tuple[str, bool]]
             return [*lines, (f"{index + 1}  {layer.title}\ndoes not fit its input", False), *rest]
         made, weights = network.shapes[-1], network.weight_shapes.get(index)
         facts = [f"{math.prod(weights) + weights[0]:,} parameters"] if weights else []
-        facts.append(
-            "sees all" if made[1:] == (1, 1) else f"sees {shape_text(map(len, network.receptive_span(index)))}"
-        )
+        seen = (span.stop - span.start for span in network.receptive_span(index))
+        facts.append("sees all" if network.sees_all(index) else f"sees {shape_text(seen)}")
         size = f"{made[0]}" if made[1:] == (1, 1) else shape_text(made)
         lines.append((f"{index + 1}  {layer.title}  →  {size}\n{' · '.join(facts)}", True))
     return lines
+
+
+class _TwoLines(QStyledItemDelegate):
+    """A layer's name and shape, with its details in smaller type below."""
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> QSize:
+        return QSize(100, ROW_HEIGHT)
+
+    def paint(
+        self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        theme, rect, fits = current_theme(), QRectF(option.rect), index.data(_FITS)
+        (title, details), x, room = index.data().split("\n"), rect.left() + 6, rect.width() - 10
+        painter.save()
+        canvas = Canvas(painter, theme)
+        if option.state & QStyle.StateFlag.State_Selected:
+            canvas.box(rect, theme.accent_wash, radius=5)
+        canvas.text(x, rect.top() + 11, title, 12, theme.ink if fits else theme.danger, bold=True, room=room)
+        canvas.text(x + 13, rect.top() + 26, details, 11, theme.muted if fits else theme.danger, room=room - 13)
+        painter.restore()
 
 
 class LayerEditor:
@@ -58,8 +79,8 @@ class LayerEditor:
         self._form, self._training = form, training
         self._list = QListWidget()
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._list.setStyleSheet("font-size: 12px")
-        self._list.setFixedHeight(MOST_ROWS * ROW_HEIGHT - 16)
+        self._list.setItemDelegate(_TwoLines(self._list))
+        self._list.setFixedHeight(MOST_ROWS * ROW_HEIGHT + 8)
         describe(self._list, "Layers", "Select a layer to change it. The last has a unit for each class.", ARROWS)
         self._listed: object = None
         self._index = 0
@@ -87,15 +108,14 @@ class LayerEditor:
 
     def _refresh(self) -> None:
         data = self._training.data
-        if not data or self._listed == (listed := (data, self._body, current_theme())):
+        if not data or self._listed == (listed := (data, self._body)):
             return
         self._listed = listed
         self._list.blockSignals(True)
         self._list.clear()
         for text, fits in summaries(data.image_shape, (*self._body, Dense(len(data.classes)))):
             self._list.addItem(text)
-            if not fits:
-                self._list.item(self._list.count() - 1).setForeground(QColor(current_theme().danger))
+            self._list.item(self._list.count() - 1).setData(_FITS, fits)
         self._index = min(self._index, len(self._body))
         self._list.setCurrentRow(self._index)
         self._list.blockSignals(False)

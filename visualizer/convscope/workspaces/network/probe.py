@@ -25,6 +25,8 @@ class ProbeControls:
         self._kind = "picture"
         self._original: Array | None = None
         """The drawing or picture as it came, to be prepared again for other data."""
+        self._prepared: Array | None = None
+        self._shows_original = False
         self.gallery = Gallery(training, analysis, SIDEBAR_WIDTH - 32)
         self.confusion = Confusion(training, analysis, self.gallery, form.refresh)
         self._pad = DrawingPad(self.gallery.width(), self.gallery.height() - 32)
@@ -57,7 +59,8 @@ class ProbeControls:
 
     @property
     def source(self) -> str:
-        return "test" if self._training.view.picture is None else self._kind
+        picture = self._training.view.picture
+        return "test" if picture is None else self._kind if picture is self._prepared else "picture"
 
     def choose(self, source: str) -> None:
         if source == "test":
@@ -81,8 +84,12 @@ class ProbeControls:
     def _show(self, kind: str, pixels: Array) -> None:
         self._kind, self._original = kind, pixels
         if run := self._training.run:
-            self._training.set(picture=prepare_picture(pixels, run.network.input_shape, run.data))
+            self._prepared = prepare_picture(pixels, run.network.input_shape, run.data)
+            self._training.set(picture=self._prepared)
 
     def _prepare_again(self) -> None:
-        if self._original is not None and self._training.view.picture is not None:
+        """Carry the picture over to the next run, unless the one on screen came out of a document."""
+        if not self._training.run:
+            self._shows_original = self._training.view.picture is self._prepared
+        elif self._shows_original and self._original is not None:
             self._show(self._kind, self._original)

@@ -16,7 +16,7 @@ from convscope.workspaces.network.layer_editor import LayerEditor
 from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
 from convscope_core.training.datasets import BUNDLED
 from convscope_core.training.network import PRESETS
-from convscope_core.training.settings import OPTIMISER_TITLES
+from convscope_core.training.settings import OPTIMISER_TITLES, Settings
 
 _RATES = tuple(float(f"{digit}e{power}") for power in range(-5, 3) for digit in (1, 3))
 _DATA = {"": BUNDLED, "Your own": {"folder": "A folder of classes…", "file": "An .npz, IDX or CSV file…"}}
@@ -77,6 +77,10 @@ class SetupControls(QObject):
 
         return lambda: getattr(self._training.setup.settings, name), write
 
+    def _has_unusual_settings(self) -> bool:
+        own = self._training.setup.settings
+        return own != Settings(learning_rate=own.learning_rate, batch_size=own.batch_size)
+
     def add_training(self) -> None:
         form, bound, training = self._form, self._bound, self._training
         form.heading("Training")
@@ -90,7 +94,7 @@ class SetupControls(QObject):
         form.buttons(
             button("Reset the weights", "Start a new run; this one stays on the plots (Ctrl+R)", training.reset)
         )
-        with form.fold("Optimiser, decay, seed, shifts"):
+        with form.fold("Optimiser, decay, seed, shifts", self._has_unusual_settings):
             form.choice(
                 "Optimiser", "Changing it starts a new run", lambda: {"": OPTIMISER_TITLES}, *bound("optimiser")
             )

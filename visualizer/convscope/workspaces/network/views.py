@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QToolTip
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.network import panels
+from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.layout import Cell
-from convscope.figures.network.overview import NetworkFigure, NetworkFrame, card_in
+from convscope.figures.network.overview import NetworkFigure, card_in
 from convscope.figures.stepper import draw_message
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
@@ -138,6 +139,7 @@ class Gallery(_Panel):
         self.setToolTip("Click a test image (Up, Down), or scroll for more. A cross marks a wrong prediction.")
         self.cell: Pair | None = None
         self._top, self._probe = 0, -1
+        analysis.looked.connect(lambda: training.playing or self.update())
         training.changed.connect(self._follow_probe)
         training.run_changed.connect(lambda: self.list_cell(None))
 
@@ -175,7 +177,8 @@ class Gallery(_Panel):
             if findings and findings.step
             else []
         )
-        chosen = next(iter(np.flatnonzero(page == self._training.view.probe).tolist()), None)
+        view, listed = self._training.view, page.tolist()
+        chosen = listed.index(view.probe) if view.picture is None and view.probe in listed else None
         panels.draw_gallery(
             canvas, self.area, run.data.test_images[page] if run else page, np.isin(page, mistaken).tolist(), chosen
         )

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QMimeData, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.commands import Command
@@ -11,7 +12,7 @@ from convscope.figures.network.layout import Cell
 from convscope.state.analysis import Analysis
 from convscope.state.session import Session
 from convscope.state.training import Training
-from convscope.widgets.curve_card import CurveCard
+from convscope.workspaces.network.curves import Curves
 from convscope.workspaces.network.inspector import Inspector
 from convscope.workspaces.network.probe import ProbeControls
 from convscope.workspaces.network.setup_controls import SetupControls
@@ -20,11 +21,12 @@ from convscope.workspaces.opening import Opener, local_file
 from convscope.workspaces.workspace import Workspace
 from convscope_core.files.data.reading import DATA_SUFFIXES
 from convscope_core.files.loading import IMAGE_SUFFIXES
-from convscope_core.numbers import number_text
 from convscope_core.training.excerpts import can_step, layer_excerpt
 from convscope_core.view import NetworkShow, Views
 
 PLOT_MILLISECONDS = 120
+ROOMY_WIDTH = 1700
+"""In a narrower window, the inspector takes the place of the loss."""
 _SHOWS: dict[NetworkShow, str] = {
     "maps": "Maps",
     "kernels": "Kernels",
@@ -55,8 +57,8 @@ class NetworkWorkspace(Workspace):
         self.form.segments(_SHOWS, _SHOW_TIPS, lambda: training.view.show, self._show)
         self.probe = ProbeControls(self.form, training, self.analysis, opener)
         self.inspector = Inspector(training, self.analysis)
-        self.loss = CurveCard("Training loss", lambda value: number_text(value, 3))
-        self.accuracy = CurveCard("Test accuracy", lambda value: f"{value:.0%}", top=1)
+        self._curves = Curves(training, self.analysis)
+        self.loss, self.accuracy = self._curves.loss, self._curves.accuracy
         self._arrange(body)
 
         self._plotter = QTimer(self, interval=PLOT_MILLISECONDS, singleShot=True)
@@ -71,7 +73,7 @@ class NetworkWorkspace(Workspace):
         row = QHBoxLayout()
         row.setContentsMargins(18, 11, 18, 14)
         row.setSpacing(12)
-        for widget, share in ((self.inspector, 46), (self.loss, 40), (self.accuracy, 40), (self.probe.confusion, 19)):
+        for widget, share in ((self.inspector, 58), (self.loss, 38), (self.accuracy, 38), (self.probe.confusion, 19)):
             widget.setSizePolicy(widget.sizePolicy().Policy.Ignored, widget.sizePolicy().Policy.Ignored)
             row.addWidget(widget, share)
         row.addStrut(172)
@@ -96,32 +98,23 @@ class NetworkWorkspace(Workspace):
             self._settings_shown = settings
             self.form.refresh()
             self.inspector.refresh()
-            inspecting = bool(view.selected and training.run)
-            self.inspector.setVisible(inspecting)
-            self.loss.setVisible(not inspecting or self.width() > 1700)
+            self._choose_cards()
         if not training.playing:
             self._plot()
         elif not self._plotter.isActive():
             self._plotter.start()
 
+    def _choose_cards(self) -> None:
+        inspecting = bool(self.training.view.selected and self.training.run)
+        self.inspector.setVisible(inspecting)
+        self.loss.setVisible(not inspecting or self.width() > ROOMY_WIDTH)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._choose_cards()
+
     def _plot(self) -> None:
-        training, findings = self.training, self.analysis.findings
-        if not (training.run and self.isVisible()):
-            return
-        timeline = training.run.timeline
-        step = timeline.shown.step
-        earlier = [(run.timeline.loss.array(), run.timeline.accuracy.array()) for run in reversed(training.earlier)]
-        earlier = [training.abandoned, *earlier] if training.abandoned else earlier
-        marked = None if timeline.shown is timeline.head else step
-        for which, (card, curve) in enumerate(((self.loss, timeline.loss), (self.accuracy, timeline.accuracy))):
-            card.show_curves(curve.array(), [curves[which] for curves in earlier], timeline.head.step, marked)
-            card.plot.setToolTip(
-                "Gray: earlier runs, the darkest the latest" if earlier else card.plot.accessibleName()
-            )
-        loss = timeline.loss.recent_mean(step, 10 if training.playing else 1)
-        self.loss.value.setText("" if loss is None else number_text(loss, 3))
-        before = f"{findings.whole.accuracy:.1%} → " if findings and findings.shown is not findings.whole else ""
-        self.accuracy.value.setText(f"{before}{findings.shown.accuracy:.1%}" if findings else "")
+        if self.isVisible():
+            self._curves.refresh()
 
     def _show(self, show: NetworkShow) -> None:
         self.training.set(show=show)
@@ -151,6 +144,7 @@ class NetworkWorkspace(Workspace):
     def set_active(self, active: bool) -> None:
         """Training goes on out of sight."""
         self.analysis.set_active(active)
+        self._plot()
         self._plotter.start()
 
     @property
@@ -182,6 +176,13 @@ class NetworkWorkspace(Workspace):
         return [
             *super().commands(),
             Command("Step:run", "Reset the weights", training.reset, ("Ctrl+R",)),
+            Command(
+                "Step:run",
+                "Bring back the steps before the rewind",
+                training.bring_back,
+                (),
+                lambda: training.abandoned,
+            ),
             *(
                 Command("View:show", title, partial(self._show, show), (title[0],), checked=partial(self._shows, show))
                 for show, title in _SHOWS.items()

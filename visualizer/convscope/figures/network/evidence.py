@@ -1,0 +1,57 @@
+"""Where the evidence for a class lies: the probe beside its saliency and its Grad-CAM."""
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import draw_legend
+from convscope.figures.network.headings import draw_heading
+from convscope.figures.network.layout import HEADING, NetworkLayout
+from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
+from convscope_core.arrays import Array, shape_text
+from convscope_core.colouring import SIGNED_PALETTE, Colouring, finite_range
+from convscope_core.training.insight import Insight
+
+
+class _Strength(Colouring):
+    """For values that are never negative: the white-to-blue half of the signed palette."""
+
+    @property
+    def palette(self) -> Array:
+        return np.repeat(SIGNED_PALETTE[128:], 2, axis=0)
+
+
+def draw_evidence(canvas: Canvas, layout: NetworkLayout, insight: Insight) -> None:
+    room, shape = layout.room, insight.network.input_shape
+    width = (layout.classes.left() - room.left()) / 3
+
+    def panel(place: int, title: str, subtitle: str) -> QRectF:
+        rect = fitted(QRectF(room.left() + place * width, room.top(), width - 24, room.height()), *shape[1:])
+        draw_heading(canvas, rect.left(), room.top() - HEADING, width - 10, title, subtitle)
+        return rect
+
+    draw_picture(canvas, panel(0, "Input", shape_text(shape)), insight.image)
+    if insight.saliency is not None:
+        rect = panel(1, "Saliency", "|∂ score / ∂ pixel|")
+        _draw_strength(canvas, rect, insight.saliency, insight.image, "No pixel moves this score")
+    if insight.grad_cam is not None:
+        rect = panel(2, "Grad-CAM", "last maps × their mean gradients")
+        _draw_strength(canvas, rect, insight.grad_cam, insight.image, "Zero: the weighted sum is nowhere positive")
+
+
+def _draw_strength(canvas: Canvas, rect: QRectF, values: Array, image: Array, when_zero: str) -> None:
+    top = finite_range(values)[1]
+    scale = _Strength("abs", 0, top or 1.0)
+    canvas.image(rect, scale.colours(values[None]))
+    # The probe shows through as a shadow, whichever way round its ink is.
+    gray = image.mean(axis=0)
+    canvas.painter.setOpacity(0.16)
+    canvas.image(rect, PIXELS.colours((255 - gray if gray.mean() < 100 else gray)[None]))
+    canvas.painter.setOpacity(1)
+    canvas.box(rect, None, canvas.theme.line)
+    below = QRectF(rect.left() - 10, rect.bottom() + 4, rect.width() + 20, 16)
+    if top:
+        draw_legend(canvas, below, scale)
+    else:
+        text = when_zero if np.isfinite(values).all() else "Not finite"
+        canvas.paragraph(below.adjusted(0, 0, 0, 16), text, 12, canvas.theme.muted)
