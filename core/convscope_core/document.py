@@ -1,5 +1,7 @@
 """What the user has set up, as one frozen value. Documents share their arrays, so none is ever written to."""
 
+from typing import Literal
+
 import msgspec
 import numpy as np
 
@@ -92,6 +94,44 @@ class Sliding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return Window.over(shape, size, self.stride, self.padding, self.dilation, self.padding_mode)
 
 
+Upstream = Literal["ones", "typed", "target"]
+Question = Literal["conv", "pool", "kernel", "bias", "input", "unpool"]
+"""What an answer is to: the convolution's output, the pooling's, or one of their gradients."""
+
+
+class Backprop(Part, frozen=True):
+    upstream: Upstream = "ones"
+    """Where the gradient at the last stage comes from."""
+    gradient: Array | None = None
+    target: Array | None = None
+    """Like `gradient`, (maps, H, W). Cells that the output has and these lack are zero."""
+    channel: int = 0
+    """The channel of ∂L/∂X on show."""
+    nudge: float = 0.001
+
+    def __post_init__(self) -> None:
+        if any(values is not None and values.ndim != 3 for values in (self.gradient, self.target)) or self.channel < 0:
+            raise InputError("A gradient or a target is maps × rows × columns.")
+        if not 1e-12 <= self.nudge <= 1e6:
+            raise InputError("The nudge can be from 1e-12 to 1,000,000.")
+
+
+class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    rate: float = 0.5
+    """In units of one over the loss's steepest curvature. Without momentum, 2 is where descent stops converging."""
+    momentum: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.rate <= 100 and self.seed >= 0):
+            raise InputError("The step size must be above 0 and at most 100.")
+
+
+class Homework(Part, frozen=True):
+    question: Question = "conv"
+    answer: Array | None = None
+
+
 class Document(Part, frozen=True):
     source: Source
     bank: Bank
@@ -100,6 +140,9 @@ class Document(Part, frozen=True):
     sliding: Sliding = Sliding()
     activation: Activation | None = None
     pool: Pool | None = None
+    backprop: Backprop = Backprop()
+    learning: Learning = Learning()
+    homework: Homework = Homework()
     network: NetworkSetup = NetworkSetup()
 
     @property

@@ -277,7 +277,7 @@ def conv_transpose2d_backward(
     )
 
 
-def _pool_layer(
+def pool_layer(
     kind: PoolKind, size: Size, stride: Size | None, padding: AnyPadding, dilation: Size, ceil_mode: bool,
     count_include_pad: bool = True,
 ) -> Pool:  # fmt: skip
@@ -320,7 +320,7 @@ def max_pool2d(
     layout: Layout | None = None,
 ) -> Array:
     """Take the largest value of each window. The stride defaults to the size, and padding never wins."""
-    return pool2d(_pool_layer("max", size, stride, padding, dilation, ceil_mode), x, layout)
+    return pool2d(pool_layer("max", size, stride, padding, dilation, ceil_mode), x, layout)
 
 
 def max_pool2d_backward(
@@ -335,7 +335,7 @@ def max_pool2d_backward(
     layout: Layout | None = None,
 ) -> Array:
     """Return ∂L/∂x of `max_pool2d`. At a tie, the first cell in row order takes the gradient."""
-    return pool2d(_pool_layer("max", size, stride, padding, dilation, ceil_mode), x, layout, grad_output, back=True)
+    return pool2d(pool_layer("max", size, stride, padding, dilation, ceil_mode), x, layout, grad_output, back=True)
 
 
 def avg_pool2d(
@@ -350,7 +350,7 @@ def avg_pool2d(
     layout: Layout | None = None,
 ) -> Array:
     """Take the mean of each window. The stride defaults to the size."""
-    return pool2d(_pool_layer("avg", size, stride, padding, dilation, ceil_mode, count_include_pad), x, layout)
+    return pool2d(pool_layer("avg", size, stride, padding, dilation, ceil_mode, count_include_pad), x, layout)
 
 
 def avg_pool2d_backward(
@@ -366,5 +366,5 @@ def avg_pool2d_backward(
     layout: Layout | None = None,
 ) -> Array:
     """Return ∂L/∂x of `avg_pool2d`."""
-    pool = _pool_layer("avg", size, stride, padding, dilation, ceil_mode, count_include_pad)
+    pool = pool_layer("avg", size, stride, padding, dilation, ceil_mode, count_include_pad)
     return pool2d(pool, x, layout, grad_output, back=True)

@@ -15,7 +15,7 @@ from convscope_core.fields import ArrayField, Field, UsesField
 from convscope_core.layers import Activation, Pool
 from convscope_core.numbers import spellings
 from convscope_core.stepping import Steps
-from convscope_core.window import Window
+from convscope_core.window import Pair, Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,8 @@ class Grid:
     follows_display: bool = False
     """The user's choice of display applies."""
     fractions: tuple[str, ...] = ()
+    origin: tuple[int, ...] = ()
+    """If it shows some channels of a larger array, which they are."""
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
@@ -73,6 +75,13 @@ class Stage(ABC):
     source: Grid
     result: Grid
     window: Window
+    caption: str = dataclasses.field(default="", kw_only=True)
+    """Stands under the title, in place of the shapes."""
+    note: str = dataclasses.field(default="", kw_only=True)
+    by_filter: bool = dataclasses.field(default=False, kw_only=True)
+    """The source's channels are one for each filter, so three of them are not colours."""
+    twin: "Stage | None" = dataclasses.field(default=None, kw_only=True)
+    """A stage that scatters what this one gathers."""
     _last: dict[tuple[int, int], Explanation] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
@@ -83,6 +92,32 @@ class Stage(ABC):
     def stepped(self) -> Grid:
         """The grid whose cells are the steps."""
         return self.result
+
+    @property
+    def scatters(self) -> bool:
+        """The window slides over the result, and not over the source."""
+        return False
+
+    @property
+    def partner(self) -> Grid | None:
+        """The grid that stands between the source and the result."""
+        return None
+
+    def weight_under(self, row: int, column: int) -> Pair:
+        """Return the cell of the partner that a tap uses. It also gives the tap of such a cell."""
+        return row, column
+
+    def linked_cell(self, other: "Stage", row: int, column: int) -> Pair | None:
+        """Between twins, return the cell whose step includes a product of the other's step."""
+        if self is other.twin:
+            (down, across), (rows, columns) = other.window.axes, other.landing(row, column)
+            return int(max(down.sources(rows).max(), 0)), int(max(across.sources(columns).max(), 0))
+        if self.twin is other:
+            down, across = (
+                axis.table(range(at, at + 1))[0] for axis, at in zip(other.window.axes, (row, column), strict=True)
+            )
+            return int(down[down >= 0].min(initial=down.max())), int(across[across >= 0].min(initial=across.max()))
+        return None
 
     @functools.cached_property
     def uses(self) -> Grid:
@@ -122,6 +157,12 @@ class SumStage(Stage):
     """The kernel meets the window turned 180°."""
     bank: tuple[tuple[Grid, Grid], ...] = ()
     """Where there are several filters, each one's kernel and a thumbnail of its result."""
+    before_turning: Grid | None = None
+    """Where `kernel` is another one turned, that other."""
+
+    @property
+    def partner(self) -> Grid:
+        return self.kernel
 
     @property
     def weights(self) -> Array:
@@ -129,7 +170,6 @@ class SumStage(Stage):
         return values[:, ::-1, ::-1] if self.turned else values
 
     def weight_under(self, row: int, column: int) -> tuple[int, int]:
-        """Return the kernel cell that a tap uses. It also gives the tap of a kernel cell."""
         height, width = self.window.size
         return (height - 1 - row, width - 1 - column) if self.turned else (row, column)
 

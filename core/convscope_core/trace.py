@@ -50,6 +50,15 @@ def input_field(document: Document) -> ArrayField:
     return field
 
 
+def convolution_window(document: Document) -> tuple[Window, bool]:
+    """Return the window that slides over the input, and whether the kernel meets it turned 180°."""
+    bank, sliding = document.bank, document.sliding
+    if bank.depth not in (1, document.channels):
+        raise InputError(f"The filter has {bank.depth} channels, but the input has {document.channels}.")
+    window = sliding.window(document.plane, bank.size)
+    return (window.reversed(), not sliding.flip) if sliding.transposed else (window, sliding.flip)
+
+
 def forward_stages(document: Document) -> list[Stage | Misfit]:
     stages: list[Stage | Misfit] = []
     grid = input_grid(document.source, document.gray)
@@ -111,12 +120,7 @@ def _result(role: str, symbol: str, field: Field, natural: Display | Colouring) 
 
 
 def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
-    bank, sliding = document.bank, document.sliding
-    if bank.depth not in (1, document.channels):
-        raise InputError(f"The filter has {bank.depth} channels, but the input has {document.channels}.")
-    window, turned = sliding.window(document.plane, bank.size), sliding.flip
-    if sliding.transposed:
-        window, turned = window.reversed(), not turned
+    bank, (window, turned) = document.bank, convolution_window(document)
     maps = document.channels // bank.depth
     check_memory(4 * maps * math.prod(window.output_shape), "This output")
     filters = []

@@ -50,6 +50,17 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("A view's zoom is at least 1, and its speed and centre are from 0 to 1.")
 
 
+class LearnView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    step: int = 0
+    speed: float = 0.45
+    reveals: bool = False
+    """Show the hidden kernel before it has been found."""
+
+    def __post_init__(self) -> None:
+        if self.step < 0 or not 0 <= self.speed <= 1:
+            raise InputError("A view's step is not negative, and its speed is from 0 to 1.")
+
+
 NetworkShow = Literal["maps", "kernels", "gradients", "saliency"]
 
 
@@ -93,10 +104,14 @@ class NetworkView(Part, frozen=True):
         )
 
 
-WorkspaceKey = Literal["convolve", "network"]
+WorkspaceKey = Literal["convolve", "backprop", "nudge", "learn", "check", "network"]
 
 
 class Views(Part, frozen=True):
     workspace: WorkspaceKey = "convolve"
     convolve: StepperView = StepperView()
+    backprop: StepperView = StepperView("first")
+    nudge: StepperView = StepperView("first", whole=True)
+    check: StepperView = StepperView("first", whole=True)
+    learn: LearnView = LearnView()
     network: NetworkView = NetworkView()

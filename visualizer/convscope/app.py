@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 
@@ -14,6 +15,7 @@ from convscope.figures.theme import DARK, LIGHT, THEMES
 from convscope.state.preferences import remembered
 from convscope.widgets.style import apply_theme
 from convscope.window import MainWindow
+from convscope_core.files.projects import open_project
 
 PREFERRED_SIZE = QSize(1440, 860)
 COLLECTION_MILLISECONDS = 2000
@@ -57,15 +59,25 @@ def _report_surprises(window: MainWindow) -> None:
 
 
 def run(target: str | None = None) -> int:
+    return _run(lambda window: window.opener.open(Path(target)) if target else None)
+
+
+def run_shown(file: str) -> int:
+    """Open a document that `convscope.show` left in a folder of its own, as an untitled one."""
+    project = open_project(Path(file))
+    Path(file).unlink()
+    Path(file).parent.rmdir()
+    return _run(lambda window: window.filing.take(project, None))
+
+
+def _run(begin: Callable[[MainWindow], object]) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     app = application()
     prepare_interpreter(app)
     window = MainWindow()
     _report_surprises(window)
-    room = window.screen().availableSize()
-    window.resize(PREFERRED_SIZE.boundedTo(room))
+    window.resize(PREFERRED_SIZE.boundedTo(window.screen().availableSize()))
     window.show()
-    if target:
-        window.opener.open(Path(target))
+    begin(window)
     window.filing.offer_recovery()
     return app.exec()

@@ -19,7 +19,7 @@ from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import Toast
 from convscope.widgets.visit_bar import VisitBar
 from convscope.workspaces.opening import Opener
-from convscope.workspaces.registry import TITLES, Workspaces
+from convscope.workspaces.registry import TITLES, Workspaces, tab_of
 
 
 class MainWindow(QWidget):
@@ -67,11 +67,11 @@ class MainWindow(QWidget):
 
     def _show_workspace(self) -> None:
         visit = self.workspaces.visit
-        self._tabs.show_value(self.workspaces.key)
+        self._tabs.show_value(tab_of(self.workspaces.key))
         self._visit_bar.setVisible(visit is not None)
         if visit:
             self._visit_bar.title.setText(visit.title)
-            self._visit_bar.back.setText(f"← Back to {TITLES[visit.views.workspace]}")
+            self._visit_bar.back.setText(f"← Back to {TITLES[tab_of(visit.views.workspace)]}")
         self._fill_menus()
 
     def _fill_menus(self) -> None:

@@ -1,6 +1,7 @@
 """The panel that writes out the arithmetic of the current cell. Zoomed out on a photo, it is the magnifier."""
 
 import math
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
@@ -50,7 +51,7 @@ class _SumSheet(Sheet):
             self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.field.noise, stage.kernel.spellings
         )
         products = Cells(terms, Colouring("signed", -top, top), blank=waiting)
-        kernel = stage.kernel.role.lower()
+        kernel = "kernel" if stage.key == "conv" else stage.kernel.symbol
         self.draw_grids(
             [("window", self.window_cells()), ("turned" if stage.turned else kernel, weights), ("products", products)],
             "×=",
@@ -64,11 +65,6 @@ class _SumSheet(Sheet):
         rounded = [c for c, terms in enumerate(cell.terms) if not exact_bias or any_rounded(terms, self.term_noise)]
         for channel, middle, size in self.lines():
             count, values = self.taken_in(channel), cell.terms[channel].ravel()
-
-            def word(tap: int, channel: int = channel, values: Array = values) -> Word:
-                text = number_text(float(denoised(values[tap], self.term_noise)), TERM_DIGITS)
-                return Word(signed(text, tap == 0, tap % cell.real.shape[1] == 0), *self.tone(channel, tap))
-
             ending = []
             if count == self.taps and cell.sums_channels:
                 inexact = any_rounded(values, self.term_noise)
@@ -76,17 +72,19 @@ class _SumSheet(Sheet):
             elif count == self.taps and cell.bias:
                 ending = [Word(signed(bias, False, True), muted)]
             label = self.label(channel)
-            words = fitted_terms(count, word, size, self.room - words_width(label + ending, size))
+            words = fitted_terms(
+                count, partial(self.term, channel), size, self.room - words_width(label + ending, size)
+            )
             write(self.canvas, self.x, middle, label + words + ending, size, self.room)
 
         if not self.complete:
             self.answer(self._present_product(stage))
         elif cell.sums_channels:
-            partial = denoised(cell.partial_sums, self.term_noise)
+            partials = denoised(cell.partial_sums, self.term_noise)
             ending = [Word(signed(bias, False, True), muted)] * bool(cell.bias) + [Word("  "), *self.results(rounded)]
             room = self.room - words_width(ending, 19)
             self.answer(
-                fitted_terms(self.channels, lambda c: Word(signed(number_text(partial[c]), c == 0)), 19, room) + ending
+                fitted_terms(self.channels, lambda c: Word(signed(number_text(partials[c]), c == 0)), 19, room) + ending
             )
         else:
             self.answer(self.results(rounded))

@@ -1,5 +1,6 @@
 """Typesetting for formulas whose numbers change many times a second: text, fractions, floors and ceilings."""
 
+import math
 from dataclasses import dataclass
 from typing import Union
 
@@ -38,6 +39,8 @@ def on_one_line(formula: Formula) -> Formula:
 
 def formula_width(formula: Formula, size: int, bold: bool = False) -> float:
     match formula:
+        case "⊛" | "⊙":
+            return 0.85 * size
         case str():
             return text_width(formula, size, bold)
         case Over(top, bottom):
@@ -54,6 +57,14 @@ def draw_formula(
     """Draw from `x`, and return where the formula ends."""
     end, stroke = x + formula_width(formula, size, bold), size / (10 if bold else 13)
     match formula:
+        case "⊛" | "⊙":
+            # The typeface has neither.
+            centre, stroke = QPointF((x + end) / 2, middle), max(size / 16, 1.2)
+            canvas.dot(centre, 0.39 * size, None, name, stroke)
+            canvas.dot(centre, 0.08 * size, name)
+            for angle in map(math.radians, (30, 90, 150) * (formula == "⊛")):
+                arm = QPointF(math.cos(angle), math.sin(angle)) * 0.23 * size
+                canvas.line(centre - arm, centre + arm, name, stroke)
         case str():
             canvas.text(x, middle, formula, size, name, bold)
         case Over(top, bottom):

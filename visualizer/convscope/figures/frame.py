@@ -59,8 +59,11 @@ class Frame:
 
     def channel_shown(self, channels: int) -> int | None:
         """Which of a grid's channels its pane shows. None is all three, as colour."""
-        return None if channels == 3 and self.view.channel is None else min(self.channel, channels - 1)
+        is_colour = channels == 3 and self.view.channel is None and not (self.stage and self.stage.by_filter)
+        return None if is_colour else min(self.channel, channels - 1)
 
-
-def channel_name(channel: int, channels: int) -> str:
-    return _COLOURS[channel] if channels == 3 else f"c{channel}"
+    def channel_name(self, channel: int) -> str:
+        assert self.stage
+        if self.stage.by_filter:
+            return f"f{channel}"
+        return _COLOURS[channel] if self.stage.steps.taps[0] == 3 else f"c{channel}"

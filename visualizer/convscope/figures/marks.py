@@ -6,28 +6,42 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
-from convscope.figures.canvas import Canvas
+from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
 from convscope.figures.frame import Frame, Spot
 from convscope.figures.pane import MOST_OUTLINES, Pane
 from convscope.figures.stepper_layout import Layout
+from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
 from convscope_core.numbers import denoised, number_text
 from convscope_core.stages import PoolStage, Stage, SumStage
 
 
 def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+    if isinstance(stage, CompareStage):
+        _mark_wrong_cells(canvas, stage, layout.kernels[0])
     _draw_window(canvas, frame, stage, layout)
     if frame.hover and layout.pane_of(frame.hover):
         _draw_links(canvas, frame.hover, stage, layout)
-    _draw_debug_marks(canvas, frame, layout.result)
+    _draw_debug_marks(canvas, frame, layout.stepped)
     if frame.selection and (pane := layout.pane_of(frame.selection)):
         rect = pane.mark(*frame.selection[2:])
         pane.outline(canvas, rect, canvas.theme.card, 6)
         pane.outline(canvas, rect, canvas.theme.accent, 3)
 
 
+def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, pane: Pane) -> None:
+    rows, columns = pane.visible()
+    if pane.cell >= 2 * SMALLEST_TILE:
+        with canvas.clipped(pane.box):
+            for row, column in np.argwhere(stage.wrong[rows.start : rows.stop, columns.start : columns.stop]).tolist():
+                centre = pane.rect(rows[row], columns[column]).topRight() + QPointF(-0.17, 0.17) * pane.cell
+                canvas.dot(centre, 0.11 * pane.cell, "#c0261c", "#ffffff")
+                for arm in (QPointF(0.045, 0.045), QPointF(0.045, -0.045)):
+                    canvas.line(centre - arm * pane.cell, centre + arm * pane.cell, "#ffffff", 1.4)
+
+
 def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
-    amber, source, result = canvas.theme.amber, layout.source, layout.result
+    amber, source, result = canvas.theme.amber, layout.windowed, layout.stepped
     position, (down, across) = frame.position, stage.window.axes
     row, column = frame.window_at or position[:2]
     top, left = row * down.stride, column * across.stride
@@ -37,30 +51,54 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
     )
 
     stops = [(source, window), (result, cell)]
-    if kernel:
+    if kernel and isinstance(stage, PairStage):
+        stops.insert(1, (kernel, kernel.mark(row, column)))
+        kernel.outline(canvas, stops[1][1], amber, 4)
+    elif kernel:
         block = kernel.box if frame.by_product else layout.kernels[0].box.united(layout.kernels[-1].box)
         stops.insert(1, (kernel, block))
         canvas.box(block, None, amber, corner_radius(kernel.cell), 1.5)
-    _draw_guides(canvas, layout, stops)
+    _draw_guides(canvas, layout, stops[::-1] if stage.scatters else stops)
 
     dilated = (down.span, across.span) != stage.window.size
     if dilated and source.cell >= 4 and down.taps * across.taps <= MOST_OUTLINES:
         source.outline(canvas, window, amber, 1.2, dashed=True)
         for i, j in np.ndindex(*stage.window.size):
             source.outline(canvas, source.rect(top + i * down.dilation, left + j * across.dilation), amber, 3)
+        if stage.key == "kernel":
+            _draw_inserted_zeros(canvas, stage, source, (top, left))
     else:
         source.outline(canvas, window, amber, 2 if frame.by_product else 4)
 
     _, i, j = stage.steps.tap(position)
     if frame.by_product:
         source.outline(canvas, source.mark(top + i * down.dilation, left + j * across.dilation), amber, 5)
-        if kernel and isinstance(stage, SumStage):
+        if kernel and not isinstance(stage, PairStage):
             kernel.outline(canvas, kernel.mark(*stage.weight_under(i, j)), amber, 5)
-    if isinstance(stage, PoolStage) and stage.pool.kind == "max" and (row, column) == position[:2]:
-        draw_winners(canvas, frame, stage, source, (top, left))
-    if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage):
+    pooling = stage.forward if isinstance(stage, RouteStage) else stage
+    if isinstance(pooling, PoolStage) and pooling.pool.kind == "max" and (row, column) == position[:2]:
+        draw_winners(canvas, frame, pooling, source, (top, left))
+    if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage | TotalStage):
         _draw_running_sum(canvas, frame, stage, result)
     result.outline(canvas, cell, amber, 4)
+
+
+def _draw_inserted_zeros(canvas: Canvas, stage: Stage, pane: Pane, corner: tuple[float, float]) -> None:
+    """Between the taps of a spread-out gradient, the input is multiplied by zero."""
+    down, across = stage.window.axes
+    with canvas.clipped(pane.box):
+        for i, j in np.ndindex(down.span, across.span) if pane.cell >= 2 * SMALLEST_TILE else ():
+            if i % down.dilation or j % across.dilation:
+                rect = pane.rect(corner[0] + i, corner[1] + j).adjusted(2, 2, -2, -2)
+                canvas.box(rect, colour(canvas.theme.card, 0.9), radius=corner_radius(pane.cell))
+                canvas.text(
+                    rect.center().x(),
+                    rect.center().y(),
+                    "× 0",
+                    int(0.22 * pane.cell + 3),
+                    canvas.theme.muted,
+                    align="centre",
+                )
 
 
 def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[Pane, QRectF]]) -> None:
@@ -94,7 +132,7 @@ def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: Pane, cor
             canvas.dot(centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, 1.2)
 
 
-def _draw_running_sum(canvas: Canvas, frame: Frame, stage: SumStage, pane: Pane) -> None:
+def _draw_running_sum(canvas: Canvas, frame: Frame, stage: Stage, pane: Pane) -> None:
     row, column, term = frame.position
     if pane.cell < 2 * SMALLEST_TILE:
         return
@@ -109,17 +147,17 @@ def _draw_running_sum(canvas: Canvas, frame: Frame, stage: SumStage, pane: Pane)
 def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: Layout) -> None:
     """An output lights its window, an input the outputs that it feeds, a weight each pixel that it multiplies."""
     accent, (down, across) = canvas.theme.accent, stage.window.axes
-    match hover.role:
-        case "result":
-            layout.source.highlight(canvas, *stage.landing(hover.row, hover.column), accent)
-        case "source":
-            layout.result.highlight(
-                canvas, down.outputs_reading(hover.row), across.outputs_reading(hover.column), accent
-            )
-        case "kernel" if isinstance(stage, SumStage):
-            i, j = stage.weight_under(hover.row, hover.column)
-            rows, columns = down.landing(range(down.outputs))[:, i], across.landing(range(across.outputs))[:, j]
-            layout.source.highlight(canvas, rows, columns, accent)
+    if isinstance(stage, PairStage):
+        for _, each in layout.panes():
+            each.highlight(canvas, np.array([hover.row]), np.array([hover.column]), accent)
+    elif hover.role == "kernel":
+        i, j = stage.weight_under(hover.row, hover.column)
+        rows, columns = down.landing(range(down.outputs))[:, i], across.landing(range(across.outputs))[:, j]
+        layout.windowed.highlight(canvas, rows, columns, accent)
+    elif layout.pane_of(hover) is layout.stepped:
+        layout.windowed.highlight(canvas, *stage.landing(hover.row, hover.column), accent)
+    else:
+        layout.stepped.highlight(canvas, down.outputs_reading(hover.row), across.outputs_reading(hover.column), accent)
     if pane := layout.pane_of(hover):
         pane.outline(canvas, pane.mark(hover.row, hover.column), accent, 2.5)
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width, on_one_line
+from convscope.figures.gradient_rules import gradient_rule
 from convscope.figures.theme import text_width
 from convscope_core.arrays import shape_text
 from convscope_core.numbers import number_text
@@ -14,6 +15,8 @@ from convscope_core.trace import Trace
 from convscope_core.window import Axis
 
 ARROW = 26
+_SIBLINGS = ("bias", "scatter", "turned", "pixel")
+"""Stages that stand beside the one before, and do not follow from it."""
 
 
 def _stack_shape(grid: Grid, copies: int) -> str:
@@ -23,7 +26,9 @@ def _stack_shape(grid: Grid, copies: int) -> str:
 
 def _shapes(stage: Stage | Misfit, trace: Trace) -> str:
     if isinstance(stage, Misfit):
-        return "cannot work"
+        return "no answer yet" if stage.key == "waiting" else "cannot work"
+    if stage.caption:
+        return stage.caption
     first = trace.stages[0]
     filters = max(len(first.bank), 1) if isinstance(first, SumStage) else 1
     if isinstance(stage, ActivationStage):
@@ -32,12 +37,14 @@ def _shapes(stage: Stage | Misfit, trace: Trace) -> str:
 
 
 def chip_rects(trace: Trace, strip: QRectF) -> list[QRectF]:
-    widths = [max(text_width(s.title, 14, True), text_width(_shapes(s, trace), 12), 84) + 28 for s in trace.stages]
-    squeeze = min(1, (strip.width() - ARROW * (len(widths) - 1)) / sum(widths))
+    least = 84 if len(trace.stages) < 4 else 40
+    widths = [max(text_width(s.title, 14, True), text_width(_shapes(s, trace), 12), least) + 28 for s in trace.stages]
+    gaps = [0 if stage is trace.stages[0] else 6 if stage.key in _SIBLINGS else ARROW for stage in trace.stages]
+    squeeze = min(1, (strip.width() - sum(gaps)) / sum(widths))
     rects, x = [], strip.left()
-    for width in widths:
-        rects.append(QRectF(x, strip.top(), width * squeeze, strip.height()))
-        x += width * squeeze + ARROW
+    for gap, width in zip(gaps, widths, strict=True):
+        rects.append(QRectF(x + gap, strip.top(), width * squeeze, strip.height()))
+        x = rects[-1].right()
     return rects
 
 
@@ -47,9 +54,9 @@ def draw_pipeline(canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | 
         chosen, room = stage is current, rect.width() - 20
         canvas.box(rect, theme.accent_wash if chosen else theme.card, theme.accent if chosen else theme.line, 9)
         canvas.text(rect.left() + 14, middle - 9, stage.title, 14, bold=True, room=room)
-        tone = theme.danger if isinstance(stage, Misfit) else theme.muted
+        tone = theme.danger if isinstance(stage, Misfit) and stage.key != "waiting" else theme.muted
         canvas.text(rect.left() + 14, middle + 10, _shapes(stage, trace), 12, tone, room=room)
-        if rect is not rects[0]:
+        if rect is not rects[0] and stage.key not in _SIBLINGS:
             canvas.text(rect.left() - ARROW / 2, middle, "→", 14, theme.muted, align="centre")
     if isinstance(current, Stage):
         _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current, trace))
@@ -59,7 +66,7 @@ def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: list[Form
     """Draw the largest form that fits, giving up the general rule before the numbers, and at last stacking them."""
     middle, theme = room.center().y(), canvas.theme
     in_a_row = tuple(part for each in filled for part in ("     ", each))[1:]
-    for lead, size in ((general, 16), (general, 14), (general, 12), ("", 15), ("", 13)):
+    for lead, size in ((general, 16), (general, 14), (general, 12), ("", 15), ("", 13), ("", 11)):
         width = formula_width(lead, size) + formula_width(in_a_row, size, True)
         if width <= room.width():
             x = draw_formula(canvas, room.right() - width, middle, lead, size, theme.muted)
@@ -76,6 +83,8 @@ def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: list[Form
 
 def _rule(stage: Stage, trace: Trace) -> tuple[Formula, list[Formula]]:
     """Return the rule in symbols, and with the numbers of each axis where they differ."""
+    if (formula := gradient_rule(stage)) is not None:
+        return "", [formula]
     if isinstance(stage, ActivationStage):
         return f"{stage.result.symbol} = ", [activation_formula(stage, stage.source.symbol)]
     axes, rule = stage.window.axes, _size_rule

@@ -7,14 +7,14 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells
-from convscope.figures.frame import Frame, channel_name
+from convscope.figures.frame import Frame
 from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
-from convscope.figures.sums import Word, equals, write
+from convscope.figures.sums import TERM_DIGITS, Word, equals, signed, write
 from convscope_core.arrays import Array
 from convscope_core.colouring import finite_range
 from convscope_core.costs import layer_costs
-from convscope_core.numbers import denoised, noise_floor
+from convscope_core.numbers import denoised, noise_floor, number_text
 from convscope_core.stages import PoolStage, Stage
 
 MOST_SIDE = 5
@@ -34,7 +34,7 @@ class Sheet:
         largest = max(map(abs, finite_range(self.cell.terms)))
         self.term_noise = weight * stage.source.field.noise + noise_floor(np.float64, largest * self.taps)
         """Terms are worked out here in 64 bits, so they are finer than the result."""
-        self.name = f"{stage.result.symbol}[{frame.position.row}, {frame.position.column}]"
+        self.name = f"{stage.stepped.symbol}[{frame.position.row}, {frame.position.column}]"
         self.x = panel.left() + 10
         """Where the next thing is drawn."""
 
@@ -69,7 +69,7 @@ class Sheet:
         share = 0.56 if height < 3 and width > 3 else 0.46
         size = min((self.panel.height() - 30) / height, (share * self.panel.width() - 2 * SIGN_GAP) / 3 / width, 52)
         top = self.panel.top() + 24 + (self.panel.height() - 30 - height * size) / 2
-        note = f", {channel_name(self.channel, self.channels)}" if self.channels > 1 else ""
+        note = f", {self.frame.channel_name(self.channel)}" if self.channels > 1 else ""
         note += " (part)" if (height, width) != self.stage.window.size else ""
         placed = []
         for index, (label, cells) in enumerate(grids):
@@ -120,25 +120,28 @@ class Sheet:
 
     def label(self, channel: int) -> list[Word]:
         tone = self.theme.ink if channel == self.channel else self.theme.muted
-        return [Word(f"{channel_name(channel, self.channels)}   ", tone, True)] * (self.channels > 1)
+        return [Word(f"{self.frame.channel_name(channel)}   ", tone, True)] * (self.channels > 1)
 
     def tone(self, channel: int, tap: int) -> tuple[str | None, bool]:
         current = self.frame.by_product and channel * self.taps + tap == self.taken - 1
         return (self.theme.amber_ink, True) if current else (None, False)
+
+    def term(self, channel: int, tap: int) -> Word:
+        """One term of a sum, with a wider gap where a row of the window begins."""
+        text = number_text(float(denoised(self.cell.terms[channel].flat[tap], self.term_noise)), TERM_DIGITS)
+        return Word(signed(text, tap == 0, tap % self.cell.real.shape[1] == 0), *self.tone(channel, tap))
 
     def results(self, rounded: Collection[int]) -> list[Word]:
         """The value of the cell, or one for each channel near the current one. `rounded` channels lost digits."""
         if len(self.cell.result) == 1:
             return [Word(self._result(0, bool(rounded)), None, True)]
         done = [channel for channel, _, _ in self.lines() if self.taken_in(channel) == self.taps]
-        return [
-            Word(f"{channel_name(c, self.channels)} {self._result(c, c in rounded)}     ", None, True) for c in done
-        ]
+        return [Word(f"{self.frame.channel_name(c)} {self._result(c, c in rounded)}     ", None, True) for c in done]
 
     def _result(self, channel: int, rounded: bool) -> str:
         """The engine's value, which is "equal" only if the terms do add up to it: 32 bits may fall short."""
         shown, total = float(denoised(self.cell.result[channel], self.noise)), float(self.cell.totals[channel])
-        differs = abs(shown - total) > self.term_noise * self.taps + 1e-13 * abs(total)
+        differs = abs(shown - total) > self.term_noise * min(self.taps, 100) + 1e-13 * abs(total)
         return equals(shown, 0, from_rounded=rounded or differs)
 
     def write_footnote(self) -> None:
@@ -149,6 +152,16 @@ class Sheet:
             words = [Word(f"{self.stage.stepped.symbol}[{pin[0]}, {pin[1]}]:  ", muted)]
             words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
             write(self.canvas, self.x + 18, middle, words, 13, self.room - 18)
+        elif self.stage.note:
+            tone = {"✗": self.theme.danger, "✓": self.theme.good}.get(self.stage.note[0])
+            write(
+                self.canvas,
+                self.x,
+                middle,
+                [Word(self.stage.note, tone or muted, bool(tone))],
+                15 if tone else 12,
+                self.room,
+            )
         elif self.stage.key == "conv":
             own, dense = layer_costs(self.frame.trace.document)
             parameters, products = map(_rough, dense)

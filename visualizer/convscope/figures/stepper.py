@@ -1,18 +1,22 @@
 """The stepper's figure: a pure function of a frame and a size."""
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from convscope.figures.arithmetic import draw_arithmetic
 from convscope.figures.canvas import Canvas
-from convscope.figures.cells import draw_legend
-from convscope.figures.frame import Frame, Role, channel_name
+from convscope.figures.cells import SMALLEST_TILE, draw_legend
+from convscope.figures.formula import draw_formula, formula_width
+from convscope.figures.frame import Frame, Role
+from convscope.figures.gradient_sheets import draw_sheet
 from convscope.figures.marks import draw_marks
 from convscope.figures.pane import Pane, frame_shape
 from convscope.figures.pipeline import chip_rects, draw_pipeline
 from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, Layout, lay_out
 from convscope.figures.theme import text_width
 from convscope_core.arrays import shape_text
+from convscope_core.backward.stages import PairStage, ScatterStage
 from convscope_core.colouring import DISPLAY_TITLES
 from convscope_core.numbers import denoised, is_exact, number_text
 from convscope_core.stages import Misfit, Stage, SumStage
@@ -34,13 +38,13 @@ class StepperFigure:
         canvas.layer((frame.trace, frame.view.stage, panes), self._rect, canvas.theme.page, self._draw_still)
         if not (stage and layout):
             return
-        self._draw_result(canvas, stage, layout.result)
+        self._draw_result(canvas, stage, self._result_so_far(stage, layout.result))
         for role in layout.slots:
             self._draw_subtitle(canvas, stage, layout, role)
         draw_marks(canvas, frame, stage, layout)
         panel = self.cards.arithmetic.adjusted(12, 4, -12, -4)
         key = (stage, frame.position, frame.by_product, frame.channel, frame.view.display, frame.pinned_values)
-        canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_arithmetic(inner, panel, frame, stage))
+        canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_sheet(inner, panel, frame, stage))
 
     def _draw_still(self, canvas: Canvas) -> None:
         """Draw what does not change from one step to the next."""
@@ -48,7 +52,13 @@ class StepperFigure:
         stage = self.frame.trace.stage(self.frame.view.stage)
         draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage)
         if isinstance(stage, Misfit):
-            draw_message(canvas, cards.grids.united(cards.arithmetic), "This cannot work yet", stage.message)
+            waits = stage.key == "waiting"
+            draw_message(
+                canvas,
+                cards.grids.united(cards.arithmetic),
+                "Check my answer" if waits else "This cannot work yet",
+                stage.message,
+            )
             return
         assert layout
         canvas.card(cards.grids)
@@ -57,16 +67,17 @@ class StepperFigure:
         layout.result.draw_blank(canvas)
         for pane in layout.kernels:
             pane.draw(canvas)
-            if (depth := pane.grid.field.shape[0]) > 1:
-                name = channel_name(pane.channel or 0, depth)
+            if pane.grid.field.shape[0] > 1 and pane.channel is not None:
+                name = self.frame.channel_name(pane.channel)
                 canvas.text(pane.box.left() - 6, pane.box.top() + 9, name, 12, theme.muted, True, "right")
         for role, pane in dict(layout.panes()).items():
-            title, slot = f"{pane.grid.role} {pane.grid.symbol}", layout.slots[role]
+            title, slot = _title(layout, role), layout.slots[role]
             x = _heading_left(layout, role, text_width(title, 16, True))
             canvas.text(x, slot.top() - HEADING + 22, title, 16, bold=True, room=slot.right() + 40 - x)
             if role != "kernel":
                 self._draw_legend(canvas, pane, slot)
         self._draw_operators(canvas, stage, layout)
+        self._draw_turn(canvas, layout)
         self._draw_tabs(canvas, layout)
         self._draw_bank(canvas, layout)
 
@@ -86,11 +97,25 @@ class StepperFigure:
             canvas.text(centre.x(), centre.y() - 13, stage.title, 14, muted, align="centre")
             canvas.text(centre.x(), centre.y() + 10, "→", 26, muted, align="centre")
             return
-        canvas.dot(centre, 10, None, muted, 1.6)
-        for angle in np.radians((30, 90, 150)):
-            arm = QPointF(np.cos(angle), np.sin(angle)) * 6
-            canvas.line(centre - arm, centre + arm, muted, 1.6)
-        canvas.text(others[0].x(), centre.y() - 1, "=", 26, muted, align="centre")
+        sign = stage.operator if isinstance(stage, PairStage) else "×" if stage.scatters else "⊛"
+        for place, text in ((centre, sign), (others[0], "→" if stage.scatters else "=")):
+            draw_formula(canvas, place.x() - formula_width(text, 26) / 2, place.y(), text, 26, muted)
+
+    def _draw_turn(self, canvas: Canvas, layout: Layout) -> None:
+        if not layout.unturned:
+            return
+        layout.unturned.draw(canvas)
+        above, below, theme = layout.unturned.box, layout.kernels[0].box, canvas.theme
+        middle = (above.bottom() + below.top()) / 2
+        canvas.text(above.center().x(), middle, "↓  turn 180°", 13, theme.accent, True, "centre")
+        # The dot follows one corner round.
+        for pane, corner, inward in (
+            (layout.unturned, above.topLeft(), 1),
+            (layout.kernels[0], below.bottomRight(), -1),
+        ):
+            canvas.dot(
+                corner + QPointF(0.16, 0.16) * inward * pane.cell, max(0.07 * pane.cell, 2.5), theme.accent, theme.card
+            )
 
     def _draw_tabs(self, canvas: Canvas, layout: Layout) -> None:
         theme = canvas.theme
@@ -119,14 +144,22 @@ class StepperFigure:
         kernel, made = layout.bank[selected]
         canvas.box(kernel.box.united(made.box).adjusted(-3, -3, 3, 3), None, theme.accent, 5, 2)
 
+    def _result_so_far(self, stage: Stage, pane: Pane) -> Pane:
+        if isinstance(stage, ScatterStage) and not self.frame.view.whole and pane.cell >= SMALLEST_TILE:
+            return replace(pane, grid=stage.so_far(self.frame.position))
+        return pane
+
     def _draw_result(self, canvas: Canvas, stage: Stage, pane: Pane) -> None:
         """Fill in the cells that the window has passed."""
         row, column, term = self.frame.position
         done = column + (term == stage.steps.terms - 1)
-        if self.frame.view.whole:
+        if self.frame.view.whole or self.frame.position == stage.steps.last or pane.grid is not stage.result:
             pane.draw(canvas)
             return
-        for part in (pane.rect(0, 0, row, stage.steps.columns), pane.rect(row, 0, 1, done)):
+        parts = [pane.rect(0, 0, row, stage.steps.columns), pane.rect(row, 0, 1, done)]
+        for part in (
+            [pane.rect(0, 0, stage.window.rows.start(row), stage.window.columns.reach)] if stage.scatters else parts
+        ):
             with canvas.clipped(part.intersected(pane.box)):
                 pane.draw(canvas)
 
@@ -135,16 +168,24 @@ class StepperFigure:
         hover, slot = self.frame.hover, layout.slots[role]
         pane = layout.pane_of(hover) if hover and hover.role == role else None
         text, tone = self._description(stage, layout, role), canvas.theme.muted
-        if hover and pane and (role != "result" or self.frame.view.whole or hover[2:] <= self.frame.position[:2]):
-            text, tone = _reading(pane, hover.row, hover.column), canvas.theme.accent
-        title = dict(layout.panes())[role].grid
-        x = _heading_left(layout, role, text_width(f"{title.role} {title.symbol}", 16, True))
+        if (
+            hover
+            and pane
+            and (role != "result" or self.frame.view.whole or stage.scatters or hover[2:] <= self.frame.position[:2])
+        ):
+            text, tone = (
+                _reading(self._result_so_far(stage, pane) if role == "result" else pane, hover.row, hover.column),
+                canvas.theme.accent,
+            )
+        x = _heading_left(layout, role, text_width(_title(layout, role), 16, True))
         x = max(min(x, slot.right() + 20 - text_width(text, 12)), slot.left() - 20)
         canvas.text(x, slot.top() - HEADING + 42, text, 12, tone, room=slot.right() + 24 - x)
 
     def _description(self, stage: Stage, layout: Layout, role: Role) -> str:
-        if role == "kernel" and isinstance(stage, SumStage):
+        if role == "kernel" and stage.key == "conv" and isinstance(stage, SumStage):
             return f"{stage.kernel.shape_text}, {'used turned 180°' if stage.turned else 'not flipped'}"
+        if role == "kernel":
+            return layout.kernels[0].grid.shape_text
         pane = layout.source if role == "source" else layout.result
         text, (down, across) = pane.grid.shape_text, pane.frame.axes
         if frame_shape(pane.frame) != pane.frame.input_shape:
@@ -154,6 +195,12 @@ class StepperFigure:
         return text + (
             f" · zoom {number_text(self.frame.view.zoom, 2)}×" if self.frame.view.zoom > 1 and role == "source" else ""
         )
+
+
+def _title(layout: Layout, role: Role) -> str:
+    grid = dict(layout.panes())[role].grid
+    title = f"{grid.role} {grid.symbol}".strip()
+    return title if text_width(title, 16, True) < layout.slots[role].width() + 24 else grid.symbol or title
 
 
 def _heading_left(layout: Layout, role: Role, width: float) -> float:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from convscope.figures.frame import Frame, Role, Spot, channel_name
+from convscope.figures.frame import Frame, Role, Spot
 from convscope.figures.pane import Pane, frame_shape, plain_frame
 from convscope.figures.theme import text_width
+from convscope_core.backward.stages import PairStage, RouteStage
+from convscope_core.limits import MAX_KERNEL_SIDE
 from convscope_core.stages import Grid, PoolStage, Stage, SumStage
 from convscope_core.window import Pair, Window
 
@@ -19,6 +21,8 @@ LARGEST_CELL = 76
 COMFORTABLE_CELL = 50
 NARROWEST_SLOT = 150
 SLICE_GAP = 8
+TURN_GAP = 26
+FEW_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -50,16 +54,19 @@ class Layout:
     bank: list[tuple[Pane, Pane]] = field(default_factory=list)
     tabs: list[tuple[QRectF, str, int | None]] = field(default_factory=list)
     """Buttons that choose the channel."""
+    scatters: bool = False
+    unturned: Pane | None = None
+    """The kernel before it was turned."""
 
     @property
     def windowed(self) -> Pane:
         """The pane that the window slides over."""
-        return self.source
+        return self.result if self.scatters else self.source
 
     @property
     def stepped(self) -> Pane:
         """The pane whose cells are the steps."""
-        return self.result
+        return self.source if self.scatters else self.result
 
     def panes(self) -> list[tuple[Role, Pane]]:
         kernels: list[tuple[Role, Pane]] = [("kernel", pane) for pane in self.kernels]
@@ -79,7 +86,7 @@ class Layout:
         """Return the pane that shows a spot, if there still is one."""
         for role, pane in self.panes():
             rows, columns = frame_shape(pane.frame)
-            if role == spot.role and (role != "kernel" or pane.channel == spot.channel):
+            if role == spot.role and (len(self.kernels) == 1 or role != "kernel" or pane.channel == spot.channel):
                 return pane if spot.row < rows and spot.column < columns else None
         return None
 
@@ -101,29 +108,40 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
     if bank:
         room.setWidth(room.width() * (0.84 if len(bank) <= 4 else 0.76))
         bank_room.setLeft(room.right() + PADDING)
-    kernel = stage.kernel if isinstance(stage, SumStage) else None
-    source = stage.uses if view.uses else stage.source
-    frames = stage.window, plain_frame(stage.result)
-    channels = _kernel_channels(frame, kernel, room.height())
+    kernel, source = stage.partner, stage.uses if view.uses and not stage.scatters else stage.source
+    frames = (plain_frame(source), stage.window) if stage.scatters else (stage.window, plain_frame(stage.result))
+    unturned = stage.before_turning if isinstance(stage, SumStage) else None
+    # A map between the two is shown and zoomed like them. A kernel has a pane for each slice.
+    is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.field.shape[1:]) > MAX_KERNEL_SIDE)
+    channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
     kernel_shape = (kernel.field.shape[1] * len(channels), kernel.field.shape[2]) if kernel else None
-    slots, cells = _share_out(room, frame_shape(frames[0]), kernel_shape, frame_shape(frames[1]), len(channels))
+    slots, cells = _share_out(room, frame_shape(frames[0]), kernel_shape, frame_shape(frames[1]), len(channels), is_map)
+    largest = max(*frame_shape(frames[0]), *frame_shape(frames[1]))
 
     def placed(role: Role, grid: Grid, window: Window, padding_text: str = "0") -> Pane:
         colouring, channel = grid.colouring(view.display), frame.channel_shown(grid.field.shape[0])
-        cell = cells[role] * view.zoom
-        return Pane.placed(grid, window, colouring, channel, slots[role], cell, view.centre, padding_text)
+        zoom = view.zoom if max(frame_shape(window)) > min(largest / 20, 8) else 1
+        return Pane.placed(grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text)
 
     layout = Layout(
         placed("source", source, frames[0], "" if view.uses else padding_text(stage)),
-        placed("result", stage.result, frames[1]),
+        placed("result", stage.result, frames[1], ""),
         slots,
+        scatters=stage.scatters,
     )
-    if kernel:
-        slot, pitch = slots["kernel"], kernel.field.shape[1] * cells["kernel"] + SLICE_GAP
+    if kernel and is_map:
+        layout.kernels = [placed("kernel", kernel, plain_frame(kernel))]
+    elif kernel:
+        slot, rows = slots["kernel"], kernel.field.shape[1]
+        cell = min(cells["kernel"], max(slot.height() - 2 * TURN_GAP, 9) / 3 / rows) if unturned else cells["kernel"]
         for place, channel in enumerate(channels):
-            spot = slot.translated(0, (place - (len(channels) - 1) / 2) * pitch)
-            layout.kernels.append(
-                Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), channel, spot, cells["kernel"])
+            spot = slot.translated(0, (place - (len(channels) - 1) / 2) * (rows * cell + SLICE_GAP))
+            layout.kernels.append(Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), channel, spot, cell))
+        if unturned:
+            above = QRectF(slot.topLeft(), QPointF(slot.right(), layout.kernels[0].box.top() - TURN_GAP))
+            small = min(cell, max(above.height(), 1) / rows)
+            layout.unturned = Pane.placed(
+                unturned, plain_frame(unturned), unturned.colouring(), channels[0], above, small
             )
     layout.bank = _bank_panes(frame, bank, bank_room)
     layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
@@ -132,6 +150,8 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
 
 def padding_text(stage: Stage) -> str:
     """What a cell of zero padding counts as."""
+    if isinstance(stage, RouteStage):
+        return padding_text(stage.forward)
     if not isinstance(stage, PoolStage):
         return "0"
     if stage.pool.kind == "max":
@@ -149,9 +169,9 @@ def _kernel_channels(frame: Frame, kernel: Grid | None, height: float) -> list[i
 
 
 def _share_out(
-    room: QRectF, source: Pair, kernel: Pair | None, result: Pair, slices: int
+    room: QRectF, source: Pair, kernel: Pair | None, result: Pair, slices: int, is_map: bool
 ) -> tuple[dict[Role, QRectF], dict[Role, float]]:
-    """Give each grid a slot and a cell size: one size for all if they are small, else half each for the pictures."""
+    """Give each grid a slot and a cell size: one size for all if they are small, else equal room for the pictures."""
     every: dict[Role, Pair | None] = {"source": source, "kernel": kernel, "result": result}
     shapes = {role: shape for role, shape in every.items() if shape}
     gaps = OPERATOR * 2 if kernel else OPERATOR * 2.5
@@ -167,11 +187,17 @@ def _share_out(
         cell -= 1
     cells, widths = sized(cell)
     if cell < 24:
-        if kernel:
-            cells["kernel"] = min(46, kernel_cell, max(0.16 * width / kernel[1], min(30, 0.26 * width / kernel[1])))
-            widths["kernel"] = max(kernel[1] * cells["kernel"], 110)
-        for role in ("source", "result"):
-            widths[role] = max((width - widths.get("kernel", 0)) / 2, 10)
+        small = [
+            role for role in list(shapes)[1:] if max(shapes[role]) <= FEW_COLUMNS or (role == "kernel" and not is_map)
+        ]
+        for role in small:
+            rows, columns = shapes[role]
+            tallest = kernel_cell if role == "kernel" else height / rows
+            cells[role] = min(46, tallest, max(0.16 * width / columns, min(30, 0.26 * width / columns)))
+            widths[role] = max(columns * cells[role], 110 if role == "kernel" else NARROWEST_SLOT)
+        pictures = [role for role in shapes if role not in small]
+        for role in pictures:
+            widths[role] = max((width - sum(widths[each] for each in small)) / len(pictures), 10)
             cells[role] = min(widths[role] / shapes[role][1], height / shapes[role][0], LARGEST_CELL)
     else:
         # A kernel is for editing, and a pooled result for reading: neither need be as small as a large input's cells.
@@ -218,16 +244,14 @@ def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF)
 
 
 def _channel_tabs(frame: Frame, channels: int, slot: QRectF) -> list[tuple[QRectF, str, int | None]]:
-    tabs: list[tuple[str, int | None]] = [
-        (channel_name(channel, channels), channel) for channel in range(min(channels, 4))
-    ]
+    tabs: list[tuple[str, int | None]] = [(frame.channel_name(channel), channel) for channel in range(min(channels, 4))]
     if channels == 1:
         return []
-    if channels == 3:
+    if channels == 3 and not (frame.stage and frame.stage.by_filter):
         tabs.insert(0, ("All", None))
     elif channels > 4:
         here = frame.channel
-        tabs = [("‹", (here - 1) % channels), (channel_name(here, channels), here), ("›", (here + 1) % channels)]
+        tabs = [("‹", (here - 1) % channels), (frame.channel_name(here), here), ("›", (here + 1) % channels)]
     widths = [max(text_width(title, 12) + 12, 22) for title, _ in tabs]
     x, placed = slot.right() - sum(widths), []
     for (title, channel), width in zip(tabs, widths, strict=True):

@@ -37,6 +37,9 @@ class Stepper(Player):
         """Where playing pauses, short of the end."""
         self.held = False
         """Playing waits, while `stop_at` is being found."""
+        self.always_whole = False
+        """The result is there to be read, not filled in."""
+        self.just_restored = False
         self._build = build
         self._wanted_stage = view.stage
         self._wanted_view: StepperView | None = None
@@ -117,12 +120,16 @@ class Stepper(Player):
         elif old_trace and old_trace.document.plane != trace.document.plane:
             self.view = self._opening_view(trace)
             self.playing = False
+        elif stage and before and (cell := stage.linked_cell(before, *position[:2])):
+            self.view = replace(self.view, position=stage.steps.cell(*cell))
         elif stage and before and stage.key != before.key and not self.view.whole:
             self.view = replace(self.view, position=None)
         elif stage and before:
             self.view = replace(self.view, position=stage.steps.carried_over(position, before.steps))
         if not view and stage and before and stage.key != before.key:
             self.view = replace(self.view, pin=None, breakpoints=replace(self.view.breakpoints, cells=()))
+        self.view = replace(self.view, whole=self.view.whole or self.always_whole)
+        self.just_restored = view is not None
         self.playing &= stage is not None
         self._glide_seconds = 0
         self.traced.emit()
@@ -178,7 +185,11 @@ class Stepper(Player):
         self.pause()
         if self.stage:
             steps, unit = self.stage.steps, self._scrub_unit
-            self.go(steps.end_of(round(progress * (steps.count(unit) - 1)), unit), GLIDE_SECONDS / 2, whole=False)
+            self.go(
+                steps.end_of(round(progress * (steps.count(unit) - 1)), unit),
+                GLIDE_SECONDS / 2,
+                whole=self.always_whole,
+            )
 
     # Playing
 
@@ -197,8 +208,8 @@ class Stepper(Player):
             return
         steps = self.stage.steps
         # With nothing left to fill in, playing starts over; but not when zoomed in on a place.
-        if self.position == steps.last or (self.view.whole and self.view.zoom == 1):
-            self.go(steps.end_of(0, self._scrub_unit), whole=False)
+        if self.position == steps.last or (self.view.whole and self.view.zoom == 1 and not self.always_whole):
+            self.go(steps.end_of(0, self._scrub_unit), whole=self.always_whole)
             self._owed = 0
         else:
             self._owed = 1

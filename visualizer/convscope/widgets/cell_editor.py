@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 Place = tuple[int | None, int, int]
 """Channel (None for all), row and column."""
-Write = Callable[[Document, Place, Array, Iterable[str]], Document]
+Corner = tuple[list[int], int, int]
+"""The channels of the document's array, a row and a column."""
+Write = Callable[[Document, Corner, Array, Iterable[str]], Document]
 """Puts a block of values, some typed as fractions, into a document's grid."""
 
 _ENTER = (Key.Key_Return, Key.Key_Enter)
@@ -65,8 +67,11 @@ class CellEditor(QLineEdit):
 
     def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
         if target := self.editable(spot):
-            write, before = self._writers[target[0].grid.symbol], self._before
-            self._session.edit(lambda document: write(before or document, target[1], block, fractions), gesture)
+            grid, (channel, row, column) = target[0].grid, target[1]
+            channels = list(grid.origin or range(grid.field.shape[0]))
+            place = (channels if channel is None else channels[channel : channel + 1], row, column)
+            write, before = self._writers[grid.symbol], self._before
+            self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
 
     def paste_block(self, text: str) -> None:
         """Write a pasted block with its corner at the selected cell."""
@@ -86,7 +91,7 @@ class CellEditor(QLineEdit):
             return
         pane, place = target
         # The figure may be a moment behind a fast wheel, so count from the document.
-        value = float(self._session.document.bank.kernel[place[0] or 0, place[1], place[2]])
+        value = float(self._session.document.bank.kernel[(pane.grid.origin or (place[0] or 0,))[0], place[1], place[2]])
         weights, parts = pane.grid.field.whole(), 10.0
         if np.array_equal(weights, weights.round()):
             parts = 1

@@ -232,7 +232,7 @@ class StepperView(FigureView):
         if not (layout and (spot := layout.spot_at(point))):
             return
         self.editor.finish()
-        if spot.role == "kernel":
+        if spot.role == "kernel" and layout.kernels[0].grid.symbol == "K":
             # A touchpad sends fractions of a notch.
             self._notches += event.angleDelta().y() / 120
             if notches := int(self._notches):

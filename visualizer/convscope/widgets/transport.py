@@ -71,6 +71,8 @@ class Transport(QFrame):
         tips = {unit: f"Step by {title.lower()} ({title[0]})" for unit, title in player.units.items()}
         self._units = Segments(player.units, tips)
         self._units.setFixedWidth(70 * len(player.units))
+        if not player.units:
+            self._units.hide()
         self._units.chosen.connect(player.set_unit)
         self._scrubber = Slider("Position", "Drag to any position (Home, End)")
         self._scrubber.slid.connect(player.scrub)

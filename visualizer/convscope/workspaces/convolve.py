@@ -10,6 +10,7 @@ from convscope.commands import Command
 from convscope.figures.frame import Spot
 from convscope.state.session import Session
 from convscope.widgets.controls import button
+from convscope.widgets.form import Form
 from convscope.widgets.stepper_view import Tool
 from convscope.workspaces.input_tools import Brush, Crop, write_input, write_weights
 from convscope.workspaces.layer_controls import LayerControls
@@ -32,10 +33,10 @@ _CONDITIONS = {
 }
 
 
-def add_input_choice(workspace: SteppingWorkspace) -> None:
-    session = workspace.session
-    workspace.form.heading("Input")
-    workspace.form.choice(
+def add_input_choice(form: Form) -> None:
+    session = form.session
+    form.heading("Input")
+    form.choice(
         "Input",
         "An example, a photo or a pattern. You can also drop a file on the window.",
         lambda: _INPUTS,
@@ -72,7 +73,7 @@ class ConvolveWorkspace(SteppingWorkspace):
 
     def _add_input_controls(self) -> None:
         form, session = self.form, self.session
-        add_input_choice(self)
+        add_input_choice(form)
         draw = button(
             "Draw", "Paint on the input (D). Double-click a cell to type in it.", lambda: self._take_tool(self._brush)
         )

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.pane import Pane
 from convscope.state.session import Session
-from convscope.widgets.cell_editor import Place
+from convscope.widgets.cell_editor import Corner
 from convscope_core import edits
 from convscope_core.arrays import Array, shape_text
 from convscope_core.document import Document
@@ -20,17 +20,17 @@ from convscope_core.window import Pair
 BRUSH_RADIUS = 6
 
 
-def write_weights(document: Document, place: Place, block: Array, fractions: Iterable[str]) -> Document:
-    return edits.with_weights_at(document, (place[0] or 0, place[1], place[2]), block, fractions)
+def write_weights(document: Document, place: Corner, block: Array, fractions: Iterable[str]) -> Document:
+    return edits.with_weights_at(document, (place[0][0], place[1], place[2]), block, fractions)
 
 
-def write_input(document: Document, place: Place, block: Array, fractions: Iterable[str]) -> Document:
-    (channel, row, column), (height, width) = place, document.plane
+def write_input(document: Document, place: Corner, block: Array, fractions: Iterable[str]) -> Document:
+    (channels, row, column), (height, width) = place, document.plane
     if row + len(block) > height or column + block.shape[1] > width:
         raise InputError(
             f"A {shape_text(block.shape)} block does not fit there. Press Esc and paste it as the whole input."
         )
-    where = (_channels(channel), slice(row, row + len(block)), slice(column, column + block.shape[1]))
+    where = (np.array(channels), slice(row, row + len(block)), slice(column, column + block.shape[1]))
     return edits.with_input_at(document, input_field(document).values, where, block)
 
 

@@ -1,5 +1,6 @@
 """The workspaces, each built when it is first wanted so that the window opens at once."""
 
+import importlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
 from convscope.state.session import Session
-from convscope.workspaces.convolve import ConvolveWorkspace
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.workspace import Workspace
 from convscope_core.document import Document
@@ -16,7 +16,20 @@ from convscope_core.history import History
 from convscope_core.project import Project
 from convscope_core.view import Views, WorkspaceKey
 
-TITLES: dict[WorkspaceKey, str] = {"convolve": "Convolve", "network": "Network"}
+TITLES: dict[WorkspaceKey, str] = {"convolve": "Convolve", "backprop": "Backprop", "network": "Network"}
+_PAGES: dict[WorkspaceKey, tuple[WorkspaceKey, str, str]] = {
+    "convolve": ("convolve", "convolve", "ConvolveWorkspace"),
+    "backprop": ("backprop", "backprop.gradients", "GradientsWorkspace"),
+    "nudge": ("backprop", "backprop.gradients", "NudgeWorkspace"),
+    "learn": ("backprop", "backprop.learn", "LearnWorkspace"),
+    "check": ("backprop", "backprop.check", "CheckWorkspace"),
+    "network": ("network", "network.workspace", "NetworkWorkspace"),
+}
+"""Each workspace's tab, module and class."""
+
+
+def tab_of(key: WorkspaceKey) -> WorkspaceKey:
+    return _PAGES[key][0]
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,11 @@ class Workspaces(QStackedWidget):
         return self._built[key]
 
     def _build(self, key: WorkspaceKey) -> Workspace:
-        if key == "network":
-            from convscope.workspaces.network.workspace import NetworkWorkspace
-
-            return NetworkWorkspace(self._session, self._opener)
-        return ConvolveWorkspace(self._session, self._opener)
+        _, module, name = _PAGES[key]
+        workspace: Workspace = getattr(importlib.import_module(f"convscope.workspaces.{module}"), name)(
+            self._session, self._opener
+        )
+        return workspace
 
     @property
     def current(self) -> Workspace:
@@ -74,7 +87,7 @@ class Workspaces(QStackedWidget):
         self.switched.emit()
 
     def show_input(self) -> None:
-        self.switch_to("convolve")
+        self.switch_to(self.key if tab_of(self.key) == "backprop" else "convolve")
 
     def shut_down(self) -> None:
         for workspace in self._built.values():

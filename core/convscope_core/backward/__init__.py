@@ -1,0 +1,1 @@
+"""The backward pass of the document's layer, as stages for the stepper."""

@@ -1,0 +1,144 @@
+"""Every array of a document's forward and backward pass, for all of its filters."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from convscope_core.activations import activate, activate_backward
+from convscope_core.arrays import Array, shape_text, working_dtype
+from convscope_core.convolution import Convolution
+from convscope_core.document import Document
+from convscope_core.errors import InputError
+from convscope_core.ops import pool2d
+from convscope_core.trace import convolution_window, input_field
+
+MOST_CELLS = 4_000_000
+"""Every cell is a term of each weight's gradient, so unlike the forward pass this cannot be worked piecemeal."""
+
+
+def fitted(values: Array | None, shape: tuple[int, ...]) -> Array:
+    """Keep typed values where the output still has their cells. New cells are zero."""
+    result = np.zeros(shape)
+    if values is not None:
+        common = tuple(slice(min(pair)) for pair in zip(values.shape, shape, strict=True))
+        result[common] = values[common]
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Maps are stacked filter by filter: (filters · maps of each, H, W). Arrays are computed when first asked for."""
+
+    document: Document
+    x: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, document: Document, dtype: type | None = None) -> "Flow":
+        x = input_field(document).values
+        cells = max(x.size, x.size * len(document.bank.weights) // document.bank.depth // 16)
+        if document.convolves:
+            cells = max(cells, len(x) // document.bank.depth * math.prod(convolution_window(document)[0].output_shape))
+        if cells > MOST_CELLS:
+            raise InputError(
+                f"Backprop works on up to {MOST_CELLS:,} values, and this layer is larger: its input is "
+                f"{shape_text(x.shape)}. Crop it in Convolve, or make it gray."
+            )
+        with np.errstate(over="ignore"):
+            precision = dtype or working_dtype(x.dtype)
+            return cls(document, x.astype(precision, copy=False), document.bank.weights.astype(precision))
+
+    @property
+    def maps_each(self) -> int:
+        """How many maps each filter makes."""
+        return len(self.x) // self.weights.shape[1] if self.document.convolves else len(self.x)
+
+    @property
+    def own_maps(self) -> range:
+        """The selected filter's."""
+        first = self.document.bank.selected * self.maps_each * self.document.convolves
+        return range(first, first + self.maps_each)
+
+    @functools.cached_property
+    def _convolution(self) -> Convolution:
+        window, turned = convolution_window(self.document)
+        return Convolution(window, self.weights[..., ::-1, ::-1] if turned else self.weights)
+
+    @property
+    def _stack(self) -> Array:
+        return self.x.reshape(self.maps_each, -1, *self.x.shape[1:], 1)
+
+    @functools.cached_property
+    def z(self) -> Array:
+        if not self.document.convolves:
+            return self.x
+        made = self._convolution.forward(self._stack, self.document.bank.bias.astype(self.x.dtype))
+        return np.ascontiguousarray(made[..., 0].swapaxes(0, 1)).reshape(-1, *made.shape[2:4])
+
+    @functools.cached_property
+    def a(self) -> Array:
+        return activate(self.document.activation, self.z.copy()) if self.document.activation else self.z
+
+    @functools.cached_property
+    def y(self) -> Array:
+        return pool2d(self.document.pool, self.a, "chw") if self.document.pool else self.a
+
+    @functools.cached_property
+    def given(self) -> Array:
+        """What the user gave: the target, or the gradient at the output."""
+        backprop = self.document.backprop
+        if backprop.upstream == "ones":
+            return np.ones_like(self.y)
+        with np.errstate(over="ignore"):
+            return fitted(backprop.target if backprop.upstream == "target" else backprop.gradient, self.y.shape).astype(
+                self.y.dtype
+            )
+
+    @functools.cached_property
+    def grad_y(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.y - self.given) if self.document.backprop.upstream == "target" else self.given
+
+    @property
+    def loss_terms(self) -> Array:
+        """½ (Y − T)² for a target. Otherwise ∂L/∂Y · Y, the simplest loss that has the given gradient."""
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                self.grad_y * (self.grad_y / 2 if self.document.backprop.upstream == "target" else self.y)
+            )
+
+    @functools.cached_property
+    def grad_a(self) -> Array:
+        return pool2d(self.document.pool, self.a, "chw", self.grad_y, back=True) if self.document.pool else self.grad_y
+
+    @functools.cached_property
+    def grad_z(self) -> Array:
+        activation = self.document.activation
+        return activate_backward(activation, self.a, self.grad_a.copy()) if activation else self.grad_a
+
+    @functools.cached_property
+    def _grad_stack(self) -> Array:
+        return np.ascontiguousarray(self.grad_z.reshape(-1, self.maps_each, *self.z.shape[1:], 1).swapaxes(0, 1))
+
+    @functools.cached_property
+    def grad_sliding_weights(self) -> Array:
+        """For the weights as they slide, which may be turned."""
+        return self._convolution.kernel_gradient(self._stack, self._grad_stack)
+
+    @property
+    def grad_weights(self) -> Array:
+        turned = convolution_window(self.document)[1]
+        return self.grad_sliding_weights[..., ::-1, ::-1] if turned else self.grad_sliding_weights
+
+    @property
+    def grad_bias(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.grad_z.reshape(len(self.weights), -1).sum(axis=1, dtype=np.float64))
+
+    @functools.cached_property
+    def grad_x(self) -> Array:
+        if not self.document.convolves:
+            return self.grad_z
+        return self._convolution.input_gradient(self._grad_stack).reshape(self.x.shape)

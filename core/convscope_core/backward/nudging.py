@@ -1,0 +1,114 @@
+"""Checking a gradient the slow way: move one number a little, and see how the loss moves."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.backward.flow import Flow
+from convscope_core.backward.trace import calm_grid, cell_by_cell, traced
+from convscope_core.document import Document
+from convscope_core.explain import Explanation
+from convscope_core.ops import pool2d
+from convscope_core.stages import Stage, kernel_grid
+from convscope_core.trace import Trace, input_grid
+
+CHEAP_CELLS = 20_000
+CURVE_POINTS = 21
+
+
+@dataclass(frozen=True, eq=False)
+class Nudge:
+    """Changes are in the loss, from what it is without the nudge."""
+
+    step: float
+    loss: float
+    up: float
+    down: float
+    analytic: float
+    agrees: bool
+    corner: Literal["kink", "tie"] | None
+    """What the nudge crosses, where the loss has no single slope."""
+    curve: Array
+    """(points, 2): a nudge and its change."""
+
+    @property
+    def slope(self) -> float:
+        return (self.up - self.down) / (2 * self.step)
+
+
+@dataclass(frozen=True, eq=False)
+class NudgeStage(Stage):
+    flow: Flow
+    """In 64 bits, or rounding would swamp the difference."""
+    _nudges: dict[tuple[int, ...], Nudge] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values, real = self._under(self.source, row, column)
+        self.nudge(0, row, column)
+        return Explanation(values, real, real, values, self.result.field.cell(row, column))
+
+    def _moved(self, cell: tuple[int, ...], by: float) -> Flow:
+        name, index = ("weights", (self.flow.document.bank.selected, *cell)) if self.key == "weight" else ("x", cell)
+        values = getattr(self.flow, name).copy()
+        values[index] += by
+        return dataclasses.replace(self.flow, **{name: values})
+
+    def nudge(self, *cell: int) -> Nudge:
+        """Nudge the source at a channel, row and column."""
+        if cell not in self._nudges:
+            self._nudges.clear()
+            with np.errstate(all="ignore"):
+                self._nudges[cell] = self._measure(cell)
+        return self._nudges[cell]
+
+    def _measure(self, cell: tuple[int, ...]) -> Nudge:
+        step, terms = self.flow.document.backprop.nudge, self.flow.loss_terms
+
+        def change(flow: Flow) -> float:
+            # Term by term, so that the terms that do not move cancel exactly.
+            return float((flow.loss_terms - terms).sum())
+
+        higher, lower = self._moved(cell, step), self._moved(cell, -step)
+        up, down, analytic = change(higher), change(lower), float(self.result.field.cell(*cell[1:])[cell[0]])
+        curve = [(-step, down), (0.0, 0.0), (step, up)]
+        if self.flow.z.size <= CHEAP_CELLS:
+            curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
+        rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
+        agrees = math.isclose((up - down) / (2 * step), analytic, rel_tol=1e-4, abs_tol=rounding)
+        return Nudge(step, float(terms.sum()), up, down, analytic, agrees, _corner(higher, lower), np.array(curve))
+
+
+def _corner(higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
+    activation, pool = higher.document.activation, higher.document.pool
+    rectifies = activation and activation.kind in ("relu", "leaky_relu")
+    if rectifies and (((higher.z > 0) != (lower.z > 0)) & ((higher.grad_a != 0) | (lower.grad_a != 0))).any():
+        return "kink"
+    if pool and pool.kind == "max":
+        up, down = (pool2d(pool, flow.a, "chw", np.ones_like(flow.y), back=True) for flow in (higher, lower))
+        return None if np.array_equal(up, down) else "tie"
+    return None
+
+
+def nudge_trace(document: Document) -> Trace:
+    def stages(*_: object) -> list[Stage]:
+        flow, bank, x = Flow.of(document, np.float64), document.bank, input_grid(document.source, document.gray)
+        of_x = calm_grid(
+            "Gradient", "∂L/∂X", flow.grad_x, noise=1e-12 * float(np.nan_to_num(np.abs(flow.grad_x).max()))
+        )
+        pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), flow, caption="checks ∂L/∂X")
+        if not document.convolves:
+            return [pixel]
+        kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
+        of_kernel = calm_grid("Gradient", "∂L/∂K", flow.grad_weights[bank.selected])
+        return [
+            NudgeStage(
+                "weight", "Nudge a weight", kernel, of_kernel, cell_by_cell(kernel), flow, caption="checks ∂L/∂K"
+            ),
+            pixel,
+        ]
+
+    return traced(document, "Nudge", stages)

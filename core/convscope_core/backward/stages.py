@@ -1,0 +1,167 @@
+"""The kinds of stage that only the backward pass has."""
+
+import dataclasses
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.convolution import Convolution
+from convscope_core.explain import Explanation
+from convscope_core.fields import Field
+from convscope_core.pooling import Pooling, divisors
+from convscope_core.stages import Grid, PoolStage, Stage
+from convscope_core.stepping import Position
+from convscope_core.window import NO_PIXEL, Axis
+
+
+@dataclass(frozen=True, eq=False)
+class PairStage(Stage):
+    """Combine two grids cell by cell."""
+
+    other: Grid
+    operator: Literal["−", "⊙"]
+
+    @property
+    def partner(self) -> Grid:
+        return self.other
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values, real = self._under(self.source, row, column)
+        result = self.result.field.cell(row, column)
+        return Explanation(values, real, real, result[:, None, None].astype(np.float64), result)
+
+
+@dataclass(frozen=True, eq=False)
+class CompareStage(PairStage):
+    """The right answer, less the student's."""
+
+    working: Stage | None
+    """The stage whose arithmetic gives each cell of the right answer."""
+    wrong: Array
+    """Which cells are wrong in some channel on show, (H, W)."""
+
+
+@dataclass(frozen=True, eq=False)
+class TotalStage(Stage):
+    """Add up a whole grid."""
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        values = self.source.field.whole().astype(np.float64)
+        real = np.ones(values.shape[1:], bool)
+        return Explanation(values, real, real, values, self.result.field.cell(0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class ScatterStage(Stage):
+    """The steps are the cells of the source. Each is spread over a window of the result, where they add up."""
+
+    _so_far: dict[Position, Grid] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def stepped(self) -> Grid:
+        return self.source
+
+    @property
+    def scatters(self) -> bool:
+        return True
+
+    def so_far(self, position: Position) -> Grid:
+        """Return the result as it stands after a position."""
+        if position not in self._so_far:
+            self._so_far.clear()
+            field = _PartialField(self, position)
+            self._so_far[position] = dataclasses.replace(self.result, field=field, natural=self.result.colouring())
+        return self._so_far[position]
+
+    @abstractmethod
+    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
+        """Return what these cells of the source, with these values, add to the whole result."""
+
+
+@dataclass(frozen=True, eq=False)
+class StampStage(ScatterStage):
+    """Each cell stamps the kernel, scaled by its value. The source's channels, one for each filter, are summed."""
+
+    kernel: Grid
+
+    @property
+    def partner(self) -> Grid:
+        return self.kernel
+
+    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
+        weights = self.kernel.field.whole()[:, None].astype(gradient.dtype)
+        convolution = Convolution(self.window, weights, rows=rows, columns=columns)
+        return convolution.input_gradient(gradient[None, ..., None])[0, ..., 0]
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        weights, (_, real) = self.kernel.field.whole(), self._under(self.result, row, column)
+        gradient = self.source.field.cell(row, column).astype(np.float64)
+        values = np.broadcast_to(gradient[:, None, None], weights.shape)
+        return Explanation(values, real, np.ones_like(real), values * weights, gradient, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class RouteStage(ScatterStage):
+    """Each cell goes back to the winner of its pooling window, or is shared out among the cells of a mean."""
+
+    forward: PoolStage
+
+    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
+        pool, (down, across) = self.forward.pool, self.window.axes
+        tables = down.table(rows), across.table(columns)
+        spans = [range(table[table != NO_PIXEL].min(), table.max() + 1) for table in tables]
+        x = np.ascontiguousarray(self.forward.source.field.read(*spans), gradient.dtype)[..., None]
+        local = tables[0] - spans[0].start, tables[1] - spans[1].start
+        pooling = Pooling(pool, local, (divisors(pool, down, rows), divisors(pool, across, columns)))
+        pooling.forward(x, pooling.output_like(x))
+        result = np.zeros(self.result.field.shape, gradient.dtype)
+        place = tuple(slice(span.start, span.stop) for span in spans)
+        result[:, *place] = pooling.backward(gradient[..., None], np.empty_like(x))[..., 0]
+        return result
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        pooled, gradient = self.forward.explain(row, column), self.source.field.cell(row, column).astype(np.float64)
+        terms = gradient[:, None, None] * pooled.counted / pooled.counted.sum()
+        if self.forward.pool.kind == "max":
+            terms = np.zeros_like(terms)
+            for channel, value in enumerate(gradient):
+                terms[channel, *pooled.winners(channel)[0]] = value
+        return dataclasses.replace(pooled, terms=terms, result=gradient)
+
+
+class _PartialField(Field):
+    def __init__(self, stage: ScatterStage, position: Position) -> None:
+        whole = stage.result.field
+        super().__init__(whole.shape, whole.dtype, whole.bound, whole.noise)
+        self._stage, self._position = stage, position
+
+    def read(self, rows: range, columns: range) -> Array:
+        stage, (row, column, term) = self._stage, self._position
+        down, across = (_outputs_reaching(*pair) for pair in zip(stage.window.axes, (rows, columns), strict=True))
+        if down and across:
+            done = (np.array(down)[:, None] < row) | ((np.array(down)[:, None] == row) & (np.array(across) < column))
+            total = stage.spread(
+                np.where(done, stage.source.field.read(down, across), 0).astype(self.dtype), down, across
+            )
+        else:
+            total = np.zeros(self.shape, self.dtype)
+        # The present cell may be half done, so its terms are added one by one.
+        terms = stage.explain(row, column).terms
+        channel, i, j = np.unravel_index(np.arange(min(term + 1, terms.size)), terms.shape)
+        at = (
+            stage.window.rows.table(range(row, row + 1))[0, i],
+            stage.window.columns.table(range(column, column + 1))[0, j],
+        )
+        real = (at[0] != NO_PIXEL) & (at[1] != NO_PIXEL)
+        with np.errstate(all="ignore"):
+            np.add.at(total, (channel[real] % len(total), at[0][real], at[1][real]), terms[channel, i, j][real])
+        return total[:, rows.start : rows.stop : rows.step, columns.start : columns.stop : columns.step]
+
+
+def _outputs_reaching(axis: Axis, pixels: range) -> range:
+    table = axis.table()
+    outputs = np.flatnonzero(((table >= pixels[0]) & (table <= pixels[-1])).any(axis=1))
+    return range(outputs[0], outputs[-1] + 1) if outputs.size else range(0)

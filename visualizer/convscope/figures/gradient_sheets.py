@@ -1,0 +1,244 @@
+"""The written arithmetic of the backward pass."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope.figures.arithmetic import draw_arithmetic
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import Cells
+from convscope.figures.formula import Over, draw_formula
+from convscope.figures.frame import Frame
+from convscope.figures.sheet import Sheet
+from convscope.figures.sums import Word, any_rounded, bracketed, equals, fitted_terms, write
+from convscope_core.arrays import Array
+from convscope_core.backward.nudging import Nudge, NudgeStage
+from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, ScatterStage, StampStage, TotalStage
+from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.stages import Grid, Stage
+from convscope_core.trace import Trace
+
+
+def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+    """Write out the current cell of any kind of stage."""
+    match stage:
+        case CompareStage() if stage.working:
+            view = structs.replace(frame.view, position=stage.working.steps.cell(*frame.position[:2]), unit="cell")
+            view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
+            working = replace(stage.working, note=_verdict(stage, frame))
+            draw_sheet(canvas, panel, Frame(Trace(frame.trace.document, (working,)), view), working)
+        case PairStage():
+            _PairSheet(canvas, panel, frame, stage).write_out(stage)
+        case ScatterStage():
+            _ScatterSheet(canvas, panel, frame, stage).write_out(stage)
+        case TotalStage():
+            _TotalSheet(canvas, panel, frame, stage).write_out(stage)
+        case NudgeStage():
+            _NudgeSheet(canvas, panel, frame, stage).write_out(stage)
+        case _:
+            draw_arithmetic(canvas, panel, frame, stage)
+
+
+def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
+    _, rows, columns = grid.field.shape
+    return (
+        float(denoised(grid.field.cell(row, column)[channel], grid.field.noise))
+        if row < rows and column < columns
+        else None
+    )
+
+
+def _verdict(stage: CompareStage, frame: Frame) -> str:
+    row, column, _ = frame.position
+    yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.other, stage.result))
+    if yours is None:
+        return "✗ Your answer has no such cell."
+    return f"{'✗' if off else '✓'} Yours is {number_text(yours, 7)}" + (
+        f", off by {number_text(-off, 4)}." if off else "."
+    )
+
+
+class _PairSheet(Sheet):
+    def write_out(self, stage: PairStage) -> None:
+        (row, column, _), sign = self.frame.position, "×" if stage.operator == "⊙" else stage.operator
+        place = f"[{row}, {column}]"
+        if isinstance(stage, CompareStage):
+            self.heading(f"Cell {place}: the right value − yours")
+        else:
+            self.heading(f"{self.name} = {stage.source.symbol}{place} {sign} {stage.other.symbol}{place}")
+        rounded = []
+        for channel, middle, size in self.lines():
+            values = [_value(grid, channel, row, column) for grid in (stage.source, stage.other)]
+            left, right = ("nothing" if value is None else number_text(value, 6) for value in values)
+            rounded += [channel] * (not all(is_exact(value or 0, 6) for value in values))
+            write(
+                self.canvas,
+                self.x,
+                middle,
+                [*self.label(channel), Word(f"{left} {sign} {bracketed(right)}")],
+                size,
+                self.room,
+            )
+        self.answer(self.results(rounded))
+        self.write_footnote()
+
+
+class _TotalSheet(Sheet):
+    def write_out(self, stage: TotalStage) -> None:
+        self.draw_grids([(stage.source.symbol, self.window_cells())], "")
+        self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
+        for channel, middle, size in self.lines():
+            words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
+            write(self.canvas, self.x, middle, self.label(channel) + words, size, self.room)
+        if self.complete:
+            self.answer(self.results([0] * any_rounded(self.cell.terms, self.term_noise)))
+        else:
+            so_far = equals(self.cell.running_sum(self.taken - 1), self.term_noise).removeprefix("= ")
+            self.answer([Word("so far ", self.theme.muted), Word(so_far, None, True)])
+        self.write_footnote()
+
+
+def _span(pixels: Array) -> str:
+    return " to ".join(map(str, sorted({int(pixels[pixels >= 0].min(initial=pixels.max())), int(pixels.max())})))
+
+
+class _ScatterSheet(Sheet):
+    """Shows this cell's share, and its window of the result with that share added."""
+
+    def write_out(self, stage: ScatterStage) -> None:
+        cell, position, (down, across) = self.cell, self.frame.position, stage.window.axes
+        rows, columns = (
+            axis.sources(at) for axis, at in zip((down, across), stage.landing(*position[:2]), strict=True)
+        )
+        after = stage.so_far(position).field.take(rows, columns)
+        colouring, noise, dropped = (
+            stage.result.colouring(),
+            stage.result.field.noise,
+            ((rows < 0)[:, None] | (columns < 0))[self.patch()],
+        )
+        waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
+        share = Cells(self.cut(cell.terms), colouring, noise, blank=waiting)
+        total = Cells(self.cut(after), colouring, noise, padding=dropped, padding_text="")
+        gradient = number_text(float(denoised(cell.result[self.channel], stage.source.field.noise)), 6)
+        if isinstance(stage, RouteStage):
+            self._write_route(stage, gradient, [("share", share), ("so far", total)])
+        elif isinstance(stage, StampStage):
+            kernel = Cells(self.cut(stage.kernel.field.whole()), stage.kernel.colouring(), 0, stage.kernel.spellings)
+            self.draw_grids([("kernel", kernel), (f"× {gradient}", share), ("so far", total)], "→→")
+            self.heading(f"{self.name} × K is added to its window of {stage.result.symbol}")
+            line = [Word(f"{gradient} × each weight" + ", and likewise for each other filter" * (self.channels > 1))]
+            outcome = [Word("lands on rows ", self.theme.muted), Word(_span(rows), None, True)]
+            outcome += [Word(", columns ", self.theme.muted), Word(_span(columns), None, True)]
+            if self.frame.by_product:
+                channel, i, j = stage.steps.tap(position)
+                weight = float(stage.kernel.field.cell(i, j)[channel])
+                product = f"{gradient} × {bracketed(stage.kernel.spellings.get(weight) or number_text(weight))}"
+                line = [Word(f"{product} {equals(cell.terms[channel, i, j], noise, 4)}", self.theme.amber_ink, True)]
+                outcome = [Word(f"{stage.result.symbol}[{rows[i]}, {columns[j]}] is now ", self.theme.muted)]
+                outcome.append(Word(equals(after[0, i, j], noise).removeprefix("= "), None, True))
+                rows, columns = rows[i : i + 1], columns[j : j + 1]
+            if min(rows.max(), columns.max()) < 0:
+                outcome = [Word("lands on padding, and is dropped", self.theme.muted)]
+            write(self.canvas, self.x, self.at(0.38), line, 20, self.room)
+            write(self.canvas, self.x, self.at(0.65), outcome, 22, self.room)
+        self.write_footnote()
+
+    def _write_route(self, stage: RouteStage, gradient: str, grids: list[tuple[str, Cells]]) -> None:
+        forward, winners = stage.forward.source, self.cell.winners(self.channel)
+        seen = replace(self.window_cells(), colouring=forward.colouring(), noise=forward.field.noise)
+        window, *_ = self.draw_grids([(f"{forward.symbol}, forward", seen), *grids], "→→")
+        count = int(self.cell.counted.sum())
+        if stage.forward.pool.kind == "avg":
+            self.heading(f"{self.name} is shared equally by the {count} cells of its mean")
+            line, share = (
+                f"{gradient} / {count}",
+                equals(self.cell.terms[self.channel].sum() / count, self.noise) + " each",
+            )
+        else:
+            for rank, tap in enumerate(winners):
+                self.outline(window, tap, dashed=rank > 0)
+            self.heading(f"{self.name} goes to the cell that won its window")
+            row, column = (
+                axis.sources(at)[tap]
+                for axis, at, tap in zip(
+                    stage.window.axes, stage.landing(*self.frame.position[:2]), winners[0], strict=True
+                )
+            )
+            line = (
+                f"{len(winners)} cells tie, and the first takes it all"
+                if len(winners) > 1
+                else "The others get nothing"
+            )
+            share = f"{stage.result.symbol}[{row}, {column}] += {gradient}"
+        write(self.canvas, self.x, self.at(0.38), [Word(line)], 18, self.room)
+        write(self.canvas, self.x, self.at(0.65), [Word(share, None, True)], 24, self.room)
+
+
+class _NudgeSheet(Sheet):
+    def write_out(self, stage: NudgeStage) -> None:
+        canvas, theme, (row, column, _) = self.canvas, self.theme, self.frame.position
+        nudge = stage.nudge(self.channel, row, column)
+        name = f"{stage.source.symbol}[{f'{self.channel}, ' * (self.channels > 1)}{row}, {column}]"
+        self._plot(nudge, name)
+        self.heading(
+            f"Move {name} by ε = {number_text(nudge.step)} each way. L = {number_text(nudge.loss, 8)} to begin with."
+        )
+        noise = 1e-7 * max(abs(nudge.up), abs(nudge.down))
+        up, down = (number_text(float(denoised(change, noise)), 6) for change in (nudge.up, nudge.down))
+        general, filled = Over("L(+ε) − L(−ε)", "2ε"), Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
+        x = draw_formula(canvas, self.x, self.at(0.43), (general, " = ", filled, " "), 16, theme.ink)
+        slope = Word(equals(nudge.slope, noise / nudge.step), None, True)
+        backprop = [
+            Word("     backprop says ", theme.muted),
+            Word(equals(nudge.analytic, noise / nudge.step).removeprefix("= "), None, True),
+        ]
+        write(canvas, x, self.at(0.43), [slope, *backprop], 22, self.panel.right() - x - 8)
+        verdict, explanation = _judgement(nudge)
+        canvas.text(
+            self.x, self.at(0.74), verdict, 15, theme.good if nudge.agrees else theme.amber_ink, True, room=self.room
+        )
+        write(canvas, self.x, self.at(0.9), [Word(explanation, theme.muted)], 13, self.room)
+
+    def _plot(self, nudge: Nudge, name: str) -> None:
+        """The loss against the nudge, with the slope that backprop gives as a dashed line."""
+        canvas, theme = self.canvas, self.theme
+        rect = QRectF(self.x, self.panel.top() + 10, 1.45 * (self.panel.height() - 36), self.panel.height() - 36)
+        self.x = rect.right() + 30
+        reach = float(nudge.curve[-1, 0])
+        height = max(float(np.abs(nudge.curve[:, 1]).max()), abs(nudge.analytic) * reach) or 1.0
+        if not np.isfinite(nudge.curve).all() or not np.isfinite(height):
+            return
+
+        def point(by: float, change: float) -> QPointF:
+            return rect.center() + QPointF(by / reach * rect.width(), -change / height * rect.height()) / 2
+
+        canvas.line(point(-reach, 0), point(reach, 0), theme.line)
+        canvas.line(point(0, -height), point(0, height), theme.line)
+        canvas.polyline([point(*pair) for pair in nudge.curve.tolist()], theme.accent, 3)
+        canvas.line(
+            point(-reach, -reach * nudge.analytic), point(reach, reach * nudge.analytic), theme.amber, 1.8, dashed=True
+        )
+        for by, change in ((-nudge.step, nudge.down), (nudge.step, nudge.up)):
+            canvas.dot(point(by, change), 4.5, theme.accent, theme.card, 1.5)
+        canvas.text(rect.center().x(), rect.bottom() + 14, f"L against {name}", 12, theme.muted, align="centre")
+
+
+def _judgement(nudge: Nudge) -> tuple[str, str]:
+    left, right = number_text(-nudge.down / nudge.step), number_text(nudge.up / nudge.step)
+    sides = f"The slope is {left} on the left and {right} on the right."
+    if nudge.agrees:
+        return "✓ They agree.", "Backprop gets every such slope in one pass; nudging takes two passes for each."
+    if nudge.corner == "kink":
+        return (
+            "The nudge crosses ReLU's kink at zero. That is no fault.",
+            f"{sides} At a kink the loss has no single slope.",
+        )
+    if nudge.corner == "tie":
+        return (
+            "The nudge changes which cell wins a max pool. That is no fault.",
+            f"{sides} At a tie, backprop follows the first winner.",
+        )
+    return "The loss curves within ε, or rounding swamps it.", f"{sides} Try another ε."

@@ -1,0 +1,1 @@
+"""The Backprop tab: gradients, nudging, learning a filter, and checking an answer."""

@@ -1,0 +1,164 @@
+"""The page on which gradient descent recovers a hidden kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+
+from convscope.commands import Command
+from convscope.figures.canvas import Canvas
+from convscope.figures.learning import draw_outputs, draw_step
+from convscope.figures.stepper import draw_message
+from convscope.state.learner import Learner
+from convscope.state.session import Session
+from convscope.widgets.controls import button
+from convscope.widgets.curve_card import CurveCard
+from convscope.widgets.figure_view import FigureView
+from convscope.workspaces.backprop.common import add_pages
+from convscope.workspaces.convolve import add_input_choice
+from convscope.workspaces.opening import Opener
+from convscope.workspaces.workspace import Workspace
+from convscope_core import edits
+from convscope_core.backward.learning import SMALLEST_SIDE
+from convscope_core.numbers import number_text
+from convscope_core.presets import KERNELS, preset_name
+from convscope_core.view import LearnView
+
+DECADES = 12
+"""The loss is plotted on a log scale, from 10⁻⁹ up."""
+LOWEST_POWER = -9
+
+
+class _Outputs(FigureView):
+    natural_size = QSizeF(1180, 480)
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__("Learning figure")
+        self._learner = learner
+        learner.changed.connect(self.update)
+
+    def draw(self, canvas: Canvas) -> None:
+        area, learner = QRectF(QPointF(), self.figure_size), self._learner
+        canvas.box(area, canvas.theme.page)
+        if learner.descent:
+            draw_outputs(canvas, area.adjusted(18, 14, -18, -1), learner.descent, learner.at)
+        else:
+            draw_message(
+                canvas,
+                area.adjusted(18, 14, -18, -1),
+                "This cannot work yet" if learner.problem else "",
+                learner.problem,
+            )
+
+
+class _Step(FigureView):
+    natural_size = QSizeF(660, 200)
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__("One step of descent")
+        self._learner = learner
+        learner.changed.connect(self.update)
+
+    def draw(self, canvas: Canvas) -> None:
+        area, learner = QRectF(QPointF(), self.figure_size), self._learner
+        canvas.box(area, canvas.theme.page)
+        if learner.descent:
+            draw_step(canvas, area.adjusted(0.5, 0.5, -0.5, -0.5), learner.descent, learner.at, learner.view.reveals)
+
+
+class LearnWorkspace(Workspace):
+    def __init__(self, session: Session, _opener: Opener) -> None:
+        self.learner, body = Learner(session), QWidget()
+        super().__init__(session, self.learner, body)
+        self.figure = _Outputs(self.learner)
+        self.loss = CurveCard("Loss, on a log scale", lambda power: number_text(10 ** (power + LOWEST_POWER)), DECADES)
+        self.setFocusProxy(self.figure)
+        row = QHBoxLayout()
+        row.setContentsMargins(18, 11, 18, 14)
+        row.setSpacing(12)
+        for widget, share in ((_Step(self.learner), 62), (self.loss, 38)):
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+            row.addWidget(widget, share)
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.figure, 64)
+        column.addLayout(row, 36)
+        self._add_controls()
+        self.learner.changed.connect(self._plot)
+
+    def _setting(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        def write(value: Any) -> None:
+            self.session.edit(lambda document: replace(document, learning=replace(document.learning, **{name: value})))
+
+        return lambda: getattr(self.session.document.learning, name), write
+
+    def _add_controls(self) -> None:
+        form, session, learner = self.form, self.session, self.learner
+        add_pages(form, "learn")
+        add_input_choice(form)
+        form.note(
+            lambda: (
+                "That is too small to learn from, so a photo stands in." * (min(session.document.plane) < SMALLEST_SIDE)
+            )
+        )
+        form.heading("Hidden kernel")
+        form.choice(
+            "Hidden kernel", "It is the kernel of Convolve, so you can type any kernel there",
+            lambda: {"": {name: preset.title for name, preset in KERNELS.items()}},
+            lambda: preset_name(session.document.bank.kernel[0]),
+            lambda name: session.edit(lambda document: edits.with_preset(document, KERNELS[name])),
+            lambda: "Your own",
+        )  # fmt: skip
+        form.switch(
+            "Show it",
+            "Show the hidden kernel before it is found (H)",
+            lambda: learner.view.reveals,
+            lambda on: learner.set(reveals=on),
+        )
+        form.heading("Descent")
+        tip = "In units of 1 / the loss's steepest curvature. Past 2 (about 3.8 with momentum) descent runs away."
+        form.number("Step size", tip, *self._setting("rate"), (0.01, 0.03, 0.1, 0.2, 0.5, 1, 1.5, 1.9, 2.1, 3, 4))
+        form.switch(
+            "Momentum", "Keep most of the last step, which speeds up the slow directions", *self._setting("momentum")
+        )
+        form.buttons(button("New random weights", "Start again from other weights (Ctrl+R)", self._restart))
+        form.refresh()
+
+    def _restart(self) -> None:
+        read, write = self._setting("seed")
+        write(read() + 1)
+        self.learner.scrub(0)
+
+    def _plot(self) -> None:
+        if descent := self.learner.descent:
+            losses = descent.losses[: self.learner.at + 1]
+            powers = np.log10(np.maximum(losses, 10.0**LOWEST_POWER)) - LOWEST_POWER
+            self.loss.show_curves(np.stack((np.arange(len(losses)), powers), axis=1), [], self.learner.last, None)
+            self.loss.value.setText(number_text(float(losses[-1]), 3))
+
+    @property
+    def view(self) -> LearnView:
+        return self.learner.view
+
+    def restore(self, view: LearnView) -> None:
+        self.learner.view = view
+        self.learner.pause()
+        self.form.refresh()
+
+    def set_active(self, active: bool) -> None:
+        self.learner.set_active(active)
+
+    def _reveal(self) -> None:
+        self.learner.set(reveals=not self.view.reveals)
+        self.form.refresh()
+
+    def commands(self) -> list[Command]:
+        return [
+            *super().commands(),
+            Command("Step:run", "New random weights", self._restart, ("Ctrl+R",)),
+            Command("View:show", "Show the hidden kernel", self._reveal, ("H",), checked=lambda: self.view.reveals),
+        ]
