@@ -1,0 +1,1 @@
+"""What sharing weights saves: parameter counts, and convolution as a sparse matrix."""

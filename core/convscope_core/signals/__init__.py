@@ -1,0 +1,1 @@
+"""Convolution in one dimension: of two functions, and as a filter."""
