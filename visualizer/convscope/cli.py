@@ -13,6 +13,7 @@ from convscope_core.errors import ChoiceNeeded, InputError
 SUBCOMMANDS = {
     "apply": "convolve an image or a matrix, and print or save the result",
     "train": "train a small network and report its accuracy",
+    "check": "find the bug in your own convolution or pooling function",
 }
 """Each is the module of that name in `convscope.subcommands`, which is imported only when it is chosen."""
 

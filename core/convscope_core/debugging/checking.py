@@ -1,0 +1,180 @@
+"""Running a function on a ladder of cases, and reporting the smallest that it fails."""
+
+import itertools
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from convscope_core.arguments import AnyPadding, as_padding, one_of
+from convscope_core.arrays import Array
+from convscope_core.debugging.calling import Subject, Trial, Watch
+from convscope_core.debugging.cases import Case
+from convscope_core.debugging.comparing import fitted, tolerance
+from convscope_core.debugging.diagnosis import Diagnosis, combined, compare, explained
+from convscope_core.debugging.ladder import Ladder
+from convscope_core.debugging.pasting import pasteable_test
+from convscope_core.debugging.questions import Question
+from convscope_core.debugging.signatures import Function, name_of
+from convscope_core.debugging.styles import CHECKED_OPS
+from convscope_core.debugging.suspects import Explanation, Lineup
+from convscope_core.errors import InputError
+from convscope_core.layers import check_sliding
+
+SWAPPED = "The gradients are returned in the wrong order. Return (dx, dk) or (dx, dk, db)."
+MOST_PADDING = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    name: str
+    covered: tuple[str, ...]
+    notes: tuple[str, ...]
+    """Limits of the function, and valid choices that it makes."""
+    case: Case | None = None
+    """The smallest case that fails."""
+    diagnosis: Diagnosis | None = None
+    error: str | None = None
+    """What stopped the function, if it gave no answer."""
+    convention: str | None = None
+    test: str | None = field(default=None, repr=False)
+
+    @property
+    def correct(self) -> bool:
+        return self.case is None
+
+    @property
+    def first_mismatch(self) -> tuple[int, ...] | None:
+        return self.diagnosis.first_mismatch if self.diagnosis else None
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return self.diagnosis.causes if self.diagnosis else ()
+
+    @property
+    def pattern(self) -> str | None:
+        return self.diagnosis.pattern if self.diagnosis else None
+
+    @property
+    def expected(self) -> Array | None:
+        return self.diagnosis.expected if self.diagnosis else None
+
+    @property
+    def wrong(self) -> Array | None:
+        return self.diagnosis.wrong if self.diagnosis else None
+
+    def __str__(self) -> str:
+        verdict = f"{self.name} passes."
+        if self.case:
+            verdict = f"{self.name} fails. The smallest failing case is {self.case}.\n{self.error or self.diagnosis}"
+        coverage = "\n".join([f"Covered: {'; '.join(self.covered)}.", *self.notes])
+        test = self.test and f"A test to paste:\n\n{self.test.rstrip()}"
+        return "\n\n".join(filter(None, (self.convention, verdict, coverage, test)))
+
+
+def check(
+    function: Function,
+    *,
+    op: str = "conv2d",
+    style: str | None = None,
+    forward: Function | None = None,
+    flip: bool = False,
+    padding: AnyPadding | None = None,
+    watch: Watch = nullcontext,
+) -> Report:
+    """Run `function` on small cases, and report the smallest that it gets wrong and why.
+
+    `style` is "plain", "cs231n" or "deeplearning-ai"; by default the signature decides. `forward` makes the cache
+    of a backward function. `flip` and `padding` say what the assignment asks for, where the signature does not.
+    """
+    subject = Subject(function, one_of(op, CHECKED_OPS, "op"), style, forward, watch)
+    if flip and subject.pools:
+        raise InputError("Pooling has no kernel to flip.")
+    if padding is not None:
+        check_sliding((1, 1), sides := as_padding(padding), (1, 1))
+        if not isinstance(sides, str) and np.max(sides) > (1 if subject.pools else MOST_PADDING):
+            raise InputError(f"A check's cases are small: its padding is at most {MOST_PADDING}, or 1 for pooling.")
+    ladder = Ladder(subject, flip, padding)
+    ladder.climb(ladder.probes())
+    report = Report(name_of(function), _covered(subject, ladder.passed + ladder.failed), tuple(ladder.notes.values()))
+    if not ladder.failed:
+        return report
+
+    smallest = ladder.failed[0]
+    diagnosis = None if smallest.error else _diagnosis(smallest, ladder.passed + ladder.failed)
+    if not (diagnosis and diagnosis.causes) and (other := next((t for t in ladder.failed[1:4] if t.causes), None)):
+        report = replace(report, notes=(f"It also fails on {other.case}. {other.causes[0]}", *report.notes))
+    return replace(
+        report, case=smallest.case, diagnosis=diagnosis, error=smallest.error,
+        convention=_convention(ladder, smallest), test=pasteable_test(subject, smallest),
+    )  # fmt: skip
+
+
+def _diagnosis(smallest: Trial, trials: list[Trial]) -> Diagnosis:
+    """Of the causes that fit the smallest case, keep those that also fit the most other cases."""
+    if len(smallest.parts) > 1:
+        (dx, first, _), (dk, second, _) = smallest.parts[:2]
+        if compare(dk, smallest.form.our_kernel(first)).correct and second.size == dx.expected.size:
+            return replace(smallest.compared[0], causes=(SWAPPED,), pattern=SWAPPED)
+    parts = []
+    for index, part in enumerate(smallest.examined):
+        if len(part.explanations) > 1:
+            lineups = [_lineup(*trial.parts[index][:2]) for trial in trials if len(trial.parts) > index]
+            scores = [_score(explanation, lineups) for explanation in part.explanations]
+            part = explained(part, [e for e, n in zip(part.explanations, scores, strict=True) if n == max(scores)])
+        parts.append(part)
+    return combined(parts)
+
+
+def _lineup(question: Question, answer: Array) -> Lineup:
+    answer = fitted(answer, question.expected.shape)
+    return Lineup(question, answer, tolerance(question, answer))
+
+
+@np.errstate(all="ignore")
+def _score(explanation: Explanation, lineups: list[Lineup]) -> int:
+    return sum(lineup.reproduces(explanation) for lineup in lineups)
+
+
+def _convention(asked: Ladder, smallest: Trial) -> str | None:
+    """Say so if the function is right for an assignment with other conventions."""
+    subject = asked.subject
+    if subject.pools:
+        return None
+    paddings: list[Any] = [asked.padding or "valid"]
+    if not subject.signature.takes("padding"):
+        paddings += [name for name in ("valid", "same", "full") if name not in paddings]
+    for padding, flip in list(itertools.product(paddings, (asked.flip, not asked.flip)))[1:]:
+        ladder = Ladder(subject, flip, padding)
+        ladder.climb([smallest], to_the_top=False)
+        if ladder.failed or not ladder.passed:
+            continue
+        words, flags = [], []
+        if flip != asked.flip:
+            words.append("a flipped kernel" if flip else "a kernel that is not flipped")
+            flags.append("with --flip (flip=True)" if flip else "without --flip")
+        if padding != paddings[0]:
+            words.append(f"“{padding}” padding")
+            flags.append(f'with --padding {padding} (padding="{padding}")')
+        return (
+            f"{name_of(subject.function)} is right for {' and '.join(words)}. "
+            f"If your assignment asks for that, check it {' and '.join(flags)}."
+        )
+    return None
+
+
+def _covered(subject: Subject, trials: list[Trial]) -> tuple[str, ...]:
+    def listed(values: Any) -> str:
+        return ", ".join(sorted({str(value) for value in values}))
+
+    rungs, cases = [trial.rung for trial in trials], [trial.case for trial in trials]
+    covered = [f"{len(trials)} cases", *dict.fromkeys(trial.form.text(subject.pools) for trial in trials)]
+    covered.append(f"{'window' if subject.pools else 'kernel'} " + listed("{}×{}".format(*r.size) for r in rungs))
+    for option in ("stride", "padding"):
+        fixed = "" if subject.signature.takes(option) else " (it has no such parameter)"
+        covered.append(f"{option} {listed(case.options[option] for case in cases)}{fixed}")
+    if not subject.pools:
+        covered.append("bias" if any(rung.bias for rung in rungs) else "no bias")
+    covered += ["dilation"] * any(rung.dilation > 1 for rung in rungs)
+    return (*covered, f"{listed(case.x.dtype for case in cases)} input")

@@ -1,0 +1,18 @@
+"""What can be checked. The command reads this without loading the engine."""
+
+from typing import NamedTuple
+
+CHECKED_OPS = tuple(f"{op}{way}" for op in ("conv2d", "max_pool2d", "avg_pool2d") for way in ("", "_backward"))
+
+
+class Style(NamedTuple):
+    x: str
+    kernel: str
+    settings: tuple[str, ...]
+    """The names of the dictionary that holds the stride and the rest."""
+
+
+STYLES = {
+    "cs231n": Style("nchw", "ochw", ("conv_param", "pool_param")),
+    "deeplearning-ai": Style("nhwc", "hwco", ("hparameters",)),
+}

@@ -1,0 +1,88 @@
+import runpy
+
+import numpy as np
+import pytest
+
+import convscope
+from homework import RIGHT, SLIPS, source
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run source from a file, where tracebacks and `inspect` can find it."""
+
+    def run(text):
+        path = tmp_path / f"homework{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(text, "utf-8")
+        return runpy.run_path(str(path))
+
+    return run
+
+
+def checked(run, name, old="", new="", **changes):
+    _, function, options = RIGHT[name]
+    return convscope.check(run(source(name, old, new))[function], **options | changes)
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_functions_pass(run, name):
+    report = checked(run, name)
+    assert report.correct, str(report)
+    assert int(report.covered[0].split()[0]) >= 5
+
+
+@pytest.mark.parametrize(("name", "old", "new", "cause"), SLIPS)
+def test_slips_are_named_and_the_pasted_test_tells_wrong_from_right(run, name, old, new, cause):
+    report = checked(run, name, old, new)
+    assert not report.correct
+    assert any(cause in found for found in report.causes) if cause else not report.causes, str(report)
+    test = f"test_{RIGHT[name][1]}"
+    run(source(name) + report.test)[test]()
+    with pytest.raises(Exception) if report.error else pytest.raises(AssertionError):  # noqa: PT011
+        run(source(name, old, new) + report.test)[test]()
+
+
+def test_another_convention_leads_the_report(run):
+    slip = (
+        "scipy",
+        'k, mode="valid"):\n    return signal.correlate2d(x, k, mode=mode)',
+        "k):\n    return signal.convolve2d(x, k, 'same')",
+    )
+    lead = str(checked(run, *slip)).splitlines()[0]
+    assert "--flip" in lead
+    assert "--padding same" in lead
+    assert checked(run, *slip, flip=True, padding="same").correct
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("centred", "even kernels"), ("centred", "non-square kernels"), ("channels last", "non-square input"),
+     ("mutating", "changes an array"), ("max backward", "At a tie"), ("cs231n", "stride does not divide")],
+)  # fmt: skip
+def test_limits_are_reported(run, name, words):
+    assert words in " ".join(checked(run, name).notes)
+
+
+@pytest.mark.parametrize("slip", [("H, W =", "W, H ="), ("kh, kw =", "kw, kh ="), ("range(ow)", "range(oh)")])
+def test_swapped_sides_are_faults_and_not_limits(run, slip):
+    assert not checked(run, "loops", *slip).correct
+
+
+def test_an_exception_names_its_line(run):
+    assert "line 13 (out[i, j + 1]" in checked(run, "loops", "out[i, j] =", "out[i, j + 1] =").error
+
+
+def test_gradients_in_the_wrong_order():
+    report = convscope.check(lambda x, k, g: convscope.conv2d_backward(x, k, g)[1::-1], op="conv2d_backward")
+    assert "wrong order" in report.causes[0]
+
+
+@pytest.mark.parametrize("op", ["conv2d", "conv2d_backward", "max_pool2d", "avg_pool2d_backward"])
+def test_the_engine_passes(op):
+    assert convscope.check(getattr(convscope, op), op=op).correct
+
+
+def test_a_missing_return_and_an_unknown_parameter():
+    assert "returned None" in convscope.check(lambda x, kernel: None).error
+    with pytest.raises(convscope.InputError, match="'colour'"):
+        convscope.check(lambda x, kernel, colour: np.ones(1))
