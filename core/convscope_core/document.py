@@ -11,7 +11,11 @@ from convscope_core.layers import Activation, Pool, check_range, check_sliding
 from convscope_core.limits import check_kernel_size, check_memory
 from convscope_core.numbers import spellings
 from convscope_core.parts import Part
+from convscope_core.sharing.settings import CountSetup
+from convscope_core.signals.settings import SignalSetup
 from convscope_core.training.setup import NetworkSetup
+from convscope_core.training.timeline import SavedRun
+from convscope_core.view import Views
 from convscope_core.window import Padding, PaddingMode, Pair, Window
 
 
@@ -132,6 +136,30 @@ class Homework(Part, frozen=True):
     answer: Array | None = None
 
 
+class Step(Part, frozen=True):
+    """A live scene, with its words."""
+
+    title: str
+    caption: str
+    document: "Document"
+    views: Views
+    run: SavedRun | None = None
+    answer: str = ""
+    """Follows the caption, once the scene's question to the room has been answered."""
+    plays: bool = False
+    trained: int = 0
+    """In place of a run: how many steps to train for."""
+
+    def __post_init__(self) -> None:
+        self.document.check_run(self.run)
+        check_range("number of steps trained", (self.trained,), 0)
+
+
+class Lesson(Part, frozen=True):
+    title: str = ""
+    steps: tuple[Step, ...] = ()
+
+
 class Document(Part, frozen=True):
     source: Source
     bank: Bank
@@ -144,6 +172,14 @@ class Document(Part, frozen=True):
     learning: Learning = Learning()
     homework: Homework = Homework()
     network: NetworkSetup = NetworkSetup()
+    signals: SignalSetup = SignalSetup()
+    counts: CountSetup = CountSetup()
+    lesson: Lesson = Lesson()
+
+    def check_run(self, run: SavedRun | None) -> None:
+        count = self.network.network().parameter_count if run else 0
+        if run and any(len(snapshot.parameters) != count for snapshot in run.snapshots):
+            raise InputError(f"The saved run does not have the network's {count:,} parameters.")
 
     @property
     def channels(self) -> int:

@@ -1,7 +1,6 @@
 """All that a .convscope file holds."""
 
 from convscope_core.document import Document
-from convscope_core.errors import InputError
 from convscope_core.parts import Part, same
 from convscope_core.training.timeline import SavedRun
 from convscope_core.view import Views
@@ -13,10 +12,7 @@ class Project(Part, frozen=True):
     run: SavedRun | None = None
 
     def __post_init__(self) -> None:
-        if self.run:
-            count = self.document.network.network().parameter_count
-            if any(len(snapshot.parameters) != count for snapshot in self.run.snapshots):
-                raise InputError(f"The saved run does not have the network's {count:,} parameters.")
+        self.document.check_run(self.run)
 
     def has_same_work(self, other: "Project") -> bool:
         """Compare what the user has made, and not how it is being looked at."""

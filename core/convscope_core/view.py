@@ -9,9 +9,12 @@ from convscope_core.arrays import Array, Shape
 from convscope_core.colouring import Display
 from convscope_core.errors import InputError
 from convscope_core.parts import Part
+from convscope_core.sharing.settings import CountView
+from convscope_core.signals.settings import SignalView
 from convscope_core.stepping import Position, Unit
 from convscope_core.window import Pair
 
+Ask = Literal["cell", "size"]
 Condition = Literal["above", "below", "not_finite", "padding"]
 
 
@@ -43,6 +46,10 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Down and across, as fractions of a grid."""
     breakpoints: Breakpoints = Breakpoints()
     pin: Pair | None = None
+    bare: bool = False
+    """Give the whole figure to the grids."""
+    ask: Ask | None = None
+    """What is hidden while the room guesses."""
 
     def __post_init__(self) -> None:
         fractions = (self.speed, *self.centre)
@@ -104,7 +111,9 @@ class NetworkView(Part, frozen=True):
         )
 
 
-WorkspaceKey = Literal["convolve", "backprop", "nudge", "learn", "check", "network"]
+WorkspaceKey = Literal[
+    "convolve", "backprop", "nudge", "learn", "check", "network", "signals", "filters", "counts", "matrix"
+]
 
 
 class Views(Part, frozen=True):
@@ -115,3 +124,7 @@ class Views(Part, frozen=True):
     check: StepperView = StepperView("first", whole=True)
     learn: LearnView = LearnView()
     network: NetworkView = NetworkView()
+    signals: SignalView = SignalView()
+    filters: SignalView = SignalView()
+    counts: CountView = CountView()
+    matrix: StepperView = StepperView()

@@ -16,6 +16,7 @@ from convscope.state.preferences import remembered
 from convscope.widgets.style import apply_theme
 from convscope.window import MainWindow
 from convscope_core.files.projects import open_project
+from convscope_core.lessons import PREFIX, shipped_lesson
 
 PREFERRED_SIZE = QSize(1440, 860)
 COLLECTION_MILLISECONDS = 2000
@@ -59,6 +60,9 @@ def _report_surprises(window: MainWindow) -> None:
 
 
 def run(target: str | None = None) -> int:
+    if target and target.startswith(PREFIX):
+        shipped_lesson(name := target.removeprefix(PREFIX))
+        return _run(lambda window: window.lecture.open(name))
     return _run(lambda window: window.opener.open(Path(target)) if target else None)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
-MENUS = ("File", "Edit", "View", "Step", "Help")
+MENUS = ("File", "Edit", "View", "Step", "Lessons", "Help")
 Guard = Callable[[Callable[[], object]], None]
 
 
@@ -60,6 +61,13 @@ def fill_menu(menu: QMenu, commands: Iterable[Command], guard: Guard) -> list[QA
     return [action for action, _ in actions]
 
 
+def pop_up(parent: QWidget, where: QPoint, commands: Iterable[Command], guard: Guard) -> None:
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    fill_menu(menu, commands, guard)
+    menu.popup(where)
+
+
 def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard: Guard) -> None:
     """The window holds the actions too, so their shortcuts work while the bar is hidden."""
     for action in window.actions():
@@ -71,4 +79,4 @@ def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard
         own = [command for command in commands if command.menu.split(":")[0].split("/")[0] == title]
         groups = list(dict.fromkeys(command.menu.partition("/")[0] for command in own))
         own.sort(key=lambda command: groups.index(command.menu.partition("/")[0]))
-        window.addActions(fill_menu(bar.addMenu(title), own, guard))
+        window.addActions(fill_menu(bar.addMenu(f"&{title}"), own, guard))

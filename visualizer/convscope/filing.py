@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from convscope.commands import Command
@@ -19,6 +19,9 @@ from convscope_core.project import Project
 
 
 class Filing(QObject):
+    lesson_opened = Signal(object, object, bool)
+    """A project with a lesson, its path, and whether it has become the open document."""
+
     def __init__(self, window: QWidget, session: Session, opener: Opener, workspaces: Workspaces) -> None:
         super().__init__(window)
         self._window, self._session, self._opener, self._workspaces = window, session, opener, workspaces
@@ -60,7 +63,16 @@ class Filing(QObject):
         self.take(Project(first_document()), None)
 
     def open(self, path: Path) -> None:
-        self._opener.worker.submit(lambda: open_project(path), lambda project: self.take(project, path))
+        self._opener.worker.submit(lambda: open_project(path), lambda project: self._arrive(project, path))
+
+    def _arrive(self, project: Project, path: Path) -> None:
+        """A lesson plays over whatever is open. It becomes the document only if there is none to displace."""
+        if not project.document.lesson.steps:
+            self.take(project, path)
+            return
+        is_open = not self.path and not self._unsaved() and self.take(project, path)
+        self._opener.note(path)
+        self.lesson_opened.emit(project, path, is_open)
 
     def take(self, project: Project, path: Path | None) -> bool:
         if not self.may_leave():

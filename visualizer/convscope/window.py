@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBox
 from convscope.commands import Command, fill_menu_bar
 from convscope.figures.theme import DARK, LIGHT
 from convscope.filing import Filing
+from convscope.lecture.lecture import Lecture
 from convscope.state.jobs import Worker
 from convscope.state.preferences import recent_files, remember
 from convscope.state.session import Session
@@ -29,6 +30,8 @@ class MainWindow(QWidget):
         self.session = Session(self)
         self.opener = Opener(self, self.session)
         self.workspaces = Workspaces(self.session, self.opener)
+        self.filing = Filing(self, self.session, self.opener, self.workspaces)
+        self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
         self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
         self._menu_bar = QMenuBar()
         self._header = self._make_header()
@@ -37,13 +40,14 @@ class MainWindow(QWidget):
         column.setSpacing(0)
         column.addWidget(self._header)
         self._visit_bar = VisitBar(self.workspaces.end_visit, lambda: self.workspaces.end_visit(keep=True))
+        column.addWidget(self.lecture.band)
         column.addWidget(self._visit_bar)
         column.addWidget(self.workspaces, 1)
         self.toast = Toast(self)
-        self.filing = Filing(self, self.session, self.opener, self.workspaces)
 
         self.session.noticed.connect(self.toast.present)
         self.session.progressed.connect(self.toast.show_progress)
+        self.lecture.presenter.changed.connect(lambda: self._header.setVisible(self.lecture.shows_controls))
         self._tabs.chosen.connect(self.workspaces.switch_to)
         self.workspaces.switched.connect(self._show_workspace)
         self.opener.opened_input.connect(self.workspaces.show_input)
@@ -53,7 +57,7 @@ class MainWindow(QWidget):
 
     def _make_header(self) -> QFrame:
         header, brand = QFrame(), label("Convscope", "brand")
-        header.setObjectName("header")
+        header.setObjectName("tabs")
         header.setFixedHeight(50)
         brand.setFixedWidth(SIDEBAR_WIDTH + 2)
         row = QHBoxLayout(header)
@@ -63,6 +67,8 @@ class MainWindow(QWidget):
         row.addWidget(self._tabs)
         row.addStretch(1)
         row.addWidget(self._menu_bar, 0, Qt.AlignmentFlag.AlignVCenter)
+        row.addSpacing(10)
+        row.addWidget(self.lecture.present_button())
         return header
 
     def _show_workspace(self) -> None:
@@ -78,7 +84,7 @@ class MainWindow(QWidget):
         fill_menu_bar(self._menu_bar, self, self.commands(), self.session.attempt)
 
     def commands(self) -> list[Command]:
-        session, opener = self.session, self.opener
+        session, opener, lecture = self.session, self.opener, self.lecture.commands()
         return [
             Command("File", "Open…", opener.ask, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
@@ -90,7 +96,9 @@ class MainWindow(QWidget):
                 Command("View", title, partial(self.workspaces.switch_to, key), (f"Ctrl+{number}",))
                 for number, (key, title) in enumerate(TITLES.items(), 1)
             ),
+            *(command for command in lecture if command.menu.startswith("Lessons")),
             *self.workspaces.current.commands(),
+            *(command for command in lecture if not command.menu.startswith("Lessons")),
             Command("File:quit", "Quit", self.close, ("Ctrl+Q",)),
             Command("View:window", "Dark theme", self._switch_theme, ("T",), checked=lambda: current_theme() is DARK),
             Command("View:window", "Dismiss", self._escape, ("Esc",)),
@@ -102,10 +110,15 @@ class MainWindow(QWidget):
             self.opener.paste()
 
     def _escape(self) -> None:
+        """Leave one thing, the innermost first."""
         if self.toast.isVisible():
             self.toast.hide()
         elif self.workspaces.visit:
             self.workspaces.end_visit()
+        elif self.lecture.presenter.active:
+            self.lecture.presenter.stop()
+        elif self.workspaces.in_lesson:
+            self.workspaces.go_home()
         else:
             self.workspaces.current.escape()
         self.workspaces.current.setFocus()

@@ -24,7 +24,7 @@ from convscope.figures.sums import (
     write,
 )
 from convscope_core.activations import activate
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring, finite_range
 from convscope_core.numbers import denoised, is_exact, number_text
 from convscope_core.stages import ActivationStage, PoolStage, Stage, SumStage
@@ -38,6 +38,37 @@ def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -
             _PoolSheet(canvas, panel, frame, stage).write_out(stage)
         case ActivationStage():
             _ActivationSheet(canvas, panel, frame, stage).write_out(stage)
+
+
+def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+    """The panel while the room guesses: what goes in, and not what comes out."""
+    sheet, (down, across) = Sheet(canvas, panel, frame, stage), stage.window.axes
+    if frame.view.ask == "size":
+        padding = " ".join(map(str, dict.fromkeys((down.before, down.after, across.before, across.after))))
+        facts = {"n": stage.window.input_shape, "f": stage.window.size, "s": (down.stride, across.stride)}
+        words = [f"{name} = {shape_text(dict.fromkeys(pair))}" for name, pair in facts.items()]
+        words.insert(
+            2,
+            f"p = {padding}"
+            if " " not in padding
+            else f"p = {down.before}, {down.after}, {across.before}, {across.after}",
+        )
+        canvas.text(
+            panel.center().x(), panel.center().y(), "        ".join(words), 28, align="centre", room=panel.width()
+        )
+        return
+    grids = [("window", sheet.window_cells())]
+    if isinstance(stage, SumStage):
+        kernel = stage.kernel
+        grids.append(
+            (
+                kernel.role.lower(),
+                Cells(sheet.cut(stage.weights), kernel.colouring(), kernel.field.noise, kernel.spellings),
+            )
+        )
+    sheet.draw_grids(grids, "×" * (len(grids) - 1))
+    bias = [Word(f"     the bias is {number_text(sheet.cell.bias)}", canvas.theme.muted)] * bool(sheet.cell.bias)
+    write(canvas, sheet.x, panel.center().y(), [Word(f"{sheet.name} = ?", None, True), *bias], 30, sheet.room)
 
 
 class _SumSheet(Sheet):

@@ -48,17 +48,19 @@ def chip_rects(trace: Trace, strip: QRectF) -> list[QRectF]:
     return rects
 
 
-def draw_pipeline(canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | Misfit) -> None:
+def draw_pipeline(
+    canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | Misfit, hides_sizes: bool = False
+) -> None:
     theme, rects, middle = canvas.theme, chip_rects(trace, strip), strip.center().y()
     for stage, rect in zip(trace.stages, rects, strict=True):
         chosen, room = stage is current, rect.width() - 20
         canvas.box(rect, theme.accent_wash if chosen else theme.card, theme.accent if chosen else theme.line, 9)
         canvas.text(rect.left() + 14, middle - 9, stage.title, 14, bold=True, room=room)
         tone = theme.danger if isinstance(stage, Misfit) and stage.key != "waiting" else theme.muted
-        canvas.text(rect.left() + 14, middle + 10, _shapes(stage, trace), 12, tone, room=room)
+        canvas.text(rect.left() + 14, middle + 10, "?" if hides_sizes else _shapes(stage, trace), 12, tone, room=room)
         if rect is not rects[0] and stage.key not in _SIBLINGS:
             canvas.text(rect.left() - ARROW / 2, middle, "→", 14, theme.muted, align="centre")
-    if isinstance(current, Stage):
+    if isinstance(current, Stage) and not hides_sizes:
         _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current, trace))
 
 

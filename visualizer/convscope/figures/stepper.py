@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
+from convscope.figures.arithmetic import draw_puzzle
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import SMALLEST_TILE, draw_legend
 from convscope.figures.formula import draw_formula, formula_width
@@ -25,32 +26,66 @@ from convscope_core.stages import Misfit, Stage, SumStage
 class StepperFigure:
     def __init__(self, frame: Frame, size: QSizeF) -> None:
         self.frame, self._rect = frame, QRectF(QPointF(), size)
-        self.cards = Cards.filling(size)
+        self._bare = frame.view.bare and not frame.view.ask
+        self.cards = Cards.filling(size, self._bare)
         self.layout = lay_out(frame, frame.stage, self.cards.grids) if frame.stage else None
 
     def stage_at(self, point: QPointF) -> str | None:
+        if self._bare:
+            return None
         chips = zip(self.frame.trace.stages, chip_rects(self.frame.trace, self.cards.pipeline), strict=True)
         return next((stage.key for stage, rect in chips if rect.contains(point)), None)
 
     def paint(self, canvas: Canvas) -> None:
         frame, layout, stage = self.frame, self.layout, self.frame.stage
         panes = layout and (tuple(layout.panes()), tuple(layout.bank), frame.channel, frame.view.channel)
-        canvas.layer((frame.trace, frame.view.stage, panes), self._rect, canvas.theme.page, self._draw_still)
+        canvas.layer(
+            (frame.trace, frame.view.stage, panes, frame.view.ask, self._bare),
+            self._rect,
+            canvas.theme.page,
+            self._draw_still,
+        )
         if not (stage and layout):
+            return
+        if frame.view.ask:
+            self._draw_question(canvas, stage, layout)
             return
         self._draw_result(canvas, stage, self._result_so_far(stage, layout.result))
         for role in layout.slots:
             self._draw_subtitle(canvas, stage, layout, role)
         draw_marks(canvas, frame, stage, layout)
+        if self._bare:
+            return
         panel = self.cards.arithmetic.adjusted(12, 4, -12, -4)
         key = (stage, frame.position, frame.by_product, frame.channel, frame.view.display, frame.pinned_values)
         canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_sheet(inner, panel, frame, stage))
+
+    def _draw_question(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
+        """Show all that the room needs to work the answer out, and nothing that gives it away."""
+        frame, theme, of_size = replace(self.frame, hover=None), canvas.theme, self.frame.view.ask == "size"
+        for role in list(layout.slots)[: -1 if of_size else None]:
+            self._draw_subtitle(canvas, stage, layout, role)
+        rect = layout.result.mark(*frame.position[:2])
+        if of_size:
+            rect = QRectF(0, 0, *[min(layout.slots["result"].width(), layout.slots["result"].height(), 150)] * 2)
+            rect.moveCenter(layout.slots["result"].center())
+            canvas.box(rect, None, theme.amber, 12, 3, dashed=True)
+        else:
+            draw_marks(canvas, frame, stage, layout)
+        size = int(min(0.5 * rect.height(), 44))
+        canvas.text(
+            rect.center().x(), rect.center().y(), "? × ?" if of_size else "?", size, theme.amber_ink, True, "centre"
+        )
+        draw_puzzle(canvas, self.cards.arithmetic.adjusted(12, 4, -12, -4), frame, stage)
 
     def _draw_still(self, canvas: Canvas) -> None:
         """Draw what does not change from one step to the next."""
         cards, layout, theme = self.cards, self.layout, canvas.theme
         stage = self.frame.trace.stage(self.frame.view.stage)
-        draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage)
+        ask = self.frame.view.ask
+        if not self._bare:
+            draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage, hides_sizes=ask == "size")
+            canvas.card(cards.arithmetic)
         if isinstance(stage, Misfit):
             waits = stage.key == "waiting"
             draw_message(
@@ -62,9 +97,9 @@ class StepperFigure:
             return
         assert layout
         canvas.card(cards.grids)
-        canvas.card(cards.arithmetic)
         layout.source.draw(canvas)
-        layout.result.draw_blank(canvas)
+        if ask != "size":
+            layout.result.draw_blank(canvas)
         for pane in layout.kernels:
             pane.draw(canvas)
             if pane.grid.field.shape[0] > 1 and pane.channel is not None:
@@ -74,12 +109,13 @@ class StepperFigure:
             title, slot = _title(layout, role), layout.slots[role]
             x = _heading_left(layout, role, text_width(title, 16, True))
             canvas.text(x, slot.top() - HEADING + 22, title, 16, bold=True, room=slot.right() + 40 - x)
-            if role != "kernel":
+            if role == "source" or (role == "result" and not ask):
                 self._draw_legend(canvas, pane, slot)
         self._draw_operators(canvas, stage, layout)
         self._draw_turn(canvas, layout)
         self._draw_tabs(canvas, layout)
-        self._draw_bank(canvas, layout)
+        if not ask:
+            self._draw_bank(canvas, layout)
 
     def _draw_legend(self, canvas: Canvas, pane: Pane, slot: QRectF) -> None:
         colouring = pane.colouring
@@ -165,7 +201,7 @@ class StepperFigure:
 
     def _draw_subtitle(self, canvas: Canvas, stage: Stage, layout: Layout, role: Role) -> None:
         """Under each heading stands the grid's shape or, while the pointer is over it, that cell's value."""
-        hover, slot = self.frame.hover, layout.slots[role]
+        hover, slot = None if self.frame.view.ask else self.frame.hover, layout.slots[role]
         pane = layout.pane_of(hover) if hover and hover.role == role else None
         text, tone = self._description(stage, layout, role), canvas.theme.muted
         if (

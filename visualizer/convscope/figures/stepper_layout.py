@@ -32,8 +32,10 @@ class Cards:
     arithmetic: QRectF
 
     @classmethod
-    def filling(cls, size: QSizeF) -> "Cards":
+    def filling(cls, size: QSizeF, bare: bool = False) -> "Cards":
         width = size.width() - 2 * MARGIN
+        if bare:
+            return cls(QRectF(), QRectF(MARGIN, 14, width, size.height() - 28), QRectF())
         pipeline = QRectF(MARGIN, 14, width, 48)
         height = min(max(0.26 * size.height(), 150), 190)
         arithmetic = QRectF(MARGIN, size.height() - 14 - height, width, height)

@@ -57,6 +57,10 @@ class Learner(Player):
         self.descent, self.problem = (None, result) if isinstance(result, str) else (result, "")
         self.changed.emit()
 
+    @property
+    def busy(self) -> bool:
+        return self._worker.busy
+
     def set(self, **changes: Any) -> None:
         self.view = replace(self.view, **changes)
         self.changed.emit()

@@ -137,7 +137,9 @@ class Stepper(Player):
 
     def _opening_view(self, trace: Trace) -> StepperView:
         """A matrix starts at its first cell. A photo shows its whole result, with the window in the middle."""
-        view = StepperView(self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses)
+        view = StepperView(
+            self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses, bare=self.view.bare
+        )
         if math.prod(trace.document.plane) <= FEW_CELLS:
             return view
         steps = self.stage and self.stage.steps
@@ -264,7 +266,7 @@ class Stepper(Player):
 
     @property
     def status(self) -> str:
-        if not self.stage:
+        if not self.stage or self.view.ask == "size":
             return ""
         steps, unit = self.stage.steps, self.view.unit
         if unit == "product":

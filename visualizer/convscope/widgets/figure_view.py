@@ -3,13 +3,15 @@
 import time
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt, QTimer
-from PySide6.QtGui import QPainter, QPaintEvent, QSinglePointEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QSinglePointEvent
+from PySide6.QtWidgets import QApplication, QWidget
 
 from convscope.figures.canvas import Canvas, Layers
 from convscope.widgets.style import current_theme
 
 FRAME_BUDGET_SECONDS = 0.02
+TIGHTEST = 0.77
+"""The smallest part of its natural size at which a figure is laid out. With less room, it is scaled down."""
 
 
 class FigureView(QWidget):
@@ -23,12 +25,20 @@ class FigureView(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setMinimumSize(round(0.5 * self.natural_size.width()), round(0.5 * self.natural_size.height()))
-        self._layers = Layers()
+        self._layers, self._enlarged = Layers(), False
 
     @property
     def scale(self) -> float:
         fit = min(self.width() / self.natural_size.width(), self.height() / self.natural_size.height())
-        return fit if fit > 1 else min(fit / 0.8, 1)
+        tightest = fit / TIGHTEST
+        return tightest if self._enlarged else max(fit, min(tightest, 1))
+
+    def set_enlarged(self, enlarged: bool) -> None:
+        """For a hall: make the type as large as the layout can bear."""
+        if enlarged != self._enlarged:
+            self._enlarged = enlarged
+            QApplication.sendEvent(self, QResizeEvent(self.size(), self.size()))
+            self.update()
 
     @property
     def figure_size(self) -> QSizeF:

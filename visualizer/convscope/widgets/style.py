@@ -7,11 +7,14 @@ from convscope.figures.theme import LIGHT, Theme, font
 
 _SHEET = """
 MainWindow, QDialog {{ background: {page}; }}
-#header, #sidebar, #sidebarContent, #transport {{ background: {card}; }}
-#header {{ border-bottom: 1px solid {line}; }}
+#header, #tabs, #sidebar, #sidebarContent, #transport {{ background: {card}; }}
+#header, #tabs {{ border-bottom: 1px solid {line}; }}
 #sidebar {{ border: none; border-right: 1px solid {line}; }}
 #transport {{ border-top: 1px solid {line}; }}
 #banner {{ background: {accent_wash}; border-bottom: 1px solid {line}; }}
+#question {{ background: {accent_wash}; border-top: 1px solid {line}; }}
+#large {{ font-size: 19px; font-weight: 600; }}
+#question QLineEdit {{ font-size: 16px; }}
 #card {{ background: {card}; border: 1px solid {line}; border-radius: 12px; }}
 #brand {{ font-size: 17px; font-weight: 600; }}
 #heading {{ color: {muted}; font-size: 11px; font-weight: 600; padding-top: 10px; qproperty-indent: 0; }}
@@ -56,7 +59,7 @@ QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
 }}
 #well QPushButton:focus {{ border-color: {accent}; }}
 #well QPushButton:disabled {{ color: {faint}; }}
-#header #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 84px; }}
+#tabs #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 72px; }}
 
 #spinner QLineEdit {{ border: 1px solid transparent; border-radius: 5px; padding: 2px 0; }}
 #spinner QLineEdit:focus {{ border-color: {accent}; }}

@@ -1,22 +1,35 @@
 """The workspaces, each built when it is first wanted so that the window opens at once."""
 
+import dataclasses
 import importlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget
 
+from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.workspace import Workspace
-from convscope_core.document import Document
+from convscope_core.document import Document, Lesson, Step
 from convscope_core.history import History
 from convscope_core.project import Project
+from convscope_core.training.pretraining import pretrained
+from convscope_core.training.setup import NetworkSetup
+from convscope_core.training.timeline import SavedRun
 from convscope_core.view import Views, WorkspaceKey
 
-TITLES: dict[WorkspaceKey, str] = {"convolve": "Convolve", "backprop": "Backprop", "network": "Network"}
+TITLES: dict[WorkspaceKey, str] = {
+    "convolve": "Convolve",
+    "backprop": "Backprop",
+    "network": "Network",
+    "signals": "Signals",
+    "counts": "Sharing",
+}
 _PAGES: dict[WorkspaceKey, tuple[WorkspaceKey, str, str]] = {
     "convolve": ("convolve", "convolve", "ConvolveWorkspace"),
     "backprop": ("backprop", "backprop.gradients", "GradientsWorkspace"),
@@ -24,6 +37,10 @@ _PAGES: dict[WorkspaceKey, tuple[WorkspaceKey, str, str]] = {
     "learn": ("backprop", "backprop.learn", "LearnWorkspace"),
     "check": ("backprop", "backprop.check", "CheckWorkspace"),
     "network": ("network", "network.workspace", "NetworkWorkspace"),
+    "signals": ("signals", "signals.functions", "FunctionsWorkspace"),
+    "filters": ("signals", "signals.filters", "FiltersWorkspace"),
+    "counts": ("counts", "sharing.counts", "CountsWorkspace"),
+    "matrix": ("counts", "sharing.matrix", "MatrixWorkspace"),
 }
 """Each workspace's tab, module and class."""
 
@@ -34,11 +51,15 @@ def tab_of(key: WorkspaceKey) -> WorkspaceKey:
 
 @dataclass(frozen=True)
 class Visit:
-    """Another document is on screen for a while. The user's own waits here, with its history."""
+    """Another document is on screen for a while. What was there before waits here, with its history."""
 
     title: str
     history: History
     views: Views
+    is_lesson: bool = False
+    run: SavedRun | None = None
+    earlier_runs: Sequence[object] = ()
+    """A lesson trains networks of its own, so the user's runs wait here too."""
 
 
 class Workspaces(QStackedWidget):
@@ -51,7 +72,10 @@ class Workspaces(QStackedWidget):
         self._views = Views()
         """What the workspaces that are not built yet will start from."""
         self.key: WorkspaceKey = "convolve"
-        self.visit: Visit | None = None
+        self._visits: list[Visit] = []
+        """The first holds the user's own work."""
+        self._pretrainer = Worker(self)
+        self._pretrainer.refused.connect(session.complain)
         session.workspace_wanted.connect(self.switch_to)
         session.visit_wanted.connect(self.begin_visit)
 
@@ -79,7 +103,10 @@ class Workspaces(QStackedWidget):
             self.end_visit()
             return
         if key != self.key and self.key in self._built:
-            self.current.set_active(False)
+            self._leave_current()
+        self._enter(key)
+
+    def _enter(self, key: WorkspaceKey) -> None:
         self.key = key
         self.setCurrentWidget(self.current)
         self.current.set_active(True)
@@ -98,38 +125,110 @@ class Workspaces(QStackedWidget):
     def views(self) -> Views:
         return replace(self._views, workspace=self.key, **{key: each.view for key, each in self._built.items()})
 
+    def _saved_run(self, document: Document) -> SavedRun | None:
+        run: SavedRun | None = (
+            self["network"].training.saved_run(document.network) if "network" in self._built else None
+        )
+        return run
+
     def project(self) -> Project:
         """Return the user's own work, even during a visit."""
-        document, views = (
-            (self.visit.history.current, self.visit.views) if self.visit else (self._session.document, self.views())
+        if not self._visits:
+            return self.project_on_screen()
+        home, lesson = self._visits[0], next((visit for visit in self._visits if visit.is_lesson), None)
+        return Project(
+            home.history.current, home.views, lesson.run if lesson else self._saved_run(home.history.current)
         )
-        run = self["network"].training.saved_run(document.network) if "network" in self._built else None
-        return Project(document, views, run)
+
+    def project_on_screen(self) -> Project:
+        return Project(self._session.document, self.views(), self._saved_run(self._session.document))
+
+    def scene(self) -> Step:
+        """Return what is on screen as a lesson's step. Of a run, it keeps the moment on show."""
+        project = self.project_on_screen()
+        run = project.run if self.key == "network" else None
+        run = run and replace(run, snapshots=(run.snapshots[run.shown],), shown=0)
+        return Step("", "", replace(project.document, lesson=Lesson()), project.views, run)
+
+    @property
+    def own_document(self) -> Document:
+        return self._visits[0].history.current if self._visits else self._session.document
+
+    def edit_own(self, change: Callable[[Document], Document], gesture: object = None) -> None:
+        (self._visits[0].history if self._visits else self._session.history).record(change(self.own_document), gesture)
+        self._session.changed.emit()
 
     def open(self, project: Project) -> None:
-        self.visit = None
-        self._show(History(project.document), project.views)
-        if project.run or "network" in self._built:
-            self["network"].training.restore(project.views.network, project.run)
+        self._visits = []
+        self._show(History(project.document), project.views, project.run, restores_run=True)
 
-    def _show(self, history: History, views: Views) -> None:
+    def _leave_current(self) -> None:
+        self.current.play_when_ready(False)
+        self.current.set_active(False)
+
+    def _show(self, history: History, views: Views, run: SavedRun | None = None, restores_run: bool = False) -> None:
+        self._pretrainer.cancel()
         if self.key in self._built:
-            self.current.set_active(False)
+            self._leave_current()
         self._views = views
         self._session.start(history)
         for key, workspace in self._built.items():
             workspace.restore(getattr(views, key))
-        self.switch_to(views.workspace)
+        if restores_run and (run or "network" in self._built):
+            self["network"].training.restore(views.network, run)
+        self._enter(views.workspace)
+
+    # Visits
+
+    @property
+    def visit(self) -> Visit | None:
+        """The latest visit, unless it is a lesson."""
+        return self._visits[-1] if self._visits and not self._visits[-1].is_lesson else None
+
+    @property
+    def in_lesson(self) -> bool:
+        return any(visit.is_lesson for visit in self._visits)
+
+    @property
+    def busy(self) -> bool:
+        return self._pretrainer.busy
 
     def begin_visit(self, title: str, document: Document, views: Views) -> None:
-        home = self.visit or Visit(title, self._session.history, self.views())
-        self.visit = Visit(title, home.history, home.views)
-        self._show(History(document), replace(views, network=home.views.network))
+        before = self._visits.pop() if self.visit else Visit(title, self._session.history, self.views())
+        self._visits.append(dataclasses.replace(before, title=title))
+        self._show(History(document), replace(views, network=before.views.network))
 
     def end_visit(self, keep: bool = False) -> None:
-        """With `keep`, what is on screen becomes an edit of the user's own document."""
+        """With `keep`, what is on screen becomes an edit of the document that was there before."""
         if visit := self.visit:
-            self.visit = None
+            self._visits.pop()
             if keep:
-                visit.history.record(self._session.document)
+                visit.history.record(replace(self._session.document, lesson=visit.history.current.lesson))
             self._show(visit.history, self.views() if keep else visit.views)
+
+    def show_step(self, step: Step) -> None:
+        if self.in_lesson:
+            del self._visits[1:]
+        else:
+            self.end_visit()
+            if "network" in self._built:
+                self["network"].training.pause()
+            project, earlier = self.project(), self["network"].training.earlier if "network" in self._built else ()
+            self._visits = [Visit("", self._session.history, project.views, True, project.run, earlier)]
+        self._show(History(step.document), step.views, step.run, restores_run=True)
+        if step.trained:
+            setup = step.document.network
+            self._pretrainer.submit(lambda: pretrained(setup, step.trained), partial(self._take_pretrained, setup))
+
+    def _take_pretrained(self, setup: NetworkSetup, run: SavedRun) -> None:
+        training = self["network"].training
+        if training.setup.run_key == setup.run_key:
+            training.restore(self._views.network, run)
+
+    def go_home(self) -> None:
+        """Leave the lesson, and put everything back as the user left it."""
+        if self.in_lesson:
+            home, self._visits = self._visits[0], []
+            self._show(home.history, home.views, home.run, restores_run=True)
+            if home.earlier_runs:
+                self["network"].training.earlier = list(home.earlier_runs)

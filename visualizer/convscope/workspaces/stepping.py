@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PySide6.QtCore import QMimeData, QPoint, Qt
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtWidgets import QApplication
 
-from convscope.commands import Command, fill_menu
+from convscope.commands import Command, pop_up
 from convscope.figures.frame import Spot
 from convscope.state.debugger import Debugger
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
+from convscope.widgets.ask_bar import AskBar
 from convscope.widgets.cell_editor import Write
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope.widgets.stepper_view import StepperView
@@ -35,6 +36,8 @@ class SteppingWorkspace(Workspace):
         self.debugger = Debugger(self.stepper)
         self.figure = StepperView(self.stepper, self.debugger, writers)
         super().__init__(session, self.stepper, self.figure)
+        self.ask_bar = AskBar(self.stepper)
+        self.column.insertWidget(1, self.ask_bar)
         self.worker = Worker(self)
         self.worker.refused.connect(session.complain)
         self.figure.menu_wanted.connect(self._show_menu)
@@ -56,6 +59,10 @@ class SteppingWorkspace(Workspace):
     def restore(self, view: View) -> None:
         self.figure.editor.select(None)
         self.stepper.restore(view)
+
+    @property
+    def ready(self) -> bool:
+        return not self.stepper.busy
 
     def set_active(self, active: bool) -> None:
         self.stepper.set_active(active)
@@ -86,10 +93,22 @@ class SteppingWorkspace(Workspace):
             Command("Step:debug", "Jump to the largest", lambda: debugger.jump_to_extreme(True), ("M",), shown),
             Command("Step:debug", "Jump to the smallest", lambda: debugger.jump_to_extreme(False), ("Shift+M",), shown),
             Command("Step:debug", "Pin this cell", debugger.toggle_pin, ("I",), shown),
+            Command(
+                "Lessons:ask", "Ask the room for this cell", lambda: self.ask_bar.ask("cell"), ("Q",), self._can_ask
+            ),
+            Command(
+                "Lessons:ask",
+                "Ask the room for the size",
+                lambda: self.ask_bar.ask("size"),
+                ("Shift+Q",),
+                self._can_ask,
+            ),
+            Command("Lessons:ask", "Reveal the answer", self.ask_bar.reveal, ("Return",), lambda: stepper.view.ask),
             Command("View:zoom", "Zoom in", lambda: figure.zoom_by(2), ("+", "=", "Ctrl++", "Ctrl+=")),
             Command("View:zoom", "Zoom out", lambda: figure.zoom_by(0.5), ("-", "Ctrl+-")),
             Command("View:zoom", "Numbers, or the whole picture", figure.zoom_to_numbers, ("Z",)),
             self._switch("Whole output", "whole", "W"),
+            self._switch("Grids only, as large as they fit", "bare", "A"),
             self._switch("How often each pixel is used", "uses", "U"),
             Command("View:show", "Next channel", self._next_channel, ("N",), shown),
             Command(
@@ -109,6 +128,9 @@ class SteppingWorkspace(Workspace):
                 "File:export", "Save this stage's result…", lambda: self._save(self._chosen_grid), ("Ctrl+E",), shown
             ),
         ]
+
+    def _can_ask(self) -> bool:
+        return bool(self.stepper.stage and not self.stepper.stage.scatters)
 
     def _switch(self, title: str, setting: str, key: str) -> Command:
 
@@ -186,7 +208,4 @@ class SteppingWorkspace(Workspace):
 
     def _show_menu(self, spot: Spot | None, where: QPoint) -> None:
         if self.stepper.stage:
-            menu = QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            fill_menu(menu, self.context_commands(spot), self.session.attempt)
-            menu.popup(where)
+            pop_up(self, where, self.context_commands(spot), self.session.attempt)

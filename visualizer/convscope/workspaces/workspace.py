@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QMimeData
+from PySide6.QtCore import QMimeData, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.commands import Command
@@ -11,6 +11,9 @@ from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope.widgets.form import Form
 from convscope.widgets.transport import Transport
+
+STARTING_MILLISECONDS = 400
+"""A moment to take in the scene before it moves."""
 
 
 class Workspace(QWidget):
@@ -26,7 +29,10 @@ class Workspace(QWidget):
         row.setSpacing(0)
         row.addWidget(self.form)
         row.addLayout(self.column, 1)
+        self.body = body
         self.setFocusProxy(body)
+        self._starter = QTimer(self, interval=STARTING_MILLISECONDS)
+        self._starter.timeout.connect(self._start_if_ready)
 
     @property
     def view(self) -> object:
@@ -35,6 +41,22 @@ class Workspace(QWidget):
 
     def restore(self, view: Any) -> None:
         raise NotImplementedError
+
+    @property
+    def ready(self) -> bool:
+        """The figure shows the present document."""
+        return True
+
+    def play_when_ready(self, wanted: bool = True) -> None:
+        if wanted:
+            self._starter.start()
+        else:
+            self._starter.stop()
+
+    def _start_if_ready(self) -> None:
+        if self.ready:
+            self._starter.stop()
+            self.player.play()
 
     def set_active(self, active: bool) -> None:
         """Called as the tab comes into view and leaves it."""

@@ -149,6 +149,10 @@ class LearnWorkspace(Workspace):
         self.learner.pause()
         self.form.refresh()
 
+    @property
+    def ready(self) -> bool:
+        return not self.learner.busy
+
     def set_active(self, active: bool) -> None:
         self.learner.set_active(active)
 

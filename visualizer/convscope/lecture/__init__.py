@@ -1,0 +1,1 @@
+"""Giving a lecture: playing and writing lessons, and presenting."""

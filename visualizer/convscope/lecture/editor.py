@@ -1,0 +1,168 @@
+"""The little window in which lecturers write a lesson of their own. Each change is an edit, and can be undone."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QListWidget,
+    QPlainTextEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from convscope.figures.caption import Caption
+from convscope.lecture.playing import LessonPlayer
+from convscope.state.session import Session
+from convscope.widgets.caption_view import CaptionView
+from convscope.widgets.controls import ARROWS, Switch, Well, button, describe, label
+from convscope.workspaces.registry import Workspaces
+from convscope_core.document import Lesson, Step
+
+
+class LessonEditor(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        workspaces: Workspaces,
+        player: LessonPlayer,
+        save: Callable[[], object],
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("My lesson")
+        self.setWindowFlag(Qt.WindowType.Tool)
+        self._workspaces, self._player, self._index = workspaces, player, 0
+        self._name, self._title = (
+            QLineEdit(placeholderText="The lesson's title"),
+            QLineEdit(placeholderText="The step's title"),
+        )
+        self._steps, self._caption, self._preview = QListWidget(), QPlainTextEdit(), CaptionView()
+        self._caption.setPlaceholderText("A sentence or two. Formulas go between dollar signs: $n - f + 1$")
+        self._caption.setTabChangesFocus(True)
+        self._caption.setFixedHeight(74)
+        self._plays = Switch("Plays by itself", "Start playing as soon as this step is shown")
+        for field, name in ((self._name, "Lesson title"), (self._title, "Step title"), (self._caption, "Step caption")):
+            describe(field, name)
+        describe(self._steps, "Steps", "Double-click a step to show it", ARROWS)
+        self._steps.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._details = self._lay_out(save)
+
+        self._name.textEdited.connect(lambda title: self._edit(replace(self._lesson, title=title), "name"))
+        self._title.textEdited.connect(lambda title: self._change(title=title))
+        self._caption.textChanged.connect(lambda: self._change(caption=self._caption.toPlainText()))
+        self._plays.clicked.connect(lambda: self._change(plays=self._plays.isChecked()))
+        self._steps.currentRowChanged.connect(self._select)
+        self._steps.itemActivated.connect(lambda: player.start(self._lesson, self._index))
+        session.changed.connect(self._refresh)
+        self._refresh()
+
+    def _lay_out(self, save: Callable[[], object]) -> QWidget:
+        details, plays, finish = QWidget(), QHBoxLayout(), QHBoxLayout()
+        plays.addWidget(label("Plays by itself"), 1)
+        plays.addWidget(self._plays)
+        inner = QVBoxLayout(details)
+        inner.setContentsMargins(0, 0, 0, 0)
+        actions = (
+            button("Earlier", "Move this step up", lambda: self._move(-1)),
+            button("Later", "Move this step down", lambda: self._move(1)),
+            button("Retake", "Replace this step's scene by the one on screen", self._retake),
+            button("Delete", "Delete this step", lambda: self._splice(())),
+        )
+        for widget in (Well(actions), self._title, self._caption, self._preview):
+            inner.addWidget(widget)
+        inner.addLayout(plays)
+        finish.addWidget(button("Play", "Play the lesson from its first step", self.play))
+        finish.addWidget(button("Save…", "Save the lesson, with your document, as one file to hand out", save))
+        column = QVBoxLayout(self)
+        column.addWidget(self._name)
+        column.addWidget(
+            button(
+                "Add the scene on screen as a step",
+                "Add it after the selected step (Ctrl+K)",
+                self.add_scene,
+                "primary",
+            )
+        )
+        column.addWidget(self._steps, 1)
+        column.addWidget(details)
+        column.addLayout(finish)
+        for each in self.findChildren(QPushButton):
+            each.setAutoDefault(False)
+        self.resize(440, 600)
+        return details
+
+    @property
+    def _lesson(self) -> Lesson:
+        return self._workspaces.own_document.lesson
+
+    def _edit(self, lesson: Lesson, gesture: object = None) -> None:
+        self._workspaces.edit_own(lambda document: replace(document, lesson=lesson), gesture)
+
+    def _splice(self, steps: tuple[Step, ...], gesture: object = None) -> None:
+        old = self._lesson.steps
+        self._edit(replace(self._lesson, steps=(*old[: self._index], *steps, *old[self._index + 1 :])), gesture)
+
+    def _change(self, **changes: Any) -> None:
+        if self._lesson.steps:
+            self._splice((replace(self._lesson.steps[self._index], **changes),), ("step", self._index, *changes))
+
+    def add_scene(self) -> None:
+        steps = self._lesson.steps
+        step = replace(self._workspaces.scene(), title=f"Step {len(steps) + 1}")
+        self._index = at = min(self._index + 1, len(steps))
+        self._edit(replace(self._lesson, steps=(*steps[:at], step, *steps[at:])))
+        self.present()
+        self._title.setFocus()
+        self._title.selectAll()
+
+    def present(self) -> None:
+        self.show()
+        self.raise_()
+        self.activateWindow()
+
+    def play(self) -> None:
+        if self._lesson.steps:
+            self.hide()
+            self._player.start(self._lesson)
+
+    def _retake(self) -> None:
+        scene = self._workspaces.scene()
+        self._splice(
+            (replace(self._lesson.steps[self._index], document=scene.document, views=scene.views, run=scene.run),)
+        )
+
+    def _move(self, by: int) -> None:
+        steps, to = list(self._lesson.steps), self._index + by
+        if 0 <= to < len(steps):
+            steps.insert(to, steps.pop(self._index))
+            self._index = to
+            self._edit(replace(self._lesson, steps=tuple(steps)))
+
+    def _select(self, index: int) -> None:
+        self._index = max(index, 0)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        lesson = self._lesson
+        self._index = max(min(self._index, len(lesson.steps) - 1), 0)
+        step = lesson.steps[self._index] if lesson.steps else None
+        titles = [f"{number}  {each.title}" for number, each in enumerate(lesson.steps, 1)]
+        with QSignalBlocker(self._steps), QSignalBlocker(self._caption):
+            if titles != [self._steps.item(row).text() for row in range(self._steps.count())]:
+                self._steps.clear()
+                self._steps.addItems(titles)
+            self._steps.setCurrentRow(self._index)
+            if step and step.caption != self._caption.toPlainText():
+                self._caption.setPlainText(step.caption)
+        for field, text in ((self._name, lesson.title), (self._title, step.title if step else "")):
+            if field.text() != text:
+                field.setText(text)
+        self._details.setVisible(step is not None)
+        self._plays.setChecked(bool(step and step.plays))
+        self._preview.show_caption(Caption(step.title, step.caption, size=13) if step and "$" in step.caption else None)

@@ -1,0 +1,200 @@
+"""The lessons, the caption band and presenting, as one part of the window."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from convscope.commands import Command, pop_up
+from convscope.filing import Filing
+from convscope.lecture.editor import LessonEditor
+from convscope.lecture.playing import LessonPlayer
+from convscope.lecture.presenting import Presenter
+from convscope.state.session import Session
+from convscope.widgets.caption_view import CaptionView
+from convscope.widgets.controls import Well, button
+from convscope.widgets.figure_view import FigureView
+from convscope.workspaces.registry import Workspaces
+from convscope_core.document import Lesson
+from convscope_core.lessons import catalogue, shipped_lesson
+from convscope_core.project import Project
+
+CAPTION_TYPE, HALL_TYPE = 16, 21
+
+
+class Lecture(QObject):
+    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, filing: Filing) -> None:
+        super().__init__(window)
+        self._window, self._session, self._workspaces, self._filing = window, session, workspaces, filing
+        self.player, self.presenter, self.caption = LessonPlayer(workspaces), Presenter(window), CaptionView()
+        self._editor: LessonEditor | None = None
+        self._handed_out: tuple[Project, Path] | None = None
+        """The file whose lesson is playing, if it is not the open document."""
+        self.band, self._buttons = QFrame(), QFrame()
+        self._lay_out_band()
+        for signal in (self.player.changed, self.presenter.changed, workspaces.switched):
+            signal.connect(self._refresh)
+        self.player.finished.connect(lambda: session.tell("That was the last step. Esc leaves the lesson."))
+        filing.lesson_opened.connect(self._play_file)
+
+    def _lay_out_band(self) -> None:
+        player = self.player
+        self._buttons.setObjectName("header")
+        self._buttons.setFixedWidth(170)
+        column = QVBoxLayout(self._buttons)
+        column.setContentsMargins(0, 8, 18, 8)
+        column.setSpacing(4)
+        column.addWidget(
+            Well(
+                (
+                    button("‹ Back", "The previous step (Page Up)", self.back),
+                    button("Next ›", "The next step (Page Down)", self.forward),
+                )
+            )
+        )
+        column.addWidget(Well((
+            button("Reset", "Put this step back as it was written (Backspace)", lambda: player.go(player.index)),
+            button("Leave", "Leave the lesson, and return to your own work (Esc)", self._workspaces.go_home),
+        )))  # fmt: skip
+        row = QHBoxLayout(self.band)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(0)
+        row.addWidget(self.caption, 1)
+        row.addWidget(self._buttons)
+        self.band.hide()
+
+    @property
+    def shows_controls(self) -> bool:
+        return self.presenter.shows_controls or not self.presenter.active
+
+    def _refresh(self) -> None:
+        caption, workspace = self.player.caption, self._workspaces.current
+        self.caption.show_caption(
+            caption and replace(caption, size=HALL_TYPE if self.presenter.active else CAPTION_TYPE)
+        )
+        self.band.setVisible(caption is not None)
+        self._buttons.setVisible(self.shows_controls)
+        for control in (workspace.form, workspace.transport):
+            control.setVisible(self.shows_controls)
+        for figure in workspace.findChildren(FigureView):
+            figure.set_enlarged(self.presenter.active)
+
+    # Lessons
+
+    def open(self, name: str) -> None:
+        self._handed_out = None
+        self.player.start(shipped_lesson(name))
+
+    def _play_file(self, project: Project, path: Path, is_open: bool) -> None:
+        self._handed_out = None if is_open else (project, path)
+        self.player.start(project.document.lesson)
+
+    def forward(self) -> None:
+        """Outside a lesson, a clicker steps the figure."""
+        if self.player.lesson:
+            self.player.next()
+        else:
+            self._workspaces.current.player.step(1)
+
+    def back(self) -> None:
+        if self.player.lesson:
+            self.player.go(self.player.index - 1)
+        else:
+            self._workspaces.current.player.step(-1)
+
+    @property
+    def editor(self) -> LessonEditor:
+        self._editor = self._editor or LessonEditor(
+            self._window, self._session, self._workspaces, self.player, self._filing.save
+        )
+        return self._editor
+
+    def _edit_playing(self) -> None:
+        """Open the file whose lesson is playing or, for one that ships, add its steps to the user's own."""
+        if self._handed_out:
+            if not self._filing.take(*self._handed_out):
+                return
+        elif (lesson := self.player.lesson) and lesson.steps is not (own := self._workspaces.own_document.lesson).steps:
+            joined = Lesson(own.title or lesson.title, own.steps + lesson.steps)
+            self._workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
+        self.editor.present()
+
+    def _lesson_commands(self, menu: str) -> list[Command]:
+        return [
+            *(
+                Command(menu, f"{number}  {text.title}", partial(self.open, name))
+                for number, (name, text) in enumerate(catalogue().items(), 1)
+            ),
+            Command(f"{menu}:own", "Add this scene to my lesson", lambda: self.editor.add_scene(), ("Ctrl+K",)),
+            Command(f"{menu}:own", "Edit my lesson…", lambda: self.editor.present()),
+            Command(
+                f"{menu}:own",
+                "Play my lesson",
+                lambda: self.editor.play(),
+                (),
+                lambda: self._workspaces.own_document.lesson.steps,
+            ),
+            Command(f"{menu}:own", "Edit the lesson on screen…", self._edit_playing, (), lambda: self.player.lesson),
+        ]
+
+    # Presenting
+
+    def _screen_commands(self) -> list[Command]:
+        return [
+            Command(
+                "View:window/Present on",
+                f"{screen.name() or 'Display'}, {screen.size().width()} × {screen.size().height()}",
+                partial(self.presenter.start, screen),
+            )
+            for screen in QApplication.screens()
+        ]
+
+    def present_button(self) -> QPushButton:
+        def present() -> None:
+            screens = [replace(command, menu="") for command in self._screen_commands()]
+            if len(screens) > 1 and not self.presenter.active:
+                pop_up(made, made.mapToGlobal(made.rect().bottomLeft()), screens, self._session.attempt)
+            else:
+                self.presenter.toggle()
+
+        made = button("Present", "Full screen, with the controls out of the way (F11)", present, "primary")
+        return made
+
+    def commands(self) -> list[Command]:
+        player, presenter = self.player, self.presenter
+        return [
+            *self._lesson_commands("Lessons"),
+            Command("Lessons:play", "Next step", self.forward, ("PgDown",)),
+            Command("Lessons:play", "Previous step", self.back, ("PgUp",)),
+            Command(
+                "Lessons:play",
+                "Reset this step",
+                lambda: player.go(player.index),
+                ("Backspace",),
+                lambda: player.lesson,
+            ),
+            Command("Lessons:play", "Leave the lesson", self._workspaces.go_home, (), lambda: player.lesson),
+            Command(
+                "View:window", "Present", presenter.toggle, ("F11", "Ctrl+Shift+F"), checked=lambda: presenter.active
+            ),
+            *self._screen_commands(),
+            Command(
+                "View:window",
+                "Controls while presenting",
+                presenter.toggle_controls,
+                ("V",),
+                lambda: presenter.active,
+                lambda: presenter.shows_controls,
+            ),
+            Command(
+                "View:window",
+                "Highlight the pointer",
+                presenter.toggle_pointer,
+                ("L",),
+                lambda: presenter.active,
+                lambda: presenter.highlights_pointer,
+            ),
+        ]
