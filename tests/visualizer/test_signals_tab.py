@@ -1,0 +1,74 @@
+import pytest
+
+SHAPES = ["Box", "Triangle", "Gaussian", "Exponential", "Ramp", "Impulse", "Noisy tones", "Your drawing"]
+
+
+@pytest.fixture
+def user(user):
+    user.click("Signals")
+    return user
+
+
+def at(user, plot, place, value):
+    return (plot.point(place, value) * user.figure.scale).toPoint()
+
+
+def test_dragging_slides_g(user):
+    user.choose("g", "Box")
+    plot = user.figure.places.panels[0].sliding
+    user.drag(at(user, plot, -3, 0.5), at(user, plot, 0, 0.5))
+    assert user.workspace.view.shift == pytest.approx(0, abs=0.011)
+    user.press("Right", "Left", "Right")
+    assert user.workspace.view.shift in (0, 0.25)
+    assert user.reads("dt = 2") or user.reads("dt = 1.75")
+
+
+def test_g_flips_before_it_slides(user):
+    user.press("Home")
+    assert (user.workspace.view.flip, user.workspace.player.status) == (0, "Flip g")
+    user.press("Right", "Right")
+    assert user.workspace.player.status == "Shift x = −4"
+    user.press("Left")
+    assert user.workspace.view.flip == 0.5
+
+
+def test_playing_runs_to_the_end(user, qtbot):
+    user.workspace.player.scrub(0.99)
+    user.press("Space")
+    qtbot.waitUntil(lambda: not user.workspace.player.playing)
+    assert user.workspace.view.shift == 4
+
+
+def test_the_discrete_sums_are_written_out(user):
+    user.click("Discrete", "Beside correlation")
+    assert user.reads("= 1×0.1 + 1×0.2 + 1×0.5 + 1×1 = 1.8")
+    assert user.reads("= 1×1 + 1×0.5 = 1.5")
+
+
+def test_a_drawing_is_one_edit(user):
+    plot = user.figure.places.plots[1]
+    user.drag(at(user, plot, -2, 0.5), at(user, plot, -1, 0.5))
+    assert user.document.signals.g_drawn[:6] == pytest.approx([0.5] * 5 + [0], abs=0.02)
+    user.press("Ctrl+Z")
+    assert user.document.signals.g == "exponential"
+
+
+@pytest.mark.parametrize("kind", ["Continuous", "Discrete"])
+def test_every_shape_can_be_slid_along_itself(user, kind):
+    user.click(kind, "Whole result")
+    for shape in SHAPES:
+        user.choose("f", shape)
+        user.choose("g", shape)
+        assert user.reads("Convolution")
+
+
+def test_a_filter_is_designed_and_dragged(user):
+    user.click("Filters")
+    user.enter("From, Hz", "50")
+    assert "must start below" in user.message
+    user.choose("Filter", "Moving average")
+    user.enter("Length", "25")
+    assert user.reads("20% of the noise gets through")
+    plot = user.figure.places.waves[0]
+    user.drag(at(user, plot, 100, 0), at(user, plot, 3, 0))
+    assert user.reads("y[3] =")

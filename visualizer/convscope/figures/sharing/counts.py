@@ -1,0 +1,144 @@
+"""The figure that weighs a dense layer against a convolution."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.cells import draw_rules
+from convscope.figures.sums import Word, write
+from convscope_core.arrays import shape_text
+from convscope_core.sharing.counts import ZOOM, Counts, count_words, memory_words
+
+_TILES = math.isqrt(ZOOM)
+_UNITS_DRAWN, _FINEST_GRID = 6, 16
+
+
+def _draw_image(canvas: Canvas, room: QRectF, counts: Counts) -> QRectF:
+    """The image is drawn larger as it grows, though far from in proportion."""
+    side = room.height() * (0.45 + 0.55 * math.log1p(counts.side) / math.log1p(counts.setup.side))
+    image, cells = QRectF(room.left(), room.center().y() - side / 2, side, side), min(counts.side, _FINEST_GRID)
+    for behind in reversed(range(min(counts.setup.channels, 3))):
+        canvas.box(image.translated(4 * behind, -4 * behind), canvas.theme.well, canvas.theme.muted)
+    draw_rules(canvas, image.topLeft(), side / cells, cells, cells, canvas.theme.faint)
+    return image
+
+
+def _draw_dense(canvas: Canvas, room: QRectF, counts: Counts) -> None:
+    image, count, tone = _draw_image(canvas, room, counts), min(counts.setup.units, _UNITS_DRAWN), canvas.theme.accent
+    for place in range(count):
+        unit = QPointF(room.right() - 6, room.top() + (place + 0.5) / count * room.height())
+        for down, across in np.ndindex(3, 2):
+            pixel = image.topLeft() + QPointF(0.25 + 0.5 * across, 0.1 + 0.4 * down) * image.width()
+            canvas.line(pixel, unit, f"#70{tone[1:]}")
+        canvas.dot(unit, 6, tone)
+
+
+def _draw_shared(canvas: Canvas, room: QRectF, counts: Counts) -> None:
+    image, tone = _draw_image(canvas, room, counts), canvas.theme.amber
+    side = image.width() * min(counts.setup.kernel / min(counts.side, _FINEST_GRID), 1)
+    window, unit = QRectF(image.topLeft(), QSizeF(side, side)), QPointF(room.right() - 6, room.center().y())
+    for corner in (window.topRight(), window.bottomRight()):
+        canvas.line(corner, unit, tone, 1.5)
+    canvas.box(window, colour(tone, 0.6), tone, 0, 2)
+    canvas.dot(unit, 6, tone)
+
+
+def _counted(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def _draw_layer(canvas: Canvas, card: QRectF, counts: Counts, dense: bool) -> None:
+    theme, setup = canvas.theme, counts.setup
+    weights, side, count = (
+        (counts.dense, counts.side, setup.units) if dense else (counts.shared, setup.kernel, setup.filters)
+    )
+    title, how = (
+        ("Dense layer", "every unit reads every pixel")
+        if dense
+        else ("Convolution", "the same few weights, everywhere")
+    )
+    canvas.card(card)
+    end = canvas.text(card.left() + 18, card.top() + 24, title, 18, bold=True)
+    canvas.text(card.left() + 28 + end, card.top() + 24, how, 15, theme.muted)
+    height = min(card.height() - 84, 0.24 * card.width())
+    sketch = QRectF(card.left() + 20, card.center().y() + 16 - height / 2, 1.4 * height, height)
+    (_draw_dense if dense else _draw_shared)(canvas, sketch, counts)
+    x, middle = sketch.right() + 20, sketch.center().y()
+    factors = f"{shape_text((side, side, setup.channels))} × {_counted(count, 'unit' if dense else 'filter')}"
+    lines = (
+        (-48, Word(factors), 19),
+        (-4, Word(f"{weights:,}", theme.accent if dense else theme.amber_ink, True), 44),
+        (34, Word(f"weights, and {_counted(count, 'bias', 'es')}"), 17),
+        (58, Word(f"{memory_words(weights)} as 32-bit floats", theme.muted), 15),
+    )
+    for down, word, size in lines:
+        write(canvas, x, middle + down, [word], size, card.right() - 16 - x)
+
+
+def _draw_zooms(canvas: Canvas, card: QRectF, counts: Counts) -> None:
+    """Area stands for weights. Each square is one tile of the square before it, until the smaller layer shows."""
+    theme, levels = canvas.theme, counts.zooms
+    layers = [
+        (counts.dense, "dense layer", theme.accent, theme.accent),
+        (counts.shared, "convolution", theme.amber, theme.amber_ink),
+    ]
+    (large, large_name, large_tone, large_ink), (small, small_name, small_tone, small_ink) = sorted(
+        layers, key=lambda layer: -layer[0]
+    )
+    ratio = large / small
+    times = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
+    verdict = [
+        Word(f"The {large_name} needs {'about ' * (float(times.replace(',', '')) != ratio)}"),
+        Word(f"{times} times", large_ink, True), Word(" as many weights"),
+    ]  # fmt: skip
+    canvas.card(card)
+    write(
+        canvas,
+        card.left() + 18,
+        card.top() + 28,
+        verdict if large > small else [Word("Both need the same")],
+        22,
+        card.width() - 36,
+    )
+    hint = f"Area stands for weights. Each square magnifies one of the {ZOOM} tiles of the square before it."
+    canvas.text(card.left() + 18, card.top() + 56, hint, 15, theme.muted)
+    pitch = (card.width() - 12) / max(len(levels), 5)
+    side = min(0.8 * pitch, card.height() - 136)
+    square = QRectF(card.left() + 20, card.top() + 78 + (card.height() - 136 - side) / 2, side, side)
+    for level in levels:
+        canvas.box(square, colour(large_tone, 0.45), large_tone, 0, 1.5)
+        draw_rules(canvas, square.topLeft(), side / _TILES, _TILES, _TILES, theme.card)
+        if level == levels[-1]:
+            length = side * math.sqrt(small / level)
+            canvas.box(QRectF(square.right() - length, square.top(), length, length), small_tone, theme.ink, 0, 1.5)
+        else:
+            tile = QRectF(square.right() - side / _TILES, square.top(), side / _TILES, side / _TILES)
+            canvas.box(tile, large_tone, theme.ink)
+            canvas.line(tile.topRight(), square.topLeft() + QPointF(pitch, 0), theme.muted, dashed=True)
+            canvas.line(tile.bottomRight(), square.bottomLeft() + QPointF(pitch, 0), theme.muted, dashed=True)
+        below, room = square.bottom() + 18, pitch - 8
+        if level == levels[0]:
+            captions = [(count_words(large), f"the {large_name}", large_ink)]
+        else:
+            captions = [(count_words(level), "", large_ink)] * (level != levels[-1])
+        if level == levels[-1]:
+            captions.append((count_words(small), f"the {small_name}", small_ink))
+        for place, (number, name, ink) in enumerate(captions):
+            write(canvas, square.left() + place * pitch, below, [Word(number, ink, True)], 18, room)
+            write(canvas, square.left() + place * pitch, below + 22, [Word(name, theme.muted)], 15, room)
+        square.translate(pitch, 0)
+
+
+def draw_counts(canvas: Canvas, size: QSizeF, counts: Counts) -> None:
+    page = QRectF(QPointF(), size)
+    area = page.adjusted(16, 12, -16, -12)
+    dense = QRectF(area.left(), area.top(), area.width() / 2 - 5, 0.4 * area.height())
+
+    def draw(canvas: Canvas) -> None:
+        _draw_layer(canvas, dense, counts, True)
+        _draw_layer(canvas, dense.translated(dense.width() + 10, 0), counts, False)
+        _draw_zooms(canvas, area.adjusted(0, dense.height() + 10, 0, 0), counts)
+
+    canvas.layer(counts, page, canvas.theme.page, draw)

@@ -1,0 +1,188 @@
+"""The figure of a convolution as a mostly empty matrix, beside a dense layer's."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.cells import SMALLEST_TYPE, ink_on, luminance
+from convscope.figures.products import product_words
+from convscope.figures.sharing.matrix_layout import Block, Layout, Pointed
+from convscope.figures.sums import Word, equals, signed, write
+from convscope.figures.theme import LIGHT, text_width
+from convscope_core.arrays import Array
+from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.sharing.matrix import Matrix
+from convscope_core.stages import Grid
+from convscope_core.window import Pair
+
+_HUES = (0.2, 1.0)
+"""All but the amber of the window."""
+_NO_TWO_ALIKE = np.array([QColor.fromHsvF(hue, 0.45, 0.9).getRgb()[:3] for hue in np.linspace(*_HUES, 64)], np.uint8)  # type: ignore[index]
+
+
+def _weight_colour(matrix: Matrix, weight: Pair) -> QColor:
+    """Neighbours differ in depth as well as in hue."""
+    place = weight[0] * matrix.kernel.shape[1] + weight[1]
+    hue = _HUES[0] + (_HUES[1] - _HUES[0]) * place / matrix.kernel.size
+    return QColor.fromHsvF(hue, 0.28 if place % 2 else 0.5, 1.0 if place % 2 else 0.93)
+
+
+def _draw_tiles(
+    canvas: Canvas, block: Block, grid: Grid, tiles: Sequence[tuple[Pair, float, list[QColor], str]]
+) -> None:
+    """Each tile is a cell, its value, its colours as stripes, and the colour of its number."""
+    pitch = block.pitch
+    gap = min(pitch.width() / 24, pitch.height() / 24, 1)
+    texts = {value: grid.spellings.get(value) or number_text(value, 3, 6) for _, value, _, _ in tiles}
+    widest = max((text_width(text, 100) for text in texts.values()), default=100)
+    size = int(min(16, 0.8 * pitch.height(), 92 * pitch.width() / widest))
+    for cell, value, stripes, ink in tiles:
+        rect = block.cell(*cell).adjusted(gap, gap, -gap, -gap)
+        for place, stripe in enumerate(stripes):
+            canvas.painter.fillRect(rect.adjusted(place * rect.width() / len(stripes), 0, 0, 0), stripe)
+        if size >= SMALLEST_TYPE:
+            canvas.text(rect.center().x(), rect.center().y(), texts[value], size, ink, align="centre")
+
+
+def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> None:
+    pixels = grid.colouring().colours(values[None, None])[0]
+    cells = zip(np.ndindex(block.shape), denoised(values, grid.field.noise).tolist(), pixels, strict=True)
+    tiles = [
+        ((row, column), value, [QColor(*rgb.tolist())], ink_on(float(luminance(rgb))))
+        for (row, column), value, rgb in cells
+    ]
+    _draw_tiles(canvas, block, grid, tiles)
+    canvas.box(block.rect, None, canvas.theme.faint)
+
+
+def _draw_sparse(canvas: Canvas, layout: Layout) -> None:
+    theme, matrix, block = canvas.theme, layout.matrix, layout.sparse
+    canvas.box(block.rect, theme.page)
+    # Stronger rules part the image's rows, which is why the weights come in runs.
+    for row in range(matrix.shape[0]):
+        edge = block.row(row)
+        canvas.line(edge.topLeft(), edge.topRight(), theme.line if row % len(matrix.outputs[1]) else theme.faint)
+    for column in range(matrix.shape[1]):
+        tone = theme.line if column % len(matrix.pixels[1]) else theme.faint
+        canvas.line(block.cell(0, column).topLeft(), block.cell(matrix.shape[0], column).topLeft(), tone)
+    canvas.box(block.rect, None, theme.faint)
+    tiles = [
+        (at, float(matrix.values[at]), [_weight_colour(matrix, weight) for weight in weights[:4]], LIGHT.ink)
+        for at, weights in matrix.entries.items()
+    ]
+    _draw_tiles(canvas, block, matrix.stage.kernel, tiles)
+
+
+def _scope(matrix: Matrix) -> str:
+    """Say which part of the matrix is drawn, unless all of it is."""
+    channels, notes = matrix.stage.source.field.shape[0], []
+    if matrix.shape != matrix.full_shape:
+        (top, left), (bottom, right) = matrix.output_cells[0], matrix.output_cells[-1]
+        notes.append(f"{'a part' if top or left else 'a corner'}: outputs [{top}, {left}] to [{bottom}, {right}]")
+    if channels > 1:
+        notes.append(f"channel {matrix.channel} of {channels}")
+    return ", ".join(notes) or "a row for each output, a column for each pixel"
+
+
+def _draw_still(canvas: Canvas, layout: Layout) -> None:
+    theme, matrix, stage, card = canvas.theme, layout.matrix, layout.matrix.stage, layout.cards[1]
+    for each in layout.cards:
+        canvas.card(each)
+    for room, grid in zip(layout.rooms, (stage.source, stage.kernel, stage.result), strict=True):
+        x = room.left() + canvas.text(room.left(), room.top() - 19, f"{grid.role} {grid.symbol}", 17, bold=True) + 8
+        shape = grid.shape_text + ", used flipped" * (grid is stage.kernel and stage.turned)
+        canvas.text(x, room.top() - 19, shape, 14, theme.muted, room=room.right() + 12 - x)
+    layout.source.draw(canvas)
+    layout.result.draw(canvas)
+    weights = [((row, column), float(value)) for (row, column), value in np.ndenumerate(matrix.kernel)]
+    tiles = [(at, value, [_weight_colour(matrix, at)], LIGHT.ink) for at, value in weights]
+    _draw_tiles(canvas, layout.kernel, stage.kernel, tiles)
+
+    entries, x, room = math.prod(matrix.full_shape), card.left() + 18, card.width() - 36
+    heading = f"Matrix W, {matrix.full_shape[0]:,} × {matrix.full_shape[1]:,}"
+    end = x + canvas.text(x, card.top() + 23, heading, 17, bold=True) + 10
+    canvas.text(end, card.top() + 23, _scope(matrix), 14, theme.muted, room=x + room - end)
+    empty = 100 * (1 - matrix.filled / entries)
+    summary = [
+        Word(f"{matrix.kernel.size:,} shared weights", None, True),
+        Word(f" fill {matrix.filled:,} of {entries:,} entries: "),
+        Word(f"{'over 99.9' if empty > 99.9 else number_text(empty, 3)}% is empty", None, True),
+    ]
+    write(canvas, x, card.top() + 50, summary, 17, room)
+    _draw_sparse(canvas, layout)
+    _draw_vector(canvas, layout.x, stage.source, matrix.x)
+    _draw_vector(canvas, layout.z, stage.result, matrix.z)
+    above = layout.x.rect.center().y()
+    canvas.text(x + 8, above, "x", 18, bold=True, align="centre")
+    canvas.text(x + 8, layout.sparse.rect.center().y(), "W", 18, bold=True, align="centre")
+    canvas.text(layout.z.rect.center().x(), above, "z", 18, bold=True, align="centre")
+
+    shades = np.random.default_rng(0).integers(len(_NO_TWO_ALIKE), size=matrix.shape)
+    canvas.image(layout.dense.rect, _NO_TWO_ALIKE[shades])
+    words = layout.dense_words
+    canvas.text(words.left(), words.top() + 10, "A dense layer", 17, bold=True)
+    text = f"of the same shape has {entries:,} weights: none shared, and no entry empty."
+    canvas.paragraph(words.adjusted(0, 26, 0, 0), text, 15, theme.muted, centred=False)
+
+
+def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, tone: str, width: float) -> None:
+    """Outline an output cell, its window and its row."""
+    matrix = layout.matrix
+    layout.source.highlight(canvas, *matrix.stage.landing(*cell), tone, width)
+    layout.result.outline(canvas, layout.result.mark(*cell), tone, width)
+    if cell in matrix.output_cells:
+        row = matrix.output_cells.index(cell)
+        canvas.box(layout.sparse.row(row).united(layout.z.row(row)), None, tone, 2, width)
+        canvas.box(layout.dense.row(row), None, tone, 1, width - 1)
+        for column in matrix.columns_of(row):
+            canvas.box(layout.x.cell(0, column), None, tone, 1, min(width, layout.x.pitch.width() / 4))
+
+
+def _draw_pointed(canvas: Canvas, layout: Layout, pointed: Pointed) -> None:
+    matrix, tone = layout.matrix, canvas.theme.accent
+    if pointed.output:
+        _draw_output(canvas, layout, pointed.output, tone, 2.5)
+    if pointed.pixel:
+        places = [(axis, axis.position(at)) for axis, at in zip(matrix.stage.window.axes, pointed.pixel, strict=True)]
+        layout.source.outline(canvas, layout.source.mark(places[0][1], places[1][1]), tone, 3.5)
+        if not pointed.output:
+            down, across = (axis.outputs_reading(at) for axis, at in places)
+            layout.result.highlight(canvas, down, across, tone)
+        if pointed.pixel in matrix.input_cells:
+            column = matrix.input_cells.index(pointed.pixel)
+            strip = layout.x.cell(0, column).united(layout.sparse.cell(matrix.shape[0] - 1, column))
+            canvas.box(strip, colour(tone, 0.1), tone, 2, 2)
+    for weight in pointed.weights:
+        canvas.box(layout.kernel.cell(*weight), None, canvas.theme.ink, 1, 3)
+    for at, weights in matrix.entries.items() if pointed.weights else ():
+        if pointed.weights[0] in weights:
+            canvas.box(layout.sparse.cell(*at), None, canvas.theme.ink, 0, min(2.5, layout.sparse.pitch.height() / 4))
+
+
+def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
+    matrix, stage, card = layout.matrix, layout.matrix.stage, layout.cards[1]
+    row, room = matrix.output_cells.index(cell), card.width() - 36
+    terms = matrix.terms(row)
+    rounded = not all(is_exact(factor) for term in terms for factor in term)
+    rest = " + the rest" * (not matrix.is_complete(row)) + signed(number_text(stage.bias), False) * bool(stage.bias)
+    total = equals(float(matrix.z[row]), stage.result.field.noise, from_rounded=rounded)
+    words = [
+        Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "), *product_words(terms, 18, room - 150 - 9 * len(rest)),
+        Word(rest), Word(f" {total}", tone, True),
+    ]  # fmt: skip
+    write(canvas, card.left() + 18, card.bottom() - 25, words, 18, room)
+
+
+def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, pointed: Pointed) -> None:
+    theme = canvas.theme
+    canvas.layer(layout.matrix, QRectF(QPointF(), layout.size), theme.page, lambda on: _draw_still(on, layout))
+    _draw_output(canvas, layout, cell, theme.amber, 3.5)
+    _draw_pointed(canvas, layout, pointed)
+    if pointed.output and pointed.output != cell and pointed.output in layout.matrix.output_cells:
+        _draw_sum(canvas, layout, pointed.output, theme.accent)
+    else:
+        _draw_sum(canvas, layout, cell, theme.amber_ink)

@@ -1,0 +1,110 @@
+"""The figure of filtering: signal, kernel and result, in time and in frequency."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+from convscope.figures.canvas import Canvas, colour
+from convscope.figures.signals.notation import write_math, write_title
+from convscope.figures.signals.plot import Plot, value_range
+from convscope.figures.sums import Word, equals
+from convscope_core.signals.filtering import Filtering
+from convscope_core.signals.settings import SAMPLE_RATE
+
+_SAMPLES, _HERTZ = np.arange(SAMPLE_RATE), np.arange(SAMPLE_RATE // 2 + 1)
+_TITLE, _FOOT = 50, 72
+
+
+@dataclass(frozen=True)
+class Layout:
+    size: QSizeF
+    filtering: Filtering
+    cards: tuple[QRectF, QRectF]
+    waves: tuple[Plot, ...]
+    spectra: tuple[Plot, ...]
+
+    @classmethod
+    def of(cls, size: QSizeF, filtering: Filtering) -> "Layout":
+        area = QRectF(QPointF(), size).adjusted(16, 12, -16, -12)
+        left = area.adjusted(0, 0, -0.41 * area.width(), 0)
+        right = area.adjusted(left.width() + 10, 0, 0, 0)
+        # Signal and result share their scales, so that what the filter takes away is seen to go.
+        loud, strong = value_range(filtering.signal, filtering.result), value_range(*filtering.spectra[::2])
+        waves = _stacked(left, (0, SAMPLE_RATE - 1), (loud, value_range(filtering.kernel), loud))
+        spectra = _stacked(right, (-1, SAMPLE_RATE / 2), (strong, value_range(filtering.spectra[1]), strong))
+        return cls(size, filtering, (left, right), waves, spectra)
+
+
+def _stacked(card: QRectF, across: tuple[float, float], ranges: tuple[tuple[float, float], ...]) -> tuple[Plot, ...]:
+    pitch = (card.height() - _FOOT) / len(ranges)
+    first = QRectF(card.left() + 62, card.top() + _TITLE, card.width() - 80, pitch - _TITLE)
+    return tuple(Plot(first.translated(0, row * pitch), across, up) for row, up in enumerate(ranges))
+
+
+def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
+    theme, filtering, (left, right) = canvas.theme, layout.filtering, layout.cards
+    band = filtering.band
+    rows = (
+        (theme.ink, "Signal x", f"{SAMPLE_RATE} samples, one second", "Spectrum |X|", "how much of each frequency"),
+        (
+            theme.accent, "Kernel h", f"{len(filtering.kernel)} weights",
+            "Gain |H|", f"keeps {band[0]:g} to {band[1]:g} Hz" if band else "keeps what changes slowly",
+        ),
+        (
+            theme.amber_ink, "Result y = x ∗ h", f"{filtering.noise_gain:.0%} of the noise gets through",
+            "Spectrum |Y|", "what is left",
+        ),
+    )  # fmt: skip
+    canvas.card(left)
+    canvas.card(right)
+    for wave, spectrum, values, row in zip(layout.waves, layout.spectra, filtering.spectra, rows, strict=True):
+        tone, middle, last = row[0], wave.rect.top() - 26, row is rows[-1]
+        for card, (title, remark) in ((left, row[1:3]), (right, row[3:])):
+            write_title(canvas, card.left() + 16, middle, Word(title, tone), remark, card.width() - 24)
+        wave.draw_axes(canvas, range(0, SAMPLE_RATE, 32), "n" * last)
+        if band:
+            canvas.box(spectrum.strip(*band), colour(theme.accent, 0.12))
+        spectrum.draw_axes(canvas, range(0, 101, 20), "Hz" * last)
+        if row is rows[1]:
+            spectrum.curve(canvas, _HERTZ, values, tone, 3)
+        else:
+            spectrum.bars(canvas, _HERTZ, values, theme.amber if last else tone, 3)
+    layout.waves[0].curve(canvas, _SAMPLES, filtering.signal, theme.ink, 1.8)
+    if whole:
+        layout.waves[2].curve(canvas, _SAMPLES, filtering.result, theme.faint, 2)
+    product = [Word("|Y|", theme.amber_ink, True), Word(" = |X| × "), Word("|H|", theme.accent)]
+    end = write_math(canvas, right.left() + 20, right.bottom() - 24, product, 22)
+    canvas.text(end + 12, right.bottom() - 23, "at every frequency", 14, theme.muted, room=right.right() - end - 20)
+
+
+def _draw_traced(layout: Layout, canvas: Canvas) -> None:
+    plot = layout.waves[2]
+    plot.draw_axes(canvas, range(0, SAMPLE_RATE, 32))
+    plot.curve(canvas, _SAMPLES, layout.filtering.result, canvas.theme.amber, 2.8)
+
+
+def draw_filters(canvas: Canvas, layout: Layout, sample: int, whole: bool) -> None:
+    theme, filtering, (signal, kernel, result) = canvas.theme, layout.filtering, layout.waves
+    canvas.layer(
+        (filtering, whole), QRectF(QPointF(), layout.size), theme.page, lambda on: _draw_still(on, layout, whole)
+    )
+    half, value = len(filtering.kernel) // 2, float(filtering.result[sample])
+    traced, point = result.rect.adjusted(-2, -4, 2, 4), result.point(sample, value)
+    with canvas.clipped(QRectF(traced.topLeft(), QPointF(point.x(), traced.bottom()))):
+        canvas.layer((filtering, "traced"), traced, theme.card, partial(_draw_traced, layout))
+    # The signal repeats, so a window that hangs over one end comes back in at the other.
+    for middle in (sample - SAMPLE_RATE, sample, sample + SAMPLE_RATE):
+        for plot in (signal, kernel):
+            if not (window := plot.strip(middle - half - 0.5, middle + half + 0.5)).isEmpty():
+                canvas.box(window.adjusted(0, -3, 0, 3), colour(theme.amber, 0.12), theme.amber, 3, 1.5)
+    places = (sample + half - np.arange(2 * half + 1)) % SAMPLE_RATE
+    kernel.bars(canvas, places, filtering.kernel, theme.accent, 0.85 * kernel.strip(0, 1).width())
+    canvas.line(result.point(sample, result.up[1]), result.point(sample, result.up[0]), theme.amber, 1.5, dashed=True)
+    canvas.dot(point, 6, theme.amber, theme.ink, 2)
+    words = [
+        Word(f"y[{sample}] = "), Word("∑"), Word(" x[k] "), Word(f"h[{sample} − k]", theme.accent),
+        Word(f"  {equals(round(value, 3), 0, from_rounded=True)}", theme.amber_ink, True),
+    ]  # fmt: skip
+    write_math(canvas, layout.cards[0].left() + 20, layout.cards[0].bottom() - 24, words, 22)

@@ -1,0 +1,108 @@
+"""A pair of axes, and the ways to draw a function on them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+
+from convscope.figures.canvas import Canvas, colour
+from convscope_core.arrays import Array
+from convscope_core.numbers import number_text
+
+LABEL = 14
+
+
+def value_range(*curves: Array) -> tuple[float, float]:
+    """Return ends that hold zero and every value, rounded outwards to be easy to read."""
+    low, high = min(0, *(float(each.min()) for each in curves)), max(0, *(float(each.max()) for each in curves))
+    if high - low < 1e-9:
+        return 0, 1
+    step = 10.0 ** math.floor(math.log10(max(-low, high))) / 2
+    return math.floor(low / step + 0.02) * step, math.ceil(high / step - 0.02) * step
+
+
+@dataclass(frozen=True)
+class Plot:
+    rect: QRectF
+    across: tuple[float, float]
+    up: tuple[float, float]
+
+    def _x(self, places: Array) -> Array:
+        return self.rect.left() + (places - self.across[0]) * self.rect.width() / (self.across[1] - self.across[0])
+
+    def _y(self, values: Array) -> Array:
+        return self.rect.bottom() - (values - self.up[0]) * self.rect.height() / (self.up[1] - self.up[0])
+
+    def point(self, place: float, value: float) -> QPointF:
+        return QPointF(float(self._x(np.array(place))), float(self._y(np.array(value))))
+
+    def read(self, point: QPointF) -> tuple[float, float]:
+        """Return the place and the value under a point."""
+        (first, last), (low, high), rect = self.across, self.up, self.rect
+        return (
+            first + (point.x() - rect.left()) / rect.width() * (last - first),
+            low + (rect.bottom() - point.y()) / rect.height() * (high - low),
+        )
+
+    def strip(self, first: float, last: float) -> QRectF:
+        """Return the plot's full height between two places."""
+        corners = self.point(first, self.up[1]), self.point(last, self.up[0])
+        return QRectF(*corners).intersected(self.rect)
+
+    def draw_axes(self, canvas: Canvas, ticks: Iterable[float], name: str = "") -> None:
+        theme, rect = canvas.theme, self.rect
+        for tick in ticks:
+            foot = self.point(tick, self.up[0])
+            canvas.line(foot, self.point(tick, self.up[1]), theme.well)
+            if name:
+                canvas.text(foot.x(), foot.y() + 15, number_text(tick), LABEL, theme.muted, align="centre")
+        zero = self.point(0, 0).y()
+        canvas.line(QPointF(rect.left(), zero), QPointF(rect.right(), zero), theme.faint, 1.2)
+        canvas.text(rect.right() + 4, rect.bottom() + 15, name, LABEL, theme.muted, align="right")
+        for value in {0, *self.up}:
+            middle = self.point(0, value).y()
+            if value == 0 or abs(middle - zero) > LABEL:
+                canvas.text(rect.left() - 7, middle, number_text(value, 3), LABEL, theme.muted, align="right")
+
+    def _points(self, places: Array, values: Array, thinned: bool = False) -> list[QPointF]:
+        shown = (places >= self.across[0]) & (places <= self.across[1])
+        x, y = self._x(places[shown]), self._y(values[shown])
+        if thinned and len(y) > 2:
+            # Stroking is slow, so a point is kept only once the curve has bent by a fraction of a pixel.
+            bent = np.floor(np.cumsum(np.sqrt(np.abs(np.diff(y, 2)))))
+            kept = np.concatenate(([True], np.diff(bent, prepend=0) > 0, [True]))
+            x, y = x[kept], y[kept]
+        return list(map(QPointF, x.tolist(), y.tolist()))
+
+    def curve(self, canvas: Canvas, places: Array, values: Array, name: str, width: float = 2.5) -> None:
+        canvas.polyline(self._points(places, values, thinned=True), name, width)
+
+    def shade(self, canvas: Canvas, places: Array, values: Array, name: str, alpha: float) -> None:
+        if points := self._points(places, values, thinned=True):
+            zero = self.point(0, 0).y()
+            canvas.painter.setPen(Qt.PenStyle.NoPen)
+            canvas.painter.setBrush(colour(name, alpha))
+            canvas.painter.drawPolygon([QPointF(points[0].x(), zero), *points, QPointF(points[-1].x(), zero)])
+
+    def bars(self, canvas: Canvas, places: Array, values: Array, name: str, width: float) -> None:
+        zero = self.point(0, 0).y()
+        for top in self._points(places, values):
+            canvas.painter.fillRect(
+                QRectF(top.x() - width / 2, top.y(), width, zero - top.y()).normalized(), colour(name)
+            )
+
+    def stems(self, canvas: Canvas, places: Array, values: Array, name: str, hollow: bool = False) -> None:
+        """Hollow heads are larger, so that two sequences can share a place and both be seen."""
+        places, values = places[values != 0], values[values != 0]
+        self.bars(canvas, places, values, name, 2)
+        for top in self._points(places, values):
+            canvas.dot(top, 7.5 if hollow else 4.5, None if hollow else name, name if hollow else None, 2.2)
+
+    def arrow(self, canvas: Canvas, place: float, area: float, name: str, width: float = 3) -> None:
+        """Draw an impulse as tall as its area."""
+        foot, tip = self.point(place, 0), self.point(place, area)
+        back = math.copysign(min(11, abs(foot.y() - tip.y())), area)
+        canvas.line(foot, tip, name, width)
+        canvas.polyline([tip + QPointF(-0.6 * back, back), tip, tip + QPointF(0.6 * back, back)], name, width)

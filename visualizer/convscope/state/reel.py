@@ -1,0 +1,104 @@
+"""A player for a figure that needs no waiting for: a row of frames, each of them a view."""
+
+import bisect
+import time
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, QTimer
+
+from convscope.state.player import FRAME_MILLISECONDS, Player
+from convscope.state.session import Session
+from convscope_core.sharing.settings import CountView
+from convscope_core.signals.settings import SignalView
+
+View = TypeVar("View", SignalView, CountView)
+SLOWEST_SECONDS, FASTEST_SECONDS = 60, 2
+
+
+class Reel(Player, Generic[View]):
+    def __init__(self, session: Session, view: View) -> None:
+        super().__init__(session)
+        self.session = session
+        self.view: View = view
+        self._clock = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
+        self._clock.timeout.connect(self._tick)
+        self._last_tick = self._played = 0.0
+        session.changed.connect(self.changed)
+
+    @property
+    def stops(self) -> Sequence[int]:
+        """The frames that a step lands on, from the first frame to the last."""
+        raise NotImplementedError
+
+    @property
+    def frame(self) -> int:
+        raise NotImplementedError
+
+    def show_frame(self, frame: int) -> None:
+        raise NotImplementedError
+
+    def set(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        self.changed.emit()
+
+    def restore(self, view: View) -> None:
+        self.view = view
+        self.pause()
+
+    def play(self) -> None:
+        self._played = self.progress % 1
+        self.playing, self._last_tick = True, time.monotonic()
+        self._clock.start()
+        self._show(self._played)
+
+    def pause(self) -> None:
+        self.playing = False
+        self._clock.stop()
+        self.changed.emit()
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        # A stall is not made up for with a leap.
+        self._played = min(self._played + min(now - self._last_tick, 0.1) / self._seconds, 1)
+        self._last_tick = now
+        self._show(self._played)
+        if self._played == 1:
+            self.pause()
+
+    def _show(self, progress: float) -> None:
+        self.show_frame(round(progress * self.stops[-1]))
+
+    def step(self, count: int) -> None:
+        self.pause()
+        stops = self.stops
+        here = bisect.bisect_right(stops, self.frame) - 1 if count > 0 else bisect.bisect_left(stops, self.frame)
+        self.show_frame(stops[min(max(here + count, 0), len(stops) - 1)])
+
+    def scrub(self, progress: float) -> None:
+        self.pause()
+        self._show(progress)
+
+    @property
+    def _seconds(self) -> float:
+        return float(SLOWEST_SECONDS * (FASTEST_SECONDS / SLOWEST_SECONDS) ** self.view.speed)
+
+    @property
+    def unit(self) -> str:
+        return ""
+
+    @property
+    def speed(self) -> float:
+        return self.view.speed
+
+    @property
+    def progress(self) -> float:
+        return self.frame / max(self.stops[-1], 1)
+
+    @property
+    def pace(self) -> str:
+        return f"{self._seconds:.0f} seconds from start to end"
+
+    def set_speed(self, speed: float) -> None:
+        self.set(speed=speed)

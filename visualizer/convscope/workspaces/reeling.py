@@ -1,0 +1,39 @@
+"""A workspace round a reel, whose settings are one part of the document."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from convscope.state.reel import Reel
+from convscope.widgets.figure_view import FigureView
+from convscope.workspaces.workspace import Workspace
+
+
+class ReelWorkspace(Workspace):
+    def __init__(self, reel: Reel[Any], figure: FigureView, part: str) -> None:
+        super().__init__(reel.session, reel, figure)
+        self.reel, self.figure, self._part = reel, figure, part
+        reel.changed.connect(figure.update)
+
+    def change(self, **changes: Any) -> None:
+        part = self._part
+        self.session.edit(lambda document: replace(document, **{part: replace(getattr(document, part), **changes)}))
+
+    def setting(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        """Return the functions that read and write a setting."""
+        return (
+            lambda: getattr(getattr(self.session.document, self._part), name),
+            lambda value: self.change(**{name: value}),
+        )
+
+    @property
+    def view(self) -> Any:
+        return self.reel.view
+
+    def restore(self, view: Any) -> None:
+        self.reel.restore(view)
+        self.form.refresh()
+
+    def set_active(self, active: bool) -> None:
+        self.reel.pause()
