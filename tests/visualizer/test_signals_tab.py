@@ -1,4 +1,10 @@
+from unittest.mock import Mock
+
+import numpy as np
 import pytest
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope.figures.signals.plot import Plot
 
 SHAPES = ["Box", "Triangle", "Gaussian", "Exponential", "Ramp", "Impulse", "Noisy tones", "Your drawing"]
 
@@ -72,3 +78,11 @@ def test_a_filter_is_designed_and_dragged(user):
     plot = user.figure.places.waves[0]
     user.drag(at(user, plot, 100, 0), at(user, plot, 3, 0))
     assert user.reads("y[3] =")
+
+
+def test_a_thinned_curve_keeps_a_gentle_corner():
+    canvas, places = Mock(), np.linspace(-1, 1, 201)
+    Plot(QRectF(0, 0, 200, 10), (-1, 1), (0, 1)).curve(canvas, places, np.maximum(places, 0), "black")
+    points = canvas.polyline.call_args.args[0]
+    assert QPointF(100, 10) in points
+    assert len(points) < 10

@@ -79,7 +79,7 @@ class Matrix:
 
     @functools.cached_property
     def x(self) -> Array:
-        return self.stage.source.field.take(*self.pixels)[self.channel].ravel()
+        return np.ravel(self.stage.source.field.take(*self.pixels)[self.channel])
 
     @functools.cached_property
     def z(self) -> Array:

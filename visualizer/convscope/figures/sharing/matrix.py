@@ -63,7 +63,7 @@ def _draw_sparse(canvas: Canvas, layout: Layout) -> None:
     theme, matrix, block = canvas.theme, layout.matrix, layout.sparse
     canvas.box(block.rect, theme.page)
     # Stronger rules part the image's rows, which is why the weights come in runs.
-    for row in range(matrix.shape[0]):
+    for row in range(0, matrix.shape[0], 1 if block.pitch.height() > 6 else len(matrix.outputs[1])):
         edge = block.row(row)
         canvas.line(edge.topLeft(), edge.topRight(), theme.line if row % len(matrix.outputs[1]) else theme.faint)
     for column in range(matrix.shape[1]):
@@ -88,10 +88,9 @@ def _scope(matrix: Matrix) -> str:
     return ", ".join(notes) or "a row for each output, a column for each pixel"
 
 
-def _draw_still(canvas: Canvas, layout: Layout) -> None:
-    theme, matrix, stage, card = canvas.theme, layout.matrix, layout.matrix.stage, layout.cards[1]
-    for each in layout.cards:
-        canvas.card(each)
+def _draw_grids(canvas: Canvas, layout: Layout) -> None:
+    theme, matrix, stage = canvas.theme, layout.matrix, layout.matrix.stage
+    canvas.card(layout.cards[0])
     for room, grid in zip(layout.rooms, (stage.source, stage.kernel, stage.result), strict=True):
         x = room.left() + canvas.text(room.left(), room.top() - 19, f"{grid.role} {grid.symbol}", 17, bold=True) + 8
         shape = grid.shape_text + ", used flipped" * (grid is stage.kernel and stage.turned)
@@ -102,6 +101,10 @@ def _draw_still(canvas: Canvas, layout: Layout) -> None:
     tiles = [(at, value, [_weight_colour(matrix, at)], LIGHT.ink) for at, value in weights]
     _draw_tiles(canvas, layout.kernel, stage.kernel, tiles)
 
+
+def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
+    theme, matrix, stage, card = canvas.theme, layout.matrix, layout.matrix.stage, layout.cards[1]
+    canvas.card(card)
     entries, x, room = math.prod(matrix.full_shape), card.left() + 18, card.width() - 36
     heading = f"Matrix W, {matrix.full_shape[0]:,} × {matrix.full_shape[1]:,}"
     end = x + canvas.text(x, card.top() + 23, heading, 17, bold=True) + 10
@@ -171,15 +174,20 @@ def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
     rest = " + the rest" * (not matrix.is_complete(row)) + signed(number_text(stage.bias), False) * bool(stage.bias)
     total = equals(float(matrix.z[row]), stage.result.field.noise, from_rounded=rounded)
     words = [
-        Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "), *product_words(terms, 18, room - 150 - 9 * len(rest)),
-        Word(rest), Word(f" {total}", tone, True),
+        Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "),
+        *product_words(terms, 18, room - 150 - 9 * len(rest)), Word(rest), Word(f" {total}", tone, True),
     ]  # fmt: skip
     write(canvas, card.left() + 18, card.bottom() - 25, words, 18, room)
 
 
 def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, pointed: Pointed) -> None:
     theme = canvas.theme
-    canvas.layer(layout.matrix, QRectF(QPointF(), layout.size), theme.page, lambda on: _draw_still(on, layout))
+
+    def draw_still(canvas: Canvas) -> None:
+        _draw_grids(canvas, layout)
+        _draw_matrices(canvas, layout)
+
+    canvas.layer(layout.matrix, QRectF(QPointF(), layout.size), theme.page, draw_still)
     _draw_output(canvas, layout, cell, theme.amber, 3.5)
     _draw_pointed(canvas, layout, pointed)
     if pointed.output and pointed.output != cell and pointed.output in layout.matrix.output_cells:

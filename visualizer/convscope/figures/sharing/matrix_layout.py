@@ -10,7 +10,9 @@ from convscope_core.sharing.matrix import Matrix
 from convscope_core.stages import Grid
 from convscope_core.window import NO_PIXEL, Pair, Window
 
-LARGEST_CELL, SMALLEST_PANE_CELL = 44, 15
+LARGEST_CELL, SMALLEST_CELL = 44, 9
+MAGNIFIED_CELL = 26
+"""A grid that is too large to show whole is shown round the window, at a size that has room for numbers."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ class Pointed:
 def _pane(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[float, float]) -> Pane:
     rows, columns = frame_shape(frame)
     cell = min(room.height() / rows, room.width() / columns, LARGEST_CELL)
-    if cell < SMALLEST_PANE_CELL * 0.6:
-        cell = SMALLEST_PANE_CELL
+    if cell < SMALLEST_CELL:
+        cell = MAGNIFIED_CELL
     return Pane.placed(grid, frame, grid.colouring(), channel, room, cell, (middle[0] / rows, middle[1] / columns))
 
 
@@ -104,9 +106,9 @@ class Layout:
             dense = Block.fitted(below, matrix.shape)
             words = QRectF(QPointF(dense.rect.right() + 18, below.top()), room.bottomRight())
         else:
-            sparse = Block.fitted(room.adjusted(0, 0, -232, 0), matrix.shape, 1.5)
+            sparse = Block.fitted(room.adjusted(0, 0, -232, 0), matrix.shape, 8)
             words = QRectF(room.right() - 150, room.top(), 150, 140)
-            dense = Block.fitted(QRectF(words.bottomLeft(), room.bottomRight()), matrix.shape)
+            dense = Block.fitted(QRectF(words.bottomLeft(), room.bottomRight()), matrix.shape, 8)
         rect = sparse.rect
         x = Block(QRectF(rect.left(), rect.top() - 36, rect.width(), 28), (1, columns))
         z = Block(QRectF(rect.right() + 10, rect.top(), 52, rect.height()), (rows, 1))

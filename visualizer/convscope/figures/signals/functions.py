@@ -42,7 +42,7 @@ class Panel:
     @classmethod
     def placed(cls, slide: Slide, card: QRectF) -> "Panel":
         height = (card.height() - 164 - 26 * slide.discrete) / 2
-        upper = QRectF(card.left() + 52, card.top() + 48, card.width() - 72, height)
+        upper = QRectF(card.left() + 60, card.top() + 48, card.width() - 80, height)
         across = (-1.14 * slide.reach, 1.14 * slide.reach)
         return cls(
             slide, card, Plot(upper, across, _unit_range(*_heights(slide))),

@@ -70,9 +70,11 @@ class Plot:
         shown = (places >= self.across[0]) & (places <= self.across[1])
         x, y = self._x(places[shown]), self._y(values[shown])
         if thinned and len(y) > 2:
-            # Stroking is slow, so a point is kept only once the curve has bent by a fraction of a pixel.
-            bent = np.floor(np.cumsum(np.sqrt(np.abs(np.diff(y, 2)))))
-            kept = np.concatenate(([True], np.diff(bent, prepend=0) > 0, [True]))
+            # Stroking is slow, so only corners are kept, and a point each time the curve has bent enough to see.
+            bends = np.abs(np.diff(y, 2))
+            corners = np.abs(np.diff(bends, prepend=0)) > 0.01
+            bent = np.diff(np.floor(np.cumsum(np.sqrt(bends))), prepend=0) > 0
+            kept = np.concatenate(([True], corners | bent, [True]))
             x, y = x[kept], y[kept]
         return list(map(QPointF, x.tolist(), y.tolist()))
 
