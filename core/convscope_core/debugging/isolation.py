@@ -56,7 +56,7 @@ def _stopped(function: Target, seconds: float, status: int, step: str, stack: st
         )
     error = f"Python crashed or was ended{place}, with exit status {status}."
     if timed_out:
-        error = f"It timed out: it was still running{place} after the time limit of {seconds:g} s. Look for a loop that never ends."
+        error = f"It timed out{place}, at the time limit of {seconds:g} s. Look for a loop that never ends."
     report = f"{function[1]} fails on {step}.\n{error}"
     lists: dict[str, Any] = {name: [] for name in ("causes", "covered", "notes")}
     return {"correct": False, "error": error, "report": report} | lists | dict.fromkeys(EMPTY_FIELDS)

@@ -69,6 +69,10 @@ class Ladder:
         # Code that never asks how many axes it has takes other layouts only by accident.
         meant = [t for t in bests if (t.passed or _fit(t) >= SHAPED) and minds_rank]
         meant = meant or [next(trial for trial in bests if trial.passed)]
+        crashes = [trial for trial in trials[1:] if trial.raised and not trial.refused]
+        if len(crashes) == len(trials[1:]) > 0 and reading.branches_on_rank(self.subject.signature.words):
+            # It has a branch for channels, and no layout gets through it.
+            meant.append(max(crashes, key=lambda trial: trial.progress))
         for trial in bests:
             if trial not in meant and trial.well_shaped and not trial.passed:
                 self.notes["layout"] = (

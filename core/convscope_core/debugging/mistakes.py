@@ -236,6 +236,8 @@ MISTAKES: tuple[Mistake, ...] = (
       on("weights", lambda w: np.roll(w, (w.shape[2] // 2, w.shape[3] // 2), TAPS))),
     *(M("start off by one", f"{FORWARD} dx dk", f"Every window starts one cell too {word}. The first starts at index 0 of the padded input.",
         setting(shift=lambda a, by=by: by)) for by, word in ((1, "late"), (-1, "early"))),
+    M("subsampled late", FORWARD, "The window starts one cell too late, or more: at stride − 1. Subsample with [::stride], from 0.",
+      setting(shift=lambda a: a.stride - 1, outputs=lambda a: _unstrided(a) // a.stride), when=_strided),
 
     # The output's size, and loops that do not fill it
     M("size one short", FORWARD, f"The output is one row and one column short: the + 1 is missing. {SIZE_RULE}",
@@ -269,6 +271,12 @@ MISTAKES: tuple[Mistake, ...] = (
       setting(visited=lambda a, o: o * a.stride < a.padded - a.span), when=_strided),
     M("loops start late", EVERY, "The loops start at 1, so the first row and column of windows are never visited. Start them at 0.",
       setting(visited=lambda a, o: o > 0)),
+    M("early return", f"{FORWARD} {SCATTER} dk", "Only the first row of windows is visited. Move return out of the loop over rows.",
+      lambda r: replace(r, visited=lambda a, o: (o == 0) | (a is not r.window.rows))),
+    M("early return", f"{FORWARD} {SCATTER} dk", "Only the first window is visited. Move return out of the loops.",
+      setting(visited=lambda a, o: o == 0)),
+    M("shared rows", FORWARD, "Every row holds the last row's values, as when [[0] * w] * h makes all rows the same list. Use np.zeros, or a list for each row.",
+      setting(last_row_everywhere=True)),
     M("border skipped", "conv dx dk", "Windows that touch the padding are skipped. Pad the input, and visit every output.",
       setting(visited=lambda a, o: (o >= a.inside.start) & (o < a.inside.stop)), when=_has_padding),
     M("loops ignore padding", f"{FORWARD} dx dk db", "The loops run over the unpadded size, so the last windows are never visited. Take their limits from the output's size.",
@@ -317,6 +325,10 @@ MISTAKES: tuple[Mistake, ...] = (
         lambda r, count=count: replace(r, bias=r.bias * count(r)), when=_has_bias) for count in (_area, lambda r: r.weights[0].size)),  # type: ignore[misc]
     M("bias per row", "conv", "The bias is added once for each row of the kernel. Add it once, after the whole sum.",
       lambda r: replace(r, bias=r.bias * r.window.rows.taps), when=_has_bias),
+    M("bias in input", "conv", "The bias is added to the input, before the products. Add it once, after the sum.",
+      lambda r: replace(r, bias=r.bias * r.weights.sum(axis=(1, 2, 3))[:, None, None]), when=_has_bias),
+    M("bias in kernel", "conv", "The bias is added to the kernel, before the products. Add it once, after the sum.",
+      lambda r: replace(r, weights=r.weights + r.bias.reshape(-1, 1, 1, 1), bias=0 * r.bias), when=_has_bias),
     M("bias twice", "conv transposed", "The bias is added twice. Add it once to each output.",
       on("bias", lambda b: 2 * b), when=_has_bias),
     M("bias subtracted", "conv transposed", "The bias is subtracted. Add it.", on("bias", np.negative), when=_has_bias),
@@ -380,6 +392,8 @@ MISTAKES: tuple[Mistake, ...] = (
       setting(shares=lambda w: only((0, 0))(np.ones(w.shape[4:])))),
     M("winner transposed", "max_dx", "The winner's row and column are swapped. Use np.unravel_index(argmax, window.shape).",
       setting(shares=lambda w: (w == w.max(TAPS, keepdims=True)).mT), when=lambda r: len(set(r.window.size)) == 1),
+    M("winner without offset", "max_dx", "The winner's index within its window is used as an index into the input. Add the window's corner to it.",
+      setting(targets=lambda a, p: p % a.stride), when=lambda r: all(a.stride >= a.span for a in r.window.axes)),
     M("gradient times input", "max_dx", "The gradient is multiplied by the winning value. Pass it on unchanged: the mask holds only 0 and 1.",
       setting(shares=lambda w: np.where(w == w.max(TAPS, keepdims=True), w, 0))),
 
@@ -439,7 +453,7 @@ MISTAKES: tuple[Mistake, ...] = (
     M("truncated", EVERY, "Fractions are truncated: the result went into an integer array, as np.zeros_like makes for an integer input. Make it with dtype=float.",
       cells=lambda v, r: np.trunc(v)),
     M("rounded down", FORWARD, "Values are rounded down to integers, as // does. Divide with /, and keep floats.", cells=lambda v, r: np.floor(v)),
-    *(M("rounded", EVERY, f"Values are rounded to {words}. Keep at least four decimals.", cells=lambda v, r, n=n: np.round(v, n))  # type: ignore[misc]
+    *(M("rounded", EVERY, f"Values are rounded to {words}. Keep at least four decimals.", cells=lambda v, r, n=n: np.asarray(v.round(n)))  # type: ignore[misc]
       for n, words in enumerate(("integers", "one decimal", "two decimals", "three decimals"))),
     M("wrapped", FORWARD, "Values wrap round in 8 bits (uint8), so that −19 becomes 237. Convert the input to float first, and make the output float.",
       cells=lambda v, r: np.trunc(v) % 256),
@@ -451,6 +465,9 @@ MISTAKES: tuple[Mistake, ...] = (
     *(M("clipped", FORWARD, "Values are clipped to the 8-bit range, 0 to 255. Keep floats, and clip only to show a picture.",
         cells=lambda v, r, whole=whole: whole(np.clip(v, 0, 255))) for whole in (np.asarray, np.trunc, np.round)),  # type: ignore[misc]
     M("absolute", "conv", "Signs are dropped (an absolute value). Return the sums as they are.", cells=lambda v, r: np.abs(v)),
+    *(M("running total", "conv avg", "The running sum is not reset between windows, so each output includes those before it. Set it to 0 for each output.",
+        undo=undo, when=lambda r: r.x.size < 1_000_000)
+      for undo in (lambda a: np.diff(a.ravel(), prepend=0.0).reshape(a.shape), lambda a: np.diff(a, prepend=0.0))),
     M("transposed", SLIDING, "The result's rows and columns are swapped (transposed). Store each value at [row, column].",
       undo=lambda a: a.mT),
     M("channels last", SLIDING, "The result has its channels on the wrong axis. Move them with transpose, to where the input has them.",

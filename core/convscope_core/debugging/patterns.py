@@ -104,7 +104,7 @@ def _places(wrong: Array, outermost: str) -> str | None:
         hit = np.flatnonzero(wrong.any(axis=tuple(other for other in range(wrong.ndim) if other != axis)))
         if len(hit) == 1 < wrong.shape[axis]:
             return f"Only {name} {hit[0]} is wrong."
-    plane = wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0)
+    plane = np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
     for width in range(1, min((min(plane.shape) + 1) // 2, 32)):
         if not plane[width:-width, width:-width].any():
             return f"Only the border is wrong, to a depth of {width}: look at the padding and the loops' limits."

@@ -28,6 +28,11 @@ def minds_rank(words: str) -> bool:
     return bool(re.search(r"\b(ndim|dim|atleast_3d|Ellipsis|len \w+ shape)\b", words))
 
 
+def branches_on_rank(words: str) -> bool:
+    """Say whether code has a test such as `x.ndim == 3`."""
+    return bool(re.search(r"\b(ndim|len \w+ shape) [234] (bool\()?(==|>|<)", words))
+
+
 def halves(words: str) -> bool:
     """Say whether code works from the kernel's centre, which an even kernel lacks."""
     return bool(re.search(r"\b2 //?( |$)", words))

@@ -50,6 +50,7 @@ class Recipe:
     shares: Callable[[Array], Array] | None = None
     """Takes the place of the rule by which a pooling window divides its gradient."""
     ties: Ties = "first"
+    last_row_everywhere: bool = False
 
     def with_axes(self, change: Callable[[Axis], Axis]) -> "Recipe":
         return replace(self, window=Window(*map(change, self.window.axes)))
@@ -72,6 +73,8 @@ class Recipe:
         if self.quantity in ("dk", "db"):
             whole = self._kernel_gradient() if self.quantity == "dk" else self._bias_gradient()
             return cut(whole, region)
+        if self.last_row_everywhere:
+            return self._forward((range(self.shape[2])[-1:], region[1])).repeat(len(region[0]), axis=2)
         return np.where(self._visits(region), self._forward(region), 0)
 
     @property
@@ -105,7 +108,7 @@ class Recipe:
     def _windows(self, staged: Array, *, writeable: bool = False) -> Array:
         """View a staged input as (N, C, output rows, output columns, kernel rows, kernel columns)."""
         rows, columns = self.window.axes
-        views = sliding_window_view(staged, (rows.span, columns.span), (2, 3), writeable=writeable)  # type: ignore[call-overload]
+        views = sliding_window_view(staged, (rows.span, columns.span), (2, 3), writeable=writeable)
         return np.asarray(views[:, :, :: self._steps[0], :: self._steps[1], :: rows.dilation, :: columns.dilation])
 
     def _divisor(self, outputs: Region) -> Array:

@@ -40,7 +40,8 @@ class Lineup:
         suspects = [m for m in MISTAKES if recipe.quantity in m.quantities.split() and m.when(recipe)]
         found = self._fitting([(mistake,) for mistake in suspects])
         if found or self.gave_up:
-            return found
+            # A valid choice at a tie is not to be blamed on something else that happens to fit.
+            return [explanation for explanation in found if explanation[0].name == "ties"] or found
         suspects = [mistake for mistake in suspects if not self._is_idle(mistake)]
         # Anything at all is "explained" by a pair that happens to give a constant.
         if self.answer.size < 2 or self.answer.min() == self.answer.max():

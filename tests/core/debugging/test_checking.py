@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import convscope
+from faulty_functions import FAULTY
 from homework import RIGHT, SLIPS, source
 
 
@@ -86,3 +87,18 @@ def test_a_missing_return_and_an_unknown_parameter():
     assert "returned None" in convscope.check(lambda x, kernel: None).error
     with pytest.raises(convscope.InputError, match="'colour'"):
         convscope.check(lambda x, kernel, colour: np.ones(1))
+
+
+@pytest.mark.parametrize(("function", "cause", "options"), FAULTY)
+def test_whole_faulty_functions_are_named(function, cause, options):
+    report = convscope.check(function, **options)
+    assert cause in " ".join(report.causes), str(report)
+
+
+def test_a_branch_for_channels_that_crashes_is_a_fault():
+    def conv(x, kernel):
+        if x.ndim == 2:
+            return convscope.conv2d(x, kernel)
+        return x[len(x)]
+
+    assert "IndexError" in convscope.check(conv).error

@@ -1,0 +1,125 @@
+"""Model-written faulty functions, each written whole."""
+
+import numpy as np
+from scipy import ndimage, signal
+
+FAULTY = []
+
+
+def faulty(cause, **options):
+    def register(function):
+        FAULTY.append((function, cause, options))
+        return function
+
+    return register
+
+
+@faulty("not reset")
+def total_outside_the_loop(img, ker):
+    m, n = len(img) - len(ker) + 1, len(img[0]) - len(ker[0]) + 1
+    out, total = np.zeros((m, n)), 0
+    for i, j in np.ndindex(m, n):
+        for u, v in np.ndindex(ker.shape):
+            total += img[i + u][j + v] * ker[u][v]
+        out[i][j] = total
+    return out
+
+
+@faulty("first row")
+def return_inside_the_loop(x, k):
+    out = np.zeros(np.subtract(x.shape, k.shape) + 1)
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = (x[i : i + k.shape[0], j : j + k.shape[1]] * k).sum()
+        return out
+
+
+@faulty("same list")
+def rows_share_a_list(x, k):
+    h, w = np.subtract(x.shape, k.shape) + 1
+    out = [[0] * w] * h
+    for i, j in np.ndindex(h, w):
+        out[i][j] = (x[i : i + k.shape[0], j : j + k.shape[1]] * k).sum()
+    return out
+
+
+@faulty("mirror image", padding="same")
+def ndimage_default_border(image, kernel):
+    return ndimage.correlate(image.astype(float), kernel)
+
+
+@faulty("flipped")
+def through_the_fft(x, kernel, bias=0.0):
+    return signal.fftconvolve(x, kernel, "valid") + bias
+
+
+@faulty("starts one cell too late")
+def subsampled_from_one(x, kernel, stride=1):
+    full = signal.correlate2d(x, kernel, "valid")
+    return full[stride - 1 :: stride, stride - 1 :: stride]
+
+
+@faulty("added to the input")
+def bias_before_the_products(x, w, b):
+    return signal.correlate2d(x + b, w, "valid")
+
+
+@faulty("rounded up")
+def ceiling_size(x, k, stride):
+    h, w = (int(np.ceil((n - f) / stride)) + 1 for n, f in zip(x.shape, k.shape, strict=True))
+    x = np.pad(x, (0, stride))
+    return signal.correlate2d(x, k, "valid")[::stride, ::stride][:h, :w]
+
+
+@faulty("last input channel")
+def channels_last_overwritten(image, filters):
+    kh, kw, channels, count = filters.shape
+    out = np.zeros((image.shape[0] - kh + 1, image.shape[1] - kw + 1, count))
+    for o, c in np.ndindex(count, channels):
+        out[:, :, o] = signal.correlate2d(image[:, :, c], filters[:, :, c, o], "valid")
+    return out
+
+
+@faulty("transposed", op="conv2d_backward")
+def kernel_gradient_indices(x, w, dy):
+    dw = np.array(
+        [[np.sum(x[u : u + len(dy), v : v + len(dy[0])] * dy) for u in range(len(w))] for v in range(len(w[0]))]
+    )
+    return signal.convolve2d(dy, w), dw
+
+
+@faulty("not padded enough", op="conv2d_backward")
+def same_for_full(x, w, grad_out):
+    return signal.convolve2d(grad_out, w, "same"), signal.correlate2d(x, grad_out, "valid")
+
+
+@faulty("left out of the window's start", op="conv2d_backward")
+def backward_without_stride(x, w, dz, s):
+    dx, dw = np.zeros(x.shape), np.zeros(w.shape)
+    for i, j in np.ndindex(dz.shape):
+        dx[i : i + w.shape[0], j : j + w.shape[1]] += dz[i, j] * w
+        dw += dz[i, j] * x[i : i + w.shape[0], j : j + w.shape[1]]
+    return dx, dw
+
+
+@faulty("padding is zeros", op="max_pool2d")
+def zero_padded_maximum(x, kernel_size, stride, padding=0):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, padding), (kernel_size, kernel_size))
+    return windows[::stride, ::stride].max(axis=(2, 3))
+
+
+@faulty("window's corner", op="max_pool2d_backward")
+def winner_without_offset(x, size, dout):
+    dx = np.zeros(x.shape)
+    for i, j in np.ndindex(dout.shape):
+        window = x[i * size : (i + 1) * size, j * size : (j + 1) * size]
+        dx[np.unravel_index(window.argmax(), window.shape)] += dout[i, j]
+    return dx
+
+
+@faulty("division by the window's area is missing", op="avg_pool2d_backward")
+def gradient_only_repeated(x, size, dout):
+    dx = np.zeros(x.shape)
+    spread = np.kron(dout, np.ones((size, size)))
+    dx[: len(spread), : len(spread[0])] = spread
+    return dx
