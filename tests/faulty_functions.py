@@ -25,7 +25,7 @@ def total_outside_the_loop(img, ker):
     return out
 
 
-@faulty("first row")
+@faulty("first row")  # noqa: RET503 - That is its fault.
 def return_inside_the_loop(x, k):
     out = np.zeros(np.subtract(x.shape, k.shape) + 1)
     for i in range(out.shape[0]):
