@@ -56,8 +56,8 @@ class Rung:
     padding: Any = 0
     dilation: int = 1
     bias: bool = False
-    counts: tuple[int, int, int] = (1, 2, 1)
-    """Images, channels and filters, where the form has them."""
+    counts: tuple[int, int, int] = (1, 3, 1)
+    """Images, channels and filters, where the form has them. Code for photos may insist on three channels."""
     values: str = "float64"
     """A dtype, "negative" or "tied"."""
 
@@ -79,8 +79,8 @@ class Rung:
 
 
 MANY = (2, 3, 4)
-# No two axes of a probe are equally long but the square ones, so a wrong layout cannot pass for a right one.
-CONV_PROBE = Rung((8, 8), (3, 3), counts=(5, 2, 4))
+# A probe's counts differ from each other and from its sides, so that a wrong layout gives a wrong shape.
+CONV_PROBE = Rung((8, 8), (3, 3), counts=(5, 3, 4))
 POOL_PROBE = Rung((8, 8), (2, 2), (2, 2), counts=(5, 3, 1))
 CONV_LADDER = (
     Rung((4, 4), (3, 3)),

@@ -83,8 +83,9 @@ class Ladder:
 
     def _rungs(self, form: Form, dialect: Dialect) -> list[Rung]:
         adapted = (self._adapted(rung, dialect) for rung in (POOL_LADDER if self.subject.pools else CONV_LADDER))
-        flat = form == Form("hw")
-        return list(dict.fromkeys(replace(rung, counts=(1, 1, 1)) if flat else rung for rung in adapted if rung))
+        # Without a filter or batch axis, other counts would only repeat a case or trouble code for RGB.
+        layered = "o" in form.kernel or "n" in form.x
+        return list(dict.fromkeys(rung if layered else replace(rung, counts=(1, 3, 1)) for rung in adapted if rung))
 
     def _adapted(self, rung: Rung, dialect: Dialect) -> Rung | None:
         """Return the rung as far as the signature can express it, or None if it would test nothing."""

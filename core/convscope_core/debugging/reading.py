@@ -33,6 +33,12 @@ def branches_on_rank(words: str) -> bool:
     return bool(re.search(r"\b(ndim|len \w+ shape) [234] (bool\()?(==|>|<)", words))
 
 
+def names_modes(words: str) -> bool:
+    """Say whether code knows the word "same", or leaves its padding for SciPy to read as a mode."""
+    hands_on = re.search(r"\b(correlate|convolve|fftconvolve)", words) and not re.search(r"'valid'|\bnp pad\b", words)
+    return "'same'" in words.lower() or bool(hands_on)
+
+
 def halves(words: str) -> bool:
     """Say whether code works from the kernel's centre, which an even kernel lacks."""
     return bool(re.search(r"\b2 //?( |$)", words))

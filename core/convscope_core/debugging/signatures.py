@@ -11,7 +11,7 @@ import numpy as np
 
 from convscope_core.arguments import as_pair
 from convscope_core.debugging.cases import Case, Form
-from convscope_core.debugging.reading import code_words
+from convscope_core.debugging.reading import code_words, names_modes
 from convscope_core.errors import InputError
 
 Function = Callable[..., Any]
@@ -138,7 +138,7 @@ class Signature:
         """Whether padding is "valid" or "same", or a switch between them, rather than a number."""
         if not (parameter := self.parameter("padding")):
             return False
-        unsaid = parameter.default in (REQUIRED, None) and "'same'" in self.words.lower()
+        unsaid = parameter.default in (REQUIRED, None) and names_modes(self.words)
         return isinstance(parameter.default, str | bool) or parameter.name in ("mode", "same") or unsaid
 
     def arguments(self, case: Case, form: Form, dialect: Dialect) -> tuple[list[Any], dict[str, Any]]:

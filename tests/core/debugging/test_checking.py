@@ -2,6 +2,7 @@ import runpy
 
 import numpy as np
 import pytest
+from scipy import signal
 
 import convscope
 from faulty_functions import FAULTY
@@ -102,3 +103,14 @@ def test_a_branch_for_channels_that_crashes_is_a_fault():
         return x[len(x)]
 
     assert "IndexError" in convscope.check(conv).error
+
+
+def test_code_for_rgb_that_hands_its_padding_to_scipy_passes():
+    def conv(image, kernel, padding):
+        if image.ndim == 3:
+            return np.dstack([conv(image[:, :, channel], kernel, padding) for channel in range(3)])
+        return signal.correlate2d(image, kernel, mode=padding)
+
+    report = convscope.check(conv)
+    assert report.correct, str(report)
+    assert "x (H, W, C) with kernel (H, W)" in report.covered
