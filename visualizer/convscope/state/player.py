@@ -54,6 +54,10 @@ class Player(QObject):
     def scrub(self, progress: float) -> None:
         raise NotImplementedError
 
+    def pose(self, progress: float, frames: int) -> None:
+        """Stand as in one frame of a movie that has this many."""
+        self.scrub(progress)
+
     def toggle(self) -> None:
         if self.playing:
             self.pause()

@@ -21,6 +21,7 @@ from convscope_core.view import StepperView
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3
 FEW_CELLS = 1024
+FEWEST_GLIDING_FRAMES = 4
 
 
 class Stepper(Player):
@@ -51,6 +52,8 @@ class Stepper(Player):
         self._clock.timeout.connect(self._tick)
         self._last_tick = self._owed = 0.0
         self._glide_from, self._glide_start, self._glide_seconds = (0.0, 0.0), 0.0, 0.0
+        self._posed_glide = 0.0
+        """How much of a glide is left in a movie's frame, where no clock runs."""
         session.changed.connect(self._follow_document)
 
     # The trace
@@ -131,7 +134,7 @@ class Stepper(Player):
         self.view = replace(self.view, whole=self.view.whole or self.always_whole)
         self.just_restored = view is not None
         self.playing &= stage is not None
-        self._glide_seconds = 0
+        self._glide_seconds = self._posed_glide = 0
         self.traced.emit()
         self.changed.emit()
 
@@ -158,7 +161,7 @@ class Stepper(Player):
         """The cell under the window, with fractions while it glides."""
         row, column, _ = self.position
         left = 1 - (time.monotonic() - self._glide_start) / self._glide_seconds if self._glide_seconds else 0
-        behind = max(left, 0) ** 3
+        behind = max(left, self._posed_glide) ** 3
         return row + (self._glide_from[0] - row) * behind, column + (self._glide_from[1] - column) * behind
 
     def set(self, **changes: Any) -> None:
@@ -192,6 +195,16 @@ class Stepper(Player):
                 GLIDE_SECONDS / 2,
                 whole=self.always_whole,
             )
+
+    def pose(self, progress: float, frames: int) -> None:
+        """Where there are frames enough, the window glides through the first half of each step."""
+        if self.stage:
+            steps, unit = self.stage.steps, self._scrub_unit
+            number, part = divmod(progress * steps.count(unit), 1)
+            self.go(steps.end_of(int(number), unit), 0, whole=self.always_whole)
+            self._glide_from = steps.end_of(int(number) - 1, unit)[:2]
+            self._posed_glide = max(1 - 2 * part, 0) if frames >= FEWEST_GLIDING_FRAMES * steps.count(unit) else 0
+            self.changed.emit()
 
     # Playing
 

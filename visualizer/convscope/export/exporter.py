@@ -1,0 +1,114 @@
+"""Export, as a part of the window."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QApplication, QPushButton, QWidget
+
+from convscope.commands import Command
+from convscope.export.child import export_in_child
+from convscope.export.dialog import ExportDialog, Product
+from convscope.export.formats import FORMATS, Library, Options
+from convscope.export.painting import workspace_image
+from convscope.state.session import Session
+from convscope.state.tasks import Progress, Task
+from convscope.widgets.controls import button
+from convscope.widgets.dialogs import ask_where_to_save
+from convscope.workspaces.registry import Workspaces
+from convscope.workspaces.stepping import SteppingWorkspace
+from convscope_core.document import Lesson
+from convscope_core.errors import InputError
+from convscope_core.files.atomic import check_writable
+from convscope_core.files.snippets import snippet
+from convscope_core.project import Project
+
+CLIPBOARD_SCALE = 2
+
+
+class Exporter(QObject):
+    def __init__(
+        self, window: QWidget, session: Session, workspaces: Workspaces, lesson: Callable[[], Lesson | None]
+    ) -> None:
+        """`lesson` gives the one that is playing. With none, the user's own is the one to hand out."""
+        super().__init__(window)
+        self._window, self._session, self._workspaces, self._lesson = window, session, workspaces, lesson
+        self._task, self._running = Task(self, session), threading.Lock()
+        self.dialog: ExportDialog | None = None
+
+    def button(self) -> QPushButton:
+        return button("Export", "Save the figure, a movie, code or a handout (Ctrl+Shift+E)", self.ask)
+
+    def commands(self) -> list[Command]:
+        copy = "File:export/Copy the worked example"
+        return [
+            Command("File:export", "Export…", self.ask, ("Ctrl+Shift+E",)),
+            Command("File:export", "Copy the figure", self._copy_figure, ("Ctrl+Shift+C",)),
+            Command(copy, "As LaTeX", self._copy_latex, (), self._has_example),
+            Command(copy, "As NumPy", partial(self._copy_snippet, "numpy"), (), self._has_example),
+            Command(copy, "As PyTorch", partial(self._copy_snippet, "torch"), (), self._has_example),
+        ]
+
+    def _has_example(self) -> bool:
+        return isinstance(self._workspaces.current, SteppingWorkspace)
+
+    # The clipboard
+
+    def _copy_figure(self) -> None:
+        QApplication.clipboard().setImage(workspace_image(self._workspaces.current, CLIPBOARD_SCALE))
+        self._session.tell("Copied the figure.")
+
+    def _copy_latex(self) -> None:
+        from convscope.export.writing import latex_of
+
+        QApplication.clipboard().setText(latex_of(self._workspaces.current))
+        self._session.tell("Copied the worked example as LaTeX.")
+
+    def _copy_snippet(self, library: Library) -> None:
+        QApplication.clipboard().setText(snippet(self._session.document, library))
+        self._session.tell("Copied the program.")
+
+    # Files
+
+    def ask(self) -> None:
+        self.dialog = self.dialog or ExportDialog(self._window, self._export)
+        self.dialog.show()
+        self.dialog.raise_()
+        self.dialog.activateWindow()
+
+    def _project_for(self, product: Product) -> Project:
+        project = self._workspaces.project_on_screen()
+        if product.whole_lesson:
+            lesson = self._lesson() or self._workspaces.own_document.lesson
+            if not lesson.steps:
+                raise InputError("There is no lesson to export. Open one from the Lessons menu, or make your own.")
+            return Project(replace(project.document, lesson=lesson))
+        if FORMATS[product.suffix].kind == "text" and not self._has_example():
+            raise InputError("This tab has no worked example. Convolve and Backprop do.")
+        return replace(project, document=replace(project.document, lesson=Lesson()))
+
+    def _export(self, product: Product, options: Options) -> bool:
+        if self._running.locked():
+            raise InputError("An export is still running. Wait for it, or cancel it.")
+        project, stem = self._project_for(product), "lesson" if product.whole_lesson else self._workspaces.key
+        kinds = {product.suffix: FORMATS[product.suffix].title}
+        if not (path := ask_where_to_save(self.dialog or self._window, "Export", stem, kinds)):
+            return False
+        if path.suffix.lower() != product.suffix:
+            raise InputError(f"The file's name must end in {product.suffix}.")
+        check_writable(path)
+        self._task.start(
+            f"Exporting {path.name}",
+            partial(self._run, project, path, options),
+            lambda _: self._session.tell(f"Saved {path.name}."),
+        )
+        return True
+
+    def _run(self, project: Project, path: Path, options: Options, progress: Progress) -> None:
+        arguments = [f"--output={path}", "--size={}x{}".format(*options.size), f"--theme={options.theme}"]
+        arguments += [f"--snippet={options.library}", *[f"--seconds={options.seconds}"] * bool(options.seconds)]
+        with self._running:
+            export_in_child(project, arguments, progress)

@@ -1,0 +1,40 @@
+"""A movie's frames, made one at a time so that its length costs no memory."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from PySide6.QtGui import QImage
+
+from convscope.export.formats import SCENE_SECONDS
+from convscope.export.studio import Scene, Studio
+from convscope.state.tasks import Progress
+from convscope_core.arrays import Array
+
+FRAMES_PER_SECOND = 25
+"""A GIF counts in whole hundredths of a second."""
+RESTING_SHARE, LONGEST_REST = 0.15, 2 * FRAMES_PER_SECOND
+"""A scene rests on its last frame, so that the result can be read."""
+
+
+def frames(studio: Studio, scenes: Sequence[Scene], seconds: float | None, progress: Progress) -> Iterator[Array]:
+    """Yield (H, W, 3) pixels. While nothing moves, the same array is yielded again."""
+    total = max(round((seconds or SCENE_SECONDS * len(scenes)) * FRAMES_PER_SECOND), len(scenes))
+    for number, scene in enumerate(scenes):
+        first, end = total * number // len(scenes), total * (number + 1) // len(scenes)
+        moving = end - first - min(int(RESTING_SHARE * (end - first)), LONGEST_REST) if scene.moves else 1
+        progress(first, total)
+        studio.set_scene(scene.trained() if scene.moves else scene)
+        for index in range(end - first):
+            progress(first + index, total)
+            if index < moving:
+                if scene.moves:
+                    studio.workspace.player.pose(index / max(moving - 1, 1), moving)
+                    studio.settle()
+                pixels = _pixels(studio.image())
+            yield pixels
+
+
+def _pixels(image: QImage) -> Array:
+    image = image.convertToFormat(QImage.Format.Format_RGB888)
+    rows = np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), -1)
+    return rows[:, : 3 * image.width()].reshape(image.height(), -1, 3).copy()

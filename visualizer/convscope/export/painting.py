@@ -1,0 +1,88 @@
+"""Painting a workspace on any device. `QWidget.render` would give cached pixmaps, and buttons."""
+
+from typing import Protocol, runtime_checkable
+
+from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtWidgets import QAbstractButton, QGraphicsView, QLabel, QWidget
+
+from convscope.figures.canvas import Canvas, Layers, colour
+from convscope.widgets.figure_view import FigureView
+from convscope.widgets.style import current_theme
+from convscope.workspaces.workspace import Workspace
+
+
+@runtime_checkable
+class _Drawn(Protocol):
+    def draw(self, canvas: Canvas) -> None: ...
+
+
+def figure_area(workspace: Workspace) -> QRect:
+    """Return the part of a workspace that is neither sidebar nor transport."""
+    area = workspace.column.geometry()
+    if workspace.transport.isVisible():
+        area.setBottom(workspace.transport.y() - 1)
+    return area
+
+
+def paint_workspace(painter: QPainter, workspace: Workspace, layers: Layers | None = None) -> None:
+    """Paint `figure_area` at the painter's origin."""
+    canvas, area = Canvas(painter, current_theme(), layers), figure_area(workspace)
+    painter.save()
+    painter.translate(-area.topLeft())
+    painter.fillRect(area, colour(canvas.theme.page))
+    for child in _visible_children(workspace):
+        if child not in (workspace.form, workspace.transport):
+            _paint_widget(canvas, child)
+    painter.restore()
+
+
+def blank_image(size: QSize) -> QImage:
+    image = QImage(size, QImage.Format.Format_RGB32)
+    image.fill(colour(current_theme().page))
+    return image
+
+
+def workspace_image(workspace: Workspace, scale: float) -> QImage:
+    image = blank_image(figure_area(workspace).size() * scale)
+    with QPainter(image) as painter:
+        painter.scale(scale, scale)
+        paint_workspace(painter, workspace)
+    return image
+
+
+def _visible_children(widget: QWidget) -> list[QWidget]:
+    return [
+        child
+        for child in widget.children()
+        if isinstance(child, QWidget) and child.isVisible() and not child.isWindow()
+        if not isinstance(child, QAbstractButton)
+    ]
+
+
+def _paint_widget(canvas: Canvas, widget: QWidget) -> None:
+    painter, area = canvas.painter, QRectF(widget.rect())
+    with canvas.clipped(QRectF(widget.geometry())):
+        painter.translate(widget.pos())
+        if isinstance(widget, FigureView):
+            # Its only children are editors, whose cells it has drawn.
+            painter.scale(widget.scale, widget.scale)
+            widget.draw(canvas)
+            return
+        if isinstance(widget, _Drawn):
+            widget.draw(canvas)
+        elif isinstance(widget, QGraphicsView):
+            from convscope.export.plots import paint_plot
+
+            paint_plot(painter, widget)
+        elif isinstance(widget, QLabel):
+            painter.setFont(widget.font())
+            painter.setPen(widget.palette().color(widget.foregroundRole()))
+            wrapping = int(Qt.TextFlag.TextWordWrap) * widget.wordWrap()
+            painter.drawText(QRectF(widget.contentsRect()), int(widget.alignment()) | wrapping, widget.text())
+        elif widget.objectName() == "card":
+            canvas.card(area.adjusted(0.5, 0.5, -0.5, -0.5))
+        elif widget.objectName() in ("banner", "question"):
+            canvas.box(area, canvas.theme.accent_wash)
+        for child in _visible_children(widget):
+            _paint_widget(canvas, child)

@@ -1,0 +1,65 @@
+"""Which scenes of a document or a lesson go into an export."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from convscope.export.formats import FORMATS
+from convscope.export.studio import Scene
+from convscope.figures.caption import Caption
+from convscope_core import edits
+from convscope_core.document import Lesson, Source, Step
+from convscope_core.errors import InputError
+from convscope_core.files.loading import read
+from convscope_core.files.projects import SUFFIX, open_project
+from convscope_core.lessons import PREFIX, shipped_lesson
+from convscope_core.view import StepperView, Views, WorkspaceKey
+
+CAPTION_TYPE = 17
+
+
+def chosen_scenes(target: str, suffix: str, number: int | None, workspace: WorkspaceKey | None) -> list[Scene]:
+    """A document that holds a lesson stands for it, unless only a `workspace` is asked for."""
+    own, lesson = _open(target)
+    if number is not None and not 1 <= number <= len(lesson.steps):
+        has = f"steps 1 to {len(lesson.steps)}" if lesson.steps else "no lesson"
+        raise InputError(f"There is no step {number}: {target} has {has}.")
+    if own and number is None and (workspace or not lesson.steps):
+        return [Scene(_in_workspace(own, workspace))]
+    steps = {index: _in_workspace(step, workspace) for index, step in enumerate(lesson.steps, 1)}
+    if number:
+        steps = {number: steps[number]}
+    elif workspace:
+        steps = {index: step for index, step in steps.items() if step is lesson.steps[index - 1]} or {1: steps[1]}
+    kind = FORMATS[suffix].kind
+    if kind == "movie" or suffix == ".pdf":
+        return [Scene(step, _caption(lesson, index), step.plays or len(steps) == 1) for index, step in steps.items()]
+    suitable = [step for step in steps.values() if kind == "still" or steps_through_cells(step)]
+    return [Scene((suitable or list(steps.values()))[0])]
+
+
+def steps_through_cells(step: Step) -> bool:
+    return isinstance(getattr(step.views, step.views.workspace), StepperView)
+
+
+def _open(target: str) -> tuple[Step | None, Lesson]:
+    if target.startswith(PREFIX):
+        return None, shipped_lesson(target.removeprefix(PREFIX))
+    path = Path(target)
+    if path.suffix.lower() == SUFFIX:
+        project = open_project(path)
+        return Step("", "", project.document, project.views, project.run), project.document.lesson
+    loaded = read(path)
+    document = edits.with_source(edits.first_document(), Source.of(path.name, loaded.values, is_image=loaded.is_image))
+    return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
+
+
+def _in_workspace(step: Step, workspace: WorkspaceKey | None) -> Step:
+    if workspace in (None, step.views.workspace):
+        return step
+    return replace(step, views=replace(step.views, workspace=workspace))
+
+
+def _caption(lesson: Lesson, number: int) -> Caption:
+    step, place = lesson.steps[number - 1], f"{lesson.title} · {number} of {len(lesson.steps)}"
+    return Caption(step.title, f"{step.caption} {step.answer}".strip(), place, CAPTION_TYPE)

@@ -1,0 +1,67 @@
+"""Writing scenes in the format that a file's name asks for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from convscope.export.formats import FORMATS, Options, suffix_of
+from convscope.export.gif import write_gif
+from convscope.export.movies import FRAMES_PER_SECOND, frames
+from convscope.export.mp4 import write_mp4
+from convscope.export.stills import write_pdf, write_png, write_svg
+from convscope.export.studio import Scene, Studio, open_studio
+from convscope.state.tasks import Progress
+from convscope.workspaces.stepping import SteppingWorkspace
+from convscope.workspaces.workspace import Workspace
+from convscope_core.errors import InputError
+from convscope_core.files.atomic import atomic_write
+from convscope_core.files.snippets import input_file_name, snippet
+from convscope_core.files.worked_example import worked_example
+from convscope_core.stages import Misfit
+from convscope_core.trace import input_field
+
+
+def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Progress) -> None:
+    """Nothing on disk changes unless `progress` has accepted the last report, when all is written."""
+    suffix, document = suffix_of(path), scenes[0].step.document
+    with ExitStack() as stack:
+        file = stack.enter_context(atomic_write(path))
+        if suffix == ".py":
+            name = input_file_name(document, path.stem)
+            file.write(snippet(document, options.library, name).encode())
+            if name:
+                np.save(stack.enter_context(atomic_write(path.with_name(name))), input_field(document).whole())
+        else:
+            with open_studio(options) as studio:
+                if FORMATS[suffix].kind == "movie":
+                    write = write_gif if suffix == ".gif" else write_mp4
+                    write(file, frames(studio, scenes, options.seconds, progress), options.size, FRAMES_PER_SECOND)
+                elif suffix == ".pdf":
+                    write_pdf(file, studio, path.stem, _pages(studio, scenes, progress))
+                else:
+                    studio.set_scene(scenes[0])
+                    if suffix == ".png":
+                        write_png(file, studio)
+                    elif suffix == ".svg":
+                        write_svg(file, studio, path.stem)
+                    else:
+                        file.write(latex_of(studio.workspace).encode())
+        progress(1, 1)
+
+
+def _pages(studio: Studio, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
+    for done, scene in enumerate(scenes):
+        progress(done, len(scenes))
+        studio.set_scene(scene)
+        yield
+
+
+def latex_of(workspace: Workspace) -> str:
+    if not (isinstance(workspace, SteppingWorkspace) and (trace := workspace.stepper.trace)):
+        raise InputError("This workspace has no worked example. Convolve and Backprop do.")
+    stage = trace.stage(workspace.stepper.view.stage)
+    if isinstance(stage, Misfit):
+        raise InputError(stage.message)
+    return worked_example(stage, *workspace.stepper.position[:2], trace.document.source.name)

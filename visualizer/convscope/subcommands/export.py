@@ -1,0 +1,77 @@
+"""`convscope export`: save a figure, a movie, a handout or code, with no display."""
+
+import os
+import signal
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import get_args
+
+from tqdm import tqdm
+
+from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size, suffix_of
+from convscope_core.files.atomic import check_writable
+from convscope_core.view import WorkspaceKey
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("target", metavar="DOCUMENT", help="a .convscope file, lesson:NAME, or an image or a matrix")
+    add("-o", "--output", required=True, type=Path, metavar="OUT", help=f"ends in one of {', '.join(FORMATS)}")
+    add("--size", metavar="WxH", help="in pixels (default: 1920x1080 for PNG and MP4, else 1280x720)")
+    add("--step", type=int, metavar="N", help="one step of a lesson, from 1")
+    add("--workspace", choices=get_args(WorkspaceKey), help="in place of the one that was on screen")
+    add("--theme", choices=("light", "dark"), default="light")
+    add("--seconds", type=float, metavar="S", help=f"a movie's length (default: {SCENE_SECONDS} for each scene)")
+    add("--snippet", choices=get_args(Library), default="numpy", help="the library that a .py uses (default: numpy)")
+    add("--supervised", action="store_true", help=SUPPRESS)
+
+
+def run(arguments: Namespace) -> int:
+    suffix = suffix_of(arguments.output)
+    size = parse_size(arguments.size) if arguments.size else FORMATS[suffix].size
+    options = Options(size, arguments.seconds, arguments.theme, arguments.snippet)
+    check_writable(arguments.output)
+
+    from convscope.export.scenes import chosen_scenes, steps_through_cells
+    from convscope.export.writing import export
+
+    scenes = chosen_scenes(arguments.target, suffix, arguments.step, arguments.workspace)
+    if FORMATS[suffix].kind == "text" and not steps_through_cells(scenes[0].step):
+        scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve")
+        print("That scene has no worked example, so this is the one in its Convolve tab.", file=sys.stderr)
+    with _progress(arguments.supervised) as progress:
+        export(scenes, arguments.output, options, progress)
+    return 0
+
+
+@contextmanager
+def _progress(supervised: bool) -> Iterator[Callable[[int, int], None]]:
+    """A signal stops the work at its next report. Raised at once, it could land in a Qt slot, which would drop it."""
+    signals: list[int] = []
+
+    def report(done: int, total: int) -> None:
+        if signals or (supervised and not _may_go_on(done, total)):
+            raise KeyboardInterrupt
+        bar.update(100 * done // total - bar.n)
+
+    stopping = (signal.SIGINT, signal.SIGTERM)
+    before = {each: signal.signal(each, lambda number, _frame: signals.append(number)) for each in stopping}
+    shape = "Exporting {percentage:3.0f}%|{bar}| {remaining} left"
+    try:
+        with tqdm(total=100, bar_format=shape, leave=False, delay=1, disable=supervised or None) as bar:
+            yield report
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def _may_go_on(done: int, total: int) -> bool:
+    """Ask the window, as `export.child` describes."""
+    try:
+        os.write(sys.stdout.fileno(), f"{done} {total}\n".encode())
+    except OSError:
+        return False
+    return bool(sys.stdin.readline())
