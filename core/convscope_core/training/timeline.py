@@ -14,6 +14,8 @@ DETAIL = 5
 """Every step up to 2⁵ is kept, and then 2⁴ for each doubling of the count."""
 RECENT = 20
 MOST_POINTS = 4096
+EXPLOSION = 10
+"""A loss of this many times the first has exploded."""
 
 
 class Snapshot(Part, frozen=True):
@@ -121,6 +123,13 @@ class Timeline:
     def index_at(self, step: int) -> int:
         """Return the index of the last snapshot that is no later than a step."""
         return bisect.bisect_right(self.snapshots, step, key=lambda snapshot: snapshot.step) - 1
+
+    def last_calm(self) -> Snapshot:
+        """Return the last snapshot before the loss exploded. Weights can be finite, and yet far beyond saving."""
+        points = self.loss.points
+        calm = max((step for step, loss in points if loss <= EXPLOSION * points[0][1]), default=0)
+        # The loss of a step is that of the weights before it.
+        return self.snapshots[max(self.index_at(calm - 1), 0)]
 
     def show(self, index: int) -> None:
         self.shown = self.snapshots[min(max(index, 0), len(self.snapshots) - 1)]

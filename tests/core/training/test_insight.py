@@ -58,7 +58,11 @@ def test_saliency_and_gradients_match_finite_differences():
 
 
 def test_under_a_dense_layer_grad_cam_weighs_each_map_by_its_mean_weight():
-    insight = looked_at(SMOOTH, target=0)
+    first = looked_at(SMOOTH, target=0)
+    # Negated weights would give the other half of the sum, so this choice is sure to leave something above zero.
+    parameters = first.parameters.copy()
+    first.network.split(parameters)[5][0][0] *= 1 if first.grad_cam.any() else -1
+    insight = look_inside(Evaluator(first.network), parameters, first.image, 0, backward=True)
     maps = insight.maps[-2]
     weights = insight.network.split(insight.parameters)[5][0][0].reshape(maps.shape)
     expected = np.maximum(np.tensordot(weights.mean(axis=(1, 2)), maps, 1), 0)

@@ -199,11 +199,16 @@ class Training(Player):
             if report.losses:
                 run.timeline.extend(report.snapshot, report.losses)
             if report.fault:
-                good = run.timeline.snapshots[-2:][0]
-                choices = {f"Go back to step {good.step:,}": partial(self._show_step, run, good.step)}
-                self.session.tell(f"{report.fault} A lower learning rate usually helps.", choices)
+                self._offer_way_back(run, report.fault)
         self.changed.emit()
         self.session.touched.emit()
+
+    def _offer_way_back(self, run: Run, fault: str) -> None:
+        finite, calm = run.timeline.snapshots[-2:][0].step, run.timeline.last_calm().step
+        choices = {f"Go back to step {finite:,}": partial(self._show_step, run, finite)}
+        if calm < finite:
+            choices[f"To step {calm:,}, before it grew"] = partial(self._show_step, run, calm)
+        self.session.tell(f"{fault} A lower learning rate usually helps.", choices)
 
     def _show_step(self, run: Run, step: int) -> None:
         self._show(run, run.timeline.index_at(step))

@@ -133,7 +133,7 @@ class CurveCard(QFrame):
         longest = max((each[-1, 0] for each in earlier if len(each)), default=0)
         end = round_up(max(last_step, SHORTEST_AXIS, min(longest, max(4 * last_step, 500))))
         shown = [binned(each[each[:, 0] <= end], end) for each in (points, *earlier[:MOST_EARLIER])]
-        first = max((each[:3, 1].max() for each in shown if len(each)), default=2.4)
+        first = max((each[0, 1] for each in shown if len(each)), default=2.4)
         # A run that blows up must not flatten the rest.
         highest = max((each[:, 1].max() for each in shown if len(each)), default=first)
         top = self._top or round_up(np.clip(min(highest, 4 * first), 1e-6, 1e30))

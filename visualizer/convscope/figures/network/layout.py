@@ -98,6 +98,13 @@ def _block(network: Network, index: int, side: float, height: float) -> _Block:
     return _Block(across, math.ceil(channels / across), *tile, ICON * side * first, gap)
 
 
+def _largest_tile(network: Network, height: float, is_enlarged: bool) -> int:
+    """A few channels read best as one column, even if two would allow larger maps."""
+    in_one_column = (height + 4) / network.shapes[1][0] - 4
+    largest = 300 if is_enlarged else min(in_one_column, LARGEST_TILE) if in_one_column >= 40 else LARGEST_TILE
+    return int(max(min(largest, height), 3))
+
+
 @functools.lru_cache(4)
 def lay_out(network: Network, card: tuple[float, float, float, float], enlarged: int | None) -> NetworkLayout:
     room = QRectF(*card).adjusted(PADDING, HEADING, -PADDING, -FOOTER)
@@ -117,7 +124,7 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
     def widths(blocks: dict[int, _Block]) -> dict[int, float]:
         return {index: max(block.across * block.pitch - block.gap, narrowest) for index, block in blocks.items()}
 
-    for tile in range(int(min(LARGEST_TILE if enlarged is None else 300, max(room.height(), 3))), 2, -1):
+    for tile in range(_largest_tile(network, room.height(), enlarged is not None), 2, -1):
         blocks = {index: _block(network, index, tile, room.height()) for index in shown}
         if sum(widths(blocks).values()) + shares * min(8, 0.15 * length / shares) <= length:
             break

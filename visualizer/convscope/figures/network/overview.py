@@ -136,11 +136,12 @@ class NetworkFigure:
     def _mark_channels(self, canvas: Canvas, column: Column) -> None:
         frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
         notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
-        broken = ~np.isfinite(frame.insight.maps[column.index + 1]).all(axis=(1, 2))
-        notes |= dict.fromkeys(np.flatnonzero(broken).tolist(), "NaN")
+        for note, is_broken in (("∞", np.isinf), ("NaN", np.isnan)):
+            broken = is_broken(frame.insight.maps[column.index + 1]).any(axis=(1, 2))
+            notes |= dict.fromkeys(np.flatnonzero(broken).tolist(), note)
         notes |= {channel: "off" for index, channel in frame.view.off if index == owner}
         for channel, note in notes.items():
-            ink = theme.danger if note == "NaN" else theme.muted
+            ink = theme.muted if note in ("dead", "off") else theme.danger
             for tile in column.tiles[channel : channel + 1]:
                 canvas.box(tile, theme.well)
                 if tile.width() >= 30:

@@ -1,0 +1,40 @@
+"""A user of the Network workspace and of saved documents."""
+
+from unittest.mock import patch
+
+from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QApplication
+
+from driver import User
+
+
+class Lecturer(User):
+    def start_from(self, project):
+        with patch("convscope.filing.ask_to_save", return_value=False):
+            self.window.filing.take(project, None)
+        QApplication.processEvents()
+
+    def command(self, title):
+        next(action for action in self.window.actions() if action.text() == title).trigger()
+
+    @property
+    def training(self):
+        return self.window.workspaces["network"].training
+
+    @property
+    def timeline(self):
+        return self.training.run.timeline
+
+    @property
+    def insight(self):
+        return self.window.workspaces["network"].analysis.insight
+
+    @property
+    def key(self):
+        """The names of the earlier runs on the plots."""
+        return [title for title, _ in self.workspace.accuracy.key.entries]
+
+    def map_cell(self, layer, channel, row, column):
+        tile, (_, height, width) = self.layout.columns[layer].tiles[channel], self.layout.network.shapes[layer + 1]
+        offset = QPointF((column + 0.5) * tile.width() / width, (row + 0.5) * tile.height() / height)
+        return ((tile.topLeft() + offset) * self.figure.scale).toPoint()
