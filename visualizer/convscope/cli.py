@@ -14,6 +14,8 @@ SUBCOMMANDS = {
     "apply": "convolve an image or a matrix, and print or save the result",
     "train": "train a small network and report its accuracy",
     "check": "find the bug in your own convolution or pooling function",
+    "export": "save a figure, a movie, a handout or code from a document or a lesson",
+    "lessons": "list the lessons",
 }
 """Each is the module of that name in `convscope.subcommands`, which is imported only when it is chosen."""
 

@@ -68,9 +68,8 @@ def convolution(document: Document, window: Window) -> Iterator[str]:
 def pooling(pool: Pool, window: Window) -> Iterator[str]:
     even, is_max = _even_padding(window), pool.kind == "max"
     if even and all(axis.before <= axis.taps // 2 for axis in window.axes) and (is_max or pool.dilation == (1, 1)):
-        flags = ", ceil_mode=True" * pool.ceil_mode + ", count_include_pad=False" * (
-            not is_max and not pool.count_include_pad
-        )
+        flags = ", ceil_mode=True" * pool.ceil_mode
+        flags += ", count_include_pad=False" * (not is_max and not pool.count_include_pad)
         yield f"y = F.{pool.kind}_pool2d(y, {pool.size}, {_keywords(window, even)}{flags})"
         return
     # PyTorch's own pooling cannot pad or dilate like this.

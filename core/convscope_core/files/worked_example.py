@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.backward.nudging import NudgeStage
 from convscope_core.backward.stages import PairStage, RouteStage
 from convscope_core.explain import Explanation
 from convscope_core.numbers import MINUS, denoised, is_exact, number_text
@@ -46,7 +47,7 @@ def _character(character: str) -> str:
         return f"${_MATHS[character]}$"
     if character in _ESCAPES or " " <= character <= "~":
         return _ESCAPES.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return rf"[U+{ord(character):04X}]\allowbreak{{}}"
@@ -102,7 +103,7 @@ def _ends(values: Array) -> list[float]:
 def _products(stage: Stage, working: Explanation, values: Array, channels: slice) -> list[str]:
     assert working.weights is not None
     weights = np.broadcast_to(working.weights, values.shape)[channels]
-    spellings = stage.partner and stage.partner.spellings
+    spellings = stage.partner.spellings if stage.partner else None
     pairs = zip(_ends(values[channels]), _ends(weights), strict=True)
     return [rf"{{{_operand(value)} \cdot {_operand(weight, spellings)}}}" for value, weight in pairs]
 
@@ -118,9 +119,8 @@ def _formula(stage: Stage, row: int, column: int, channel: int) -> str:
     channels = slice(None) if working.sums_channels else slice(channel, channel + 1)
     counted = [_operand(value) for value in _ends(values[channels][:, working.counted])]
     if working.weights is not None:
-        return _joined(_products(stage, working, values, channels), " + ") + f" + {_operand(working.bias)}" * bool(
-            working.bias
-        )
+        bias = f" + {_operand(working.bias)}" if working.bias else ""
+        return _joined(_products(stage, working, values, channels), " + ") + bias
     if isinstance(stage, PoolStage) and stage.pool.kind == "max":
         return r"\max(" + _joined(counted, r",\allowbreak ") + ")"
     if isinstance(stage, PoolStage):
@@ -140,6 +140,22 @@ def _gathered(stage: Stage, row: int, column: int) -> Iterator[str]:
     for channel, result in enumerate(results[:MOST_CHANNELS]):
         place = f"{channel}, " * (len(results) > 1) + f"{row}, {column}"
         yield f"${_symbol(stage.result)}[{place}] = {_formula(stage, row, column, channel)} {_equals(result)}$"
+
+
+def _nudged(stage: NudgeStage, row: int, column: int) -> Iterator[str]:
+    for channel in range(min(stage.source.field.shape[0], MOST_CHANNELS)):
+        nudge = stage.nudge(channel, row, column)
+        change, step = f"{_number(nudge.up)} - {_operand(nudge.down)}", _number(nudge.step)
+        yield (
+            rf"Nudging the boxed cell by $\pm{step}$ changes the loss with slope $\dfrac{{{change}}}{{2 \cdot {step}}} "
+            f"{_equals(nudge.slope)}$. Backprop gives ${_number(nudge.analytic)}$."
+        )
+
+
+def _arithmetic(stage: Stage, row: int, column: int) -> Iterator[str]:
+    if isinstance(stage, NudgeStage):
+        return _nudged(stage, row, column)
+    return (_scattered if stage.scatters else _gathered)(stage, row, column)
 
 
 def _scattered(stage: Stage, row: int, column: int) -> Iterator[str]:
@@ -169,10 +185,11 @@ def worked_example(stage: Stage, row: int, column: int, name: str) -> str:
     parts = [
         _PREAMBLE,
         rf"\section*{{{escaped(stage.title)}: {escaped(name)}}}",
-        escaped(f"{settings}. {stage.note} Rows and columns count from 0."),
+        escaped(f"{settings}. " * (stage.window.size != (1, 1) or isinstance(stage, SumStage)) + stage.note),
+        "Rows and columns count from 0.",
         *_matrices(stage.source, *(cell if stage.scatters else window)),
         *(_matrices(stage.partner, *(cell if isinstance(stage, PairStage) else ())) if stage.partner else ()),
-        *(_scattered if stage.scatters else _gathered)(stage, row, column),
+        *_arithmetic(stage, row, column),
         *_matrices(stage.result, *(window if stage.scatters else cell)),
         r"\end{document}",
     ]

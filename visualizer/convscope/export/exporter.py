@@ -15,11 +15,11 @@ from convscope.export.dialog import ExportDialog, Product
 from convscope.export.formats import FORMATS, Library, Options
 from convscope.export.painting import workspace_image
 from convscope.state.session import Session
+from convscope.state.stepper import Stepper
 from convscope.state.tasks import Progress, Task
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope.workspaces.registry import Workspaces
-from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core.document import Lesson
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import check_writable
@@ -53,7 +53,7 @@ class Exporter(QObject):
         ]
 
     def _has_example(self) -> bool:
-        return isinstance(self._workspaces.current, SteppingWorkspace)
+        return isinstance(self._workspaces.current.player, Stepper)
 
     # The clipboard
 

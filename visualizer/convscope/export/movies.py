@@ -28,8 +28,7 @@ def frames(studio: Studio, scenes: Sequence[Scene], seconds: float | None, progr
             progress(first + index, total)
             if index < moving:
                 if scene.moves:
-                    studio.workspace.player.pose(index / max(moving - 1, 1), moving)
-                    studio.settle()
+                    studio.pose(index / max(moving - 1, 1), moving)
                 pixels = _pixels(studio.image())
             yield pixels
 

@@ -18,6 +18,14 @@ FALLBACK_FONTS = "'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
 
 
 class _VectorPainter(QPainter):
+    """Makes up for faults in Qt's SVG and PDF engines."""
+
+    def restore(self) -> None:
+        """The SVG engine keeps the inner clip, unless the outer one is set again."""
+        super().restore()
+        if self.hasClipping():
+            self.setClipPath(self.clipPath())
+
     def drawImage(self, target: QRectF, image: QImage, source: QRectF | None = None) -> None:  # type: ignore[override]
         """Qt's SVG ignores `source`, and many readers blur a small image whatever they are told: so repeat pixels."""
         image = image.copy(source.toRect()) if source else image

@@ -79,9 +79,13 @@ class Studio(QWidget):
             workspace.ask_bar.reveal()
         top = math.ceil(scene.caption.height(self.width(), current_theme().ink)) if scene.caption else 0
         self.workspaces.setGeometry(0, min(top, self.height() // 2), self.width(), self.height() - top)
-        self.settle()
+        self._settle()
 
-    def settle(self) -> None:
+    def pose(self, progress: float, frames: int) -> None:
+        self.workspace.player.pose(progress, frames)
+        self._settle()
+
+    def _settle(self) -> None:
         """Do the layouts that wait for the event loop, and raise what the window would have shown as an error."""
         for _ in range(LAYOUT_ROUNDS):
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

@@ -12,8 +12,8 @@ from convscope.export.movies import FRAMES_PER_SECOND, frames
 from convscope.export.mp4 import write_mp4
 from convscope.export.stills import write_pdf, write_png, write_svg
 from convscope.export.studio import Scene, Studio, open_studio
+from convscope.state.stepper import Stepper
 from convscope.state.tasks import Progress
-from convscope.workspaces.stepping import SteppingWorkspace
 from convscope.workspaces.workspace import Workspace
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write
@@ -54,14 +54,18 @@ def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Prog
 def _pages(studio: Studio, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
     for done, scene in enumerate(scenes):
         progress(done, len(scenes))
-        studio.set_scene(scene)
+        # A page cannot play, so it shows how playing ends.
+        studio.set_scene(scene.trained() if scene.step.plays else scene)
+        if scene.step.plays:
+            studio.pose(1, 1)
         yield
 
 
 def latex_of(workspace: Workspace) -> str:
-    if not (isinstance(workspace, SteppingWorkspace) and (trace := workspace.stepper.trace)):
+    stepper = workspace.player
+    if not (isinstance(stepper, Stepper) and (trace := stepper.trace)):
         raise InputError("This workspace has no worked example. Convolve and Backprop do.")
-    stage = trace.stage(workspace.stepper.view.stage)
+    stage = trace.stage(stepper.view.stage)
     if isinstance(stage, Misfit):
         raise InputError(stage.message)
-    return worked_example(stage, *workspace.stepper.position[:2], trace.document.source.name)
+    return worked_example(stage, *stepper.position[:2], trace.document.source.name)

@@ -48,19 +48,21 @@ class _Key(QWidget):
         self.entries: list[tuple[str, str]] = []
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            self.draw(Canvas(painter, current_theme()))
+
+    def draw(self, canvas: Canvas) -> None:
         if not self.entries:
             return
-        theme, right, pitch = current_theme(), self.width() - 4, 14
+        theme, right, pitch = canvas.theme, self.width() - 4, 14
         widest = min(max(text_width(title, 11) for title, _ in self.entries), self.width() - 130)
         left, top = right - widest - 62, self.height() - 27 - pitch * len(self.entries)
-        with QPainter(self) as painter:
-            canvas = Canvas(painter, theme)
-            canvas.box(QRectF(left - 4, top, right - left + 8, pitch * len(self.entries)), colour(theme.card, 0.85))
-            for row, ((title, value), ink) in enumerate(zip(self.entries, EARLIER_COLOURS, strict=False)):
-                middle = top + (row + 0.5) * pitch
-                canvas.line(QPointF(left, middle), QPointF(left + 14, middle), ink, 2)
-                canvas.text(left + 19, middle, title, 11, theme.muted, room=widest + 1)
-                canvas.text(right, middle, value, 11, theme.muted, align="right")
+        canvas.box(QRectF(left - 4, top, right - left + 8, pitch * len(self.entries)), colour(theme.card, 0.85))
+        for row, ((title, value), ink) in enumerate(zip(self.entries, EARLIER_COLOURS, strict=False)):
+            middle = top + (row + 0.5) * pitch
+            canvas.line(QPointF(left, middle), QPointF(left + 14, middle), ink, 2)
+            canvas.text(left + 19, middle, title, 11, theme.muted, room=widest + 1)
+            canvas.text(right, middle, value, 11, theme.muted, align="right")
 
 
 class CurveCard(QFrame):
