@@ -32,5 +32,5 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return aligned_empty(shape, dtype, np.zeros)
 
 
-def shape_text(shape: Iterable[int]) -> str:
+def shape_text(shape: Iterable[int | str]) -> str:
     return " × ".join(map(str, shape))

@@ -73,6 +73,26 @@ class Conv(_Layer, frozen=True):
         return (self.filters, shape[0] // self.groups, *self.size)
 
 
+class Scale(Conv, frozen=True):
+    """A fixed factor and offset for each channel: batch normalisation, as it acts once training is over."""
+
+    @classmethod
+    def over(cls, channels: int) -> "Scale":
+        return cls(channels, (1, 1), groups=channels)
+
+    @property
+    def title(self) -> str:
+        return "Batch norm"
+
+
+class Pad(Conv, frozen=True):
+    """Padding on its own: a fixed 1 × 1 convolution that copies each channel."""
+
+    @property
+    def title(self) -> str:
+        return "Pad"
+
+
 class Activation(_Layer, frozen=True):
     kind: ActivationKind = "relu"
     slope: float = 0.01
@@ -157,6 +177,17 @@ class Dropout(_Layer, frozen=True):
         return "Dropout"
 
 
+class Flatten(_Layer, frozen=True):
+    """Makes each value a channel. A dense layer needs none before it."""
+
+    @property
+    def title(self) -> str:
+        return "Flatten"
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (math.prod(shape), 1, 1)
+
+
 class Dense(_Layer, frozen=True):
     """Reads its input flattened channel by channel, as PyTorch does."""
 
@@ -176,4 +207,4 @@ class Dense(_Layer, frozen=True):
         return (self.units, math.prod(shape))
 
 
-Layer = Conv | Activation | Pool | GlobalPool | Dropout | Dense
+Layer = Conv | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from convscope_core.debugging.checking import check
     from convscope_core.debugging.diagnosis import diagnose
     from convscope_core.files.loading import load
+    from convscope_core.models.runnable import load_network
     from convscope_core.ops import (
         avg_pool2d,
         avg_pool2d_backward,
@@ -32,6 +33,7 @@ __all__ = [
     "conv_transpose2d_backward",
     "diagnose",
     "load",
+    "load_network",
     "max_pool2d",
     "max_pool2d_backward",
     "show",
@@ -41,6 +43,7 @@ _HOMES = {
     "check": "convscope_core.debugging.checking",
     "diagnose": "convscope_core.debugging.diagnosis",
     "load": "convscope_core.files.loading",
+    "load_network": "convscope_core.models.runnable",
     "show": "convscope.showing",
 }
 

@@ -7,6 +7,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
 
 from convscope.commands import Command, fill_menu_bar
+from convscope.export.exporter import Exporter
 from convscope.figures.theme import DARK, LIGHT
 from convscope.filing import Filing
 from convscope.lecture.lecture import Lecture
@@ -32,6 +33,7 @@ class MainWindow(QWidget):
         self.workspaces = Workspaces(self.session, self.opener)
         self.filing = Filing(self, self.session, self.opener, self.workspaces)
         self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
+        self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.player.lesson)
         self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
         self._menu_bar = QMenuBar()
         self._header = self._make_header()
@@ -68,6 +70,8 @@ class MainWindow(QWidget):
         row.addStretch(1)
         row.addWidget(self._menu_bar, 0, Qt.AlignmentFlag.AlignVCenter)
         row.addSpacing(10)
+        row.addWidget(self.exporter.button())
+        row.addSpacing(6)
         row.addWidget(self.lecture.present_button())
         return header
 
@@ -89,6 +93,7 @@ class MainWindow(QWidget):
             Command("File", "Open…", opener.ask, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
             *self.filing.commands(),
+            *self.exporter.commands(),
             Command("Edit", "Undo", session.undo, ("Ctrl+Z",), lambda: session.history.can_undo),
             Command("Edit", "Redo", session.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), lambda: session.history.can_redo),
             Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),

@@ -113,6 +113,12 @@ def _read_archive(file: BinaryIO, name: str, array: str | None) -> Loaded:
     return read_workbook(file, name, array)
 
 
+def read_text(path: Path) -> str:
+    with decoding(path.name), within(path.name):
+        check_text_size(path.stat().st_size)
+        return _decode(path.read_bytes())
+
+
 def _decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 

@@ -25,6 +25,8 @@ class Dataset(Part, frozen=True):
     train_labels: Array
     test_images: Array
     test_labels: Array
+    labelled: bool = True
+    """If not, the images are only for looking at, and the labels mean nothing."""
 
     def __post_init__(self) -> None:
         # The loops check no bounds, and a data set may come out of a damaged document.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convscope_core.arrays import Array, aligned_zeros
-from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
+from convscope_core.layers import Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Pool
 from convscope_core.limits import check_memory
 from convscope_core.loops import moves, pointwise
 from convscope_core.loops.tape import Run
@@ -17,6 +17,7 @@ from convscope_core.training.runners import (
     ConvRunner,
     DenseRunner,
     DropoutRunner,
+    FlattenRunner,
     Parameters,
     PoolRunner,
     Runner,
@@ -66,8 +67,8 @@ class Pass:
         """By layer index, in the order in which they run."""
         shape, previous = network.input_shape, None
         for index in order:
-            # Only an activation needs its own output again.
-            in_place = not (keeps_maps or previous is None or isinstance(previous, Activation))
+            # Only an activation needs its own output again, and flattening may be a view of one.
+            in_place = not (keeps_maps or previous is None or isinstance(previous, Activation | Flatten))
             match layer := layers[index]:
                 case Conv():
                     self.runners[index] = ConvRunner(layer, shape, lanes, views[index])
@@ -75,6 +76,8 @@ class Pass:
                     self.runners[index] = DenseRunner(layer, shape, lanes, views[index])
                 case Pool() | GlobalPool():
                     self.runners[index] = PoolRunner(layer.on(shape), shape, lanes, dtype, in_place)
+                case Flatten():
+                    self.runners[index] = FlattenRunner(shape)
                 case Dropout():
                     self.runners[index] = DropoutRunner(layer, index, shape, lanes, dtype)
                 case Activation():

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.errors import InputError
 from convscope_core.limits import check_memory
 from convscope_core.training.evaluation import Evaluator
+from convscope_core.training.model import Model
 from convscope_core.training.passes import LANES, pass_bytes
 from convscope_core.training.settings import OPTIMISER_TITLES
 from convscope_core.training.setup import NetworkSetup
@@ -20,12 +22,15 @@ class Run:
         self.key, self.data, self.network = setup.run_key, setup.dataset, setup.network()
         self.title, self.settings = setup.title, setup.settings
         """Those of its latest step."""
-        check_memory(64 * self.network.classes**2, "The confusion matrix of this many classes")
-        check_memory(4 * pass_bytes(self.network, LANES) + 64 * self.network.parameter_count, "This network")
+        check_memory(64 * self.network.classes**2 * self.data.labelled, "The confusion matrix of this many classes")
+        check_memory(
+            4 * pass_bytes(self.network, LANES if self.data.labelled else 1) + 64 * self.network.parameter_count,
+            "This network",
+        )
         if saved:
             self.timeline = Timeline.restored(saved)
         else:
-            parameters = self.network.initial_parameters(setup.settings.seed)
+            parameters = setup.model.parameters if setup.model else self.network.initial_parameters(setup.settings.seed)
             self.timeline = Timeline(Snapshot(0, 0, parameters, np.zeros((2, len(parameters)), np.float32)))
         self._trainer: Trainer | None = None
         self.release()
@@ -57,7 +62,19 @@ class Run:
             parameters.put(*setup.fixed_parameters(self.network))
         return parameters
 
+    def model_shown(self, setup: NetworkSetup) -> Model:
+        head = setup.model.head if setup.model else "scores"
+        return Model.of(self.title, self.network, self.parameters_shown(setup), head)
+
+    def class_names(self, setup: NetworkSetup) -> tuple[str, ...]:
+        return setup.class_names or (self.data.classes if self.data.labelled else ())
+
+    def truth(self, image: int) -> int | None:
+        return int(self.data.test_labels[image]) if self.data.labelled else None
+
     def trainer_at(self, snapshot: Snapshot, setup: NetworkSetup, threads: int = DEFAULT_THREADS) -> Trainer:
+        if not self.data.labelled:
+            raise InputError(f"To train this model, choose data with {self.network.classes:,} classes.")
         trainer = self._trainer = self._trainer or Trainer(self.network, self.data, setup.settings, threads)
         trainer.restore(snapshot)
         trainer.settings = setup.settings

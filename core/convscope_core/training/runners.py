@@ -124,6 +124,17 @@ class PoolRunner:
         return self._pooling.backward(gradient, self._grad_x, run)
 
 
+class FlattenRunner:
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+
+    def forward(self, run: Run, x: Array) -> Array:
+        return x.reshape(-1, 1, 1, x.shape[-1])
+
+    def backward(self, run: Run, gradient: Array) -> Array:
+        return gradient.reshape(*self._shape, -1)
+
+
 class DropoutRunner:
     def __init__(self, layer: Dropout, index: int, shape: Shape, lanes: int, dtype: np.dtype) -> None:
         self._rate, self._index = layer.rate, index

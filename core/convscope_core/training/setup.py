@@ -5,13 +5,16 @@ from msgspec.structs import replace
 
 from convscope_core.arrays import Array, shape_text
 from convscope_core.errors import InputError
-from convscope_core.layers import Conv, Dense, Layer
+from convscope_core.layers import Conv, Dense, Layer, Pad, Scale
 from convscope_core.parts import Part
 from convscope_core.training.datasets import BUNDLED, Dataset, bundled
+from convscope_core.training.fitting import fitted_dataset
+from convscope_core.training.model import Model
 from convscope_core.training.network import Network, preset_layers
-from convscope_core.training.settings import Settings
+from convscope_core.training.settings import Preparation, Settings
 
-MOST_LAYERS = 40
+MOST_LAYERS, MOST_MODEL_LAYERS = 40, 200
+PHOTOS = "photos"
 
 
 class FixedFilter(Part, frozen=True):
@@ -36,36 +39,68 @@ class NetworkSetup(Part, frozen=True):
     fixed: tuple[FixedFilter, ...] = ()
     attempt: int = 0
     """Counts the resets, so that one can be undone."""
+    model: Model | None = None
+    """An opened model, which takes the place of `body`. Its data may also be PHOTOS."""
+    preparation: Preparation = Preparation()
+    class_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.data, str) and self.data not in BUNDLED:
+        if isinstance(self.data, str) and self.data not in BUNDLED and not (self.model and self.data == PHOTOS):
             raise InputError(f"There is no data set named {self.data!r}. Choose from {', '.join(BUNDLED)}.")
-        if len(self.body_layers) >= MOST_LAYERS:
-            raise InputError(f"A network can have at most {MOST_LAYERS} layers.")
+        if len(self.body_layers) >= (most := MOST_MODEL_LAYERS if self.model else MOST_LAYERS):
+            raise InputError(f"A network can have at most {most} layers.")
+        self.preparation.factors(self.model.input_shape[0] if self.model else 1)
 
     @property
     def dataset(self) -> Dataset:
-        return bundled(self.data) if isinstance(self.data, str) else self.data
+        data = self.data if isinstance(self.data, Dataset) else None if self.data == PHOTOS else bundled(self.data)
+        if data and not self.model:
+            return data
+        network = self.network()
+        return fitted_dataset(data, network.input_shape, network.classes)
 
     @property
     def body_layers(self) -> tuple[Layer, ...]:
+        if self.model:
+            return self.model.layers[:-1]
         return preset_layers(self.body, 1)[:-1] if isinstance(self.body, str) else self.body
 
     def network(self) -> Network:
+        if self.model:
+            return self.model.network(self.preparation)
         data = self.dataset
         return Network(data.image_shape, (*self.body_layers, Dense(len(data.classes))))
 
     @property
     def title(self) -> str:
-        return self.body if isinstance(self.body, str) else "custom"
+        return self.model.name if self.model else self.body if isinstance(self.body, str) else "custom"
 
     @property
     def run_key(self) -> tuple[object, ...]:
         """What cannot change in the middle of a run."""
-        return self.data, self.body_layers, self.settings.seed, self.settings.optimiser, self.attempt
+        settings = self.settings
+        return (
+            self.data,
+            self.body_layers,
+            self.model,
+            self.preparation,
+            settings.seed,
+            settings.optimiser,
+            self.attempt,
+        )
+
+    def with_model(self, model: Model, preparation: Preparation, class_names: tuple[str, ...]) -> "NetworkSetup":
+        """Keep the user's own data if it fits, or else choose what is likeliest to mean something to the model."""
+        data, classes = self.data, model.output_places.size
+        by_names = next((name for name in BUNDLED if class_names and bundled(name).classes == class_names), None)
+        if isinstance(data, str) or len(data.classes) != classes:
+            data = by_names or (PHOTOS if model.input_shape[0] != 1 else "fashion" if data == "fashion" else "mnist")
+        return NetworkSetup(data, settings=self.settings, model=model, preparation=preparation, class_names=class_names)
 
     def with_body(self, body: str | tuple[Layer, ...]) -> "NetworkSetup":
         """Frozen filters stay in the layers that come before the first change."""
+        if self.model:
+            return NetworkSetup("mnist" if self.data == PHOTOS else self.data, body, self.settings)
         changed = replace(self, body=body)
         kept = (
             each for each in self.fixed if self.body_layers[: each.layer + 1] == changed.body_layers[: each.layer + 1]
@@ -92,6 +127,11 @@ class NetworkSetup(Part, frozen=True):
     def fixed_parameters(self, network: Network) -> tuple[Array, Array]:
         """Return the indices and values of the frozen parameters. A filter that no longer fits is passed over."""
         indices, values = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+        if self.model:
+            for index, places in network.split(np.arange(network.parameter_count)).items():
+                if isinstance(network.layers[index], Scale | Pad):
+                    indices.append(np.append(*places))
+                    values.append(self.model.parameters[indices[-1]])
         for each in self.fixed:
             shape = network.weight_shapes.get(each.layer)
             if shape and isinstance(network.layers[each.layer], Conv) and 0 <= each.channel < shape[0]:

@@ -112,7 +112,7 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
             break
     if type_size < min(0.8 * best, 11) and 0.05 < np.abs(values).max() < 10:
         # Learned weights: the smallest would take the most room, so all get two decimals.
-        texts = [f"{value:.2f}".replace("-", MINUS) if value else "0" for value in values.tolist()]
+        texts = [f"{value:z.2f}".replace("-", MINUS) if value else "0" for value in values.tolist()]
         type_size = int(min(best, 86 * size / text_width(f"{MINUS}0.00", 100)))
     return texts, type_size
 

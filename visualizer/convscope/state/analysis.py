@@ -76,14 +76,14 @@ class Analysis(QObject):
             self._look(run)
         testing = (*weights, view.selected, training.playing)
         resting = training.playing and (self._tester.busy or self._rest.isActive())
-        if testing != self._tested_for and not resting:
+        if testing != self._tested_for and not resting and run.data.labelled:
             self._tested_for = testing
             self._test(run)
 
     def _look(self, run: Run) -> None:
         view, parameters = self._training.view, run.parameters_shown(self._training.setup)
         image = run.data.test_images[view.probe] if view.picture is None else view.picture
-        target = int(run.data.test_labels[view.probe]) if view.picture is None and view.target is None else view.target
+        target = run.truth(view.probe) if view.picture is None and view.target is None else view.target
         backward = view.show in ("gradients", "saliency")
 
         def seen(insight: Insight) -> None:

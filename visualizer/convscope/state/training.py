@@ -69,7 +69,7 @@ class Training(Player):
     @property
     def data(self) -> Dataset | None:
         """The data set, once it has been loaded."""
-        return self.setup.dataset if self.run or self.problem else None
+        return self.run.data if self.run else self.setup.dataset if self.problem and not self.setup.model else None
 
     def edit(self, change: Callable[[NetworkSetup], NetworkSetup]) -> None:
         self.session.edit(lambda document: replace(document, network=change(document.network)))
@@ -258,7 +258,7 @@ class Training(Player):
             return ""
         shown = self.run.timeline.shown
         if not self.run.timeline.head.step:
-            return "Untrained. Space starts."
+            return "As opened" if self.setup.model else "Untrained. Space starts."
         return f"Step {shown.step:,} · epoch {shown.images_seen / len(self.run.data.train_labels):,.1f}"
 
     @property

@@ -26,7 +26,7 @@ from convscope_core.workers import DEFAULT_THREADS
 if TYPE_CHECKING:
     from convscope_core.training.run import Run
 
-OUTPUT_SUFFIXES = (".convscope",)
+OUTPUT_SUFFIXES = (".convscope", ".onnx")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=usual.seed, metavar="N", help=f"for the first weights and the order ({default})")
     add("--threads", type=int, default=DEFAULT_THREADS, metavar="N", help=f"changes only the speed ({default})")
     add("--json", action="store_true", help="print the results as one JSON object")
-    add("-o", dest="output", type=Path, metavar="RUN.convscope", help="save the run, also after Ctrl-C")
+    add("-o", dest="output", type=Path, metavar="RUN.convscope|MODEL.onnx", help="save the run, also after Ctrl-C")
 
 
 def run(arguments: Namespace) -> int:
@@ -155,6 +155,11 @@ def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:
     from convscope_core.project import Project
     from convscope_core.view import Views
 
-    document = msgspec.structs.replace(first_document(), network=setup)
-    save_project(path, Project(document, Views("network"), learner.timeline.saved()))
+    if path.suffix.lower() == ".onnx":
+        from convscope_core.models.leaving import export_model
+
+        export_model(path, learner.model_shown(setup), setup.preparation, learner.class_names(setup))
+    else:
+        document = msgspec.structs.replace(first_document(), network=setup)
+        save_project(path, Project(document, Views("network"), learner.timeline.saved()))
     print(f"Saved {learner.timeline.head.step:,} steps in {path}.", file=sys.stderr)

@@ -22,6 +22,7 @@ from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.files.layout import channels_first
 from convscope_core.files.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
 from convscope_core.files.matrices import parse_matrix
+from convscope_core.models.converting import FOREIGN, advice, conversion_line
 
 Reader = Callable[..., Loaded]
 """Takes the options that a ChoiceNeeded asks for, by name."""
@@ -69,8 +70,10 @@ class Opener(QObject):
         self.worker = Worker(self)
         self.worker.refused.connect(session.complain)
 
-    def ask(self) -> None:
-        if path := ask_what_to_open(self._window, "Open", (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers)):
+    def ask(self, suffixes: tuple[str, ...] = ()) -> None:
+        if path := ask_what_to_open(
+            self._window, "Open", suffixes or (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers)
+        ):
             self.open(path)
 
     def ask_for_kernel(self) -> None:
@@ -85,6 +88,9 @@ class Opener(QObject):
     def open(self, path: Path) -> None:
         if handler := self.handlers.get(path.suffix.lower()):
             self._session.attempt(lambda: handler(path))
+        elif path.suffix.lower() in FOREIGN:
+            line = conversion_line(path)
+            self._session.tell(advice(path), {"Copy that line": lambda: QApplication.clipboard().setText(line)})
         else:
             self.read(partial(read, path), partial(self._take_file, path))
 

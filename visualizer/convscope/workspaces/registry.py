@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -76,6 +77,7 @@ class Workspaces(QStackedWidget):
         """The first holds the user's own work."""
         self._pretrainer = Worker(self)
         self._pretrainer.refused.connect(session.complain)
+        opener.handlers[".onnx"] = self._open_model
         session.workspace_wanted.connect(self.switch_to)
         session.visit_wanted.connect(self.begin_visit)
 
@@ -115,6 +117,15 @@ class Workspaces(QStackedWidget):
 
     def show_input(self) -> None:
         self.switch_to(self.key if tab_of(self.key) == "backprop" else "convolve")
+
+    def _open_model(self, path: Path) -> None:
+        def opened() -> None:
+            self.end_visit()
+            self.go_home()
+            self.switch_to("network")
+            self._opener.note(path)
+
+        self["network"].models.open(path, opened)
 
     def shut_down(self) -> None:
         for workspace in self._built.values():
@@ -202,9 +213,22 @@ class Workspaces(QStackedWidget):
         """With `keep`, what is on screen becomes an edit of the document that was there before."""
         if visit := self.visit:
             self._visits.pop()
+            left, views, was_edited = self._session.document, self.views(), self._session.history.can_undo
+            self._show(visit.history, visit.views)
             if keep:
-                visit.history.record(replace(self._session.document, lesson=visit.history.current.lesson))
-            self._show(visit.history, self.views() if keep else visit.views)
+                self._adopt(left, views)
+            elif was_edited:
+                self._session.tell(
+                    "Your changes to that layer were set aside.",
+                    {"Keep them as my work": partial(self._adopt, left, views)},
+                )
+
+    def _adopt(self, layer: Document, views: Views) -> None:
+        """Take over a visit's layer, and leave the rest of the user's document as it is."""
+        parts = ("source", "bank", "gray", "convolves", "sliding", "activation", "pool", "backprop")
+        history = self._session.history
+        history.record(replace(history.current, **{name: getattr(layer, name) for name in parts}))
+        self._show(history, views)
 
     def show_step(self, step: Step) -> None:
         if self.in_lesson:

@@ -126,7 +126,7 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
 
     for tile in range(_largest_tile(network, room.height(), enlarged is not None), 2, -1):
         blocks = {index: _block(network, index, tile, room.height()) for index in shown}
-        if sum(widths(blocks).values()) + shares * min(8, 0.15 * length / shares) <= length:
+        if sum(widths(blocks).values()) + shares * min(12, 0.18 * length / shares) <= length:
             break
     share, x, placed = max(length - sum(widths(blocks).values()), 0) / shares, picture.right(), {}
     for index, width in widths(blocks).items():

@@ -15,9 +15,10 @@ from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import FOOTER, Column, lay_out
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import Colouring
+from convscope_core.colouring import Colouring, finite_range
 from convscope_core.layers import Conv, Dense
 from convscope_core.numbers import number_text
+from convscope_core.training.settings import Preparation
 
 MOST_LINKS = 32
 MARGIN = 18
@@ -164,6 +165,9 @@ class NetworkFigure:
         canvas.text(
             rect.center().x(), rect.bottom() + 13, caption, 12, theme.muted, align="centre", room=rect.width() + 34
         )
+        if self._network.preparation != Preparation():
+            low, high = (number_text(value, 3) for value in finite_range(frame.insight.maps[0]))
+            canvas.text(rect.center().x(), rect.bottom() + 29, f"{low} to {high}", 12, theme.muted, align="centre")
         if (hover := frame.hover) and hover.layer in self.layout.columns and frame.view.show != "kernels":
             tile, (_, height, width) = (
                 self.layout.columns[hover.layer].tiles[hover.channel],

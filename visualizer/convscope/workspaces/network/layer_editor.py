@@ -86,15 +86,18 @@ class LayerEditor:
         self._index = 0
         self._list.currentRowChanged.connect(self._select)
         form.add(self._list, self._refresh)
-        form.choice(
-            "Add a layer",
-            "It goes after the selected one",
-            lambda: {"": {name: name for name in _NEW_LAYERS}},
-            lambda: None,
-            self._add,
-            lambda: "Add a layer…",
-        )
-        with form.when(lambda: self._index < len(self._body)):
+        form.note(lambda: "An opened model's layers cannot be changed." * bool(training.setup.model))
+        with form.when(lambda: not training.setup.model):
+            kinds = {"": {name: name for name in _NEW_LAYERS}}
+            form.choice(
+                "Add a layer",
+                "It goes after the selected one",
+                lambda: kinds,
+                lambda: None,
+                self._add,
+                lambda: "Add a layer…",
+            )
+        with form.when(lambda: self._index < len(self._body) and not training.setup.model):
             form.buttons(
                 button("Earlier", "Move this layer up", lambda: self._move(-1)),
                 button("Later", "Move this layer down", lambda: self._move(1)),
@@ -107,13 +110,15 @@ class LayerEditor:
         return self._training.setup.body_layers
 
     def _refresh(self) -> None:
-        data = self._training.data
+        data, model = self._training.data, self._training.setup.model
         if not data or self._listed == (listed := (data, self._body)):
             return
         self._listed = listed
         self._list.blockSignals(True)
         self._list.clear()
-        for text, fits in summaries(data.image_shape, (*self._body, Dense(len(data.classes)))):
+        for text, fits in summaries(
+            data.image_shape, model.layers if model else (*self._body, Dense(len(data.classes)))
+        ):
             self._list.addItem(text)
             self._list.item(self._list.count() - 1).setData(_FITS, fits)
         self._index = min(self._index, len(self._body))

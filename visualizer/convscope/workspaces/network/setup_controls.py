@@ -19,6 +19,7 @@ from convscope_core.training.network import PRESETS
 from convscope_core.training.settings import OPTIMISER_TITLES, Settings
 
 _RATES = tuple(float(f"{digit}e{power}") for power in range(-5, 3) for digit in (1, 3))
+_NETWORKS = {"": {name: name for name in PRESETS}, "Your own": {"": "An ONNX model…"}}
 _DATA = {"": BUNDLED, "Your own": {"folder": "A folder of classes…", "file": "An .npz, IDX or CSV file…"}}
 
 
@@ -33,7 +34,7 @@ class SetupControls(QObject):
         self._form.heading("Data")
         self._form.choice(
             "Data", "The images to learn from", lambda: _DATA, lambda: training.setup.data, self._choose_data,
-            lambda: "" if isinstance(training.setup.data, str) else training.setup.data.title,
+            lambda: "Photos" if isinstance(training.setup.data, str) else training.setup.data.title,
         )  # fmt: skip
 
     def _choose_data(self, name: str) -> None:
@@ -56,17 +57,17 @@ class SetupControls(QObject):
             f"Reading {path.name}", lambda progress: read_dataset(path, seed=seed, progress=progress), loaded
         )
 
-    def add_network(self) -> None:
+    def add_network(self, ask_for_model: Callable[[], object]) -> None:
         form, training = self._form, self._training
 
         def title() -> str:
-            name = training.setup.body if isinstance(training.setup.body, str) else "custom"
+            name = training.setup.title
             return f"{name} · {training.run.network.parameter_count:,} parameters" if training.run else name
 
         form.heading("Network")
         form.choice(
-            "Network", "A preset to start from", lambda: {"": {name: name for name in PRESETS}}, lambda: None,
-            lambda name: training.edit(lambda setup: setup.with_body(name)), title,
+            "Network", "A preset to start from", lambda: _NETWORKS, lambda: None,
+            lambda name: training.edit(lambda setup: setup.with_body(name)) if name else ask_for_model(), title,
         )  # fmt: skip
         with form.fold("Edit layers"):
             self._editor = LayerEditor(form, training)

@@ -29,10 +29,16 @@ def network_frame(training: Training, analysis: Analysis, hover: Cell | None = N
     run, view, findings = training.run, training.view, analysis.findings
     if not (run and analysis.insight):
         return None
-    truth = int(run.data.test_labels[view.probe]) if view.picture is None else None
+    truth = run.truth(view.probe) if view.picture is None else None
     frozen = tuple((each.layer, each.channel) for each in training.setup.fixed)
     return NetworkFrame(
-        analysis.insight, view, run.data.classes, truth, findings.whole.dead if findings else {}, frozen, hover
+        analysis.insight,
+        view,
+        run.class_names(training.setup),
+        truth,
+        findings.whole.dead if findings else {},
+        frozen,
+        hover,
     )
 
 
@@ -44,14 +50,15 @@ class NetworkView(FigureView):
         super().__init__("Network figure")
         self._training, self._analysis = training, analysis
         self._hover: Cell | None = None
-        self._view_shown = training.view
+        self._view_shown = (training.view, training.setup)
         analysis.looked.connect(self.update)
         analysis.tested.connect(lambda: training.playing or self.update())
         training.changed.connect(self._follow_view)
 
     def _follow_view(self) -> None:
-        if self._training.view is not self._view_shown or not self._training.run:
-            self._view_shown, self._hover = self._training.view, None
+        shown = (self._training.view, self._training.setup)
+        if shown != self._view_shown or not self._training.run:
+            self._view_shown, self._hover = shown, None
             self.update()
 
     @property
@@ -174,7 +181,7 @@ class Gallery(_Panel):
         page = self.listed[self._top : self._top + PAGE]
         mistaken = (
             findings.shown.tested[findings.shown.labels != findings.shown.predictions]
-            if findings and findings.step
+            if findings and (findings.step or self._training.setup.model)
             else []
         )
         view, listed = self._training.view, page.tolist()

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
@@ -14,13 +15,16 @@ from convscope.state.session import Session
 from convscope.state.training import Training
 from convscope.workspaces.network.curves import Curves
 from convscope.workspaces.network.inspector import Inspector
+from convscope.workspaces.network.model_controls import ModelControls
 from convscope.workspaces.network.probe import ProbeControls
 from convscope.workspaces.network.setup_controls import SetupControls
 from convscope.workspaces.network.views import NetworkView
 from convscope.workspaces.opening import Opener, local_file
 from convscope.workspaces.workspace import Workspace
+from convscope_core.backward.excerpts import gradient_excerpt
 from convscope_core.files.data.reading import DATA_SUFFIXES
 from convscope_core.files.loading import IMAGE_SUFFIXES
+from convscope_core.layers import Conv
 from convscope_core.training.excerpts import can_step, layer_excerpt
 from convscope_core.view import NetworkShow, Views
 
@@ -51,7 +55,9 @@ class NetworkWorkspace(Workspace):
 
         self.controls = SetupControls(self.form, training)
         self.controls.add_data()
-        self.controls.add_network()
+        self.controls.add_network(lambda: opener.ask((".onnx",)))
+        self.models = ModelControls(self.form, training)
+        self.models.add_input()
         self.controls.add_training()
         self.form.heading("Show")
         self.form.segments(_SHOWS, _SHOW_TIPS, lambda: training.view.show, self._show)
@@ -59,6 +65,7 @@ class NetworkWorkspace(Workspace):
         self.inspector = Inspector(training, self.analysis)
         self._curves = Curves(training, self.analysis)
         self.loss, self.accuracy = self._curves.loss, self._curves.accuracy
+        self._cards = QWidget()
         self._arrange(body)
 
         self._plotter = QTimer(self, interval=PLOT_MILLISECONDS, singleShot=True)
@@ -70,7 +77,7 @@ class NetworkWorkspace(Workspace):
         self._refresh()
 
     def _arrange(self, body: QWidget) -> None:
-        row = QHBoxLayout()
+        row = QHBoxLayout(self._cards)
         row.setContentsMargins(18, 11, 18, 14)
         row.setSpacing(12)
         for widget, share in ((self.inspector, 58), (self.loss, 38), (self.accuracy, 38), (self.probe.confusion, 19)):
@@ -81,7 +88,7 @@ class NetworkWorkspace(Workspace):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.figure, 72)
-        column.addLayout(row, 28)
+        column.addWidget(self._cards, 28)
 
     def _refresh(self) -> None:
         training, gallery = self.training, self.probe.gallery
@@ -107,7 +114,12 @@ class NetworkWorkspace(Workspace):
     def _choose_cards(self) -> None:
         inspecting = bool(self.training.view.selected and self.training.run)
         self.inspector.setVisible(inspecting)
-        self.loss.setVisible(not inspecting or self.width() > ROOMY_WIDTH)
+        has_labels = not self.training.run or self.training.run.data.labelled
+        self.loss.setVisible(has_labels and (not inspecting or self.width() > ROOMY_WIDTH))
+        self.accuracy.setVisible(has_labels)
+        self.probe.confusion.setVisible(has_labels)
+        self._cards.setVisible(has_labels or inspecting)
+        self.body.setContentsMargins(0, 0, 0, 0 if has_labels or inspecting else 13)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._choose_cards()
@@ -126,7 +138,12 @@ class NetworkWorkspace(Workspace):
             layer = insight.network.layers[cell.layer]
             title = f"Layer {cell.layer + 1}, {layer.title}, channel {cell.channel}"
             title += f", at training step {run.timeline.shown.step:,}"
-            self.session.visit_wanted.emit(title, document, Views("convolve", convolve=view))
+            views = Views("convolve", convolve=view)
+            if self.training.view.show == "gradients" and insight.gradients and isinstance(layer, Conv):
+                document = gradient_excerpt(self.session.document, insight, cell.layer, cell.channel)
+                views = Views("backprop", convolve=view, backprop=replace(view, stage="kernel", position=None))
+                title += ": the gradient of the probe's loss"
+            self.session.visit_wanted.emit(title, document, views)
 
     def _step_through_selected(self) -> None:
         """Open the selected channel's largest cell."""
@@ -150,6 +167,10 @@ class NetworkWorkspace(Workspace):
     @property
     def view(self) -> object:
         return self.training.view
+
+    @property
+    def ready(self) -> bool:
+        return self.analysis.insight is not None
 
     def restore(self, view: Any) -> None:
         self.training.show_view(view)
@@ -175,6 +196,7 @@ class NetworkWorkspace(Workspace):
         training, inspector = self.training, self.inspector
         return [
             *super().commands(),
+            *self.models.commands(),
             Command("Step:run", "Reset the weights", training.reset, ("Ctrl+R",)),
             Command(
                 "Step:run",

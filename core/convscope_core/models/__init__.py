@@ -1,0 +1,1 @@
+"""Networks that come from other frameworks, and networks that leave for them."""

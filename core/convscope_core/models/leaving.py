@@ -1,0 +1,22 @@
+"""Writing a network in the form that a file's name asks for."""
+
+from pathlib import Path
+
+from convscope_core.errors import InputError
+from convscope_core.models.exporting import save_onnx
+from convscope_core.models.importing import Notes
+from convscope_core.models.torch_script import save_torch_script, weights_path
+from convscope_core.training.model import Model
+from convscope_core.training.settings import Preparation
+
+
+def export_model(path: Path, model: Model, preparation: Preparation, classes: tuple[str, ...]) -> list[Path]:
+    """Return the files that were written."""
+    match path.suffix.lower():
+        case ".onnx":
+            save_onnx(path, model, Notes(classes, preparation))
+            return [path]
+        case ".py":
+            save_torch_script(path, model, preparation, classes)
+            return [path, weights_path(path)]
+    raise InputError(f"Cannot write {path}: the name must end in .onnx or .py.")

@@ -1,0 +1,271 @@
+import ast
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from onnx import helper, numpy_helper
+
+import convscope
+from convscope import InputError
+from convscope_core.layers import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, GlobalPool, Pool, Scale
+from convscope_core.models.exporting import save_onnx
+from convscope_core.models.importing import Notes, import_model
+from convscope_core.models.torch_script import save_torch_script, weights_path
+from convscope_core.training.evaluation import Evaluator
+from convscope_core.training.model import Model
+from convscope_core.training.network import Network
+from convscope_core.training.run import Run
+from convscope_core.training.settings import Preparation
+from convscope_core.training.setup import NetworkSetup
+from oracles import noise
+from strategies import pairs
+
+
+def weights(*shape):
+    return (noise(*shape) / 3).astype(np.float32)
+
+
+def save_chain(path, shape, steps, opset=17, **options):
+    """Each step is (op, constants, attributes). A constant may be a name, and None stands for the flowing tensor."""
+    nodes, constants = [], []
+    for number, (op, inputs, attributes) in enumerate(steps):
+        inputs = inputs if any(each is None for each in inputs) or op == "Shape" else [None, *inputs]
+        names = [
+            f"t{number}" if each is None else each if isinstance(each, str) else f"c{number}.{i}"
+            for i, each in enumerate(inputs)
+        ]
+        constants += [
+            numpy_helper.from_array(np.asarray(each), name)
+            for each, name in zip(inputs, names, strict=True)
+            if name[0] == "c"
+        ]
+        nodes.append(helper.make_node(op, names, [f"t{number + 1}"], f"node{number}", **attributes))
+    ends = [
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, dims)]
+        for name, dims in (("t0", shape), (f"t{len(steps)}", None))
+    ]
+    model = helper.make_model(
+        helper.make_graph(nodes, "test", *ends, constants), opset_imports=[helper.make_opsetid("", opset)], ir_version=9
+    )
+    onnx.save(model, path, **options)
+    return path
+
+
+def runtime(path, x):
+    session = onnxruntime.InferenceSession(path)
+    return np.concatenate([session.run(None, {session.get_inputs()[0].name: image[None]})[0] for image in x])
+
+
+CONV = ("Conv", [weights(4, 3, 3, 2), weights(4)], {})
+NORM = ("BatchNormalization", [weights(4), weights(4) + 1, -weights(4), abs(weights(4)) + 0.1], {"epsilon": 0.01})
+CHAINS = {
+    "keras": (
+        ["n", 9, 8, 3],
+        [
+            ("Mul", [np.float32(1 / 255)], {}),
+            ("Pad", [[0, 1, 0, 0, 0, 2, 1, 0]], {}),
+            ("Transpose", [], {"perm": [0, 3, 1, 2]}),
+            CONV,
+            ("Transpose", [], {"perm": [0, 2, 3, 1]}),
+            ("Mul", [weights(4)], {}),
+            ("Add", [weights(4) + 1], {}),
+            ("Relu", [], {}),
+            ("Reshape", [[-1, 320]], {}),
+            ("Sub", [weights(320), None], {}),
+            ("MatMul", [weights(320, 5)], {}),
+            ("Add", [weights(5)], {}),
+            ("Softmax", [], {}),
+        ],
+    ),
+    "automatic padding": (
+        [1, 3, 10, 9],
+        [
+            ("Conv", [weights(6, 1, 2, 3)], {"group": 3, "auto_pad": "SAME_LOWER", "strides": [1, 2]}),
+            ("Add", [weights(6, 1, 1)], {}),
+            ("LeakyRelu", [], {"alpha": 0.3}),
+            ("AveragePool", [], {"kernel_shape": [2, 2], "auto_pad": "SAME_UPPER"}),
+            ("Reshape", [[1, -1]], {}),
+            ("Gemm", [weights(2, 300), weights(1, 2)], {"transB": 1, "alpha": 0.5, "beta": 2.0}),
+            ("LogSoftmax", [], {}),
+        ],
+    ),
+    "zeros before a max pool": (
+        ["n", 3, 8, 8],
+        [
+            CONV,
+            NORM,
+            ("Pad", [[0, 0, 1, 1, 0, 0, 1, 1]], {}),
+            ("MaxPool", [], {"kernel_shape": [2, 2]}),
+            ("Tanh", [], {}),
+            ("Dropout", [], {}),
+        ],
+    ),
+    "means, one axis at a time": (
+        ["n", 3, "h", "w"],
+        [
+            ("Pad", [[0, 0, 2, 1, 0, 0, 0, 1]], {"mode": "reflect"}),
+            CONV,
+            ("Sigmoid", [], {}),
+            *[("ReduceMean", [], {"axes": [-1], "keepdims": 0})] * 2,
+        ],
+    ),
+    "a flat input": (
+        ["n", 48],
+        [("Reshape", [[0, 3, 4, 4]], {}), CONV, ("GlobalAveragePool", [], {}), ("Identity", [], {})],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_a_model_matches_onnx_runtime_in_and_out_again(name, tmp_path):
+    shape, steps = CHAINS[name]
+    path = save_chain(tmp_path / "in.onnx", shape, steps)
+    x = weights(19, *(size if isinstance(size, int) else 11 for size in shape[1:])) * 9
+    assert_allclose(convscope.load_network(path).predict(x), runtime(path, x), rtol=1e-4, atol=1e-5)
+    model, notes = import_model(path)
+    save_onnx(tmp_path / "out.onnx", model, notes)
+    images = weights(2, *model.input_shape)
+    laid_out = (np.moveaxis(images, 1, -1) if model.channels_last else images).reshape(2, *model.file_shape)
+    assert_allclose(
+        runtime(tmp_path / "out.onnx", images), runtime(path, laid_out).reshape(2, -1), rtol=1e-4, atol=1e-5
+    )
+
+
+def test_keras_rescales_its_own_input(tmp_path):
+    model, notes = import_model(save_chain(tmp_path / "m.onnx", *CHAINS["keras"]))
+    assert (model.input_shape, notes.preparation.scale) == ((3, 9, 8), 255)
+
+
+def test_feature_maps_are_each_layers_output(tmp_path):
+    network = convscope.load_network(save_chain(tmp_path / "m.onnx", ["n", 3, 8, 8], [CONV, NORM, ("Relu", [], {})]))
+    image = weights(3, 8, 8)
+    maps = network.feature_maps(image)
+    assert network.layers == ["Conv 3 × 2", "Batch norm", "ReLU"]
+    assert_allclose(
+        maps[0], runtime(save_chain(tmp_path / "first.onnx", ["n", 3, 8, 8], [CONV]), image[None])[0], atol=1e-5
+    )
+    with pytest.raises(InputError, match="3 × 8 × 8"):
+        network.predict(np.zeros((1, 8, 8, 3)))
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([CONV, ("Relu", [], {}), ("Add", [None, "t1"], {})], "“node2” .Add.: it is part of a branch"),
+        ([CONV, ("Erf", [], {})], "“node1” .Erf.: this operator is not supported"),
+        ([("Conv", CONV[1], {"bogus": 1})], "attribute bogus"),
+        ([CONV, ("Softmax", [], {"axis": 1})], "all of each image's scores"),
+        ([CONV, ("Flatten", [], {}), ("Softmax", [], {}), ("Relu", [], {})], "must come last"),
+        ([CONV, ("Transpose", [], {"perm": [0, 1, 3, 2]}), ("MaxPool", [], {"kernel_shape": [2, 2]})], "node2"),
+        ([CONV, ("ReduceMean", [], {"axes": [1]})], "other than the rows and columns"),
+        ([CONV, ("Add", [weights(6, 7)], {})], "pixel to pixel"),
+        ([("Pad", [[0, 0, 1, 1, 0, 0, 1, 1], np.float32(5)], {}), CONV], "other than zero"),
+        ([CONV, ("Dropout", [np.float32(0.5), True], {})], "training mode"),
+        ([CONV, ("Slice", [[0], [2], [1]], {}), ("Relu", [], {})], "cannot be opened|mixes"),
+    ],
+)
+def test_anything_else_is_refused_by_name(steps, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        convscope.load_network(save_chain(tmp_path / "m.onnx", ["n", 3, 8, 8], steps))
+
+
+def test_external_weights_are_read_only_from_the_models_folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    path = save_chain(
+        tmp_path / "in/m.onnx", ["n", 3, 8, 8], [CONV], save_as_external_data=True, location="w.data", size_threshold=0
+    )
+    assert_allclose(
+        convscope.load_network(path).predict(weights(1, 3, 8, 8)), runtime(path, weights(1, 3, 8, 8)), atol=1e-5
+    )
+    (tmp_path / "in/w.data").rename(tmp_path / "data")
+    with pytest.raises(InputError, match="not beside it"):
+        convscope.load_network(path)
+    path.write_bytes(path.read_bytes().replace(b"w.data", b"../data"[:6]))
+    with pytest.raises(InputError, match="outside its own folder"):
+        convscope.load_network(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("a.pt", "torch.onnx.export"), ("a.h5", 'format="onnx"'), ("a.onnx", "a.onnx")]
+)
+def test_other_files_say_what_to_do(name, message, tmp_path):
+    (tmp_path / name).write_bytes(b"\x80\x02junk")
+    with pytest.raises(InputError, match=message):
+        convscope.load_network(tmp_path / name)
+
+
+_PADDINGS = st.sampled_from(["valid", "same", "full"])
+_LAYERS = st.one_of(
+    st.builds(
+        Conv,
+        st.integers(1, 5),
+        pairs(1, 4),
+        pairs(1, 2),
+        _PADDINGS,
+        pairs(1, 2),
+        padding_mode=st.sampled_from(["zeros", "replicate"]),
+    ),
+    st.builds(Activation, st.sampled_from(ACTIVATION_KINDS)),
+    st.builds(Pool, st.sampled_from(["max", "avg"]), pairs(2, 3), pairs(1, 2), st.sampled_from(["valid", "same"])),
+    st.sampled_from([GlobalPool(), Dropout(), Dense(4)]),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(_LAYERS, max_size=5))
+def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
+    try:
+        network = Network((2, 11, 12), (*layers, Dense(3)))
+    except InputError:
+        assume(False)
+    path, parameters = tmp_path_factory.mktemp("export") / "m.onnx", weights(network.parameter_count)
+    save_onnx(path, Model.of("m", network, parameters), Notes(("a", "b", "c"), Preparation(2)))
+    onnx.checker.check_model(path, full_check=True)
+    images = np.random.default_rng(0).integers(0, 256, (3, 2, 11, 12), np.uint8)
+    assert_allclose(
+        runtime(path, (images / 255).astype(np.float32)),
+        Evaluator(network).outputs(parameters, images),
+        rtol=1e-3,
+        atol=1e-4,
+    )
+    assert import_model(path)[1] == Notes(("a", "b", "c"), Preparation(2))
+
+
+def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_path):
+    network, name = Network((1, 8, 8), (Conv(2, (2, 2), padding="same"), Activation(), Pool(), Dense(2))), '"""); boom('
+    save_torch_script(
+        tmp_path / "net.py", Model.of("m", network, weights(network.parameter_count)), Preparation(), (name, "b")
+    )
+    assigned = {
+        node.targets[0].id: node.value
+        for node in ast.parse((tmp_path / "net.py").read_text()).body
+        if isinstance(node, ast.Assign)
+    }
+    assert ast.literal_eval(assigned["CLASSES"]) == [name, "b"]
+    modules = [ast.unparse(module) for module in assigned["model"].args]
+    assert modules == [
+        "nn.ZeroPad2d((0, 1, 0, 1))",
+        "nn.Conv2d(1, 2, 2)",
+        "nn.ReLU()",
+        "nn.MaxPool2d(2)",
+        "nn.Flatten()",
+        "nn.Linear(32, 2)",
+    ]
+    assert {key: each.shape for key, each in np.load(weights_path(tmp_path / "net.py")).items()} == {
+        "1.weight": (2, 1, 2, 2), "1.bias": (2,), "5.weight": (2, 32), "5.bias": (2,),
+    }  # fmt: skip
+
+
+def test_further_training_leaves_batch_normalisation_alone():
+    network = Network((1, 28, 28), (Conv(4), Scale.over(4), Activation(), Pool(), Dense(10)))
+    setup = NetworkSetup().with_model(Model.of("m", network, weights(network.parameter_count)), Preparation(), ())
+    run = Run(setup)
+    trainer = run.trainer_at(run.timeline.head, setup)
+    losses = [trainer.step() for _ in range(30)]
+    before, after = network.split(setup.model.parameters), network.split(trainer.parameters)
+    assert [np.array_equal(before[index][0], after[index][0]) for index in before] == [False, True, False]
+    assert losses[-1] < losses[0] / 2

@@ -1,0 +1,103 @@
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import convscope
+from convscope.cli import main
+from convscope_core.files.projects import open_project, save_project
+from convscope_core.layers import Activation, Conv, GlobalPool, Pad, Scale
+from convscope_core.models.leaving import export_model
+from convscope_core.training.datasets import bundled
+from convscope_core.training.model import Model
+from convscope_core.training.network import Network
+from convscope_core.training.settings import Preparation
+from oracles import noise
+
+
+@pytest.fixture
+def colour_model(tmp_path):
+    layers = (
+        Conv(6, groups=3),
+        Scale.over(6),
+        Activation(),
+        Pad(6, (1, 1), padding=((1, 1), (0, 1)), groups=6),
+        Activation(),
+        Conv(4),
+        GlobalPool(),
+    )
+    network = Network((3, 20, 24), layers)
+    export_model(
+        tmp_path / "colour.onnx",
+        Model.of("m", network, noise(network.parameter_count).astype(np.float32)),
+        Preparation(),
+        (),
+    )
+    return tmp_path / "colour.onnx"
+
+
+def click_cell(user, layer, channel):
+    user.click_at(user.point(user.figure.figure.layout.columns[layer].tiles[channel]))
+
+
+def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys):
+    path = tmp_path / "fashion.onnx"
+    assert main(["train", "--data", "fashion", "--epochs", "1", "-o", str(path)]) == 0
+    user.drop(path)
+    assert user.reads("Ankle boot")
+    assert f"Test accuracy {user.workspace.accuracy.value.text()}" in capsys.readouterr().out
+    user.press("Right")
+    with patch("convscope.workspaces.network.model_controls.ask_where_to_save", return_value=tmp_path / "further.onnx"):
+        next(command for command in user.workspace.commands() if "as ONNX" in command.title).run()
+    image = bundled("fashion").test_images[10:11] / 255
+    assert_allclose(
+        convscope.load_network(tmp_path / "further.onnx").predict(image)[0],
+        user.workspace.analysis.insight.maps[-1].ravel(),
+        atol=1e-4,
+    )
+
+
+@pytest.mark.parametrize(("layer", "channel"), [(0, 5), (1, 2), (3, 1), (5, 3)])
+def test_any_cell_of_a_model_opens_in_the_stepper(user, colour_model, layer, channel):
+    user.drop(colour_model)
+    maps = user.workspace.analysis.insight.maps
+    click_cell(user, layer, channel)
+    assert np.array_equal(user.stepper.stage.result.field.whole()[0], maps[layer + 1][channel])
+
+
+def test_a_layers_real_gradient_opens_in_backprop(user, colour_model):
+    user.drop(colour_model)
+    user.press("G")
+    gradients = user.workspace.analysis.insight.gradients
+    click_cell(user, 5, 1)
+    user.press("]", "]")
+    assert_allclose(user.result, gradients[5][0], atol=1e-6)
+    user.press("Esc")
+    assert user.window.workspaces.key == "network"
+
+
+def test_the_input_is_prepared_and_the_classes_named_as_the_user_says(user, colour_model, tmp_path):
+    user.drop(colour_model)
+    user.click("Input: scaling, mean, class names", "0 to 255")
+    user.enter("Mean", "100, 110, 120")
+    user.enter("Deviation", "2")
+    user.enter("Classes", "one, two")
+    assert "4 outputs" in user.message
+    user.enter("Classes", "cat, dog, <b>emu</b>, yak")
+    insight = user.workspace.analysis.insight
+    assert_allclose(insight.maps[0], (insight.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4)
+    assert user.reads("<b>emu</b>")
+    save_project(tmp_path / "a.convscope", user.window.workspaces.project())
+    assert open_project(tmp_path / "a.convscope").document.network.preparation.mean == (100, 110, 120)
+
+
+def test_training_without_fitting_data_says_what_it_needs(user, colour_model):
+    user.drop(colour_model)
+    user.press("Right")
+    assert "choose data with 4 classes" in user.message
+
+
+def test_a_torch_file_gets_the_line_that_converts_it(user, tmp_path):
+    user.drop(tmp_path / "net.pt")
+    assert "torch.onnx.export" in user.message
