@@ -174,7 +174,9 @@ def test_the_dialog_exports_what_is_on_screen(window, exporter, monkeypatch):
     exporter.dialog.choose(Product(".pdf", whole_lesson=True))
     exporter.dialog.save.click()
     assert "no lesson" in exporter.dialog.problem.text()
+    exporter.dialog.size_field.setFocus()
     exporter.dialog.choose(Product(".tex"))
+    assert exporter.dialog.focusWidget() is exporter.dialog.choice
     exporter.dialog.save.click()
     assert re.search(r"\[1, 2\] = .* = -38\$", Path("a.tex").read_text())
     assert window.toast.text.text() == "Saved a.tex."

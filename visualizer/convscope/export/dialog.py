@@ -65,6 +65,8 @@ class ExportDialog(QDialog):
     def choose(self, product: Product) -> None:
         self._product, chosen = product, FORMATS[product.suffix]
         self.choice.show_value(product)
+        # A field that hides would hand the focus, and with it Enter, to Close.
+        self.choice.setFocus()
         self.size_field.setPlaceholderText("{} × {}".format(*chosen.size))
         self.seconds_field.setPlaceholderText(f"{SCENE_SECONDS}{' a step' * product.whole_lesson}")
         self._form.setRowVisible(self.size_field, chosen.kind != "text")
