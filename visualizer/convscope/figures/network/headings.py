@@ -3,7 +3,13 @@
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
 
-_SHORT_TITLES = {"Max pool": "Max", "Average pool": "Avg", "Global average": "Mean", "Leaky ReLU": "Leaky"}
+_SHORT_TITLES = {
+    "Max pool": "Max",
+    "Average pool": "Avg",
+    "Global average": "Mean",
+    "Leaky ReLU": "Leaky",
+    "Batch norm": "Norm",
+}
 
 
 def draw_heading(canvas: Canvas, x: float, top: float, room: float, title: str, shape: str) -> None:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from convscope_core.layers import Conv, Dropout
+from convscope_core.layers import Activation, Conv, Dropout, Pad, Scale
 from convscope_core.training.network import Network
 
 HEADING, FOOTER, PADDING = 52, 44, 20
 LARGEST_TILE = 96
 MOST_TILES = 512
+LEGIBLE_TILE = 15
+MOST_COLUMNS = 16
 ICON = 0.55
 """The width that a first-layer kernel takes beside its map, in tiles."""
 
@@ -71,6 +73,7 @@ class NetworkLayout:
 
 
 class _Block(NamedTuple):
+    channels: int
     across: int
     down: int
     width: float
@@ -83,9 +86,9 @@ class _Block(NamedTuple):
         return self.icon + self.width + self.gap
 
 
-def _block(network: Network, index: int, side: float, height: float) -> _Block:
+def _block(network: Network, index: int, side: float, height: float, most: int) -> _Block:
     channels, rows, columns = network.shapes[index + 1]
-    channels, gap = min(channels, MOST_TILES), min(max(side / 12, 1), 4)
+    channels, gap = min(channels, MOST_TILES if (rows, columns) == (1, 1) else most), min(max(side / 12, 1), 4)
     if (rows, columns) == (1, 1):
         side, gap = min(max(side / 3, min(side, 9)), 18), 1
     tile = side * columns / max(rows, columns), side * rows / max(rows, columns)
@@ -95,7 +98,7 @@ def _block(network: Network, index: int, side: float, height: float) -> _Block:
         and index == min(network.weight_shapes)
         and network.shapes[index][0] in (1, 3)
     )
-    return _Block(across, math.ceil(channels / across), *tile, ICON * side * first, gap)
+    return _Block(channels, across, math.ceil(channels / across), *tile, ICON * side * first, gap)
 
 
 def _largest_tile(network: Network, height: float, is_enlarged: bool) -> int:
@@ -116,6 +119,8 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
     shown = [
         i for i, layer in enumerate(network.layers[:-1]) if not isinstance(layer, Dropout) and enlarged in (None, i)
     ]
+    if len(shown) > MOST_COLUMNS:
+        shown = [index for index in shown if not isinstance(network.layers[index], Activation | Scale | Pad)] or shown
     # Connections run into each layer that has weights, and need room to be seen.
     gaps = {index: 2.6 if index in network.weight_shapes else 1.0 for index in shown}
     length, shares = classes.left() - picture.right(), sum(gaps.values()) + 2
@@ -124,16 +129,24 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
     def widths(blocks: dict[int, _Block]) -> dict[int, float]:
         return {index: max(block.across * block.pitch - block.gap, narrowest) for index, block in blocks.items()}
 
-    for tile in range(_largest_tile(network, room.height(), enlarged is not None), 2, -1):
-        blocks = {index: _block(network, index, tile, room.height()) for index in shown}
-        if sum(widths(blocks).values()) + shares * min(12, 0.18 * length / shares) <= length:
+    def largest_blocks(most: int) -> tuple[int, dict[int, _Block]]:
+        for tile in range(_largest_tile(network, room.height(), enlarged is not None), 2, -1):
+            blocks = {index: _block(network, index, tile, room.height(), most) for index in shown}
+            if sum(widths(blocks).values()) + shares * min(12, 0.18 * length / shares) <= length:
+                break
+        return tile, blocks
+
+    # Better the first channels of each layer, legibly, than all of them as specks. Enlarging a layer shows the rest.
+    for most in (MOST_TILES, 64, 32, 16, 8) if enlarged is None else (MOST_TILES,):
+        tile, blocks = largest_blocks(most)
+        if tile >= LEGIBLE_TILE:
             break
     share, x, placed = max(length - sum(widths(blocks).values()), 0) / shares, picture.right(), {}
     for index, width in widths(blocks).items():
         block, x = blocks[index], x + share * gaps[index]
         top = room.center().y() - (block.down * (block.height + block.gap) - block.gap) / 2
         tiles, icons = [], []
-        for channel in range(min(network.shapes[index + 1][0], MOST_TILES)):
+        for channel in range(block.channels):
             row, column = divmod(channel, block.across)
             left, upper = x + column * block.pitch, top + row * (block.height + block.gap)
             tiles.append(QRectF(left + block.icon, upper, block.width, block.height))

@@ -77,6 +77,9 @@ class NetworkFigure:
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
             text += " · click here for all layers" * (self.frame.view.enlarged is not None)
             self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text)
+            if hidden := shape[0] - len(column.tiles):
+                under = max(tile.bottom() for tile in column.tiles) + 9
+                canvas.text(column.area.left(), min(under, column.area.bottom() - 1), f"+{hidden}", 11, theme.muted)
             for tile in column.tiles * (not column.is_vector):
                 canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
         if first := layout.columns.get(0):
