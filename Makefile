@@ -1,10 +1,10 @@
 # Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
 BIN := .venv/bin
 
-.PHONY: run test bench check
+.PHONY: run test bench check screenshots
 
 run:
-	@bash .ci/setup
+	@bash .ci/setup video
 	$(BIN)/python -m convscope $(ARGS)
 
 test:
@@ -21,3 +21,7 @@ check:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+screenshots:
+	@bash .ci/setup dev
+	PYTHONPATH=tests $(BIN)/python -m screenshots

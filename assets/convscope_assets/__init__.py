@@ -5,5 +5,6 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 PHOTOS = FOLDER / "photos"
 DATASETS = FOLDER / "datasets"
+ICON = FOLDER / "icon.svg"
 LESSONS = FOLDER / "lessons"
 FONTS = FOLDER / "fonts"

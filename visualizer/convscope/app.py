@@ -1,24 +1,33 @@
 """Starting the application."""
 
+import contextlib
 import gc
 import logging
 import signal
 import sys
+import time
+import traceback
 from collections.abc import Callable
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from types import TracebackType
 
+import platformdirs
 from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from convscope.figures.theme import DARK, LIGHT, THEMES
 from convscope.state.preferences import remembered
+from convscope.state.warming import Warming
 from convscope.widgets.style import apply_theme
 from convscope.window import MainWindow
+from convscope_assets import ICON
 from convscope_core.files.projects import open_project
 from convscope_core.lessons import PREFIX, shipped_lesson
 
 PREFERRED_SIZE = QSize(1440, 860)
+WARMING_MILLISECONDS = 1000
 COLLECTION_MILLISECONDS = 2000
 
 
@@ -26,6 +35,8 @@ def application() -> QApplication:
     app = QApplication.instance() or QApplication(["convscope"])
     assert isinstance(app, QApplication)
     app.setApplicationName("convscope")
+    app.setDesktopFileName("convscope")
+    app.setWindowIcon(QIcon(str(ICON)))
     app.setStyle("Fusion")
     system = DARK if app.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
     apply_theme(THEMES.get(remembered("theme"), system))
@@ -51,9 +62,26 @@ def prepare_interpreter(app: QApplication) -> None:
 def _report_surprises(window: MainWindow) -> None:
     """A fault of ours is logged and shown, and the lecture goes on."""
 
+    log, path = logging.getLogger("convscope"), platformdirs.user_log_path("convscope", appauthor=False) / "errors.log"
+    log.addHandler(logging.StreamHandler())
+    seen: set[str] = set()
+
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        logging.getLogger("convscope").error("Unexpected error", exc_info=(kind, error, trace))
-        message = f"Something went wrong inside Convscope ({kind.__name__}: {error}). Your work is unchanged."
+        # A fault in painting comes again with every frame, and showing it makes another frame.
+        if (place := "".join(traceback.format_tb(trace))) in seen:
+            return
+        seen.add(place)
+        with contextlib.suppress(OSError):
+            if len(log.handlers) == 1:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                log.addHandler(RotatingFileHandler(path, maxBytes=10**6, backupCount=1, encoding="utf-8"))
+        log.error("Unexpected error at %s", time.ctime(), exc_info=(kind, error, trace))
+        cause = (
+            "There is not enough memory for that"
+            if kind is MemoryError
+            else f"Convscope hit a fault of its own ({kind.__name__})"
+        )
+        message = f"{cause}. You can carry on; the details are in {path}."
         QTimer.singleShot(0, window, lambda: window.session.complain(message))
 
     sys.excepthook = report
@@ -82,6 +110,9 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     _report_surprises(window)
     window.resize(PREFERRED_SIZE.boundedTo(window.screen().availableSize()))
     window.show()
+    warming = Warming(window)
+    QTimer.singleShot(WARMING_MILLISECONDS, warming.start)
+    app.aboutToQuit.connect(warming.stop)
     begin(window)
     window.filing.offer_recovery()
     return app.exec()

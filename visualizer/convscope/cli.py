@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from convscope.display import require_display
 from convscope_core.errors import ChoiceNeeded, InputError
 
 SUBCOMMANDS = {
@@ -16,6 +17,7 @@ SUBCOMMANDS = {
     "check": "find the bug in your own convolution or pooling function",
     "export": "save a figure, a movie, a handout or code from a document or a lesson",
     "lessons": "list the lessons",
+    "launcher": "add Convscope to the applications menu or the desktop",
 }
 """Each is the module of that name in `convscope.subcommands`, which is imported only when it is chosen."""
 
@@ -73,10 +75,11 @@ def _open_window(words: list[str]) -> int:
         epilog=f"commands, which need no display and each have their own --help:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("target", nargs="?", metavar="FILE", help="an image or a matrix to open")
+    parser.add_argument(
+        "target", nargs="?", metavar="FILE", help="an image, a matrix, a document, an .onnx model or lesson:NAME"
+    )
     target = parser.parse_args(words).target
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
-        raise InputError(f"There is no display to open the window on. These need none: {', '.join(SUBCOMMANDS)}.")
+    require_display(f" These need none: {', '.join(SUBCOMMANDS)}.")
 
     from convscope.app import run
 

@@ -1,11 +1,14 @@
 """How loops are compiled and cached."""
 
+import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
@@ -14,13 +17,34 @@ unsigned: Callable[[int], int] = numba.uint64
 variable: Callable[[int], int] = numba.int64
 """Stops numba from compiling a helper again for a counter's first value."""
 
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+BUILD = f"{zlib.crc32(_SOURCES + f'{__file__} {numba.__version__} {sys.version}'.encode(errors='replace')):x}"
+"""Changes whenever the loops need compiling again."""
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """A damaged cache or a full disk costs a compilation, and nothing more."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
 
 
 def compiled(loop: Loop) -> Loop:
     # numba's cache misses edits to a callee in another file, so its entries are named after all of these files.
-    loop.__qualname__ += f"_{_SOURCES:x}"
-    return cast(Loop, numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)(loop))
+    loop.__qualname__ += f"_{BUILD}"
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
+    with suppress(RuntimeError):  # No folder can be written to.
+        dispatcher._cache = _OptionalCache(loop)
+    return cast(Loop, dispatcher)
 
 
 def inlined(loop: Loop) -> Loop:

@@ -2,6 +2,7 @@
 
 from convscope_core.arrays import Array
 from convscope_core.loops.compiler import compiled, unsigned
+from convscope_core.loops.simd import transpose_eight
 
 
 @compiled
@@ -55,30 +56,41 @@ def clear(values: Array) -> None:
 
 @compiled
 def transpose(source: Array, target: Array) -> None:
-    for block in range(0, source.shape[0], 64):
-        for row in range(source.shape[1]):
-            for column in range(block, min(block + 64, source.shape[0])):
-                target[unsigned(row), unsigned(column)] = source[unsigned(column), unsigned(row)]
+    rows, columns = source.shape
+    whole_rows, whole_columns = rows - rows % 8, columns - columns % 8
+    for row in range(0, whole_rows, 8):
+        for column in range(0, whole_columns, 8):
+            transpose_eight(source, row * columns + column, columns, target, column * rows + row, rows)
+    for row in range(rows):
+        for column in range(whole_columns if row < whole_rows else 0, columns):
+            target[unsigned(column), unsigned(row)] = source[unsigned(row), unsigned(column)]
 
 
 @compiled
-def assemble(images: Array, chosen: Array, scaling: Array, x: Array) -> None:
-    """Lay uint8 images (count, C, H, W) side by side in x (C, H, W, lanes).
+def assemble(images: Array, chosen: Array, scaling: Array, out: Array) -> None:
+    """Prepare uint8 images (count, C, H, W) into the rows of `out`.
 
-    `chosen` holds an image's number and how far to shift it down and across, for each lane; a negative number leaves
-    the lane alone. `scaling` holds a factor and an offset for each channel.
+    `chosen` holds an image's number and how far to shift it down and across, for each row. `scaling` holds a factor
+    and an offset for each channel.
     """
-    channels, height, width, lanes = x.shape
-    for channel in range(channels):
-        factor, offset = scaling[channel, 0], scaling[channel, 1]
-        for row in range(height):
-            line = x[channel, row]
-            for lane in range(lanes):
-                image, down, across = chosen[lane, 0], chosen[lane, 1], chosen[lane, 2]
-                if image < 0:
-                    continue
-                # A shifted image repeats its edge.
-                pixels = images[image, channel, min(max(row - down, 0), height - 1)]
+    _, channels, height, width = images.shape
+    for lane in range(len(out)):
+        image, down, across, line = images[chosen[lane, 0]], chosen[lane, 1], chosen[lane, 2], out[lane]
+        for channel in range(channels):
+            factor, offset, pixels, first = (
+                scaling[channel, 0],
+                scaling[channel, 1],
+                image[channel].ravel(),
+                channel * height * width,
+            )
+            if down == across == 0:
+                for i in range(height * width):
+                    line[unsigned(first + i)] = out.dtype.type(pixels[unsigned(i)]) * factor + offset
+                continue
+            # A shifted image repeats its edge.
+            for row in range(height):
                 for column in range(width):
-                    source = min(max(column - across, 0), width - 1) if across else column
-                    line[unsigned(column), unsigned(lane)] = x.dtype.type(pixels[unsigned(source)]) * factor + offset
+                    at = min(max(row - down, 0), height - 1) * width + min(max(column - across, 0), width - 1)
+                    line[unsigned(first + row * width + column)] = (
+                        out.dtype.type(pixels[unsigned(at)]) * factor + offset
+                    )

@@ -165,6 +165,38 @@ def if_equal(_: Any, left: Vector, right: Vector, then: Vector, otherwise: Vecto
 
 
 @_instruction
+def transpose_eight(
+    _: Any, source: Any, read_at: Any, read_pitch: Any, target: Any, write_at: Any, write_pitch: Any
+) -> Any:
+    """Copy an 8 × 8 block, rows to columns."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        def address(kind: Any, place: Any, line: int) -> Any:
+            array, at, pitch = place
+            index = builder.add(at, builder.mul(pitch, pitch.type(line)))
+            pointer = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+            return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), 8).as_pointer())
+
+        rows = [builder.load(address(source, arguments[:3], line), align=1) for line in range(8)]
+        # Three rounds, each swapping the off-diagonal blocks of twice the size.
+        for size in (1, 2, 4):
+            picks = [
+                [lane + shift if not lane & size else 8 + lane - size + shift for lane in range(8)]
+                for shift in (0, size)
+            ]
+            for line in (line for line in range(8) if not line & size):
+                pair = rows[line], rows[line + size]
+                rows[line], rows[line + size] = (
+                    builder.shuffle_vector(*pair, ir.VectorType(_I32, 8)(pick)) for pick in picks
+                )
+        for line, each in enumerate(rows):
+            builder.store(each, address(target, arguments[3:], line), align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp, types.intp, target, types.intp, types.intp), emit
+
+
+@_instruction
 def lane_sum(_: Any, vector: Vector) -> Any:
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         value, half = arguments[0], vector.lanes // 2

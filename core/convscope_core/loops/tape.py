@@ -26,7 +26,7 @@ _LOOPS: dict[Callable[..., None], str] = {
     moves.gather_backward: "f3 i1 i2 n n f3",
     moves.clear: "f1",
     moves.transpose: "f2 f2",
-    moves.assemble: "b4 i2 f2 f4",
+    moves.assemble: "b4 i2 f2 f2",
     pools.pool: "f4 i2 i2 i1 i1 f1 f4 n",
     pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n",
     pointwise.activate: "f1 f1 n x",

@@ -54,6 +54,7 @@ class Pass:
         check_memory(pass_bytes(network, lanes), "Running this network")
         layers, dtype, views = network.layers, parameters.dtype, network.split(parameters)
         self.x = aligned_zeros((*network.input_shape, lanes), dtype)
+        self._by_image = aligned_zeros((lanes, math.prod(network.input_shape)), dtype)
         self._scaling = network.preparation.factors(network.input_shape[0]).astype(dtype)
         self._grad_scores = aligned_zeros((*network.shapes[-1], lanes), dtype)
         self._first_learner = min(views, default=0)
@@ -86,7 +87,8 @@ class Pass:
 
     def load(self, run: Run, images: Array, chosen: Array) -> None:
         """Prepare uint8 images into `x`. `chosen` gives each lane's image, and its shift down and across."""
-        run(moves.assemble, images, chosen, self._scaling, self.x)
+        run(moves.assemble, images, chosen, self._scaling, self._by_image)
+        run(moves.transpose, self._by_image, self.x.reshape(-1, len(chosen)))
 
     def forward(self, run: Run, key: Array | None = None) -> list[Array]:
         """Return `x`, then what each runner made. The last is the class scores."""

@@ -66,6 +66,11 @@ class Canvas:
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
 
     @property
+    def is_live(self) -> bool:
+        """Someone is watching, and can point and click."""
+        return self.deadline < math.inf
+
+    @property
     def pixels_per_unit(self) -> float:
         return self.painter.worldTransform().m11() * self.painter.device().devicePixelRatioF()
 

@@ -32,7 +32,9 @@ def _typeset(source: str, size: int, ink: str) -> _Formula | None:
     ziamath.config.svg2 = False
     try:
         formula = ziamath.Latex(source, size=1.12 * size, color=ink, inline=True, margin=0)
-        picture = QSvgRenderer(QByteArray(formula.svg().encode()))
+        # Qt outlines the glyphs in a PDF, which would make them bold.
+        svg = formula.svg().replace("<svg ", '<svg stroke-width="0.001" ', 1)
+        picture = QSvgRenderer(QByteArray(svg.encode()))
     except Exception:  # The parser raises many kinds, and half a formula is just text.
         return None
     box = picture.viewBoxF()

@@ -59,7 +59,7 @@ QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
 }}
 #well QPushButton:focus {{ border-color: {accent}; }}
 #well QPushButton:disabled {{ color: {faint}; }}
-#tabs #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 72px; }}
+#tabs #well QPushButton {{ font-size: 13px; min-height: 26px; min-width: 78px; }}
 
 #spinner QLineEdit {{ border: 1px solid transparent; border-radius: 5px; padding: 2px 0; }}
 #spinner QLineEdit:focus {{ border-color: {accent}; }}

@@ -55,7 +55,8 @@ class NetworkFigure:
         else:
             draw_evidence(canvas, self.layout, self.frame.insight)
         draw_chances(canvas, self.layout.classes, self.frame)
-        self._draw_footer(canvas)
+        if canvas.is_live:
+            self._draw_footer(canvas)
 
     def _heading(self, canvas: Canvas, x: float, room: float, title: str, shape: str) -> None:
         draw_heading(canvas, x, self._card.top(), room, title, shape)
