@@ -43,12 +43,13 @@ def project_for(
     images, backward = as_images(x, layout), op.endswith("backward")
     if backward and grad_output is None:
         raise InputError(f"{op} needs grad_output.")
-    question, image = "unpool" if backward else "pool", 0
+    question, fault = "unpool" if backward else "pool", (0, 0)
     if "conv" in op:
         question = one_of(gradient or "input", _GRADIENTS, "gradient") if backward else "conv"
     if answer is not None:
         call = {"op": op, "grad_output": grad_output, "layout": layout, **options}
-        question, answer, image = _first_fault(x, kernel, answer, bias, question, gradient, call)
+        question, answer, fault = _first_fault(x, kernel, answer, bias, question, gradient, call)
+    image, channel = fault
 
     def single(values: Any) -> Array:
         """Return one image's part of an array that is laid out like x or like the output."""
@@ -72,6 +73,11 @@ def project_for(
         if question in ("kernel", "bias") and images.ndim == 4 and len(images) > 1:
             raise InputError(f"The window shows one image, but the {question} gradient sums the batch. Pass one image.")
         given = as_array(answer, "answer") if question in ("kernel", "bias") else single(answer)
+        if document.sliding.transposed and given.shape[:-2] == (len(document.bank.weights),):
+            # The window checks one filter of a transposed convolution at a time.
+            own = slice(channel, channel + 1)
+            bank = Bank(document.bank.weights[own], document.bank.bias[own])
+            document, given = replace(document, bank=bank), given[channel]
         document, workspace = replace(document, homework=Homework(question, given.astype(np.float64))), "check"  # type: ignore[arg-type]
     rows, columns = document.plane
     view = (
@@ -84,8 +90,8 @@ def project_for(
 
 def _first_fault(
     x: Any, kernel: Any, answer: Any, bias: Any, question: str, gradient: str | None, call: dict[str, Any]
-) -> tuple[str, Any, int]:
-    """Return the first of the answer's arrays that is wrong: what it answers, itself, and the image at fault."""
+) -> tuple[str, Any, tuple[int, int]]:
+    """Return the first of the answer's arrays that is wrong: what it answers, itself, and the faulty image and channel."""
     from convscope_core.debugging.diagnosis import diagnose
 
     parts = {question: answer}
@@ -93,10 +99,10 @@ def _first_fault(
         parts = dict(zip(_GRADIENTS, answer, strict=False))
     for name, part in parts.items():
         found = diagnose(x, kernel, part, bias, **call, **({"gradient": name} if name in _GRADIENTS else {}))
-        if not found.correct:
-            batched = np.ndim(as_array(x, "x")) == 4 and name not in ("kernel", "bias") and found.first_mismatch
-            return name, part, found.first_mismatch[0] if batched and found.first_mismatch else 0
-    return (*next(iter(parts.items())), 0)
+        if found.first_mismatch is not None:
+            cell = (0, 0, 0, 0, *(() if name in ("kernel", "bias") else found.first_mismatch))
+            return name, part, (cell[-4], cell[-1 if call["layout"] == "hwc" else -3])
+    return (*next(iter(parts.items())), (0, 0))
 
 
 def _with_convolution(

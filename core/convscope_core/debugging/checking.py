@@ -1,8 +1,10 @@
 """Running a function on a ladder of cases, and reporting the smallest that it fails."""
 
 import itertools
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,9 @@ from convscope_core.arrays import Array
 from convscope_core.debugging.calling import Subject, Trial, Watch
 from convscope_core.debugging.cases import Case
 from convscope_core.debugging.comparing import fitted, tolerance
-from convscope_core.debugging.diagnosis import Diagnosis, combined, compare, explained
+from convscope_core.debugging.diagnosis import GRADIENTS, Diagnosis, combined, compare, explained
 from convscope_core.debugging.ladder import Ladder
+from convscope_core.debugging.mistakes import Mistake
 from convscope_core.debugging.pasting import pasteable_test
 from convscope_core.debugging.questions import Question
 from convscope_core.debugging.signatures import Function, name_of
@@ -37,6 +40,8 @@ class Report:
     diagnosis: Diagnosis | None = None
     error: str | None = None
     """What stopped the function, if it gave no answer."""
+    further: tuple[str, ...] = ()
+    """Mistakes that only a larger case brings out."""
     convention: str | None = None
     test: str | None = field(default=None, repr=False)
 
@@ -50,7 +55,7 @@ class Report:
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return self.diagnosis.causes if self.diagnosis else ()
+        return (self.diagnosis.causes if self.diagnosis else ()) + self.further
 
     @property
     def pattern(self) -> str | None:
@@ -70,7 +75,7 @@ class Report:
             verdict = f"{self.name} fails. The smallest failing case is {self.case}.\n{self.error or self.diagnosis}"
         coverage = "\n".join([f"Covered: {'; '.join(self.covered)}.", *self.notes])
         test = self.test and f"A test to paste:\n\n{self.test.rstrip()}"
-        return "\n\n".join(filter(None, (self.convention, verdict, coverage, test)))
+        return "\n\n".join(filter(None, (self.convention, verdict, *self.further, coverage, test)))
 
 
 def check(
@@ -102,12 +107,12 @@ def check(
         return report
 
     smallest = ladder.failed[0]
-    diagnosis = None if smallest.error else _diagnosis(smallest, ladder.passed + ladder.failed)
-    if not (diagnosis and diagnosis.causes) and (other := next((t for t in ladder.failed[1:4] if t.causes), None)):
-        report = replace(report, notes=(f"It also fails on {other.case}. {other.causes[0]}", *report.notes))
+    trials = ladder.passed + ladder.failed
+    diagnosis = None if smallest.error else _diagnosis(smallest, trials)
     return replace(
         report, case=smallest.case, diagnosis=diagnosis, error=smallest.error,
-        convention=_convention(ladder, smallest), test=pasteable_test(subject, smallest),
+        further=tuple(_further(diagnosis, trials)), convention=_convention(ladder, smallest),
+        test=pasteable_test(subject, smallest),
     )  # fmt: skip
 
 
@@ -125,6 +130,37 @@ def _diagnosis(smallest: Trial, trials: list[Trial]) -> Diagnosis:
             part = explained(part, [e for e, n in zip(part.explanations, scores, strict=True) if n == max(scores)])
         parts.append(part)
     return combined(parts)
+
+
+def _further(diagnosis: Diagnosis | None, trials: list[Trial]) -> Iterator[str]:
+    """Name the mistakes that hide behind those of the smallest case."""
+    diagnosed = {part.gradient: part for part in (diagnosis, *diagnosis.others)} if diagnosis else {}
+    answers = [(trial.case, part) for trial in trials for part in trial.parts]
+    for gradient in dict.fromkeys(part[2] for _, part in answers):
+        known = diagnosed[gradient].explanations if gradient in diagnosed else ((),)
+        if not known:
+            continue
+        lineups = [(case, _lineup(*part[:2])) for case, part in answers if part[2] == gradient]
+        for case, mistake in _hidden(known[0], lineups):
+            subject = f"{GRADIENTS[gradient]} is also wrong" if gradient else "It also fails"
+            yield f"{subject} on {case}. {mistake.message}"
+
+
+@np.errstate(all="ignore")
+def _hidden(known: Explanation, lineups: list[tuple[Case, Lineup]]) -> Iterator[tuple[Case, Mistake]]:
+    """Add a mistake for each case that the known ones do not reproduce, if that spoils no case which they do."""
+    for case, lineup in lineups:
+        if lineup.reproduces(known):
+            continue
+        # Mistakes such as truncation show for one type of input only.
+        peers = [other for its_case, other in lineups if its_case.x.dtype == case.x.dtype]
+        settled = [peer for peer in peers if peer.reproduces(known)]
+        fitting = [found for found in lineup.with_one_more(known) if _score(found, settled) == len(settled)]
+        if not fitting:
+            return
+        best = max(fitting, key=partial(_score, lineups=peers))
+        yield case, next(mistake for mistake in best if mistake not in known)
+        known = best
 
 
 def _lineup(question: Question, answer: Array) -> Lineup:

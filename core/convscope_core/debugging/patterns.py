@@ -22,7 +22,7 @@ def describe(question: Question, answer: Array, wrong: Array | None, allowed: fl
     answer, expected, wrong = np.atleast_2d(answer, expected, wrong)
     return (
         _values(answer, expected, wrong, allowed)
-        or _moved(answer, expected, allowed)
+        or _moved(answer, expected, wrong, allowed)
         or _places(wrong, "filter" if question.recipe.quantity == "dk" else "image")
         or "The wrong cells follow no simple pattern."
     )
@@ -70,7 +70,7 @@ def _values(answer: Array, expected: Array, wrong: Array, allowed: float) -> str
     return None
 
 
-def _moved(answer: Array, expected: Array, allowed: float) -> str | None:
+def _moved(answer: Array, expected: Array, wrong: Array, allowed: float) -> str | None:
     turns = {
         "transposed": expected.mT,
         "turned 180°": expected[..., ::-1, ::-1],
@@ -83,7 +83,10 @@ def _moved(answer: Array, expected: Array, allowed: float) -> str | None:
     shifts = itertools.product(range(-FARTHEST_SHIFT, FARTHEST_SHIFT + 1), repeat=2)
     for down, right in sorted(shifts, key=lambda shift: abs(shift[0]) + abs(shift[1]))[1:]:
         theirs, ours = answer[..., _kept(down), _kept(right)], expected[..., _kept(-down), _kept(-right)]
-        if 3 * ours.size >= expected.size and _same(theirs, ours, allowed) and np.ptp(ours) > allowed:
+        if 3 * ours.size < expected.size or not _same(theirs, ours, allowed) or np.ptp(ours) <= allowed:
+            continue
+        # A symmetric array matches its own shift, so the shift must also account for a fair share of the wrong cells.
+        if 3 * np.count_nonzero(wrong[..., _kept(down), _kept(right)]) >= np.count_nonzero(wrong):
             moves = ((down, "down", "up"), (right, "right", "left"))
             words = " and ".join(f"{abs(by)} {forth if by > 0 else back}" for by, forth, back in moves if by)
             return f"The answer is the right one, shifted {words}."

@@ -16,6 +16,8 @@ Region = tuple[range, range]
 Ties = Literal["first", "last", "first by column", "split", "all"]
 SCATTERED = ("dx", "transposed", "max_dx", "avg_dx")
 TAPS = (-2, -1)
+FEW_PRODUCTS = 20_000
+"""Below this, the engine takes longer to check its arguments than NumPy takes to multiply."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +129,11 @@ class Recipe:
             return np.asarray(
                 windows.max(TAPS) if self.quantity == "max" else windows.sum(TAPS) / self._divisor(outputs)
             )
-        if self.reduce:
+        if self.reduce or staged.size * self.weights[:, 0].size < FEW_PRODUCTS:
             windows = self._grouped(self._windows(staged))[:, :, None]
             products = windows * self._grouped(self._kernel, 0)[:, :, :, None, None]
-            maps = self.reduce(products).sum(axis=3).reshape(len(staged), -1, *map(len, outputs))
+            sums = self.reduce(products) if self.reduce else products.sum(TAPS)
+            maps = sums.sum(axis=3).reshape(len(staged), -1, *map(len, outputs))
         else:
             dilation = [axis.dilation for axis in self.window.axes]
             maps = conv2d(staged, self._kernel, stride=self._steps, dilation=dilation, groups=self.groups)

@@ -8,11 +8,12 @@ import numpy as np
 
 from convscope_core.arrays import Array
 from convscope_core.debugging.comparing import CELLS_AT_ONCE, differing, without_ones
-from convscope_core.debugging.mistakes import MISTAKES, Mistake
+from convscope_core.debugging.mistakes import MISTAKES, VARIANTS, Mistake
 from convscope_core.debugging.questions import Question
 from convscope_core.debugging.recipe import Recipe, Region, cut
 
 Explanation = tuple[Mistake, ...]
+ORDER = {mistake: place for place, mistake in enumerate(MISTAKES + VARIANTS)}
 SMALL = 4096
 PROBE = 3
 WORK_LIMIT = 150_000_000
@@ -36,17 +37,28 @@ class Lineup:
 
     def explanations(self) -> list[Explanation]:
         """Return the single mistakes that reproduce the answer or, if none does, the pairs."""
-        recipe = self.question.recipe
-        suspects = [m for m in MISTAKES if recipe.quantity in m.quantities.split() and m.when(recipe)]
-        found = self._fitting([(mistake,) for mistake in suspects])
+        found = self.with_one_more(())
         if found or self.gave_up:
             # A valid choice at a tie is not to be blamed on something else that happens to fit.
             return [explanation for explanation in found if explanation[0].name == "ties"] or found
-        suspects = [mistake for mistake in suspects if not self._is_idle(mistake)]
+        suspects = [mistake for mistake in self._suspects(MISTAKES) if not self._is_idle(mistake)]
         # Anything at all is "explained" by a pair that happens to give a constant.
         if self.answer.size < 2 or self.answer.min() == self.answer.max():
             return []
         return self._fitting([(a, b) for a, b in itertools.combinations(suspects, 2) if a.name != b.name])
+
+    def with_one_more(self, known: Explanation) -> list[Explanation]:
+        """Return the ways to reproduce the answer by adding one mistake to those that are known."""
+        names = {mistake.name for mistake in known}
+        for table in (MISTAKES, VARIANTS):
+            new = (mistake for mistake in self._suspects(table) if mistake.name not in names)
+            if found := self._fitting([tuple(sorted((*known, m), key=ORDER.__getitem__)) for m in new]):
+                break
+        return found
+
+    def _suspects(self, table: tuple[Mistake, ...]) -> list[Mistake]:
+        recipe = self.question.recipe
+        return [m for m in table if recipe.quantity in m.quantities.split() and m.when(recipe)]
 
     def _is_idle(self, mistake: Mistake) -> bool:
         """Say whether a change of geometry leaves this one as it was. Padding modes may matter in a pair."""
