@@ -103,7 +103,7 @@ CLAIMS = {
     "Gradient descent": lambda s: [s.network.parameter_count],
     "A hidden kernel": lambda s: [s.k.size],
     "An edge detector appears": lambda s: (
-        s.user.workspace.learner.descent.kernels[s.user.workspace.learner.at].mean(axis=0).round(3)
+        s.user.workspace.learner.descent.kernels[s.user.workspace.learner.frame].mean(axis=0).round(3)
     ),
     "The kernel's gradient is a convolution": lambda s: [s.z[0, 0]],
     "The bias collects them all": lambda s: [s.z.item()],

@@ -85,7 +85,6 @@ class StepperFigure:
         ask = self.frame.view.ask
         if not self._bare:
             draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage, hides_sizes=ask == "size")
-            canvas.card(cards.arithmetic)
         if isinstance(stage, Misfit):
             waits = stage.key == "waiting"
             draw_message(
@@ -96,7 +95,8 @@ class StepperFigure:
             )
             return
         assert layout
-        canvas.card(cards.grids)
+        for card in (cards.grids, cards.arithmetic)[: 2 - self._bare]:
+            canvas.card(card)
         layout.source.draw(canvas)
         if ask != "size":
             layout.result.draw_blank(canvas)

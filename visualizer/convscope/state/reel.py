@@ -1,4 +1,4 @@
-"""A player for a figure that needs no waiting for: a row of frames, each of them a view."""
+"""A player for a row of frames, each of them a view."""
 
 import bisect
 import time
@@ -12,8 +12,9 @@ from convscope.state.player import FRAME_MILLISECONDS, Player
 from convscope.state.session import Session
 from convscope_core.sharing.settings import CountView
 from convscope_core.signals.settings import SignalView
+from convscope_core.view import LearnView
 
-View = TypeVar("View", SignalView, CountView)
+View = TypeVar("View", SignalView, CountView, LearnView)
 SLOWEST_SECONDS, FASTEST_SECONDS = 60, 2
 
 

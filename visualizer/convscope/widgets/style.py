@@ -121,6 +121,8 @@ def apply_theme(theme: Theme) -> None:
     ):
         for each in roles:
             palette.setColor(each, QColor(name))
+    # Replacing a sheet restyles each widget once for every ancestor that it has. Starting from none does not.
+    app.setStyleSheet("")
     app.setFont(font(13))
     app.setPalette(palette)
     app.setStyleSheet(_SHEET.format(**vars(theme)))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
+from PySide6.QtWidgets import QWidget
 
 from convscope.state.reel import Reel
 from convscope.widgets.figure_view import FigureView
@@ -11,8 +12,10 @@ from convscope.workspaces.workspace import Workspace
 
 
 class ReelWorkspace(Workspace):
-    def __init__(self, reel: Reel[Any], figure: FigureView, part: str) -> None:
-        super().__init__(reel.session, reel, figure)
+    def __init__(self, reel: Reel[Any], figure: FigureView, part: str, body: QWidget | None = None) -> None:
+        """`body` holds the figure, if there is more beside it."""
+        super().__init__(reel.session, reel, body or figure)
+        self.setFocusProxy(figure)
         self.reel, self.figure, self._part = reel, figure, part
         reel.changed.connect(figure.update)
 

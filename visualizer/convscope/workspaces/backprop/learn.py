@@ -1,10 +1,6 @@
 """The page on which gradient descent recovers a hidden kernel."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from msgspec.structs import replace
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
@@ -20,66 +16,60 @@ from convscope.widgets.figure_view import FigureView
 from convscope.workspaces.backprop.common import add_pages
 from convscope.workspaces.convolve import add_input_choice
 from convscope.workspaces.opening import Opener
-from convscope.workspaces.workspace import Workspace
+from convscope.workspaces.reeling import ReelWorkspace
 from convscope_core import edits
 from convscope_core.backward.learning import SMALLEST_SIDE
 from convscope_core.numbers import number_text
 from convscope_core.presets import KERNELS, preset_name
-from convscope_core.view import LearnView
 
 DECADES = 12
 """The loss is plotted on a log scale, from 10⁻⁹ up."""
 LOWEST_POWER = -9
 
 
-class _Outputs(FigureView):
+class _LearnView(FigureView):
+    def __init__(self, name: str, learner: Learner) -> None:
+        super().__init__(name)
+        self._learner = learner
+        learner.changed.connect(self.update)
+
+    def draw(self, canvas: Canvas) -> None:
+        area = QRectF(QPointF(), self.figure_size)
+        canvas.box(area, canvas.theme.page)
+        self._draw_in(canvas, area, self._learner)
+
+    def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
+        raise NotImplementedError
+
+
+class _Outputs(_LearnView):
     natural_size = QSizeF(1180, 480)
 
-    def __init__(self, learner: Learner) -> None:
-        super().__init__("Learning figure")
-        self._learner = learner
-        learner.changed.connect(self.update)
-
-    def draw(self, canvas: Canvas) -> None:
-        area, learner = QRectF(QPointF(), self.figure_size), self._learner
-        canvas.box(area, canvas.theme.page)
+    def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
+        card = area.adjusted(18, 14, -18, -1)
         if learner.descent:
-            draw_outputs(canvas, area.adjusted(18, 14, -18, -1), learner.descent, learner.at)
+            draw_outputs(canvas, card, learner.descent, learner.frame)
         else:
-            draw_message(
-                canvas,
-                area.adjusted(18, 14, -18, -1),
-                "This cannot work yet" if learner.problem else "",
-                learner.problem,
-            )
+            draw_message(canvas, card, "This cannot work yet" * bool(learner.problem), learner.problem)
 
 
-class _Step(FigureView):
+class _Step(_LearnView):
     natural_size = QSizeF(660, 200)
 
-    def __init__(self, learner: Learner) -> None:
-        super().__init__("One step of descent")
-        self._learner = learner
-        learner.changed.connect(self.update)
-
-    def draw(self, canvas: Canvas) -> None:
-        area, learner = QRectF(QPointF(), self.figure_size), self._learner
-        canvas.box(area, canvas.theme.page)
+    def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
         if learner.descent:
-            draw_step(canvas, area.adjusted(0.5, 0.5, -0.5, -0.5), learner.descent, learner.at, learner.view.reveals)
+            draw_step(canvas, area.adjusted(0.5, 0.5, -0.5, -0.5), learner.descent, learner.frame, learner.view.reveals)
 
 
-class LearnWorkspace(Workspace):
+class LearnWorkspace(ReelWorkspace):
     def __init__(self, session: Session, _opener: Opener) -> None:
         self.learner, body = Learner(session), QWidget()
-        super().__init__(session, self.learner, body)
-        self.figure = _Outputs(self.learner)
+        super().__init__(self.learner, _Outputs("Learning figure", self.learner), "learning", body)
         self.loss = CurveCard("Loss, on a log scale", lambda power: number_text(10 ** (power + LOWEST_POWER)), DECADES)
-        self.setFocusProxy(self.figure)
         row = QHBoxLayout()
         row.setContentsMargins(18, 11, 18, 14)
         row.setSpacing(12)
-        for widget, share in ((_Step(self.learner), 62), (self.loss, 38)):
+        for widget, share in ((_Step("One step of descent", self.learner), 62), (self.loss, 38)):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             row.addWidget(widget, share)
         column = QVBoxLayout(body)
@@ -89,12 +79,6 @@ class LearnWorkspace(Workspace):
         column.addLayout(row, 36)
         self._add_controls()
         self.learner.changed.connect(self._plot)
-
-    def _setting(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
-        def write(value: Any) -> None:
-            self.session.edit(lambda document: replace(document, learning=replace(document.learning, **{name: value})))
-
-        return lambda: getattr(self.session.document.learning, name), write
 
     def _add_controls(self) -> None:
         form, session, learner = self.form, self.session, self.learner
@@ -121,33 +105,23 @@ class LearnWorkspace(Workspace):
         )
         form.heading("Descent")
         tip = "In units of 1 / the loss's steepest curvature. Past 2 (about 3.8 with momentum) descent runs away."
-        form.number("Step size", tip, *self._setting("rate"), (0.01, 0.03, 0.1, 0.2, 0.5, 1, 1.5, 1.9, 2.1, 3, 4))
+        form.number("Step size", tip, *self.setting("rate"), (0.01, 0.03, 0.1, 0.2, 0.5, 1, 1.5, 1.9, 2.1, 3, 4))
         form.switch(
-            "Momentum", "Keep most of the last step, which speeds up the slow directions", *self._setting("momentum")
+            "Momentum", "Keep most of the last step, which speeds up the slow directions", *self.setting("momentum")
         )
         form.buttons(button("New random weights", "Start again from other weights (Ctrl+R)", self._restart))
         form.refresh()
 
     def _restart(self) -> None:
-        read, write = self._setting("seed")
-        write(read() + 1)
+        self.change(seed=self.session.document.learning.seed + 1)
         self.learner.scrub(0)
 
     def _plot(self) -> None:
         if descent := self.learner.descent:
-            losses = descent.losses[: self.learner.at + 1]
+            losses = descent.losses[: self.learner.frame + 1]
             powers = np.log10(np.maximum(losses, 10.0**LOWEST_POWER)) - LOWEST_POWER
-            self.loss.show_curves(np.stack((np.arange(len(losses)), powers), axis=1), [], self.learner.last, None)
+            self.loss.show_curves(np.stack((np.arange(len(losses)), powers), axis=1), [], self.learner.stops[-1], None)
             self.loss.value.setText(number_text(float(losses[-1]), 3))
-
-    @property
-    def view(self) -> LearnView:
-        return self.learner.view
-
-    def restore(self, view: LearnView) -> None:
-        self.learner.view = view
-        self.learner.pause()
-        self.form.refresh()
 
     @property
     def ready(self) -> bool:
