@@ -4,7 +4,8 @@ import importlib
 import subprocess
 import sys
 
-SUITES = ("training", "filtering", "window")
+SUITES = ("training", "filtering", "window", "features")
+"""`soak` takes half an hour, and runs only when it is named."""
 
 if len(sys.argv) > 1:
     importlib.import_module(f"benchmarks.{sys.argv[1]}").main(sys.argv[2:])

@@ -32,12 +32,19 @@ app.run()
 """
 
 
+def on_a_screen(suite, words):
+    """Run the suite again with a screen and settings of its own, unless this is that run."""
+    if "CONVSCOPE_BENCH_SCREEN" in os.environ:
+        return True
+    with tempfile.TemporaryDirectory() as home:
+        screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if shutil.which("xvfb-run") else []
+        env = {**os.environ, "CONVSCOPE_BENCH_SCREEN": "1", "XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
+        subprocess.run([*screen, sys.executable, "-m", "benchmarks", suite, *words], env=env, check=True)
+    return False
+
+
 def main(words):
-    if "CONVSCOPE_BENCH_SCREEN" not in os.environ:
-        with tempfile.TemporaryDirectory() as home:
-            screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if shutil.which("xvfb-run") else []
-            env = {**os.environ, "CONVSCOPE_BENCH_SCREEN": "1", "XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
-            subprocess.run([*screen, sys.executable, "-m", "benchmarks", "window", *words], env=env, check=True)
+    if not on_a_screen("window", words):
         return
     bench = Bench()
     for name in ("frames", "edits", "training", "launch"):
