@@ -82,7 +82,7 @@ class Caption:
 
     def height(self, width: float, ink: str) -> float:
         """At least two lines' worth, so that the figure stands still from step to step."""
-        return 14 + self.size * (1.6 + LINE_HEIGHT * max(len(_lines(self.text, self.size, ink, width - 2 * MARGIN)), 2))
+        return 16 + self.size * (1.6 + LINE_HEIGHT * max(len(_lines(self.text, self.size, ink, width - 2 * MARGIN)), 2))
 
     def draw(self, canvas: Canvas, area: QRectF) -> None:
         theme, size, left, right = canvas.theme, self.size, area.left() + MARGIN, area.right() - MARGIN
@@ -93,6 +93,7 @@ class Caption:
             right, middle, self.place, max(size - 5, 12), theme.muted, align="right", room=area.width() / 3
         )
         canvas.text(left, middle, self.title, size + 3, theme.accent, True, room=right - left - taken - 16)
+        middle += 3
         for line in _lines(self.text, size, theme.ink, right - left):
             x, middle = left, middle + LINE_HEIGHT * size
             for each in line:

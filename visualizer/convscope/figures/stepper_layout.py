@@ -79,6 +79,7 @@ class Layout:
         """The room for the sign between each grid and the next."""
         boxes = [pane.box for pane in (self.source, *self.kernels[:1], self.result)]
         (width, height), middle = (28, 28) if self.kernels else (100, 50), self.slots["source"].center().y()
+        middle = self.kernels[0].box.center().y() if self.unturned else middle
         return [
             QRectF((left.right() + right.left() - width) / 2, middle - height / 2, width, height)
             for left, right in itertools.pairwise(boxes)
@@ -135,16 +136,15 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
         layout.kernels = [placed("kernel", kernel, plain_frame(kernel))]
     elif kernel:
         slot, rows = slots["kernel"], kernel.field.shape[1]
-        cell = min(cells["kernel"], max(slot.height() - 2 * TURN_GAP, 9) / 3 / rows) if unturned else cells["kernel"]
-        for place, channel in enumerate(channels):
-            spot = slot.translated(0, (place - (len(channels) - 1) / 2) * (rows * cell + SLICE_GAP))
-            layout.kernels.append(Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), channel, spot, cell))
-        if unturned:
-            above = QRectF(slot.topLeft(), QPointF(slot.right(), layout.kernels[0].box.top() - TURN_GAP))
-            small = min(cell, max(above.height(), 1) / rows)
-            layout.unturned = Pane.placed(
-                unturned, plain_frame(unturned), unturned.colouring(), channels[0], above, small
-            )
+        # A kernel that is shown being turned stands under its earlier self.
+        stack = [(unturned, channels[0])] * bool(unturned) + [(kernel, channel) for channel in channels]
+        gap = TURN_GAP if unturned else SLICE_GAP
+        cell = min(cells["kernel"], max(slot.height() - gap * (len(stack) - 1), 1) / len(stack) / rows)
+        for place, (grid, channel) in enumerate(stack):
+            assert grid
+            spot = slot.translated(0, (place - (len(stack) - 1) / 2) * (rows * cell + gap))
+            layout.kernels.append(Pane.placed(grid, plain_frame(grid), grid.colouring(), channel, spot, cell))
+        layout.unturned = layout.kernels.pop(0) if unturned else None
     layout.bank = _bank_panes(frame, bank, bank_room)
     layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
     return layout

@@ -20,7 +20,7 @@ from convscope.figures.caption import Caption
 from convscope.lecture.playing import LessonPlayer
 from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
-from convscope.widgets.controls import ARROWS, Switch, Well, button, describe, label
+from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
 from convscope.workspaces.registry import Workspaces
 from convscope_core.document import Lesson, Step
 
@@ -37,6 +37,9 @@ class LessonEditor(QDialog):
         super().__init__(parent)
         self.setWindowTitle("My lesson")
         self.setWindowFlag(Qt.WindowType.Tool)
+        # A tool window shares its parent's shortcuts, and Esc there would leave the lesson.
+        describe(self, "My lesson", keys=[Key.Key_Escape])
+        self.setToolTip("")
         self._workspaces, self._player, self._index = workspaces, player, 0
         self._name, self._title = (
             QLineEdit(placeholderText="The lesson's title"),
@@ -122,6 +125,11 @@ class LessonEditor(QDialog):
         self._title.selectAll()
 
     def present(self) -> None:
+        if self.isHidden() and (parent := self.parentWidget()):
+            # Beside the window if the screen has room, and else over its sidebar rather than its figure.
+            frame, screen = parent.frameGeometry(), parent.screen().availableGeometry()
+            beside = frame.right() + self.width() < screen.right()
+            self.move(frame.right() if beside else max(frame.left() - self.width(), screen.left()), frame.top() + 50)
         self.show()
         self.raise_()
         self.activateWindow()

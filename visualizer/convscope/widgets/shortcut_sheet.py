@@ -3,7 +3,7 @@
 import math
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QWidget
 
 from convscope.commands import MENUS, Command
 from convscope.widgets.controls import label
@@ -20,11 +20,11 @@ class ShortcutSheet(QDialog):
         for menu in MENUS:
             own = [(each.title, each.key_text) for each in commands if each.keys and each.menu.startswith(menu)]
             lines += [(menu.upper(), ""), *own] * bool(own)
-        grid, rows = QGridLayout(self), math.ceil(len(lines) / COLUMNS)
-        grid.setContentsMargins(28, 16, 8, 24)
-        grid.setHorizontalSpacing(20)
-        for index, (title, keys) in enumerate(lines):
-            column, row = divmod(index, rows)
-            grid.addWidget(label(title, "" if keys else "heading"), row, 2 * column)
-            grid.addWidget(label(keys, "muted"), row, 2 * column + 1)
-            grid.setColumnMinimumWidth(2 * column + 1, 110)
+        row, length = QHBoxLayout(self), math.ceil(len(lines) / COLUMNS)
+        row.setContentsMargins(28, 12, 28, 20)
+        row.setSpacing(40)
+        for start in range(0, len(lines), length):
+            column = QFormLayout(horizontalSpacing=18, verticalSpacing=5)
+            for title, keys in lines[start : start + length]:
+                column.addRow(label(title, "" if keys else "heading"), label(keys, "title"))
+            row.addLayout(column)

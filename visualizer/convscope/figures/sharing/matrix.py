@@ -128,7 +128,7 @@ def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
     canvas.image(layout.dense.rect, _NO_TWO_ALIKE[shades])
     words = layout.dense_words
     canvas.text(words.left(), words.top() + 10, "A dense layer", 17, bold=True)
-    text = f"of the same shape has {entries:,} weights: none shared, and no entry empty."
+    text = f"has {entries:,} weights: none shared, none empty."
     canvas.paragraph(words.adjusted(0, 26, 0, 0), text, 15, theme.muted, centred=False)
 
 

@@ -50,7 +50,7 @@ class _Outputs(_LearnView):
         if learner.descent:
             draw_outputs(canvas, card, learner.descent, learner.frame)
         else:
-            draw_message(canvas, card, "This cannot work yet" * bool(learner.problem), learner.problem)
+            draw_message(canvas, card, "This cannot work yet" if learner.problem else "Descending…", learner.problem)
 
 
 class _Step(_LearnView):
@@ -117,6 +117,7 @@ class LearnWorkspace(ReelWorkspace):
         self.learner.scrub(0)
 
     def _plot(self) -> None:
+        self.loss.setVisible(self.learner.descent is not None)
         if descent := self.learner.descent:
             losses = descent.losses[: self.learner.frame + 1]
             powers = np.log10(np.maximum(losses, 10.0**LOWEST_POWER)) - LOWEST_POWER

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData
+from PySide6.QtCore import QMimeData, QTimer
 
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
@@ -67,6 +67,7 @@ class ProbeControls:
             self._training.set(picture=None)
         elif source == "drawing":
             self._show(source, self._pad.pixels)
+            QTimer.singleShot(0, self._pad, lambda: self._form.ensureWidgetVisible(self._pad))
         elif path := ask_what_to_open(self._form, "Open a picture to classify", IMAGE_SUFFIXES):
             self.open(path)
 
