@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 run:
 	@bash .ci/setup video
-	$(BIN)/python -m convscope $(ARGS)
+	$(BIN)/python -P -m convscope $(ARGS)
 
 test:
 	@bash .ci/setup dev

@@ -7,6 +7,7 @@ import numpy as np
 
 from convscope_core.arrays import Array, shape_text, working_dtype
 from convscope_core.errors import InputError
+from convscope_core.files.loaded import legible
 from convscope_core.layers import Activation, Pool, check_range, check_sliding
 from convscope_core.limits import check_kernel_size, check_memory
 from convscope_core.numbers import spellings
@@ -38,7 +39,7 @@ class Source(Part, frozen=True):
             raise InputError(f"{name} is {shape_text(values.shape)}; an input is one matrix or one stack of channels.")
         dtype = values.dtype if values.dtype == np.uint8 else working_dtype(values.dtype)
         check_memory(values.size * dtype.itemsize, name)
-        return cls(name, np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]), dtype), is_image)
+        return cls(legible(name), np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]), dtype), is_image)
 
 
 class Bank(Part, frozen=True):

@@ -10,8 +10,9 @@ MAX_ARRAY_BYTES = 4_000_000_000
 
 def check_memory(byte_count: int, what: str) -> None:
     if byte_count > MAX_ARRAY_BYTES:
+        gigabytes = max(byte_count, MAX_ARRAY_BYTES + 10**8) / 10**9  # Never rounded down to the limit itself.
         raise InputError(
-            f"{what} would take {byte_count / 10**9:,.1f} GB of arrays; the limit is {MAX_ARRAY_BYTES // 10**9} GB."
+            f"{what} would take {gigabytes:,.1f} GB of arrays; the limit is {MAX_ARRAY_BYTES // 10**9} GB."
         )
 
 

@@ -76,17 +76,23 @@ class _Problem:
             )
         if len(weights) % groups:
             raise InputError(f"{groups} groups do not divide the kernel's first axis, {len(weights)}.")
-        return cls(x, kernel, images, weights.astype(working_dtype(x.dtype)), groups, layout)
+        dtype = working_dtype(x.dtype)
+        check_memory(weights.size * dtype.itemsize, f"A {shape_text(kernel.shape)} kernel")
+        return cls(x, kernel, images, weights.astype(dtype), groups, layout)
 
     @property
     def each_channel(self) -> bool:
         return self.kernel.ndim == 2
 
     @property
+    def count(self) -> int:
+        """Of the volumes that pass through the loops."""
+        return len(self.images) * (self.images.shape[1] if self.each_channel else 1)
+
+    @property
     def lanes(self) -> int:
         """Many small images go through the loops side by side."""
-        count = len(self.images) * (self.images.shape[1] if self.each_channel else 1)
-        return LANES if count >= LANES and math.prod(self.images.shape[2:]) <= SMALL_IMAGE else 1
+        return LANES if self.count >= LANES and math.prod(self.images.shape[2:]) <= SMALL_IMAGE else 1
 
     def layer(self, stride: Size, padding: AnyPadding, dilation: Size, padding_mode: str = "zeros") -> Conv:
         return Conv(
@@ -98,7 +104,9 @@ class _Problem:
         batch = self.x.shape[:-3]
         lead = self.x.shape[:-2] if self.each_channel else batch if self.kernel.ndim == 3 else (*batch, maps)
         shape = (*lead, *plane)
-        check_memory((self.x.size + math.prod(shape)) * self.weights.itemsize, f"A {shape_text(shape)} result")
+        # Spare lanes take room too.
+        cells = (self.x.size + math.prod(shape)) // self.count * (self.count + -self.count % self.lanes)
+        check_memory(cells * self.weights.itemsize, f"A {shape_text(shape)} result")
         return shape
 
     def bias(self, bias: Any, maps: int) -> Array:

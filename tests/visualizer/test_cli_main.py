@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -62,3 +63,23 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         command = [sys.executable, "-m", "convscope", "apply", tmp_path / "x.txt", "--kernel", "1"]
         done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_lack_of_memory_is_one_plain_line(monkeypatch, capsys):
+    monkeypatch.setattr("convscope.subcommands.train.run", lambda _arguments: bytearray(2**62))
+    assert main(["train"]) == 2
+    assert capsys.readouterr().err == "convscope: There is not enough free memory for that.\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Needs /dev/full")
+def test_printing_to_a_full_disk_is_one_plain_line():
+    with Path("/dev/full").open("wb") as full:
+        command = [sys.executable, "-m", "convscope", "lessons"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (2, b"convscope: No space left on device.\n")
+
+
+def test_a_pipe_gets_utf_8_whatever_the_code_page():
+    command, environment = [sys.executable, "-m", "convscope"], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*command, "train", "--seed=-1"], capture_output=True, env=environment, check=False)
+    assert "2⁶³ − 1" in done.stderr.decode()

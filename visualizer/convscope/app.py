@@ -78,7 +78,7 @@ def _report_surprises(window: MainWindow) -> None:
         log.error("Unexpected error at %s", time.ctime(), exc_info=(kind, error, trace))
         cause = (
             "There is not enough memory for that"
-            if kind is MemoryError
+            if issubclass(kind, MemoryError)
             else f"Convscope hit a fault of its own ({kind.__name__})"
         )
         message = f"{cause}. You can carry on; the details are in {path}."

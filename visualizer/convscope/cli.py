@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import re
 import sys
@@ -31,20 +32,41 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # On Windows a pipe would get a code page, which lacks − and ∂.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status = _run_subcommand(words[0], words[1:]) if words and words[0] in SUBCOMMANDS else _open_window(words)
-        sys.stdout.flush()
+        if sys.stdout:  # pythonw has none.
+            sys.stdout.flush()
     except InputError as error:
         hint = f" Use --{error.option}." if isinstance(error, ChoiceNeeded) else ""
-        print(f"convscope: {error}{hint}", file=sys.stderr)
-        return BAD_INPUT
+        return _refuse(f"{error}{hint}")
+    except MemoryError:
+        return _refuse("There is not enough free memory for that.")
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return CLOSED_PIPE
+    except OSError as error:
+        _drop_output()
+        return _refuse(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     return status
+
+
+def _refuse(message: str) -> int:
+    print(f"convscope: {message}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again as it exits, and would complain then of what cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run_subcommand(name: str, words: list[str]) -> int:

@@ -121,10 +121,18 @@ class Filing(QObject):
         self.offer_recovery()
 
     def _recover(self, path: Path) -> None:
-        def recovered(project: Project) -> None:
-            if self.take(project, None):
+        def read() -> Project | InputError:
+            try:
+                return open_project(path)
+            except InputError as error:
+                return error
+
+        def recovered(project: Project | InputError) -> None:
+            if isinstance(project, InputError):
+                self._session.tell(f"The copy cannot be restored. {project}", {"Discard it": partial(self._drop, path)})
+            elif self.take(project, None):
                 self._saved = Project(first_document())
                 self.recovery.adopt(path)
                 self._show_title()
 
-        self._opener.worker.submit(lambda: open_project(path), recovered)
+        self._opener.worker.submit(read, recovered)

@@ -3,6 +3,8 @@
 import os
 import secrets
 import shutil
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,34 +12,58 @@ from typing import BinaryIO
 
 from convscope_core.errors import InputError
 
+ABANDONED_SECONDS = 3600
+"""A draft that has not grown for this long was left by a process that was killed."""
+_DRAFT = ".convscope-{}.part"
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the system's refusal into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        may_be_held = sys.platform == "win32" and isinstance(error, PermissionError)
+        hint = " It may be open in another program." if may_be_held else ""
+        raise InputError(f"Cannot write {path}: {(error.strerror or str(error)).lower()}.{hint}") from error
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Give a binary file that takes the place of `path` if the block ends without an error."""
-    target = Path(os.path.realpath(path))
-    # Beside the target, since a rename is atomic only within one file system.
-    draft = target.parent / f".convscope-{secrets.token_hex(6)}.part"
-    try:
+    with writing(path):
+        target = Path(os.path.realpath(path))
         replacing = _check_target(target, path)
-        with draft.open("xb") as file:
-            if replacing:
-                with suppress(OSError):  # Some drives have no permissions to keep.
-                    shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {(error.strerror or str(error)).lower()}.") from error
-    finally:
+        _remove_abandoned_drafts(target.parent)
+        # Beside the target, since a rename is atomic only within one file system.
+        draft = target.with_name(_DRAFT.format(secrets.token_hex(6)))
+        try:
+            # With "+", NumPy writes through Python. Otherwise it uses C's stdio, and can miss that the disk is full.
+            with draft.open("x+b") as file:
+                if replacing:
+                    with suppress(OSError):  # Some drives have no permissions to keep.
+                        shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(_DRAFT.format("*")):
         with suppress(OSError):
-            draft.unlink()
+            if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
+                draft.unlink()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Refuse now, and not after long work, a path that `atomic_write` would refuse."""
-    target = Path(os.path.realpath(path))
-    _check_target(target, path)
+    with writing(path):
+        target = Path(os.path.realpath(path))
+        _check_target(target, path)
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only.")
 

@@ -18,6 +18,11 @@ class Loaded:
     """The distinct cells that were written as fractions, such as "-1/9"."""
 
 
+def legible(name: str) -> str:
+    """Replace what Python keeps of a file name's undecodable bytes, which no document could hold."""
+    return name.encode(errors="replace").decode()
+
+
 @contextmanager
 def decoding(name: str) -> Iterator[None]:
     """Turn a decoder's failure into an InputError. On damaged files, decoders raise nearly every type there is."""

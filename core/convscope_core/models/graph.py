@@ -10,7 +10,7 @@ from onnx import external_data_helper, helper, inliner, numpy_helper
 
 from convscope_core.arrays import Array
 from convscope_core.errors import InputError
-from convscope_core.files.loaded import decoding
+from convscope_core.files.loaded import decoding, legible
 from convscope_core.limits import check_memory
 
 
@@ -69,7 +69,7 @@ def read_graph(path: Path) -> Graph:
             needed.update(filter(None, node.input))
             nodes.append(node)
     return Graph(
-        path.name,
+        legible(path.name),
         max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1),
         nodes[::-1],
         constants,

@@ -21,9 +21,11 @@ WRITING_SHARE = 0.02
 
 
 def _lock(path: Path) -> QLockFile | None:
-    """A copy is locked for as long as the process that keeps it lives."""
+    """A copy is locked for as long as the process that keeps it lives.
+
+    Qt takes over a lock whose process has gone, or a damaged one that is old, but never one that is still held open.
+    """
     lock = QLockFile(str(path.with_suffix(".lock")))
-    lock.setStaleLockTime(0)
     return lock if lock.tryLock(0) else None
 
 
@@ -67,6 +69,8 @@ class Recovery(QObject):
         path, began = self._path, time.monotonic()
         with suppress(OSError):  # Writing names the cause.
             self._folder.mkdir(parents=True, exist_ok=True)
+            for left in self._folder.glob("*.lock"):
+                _lock(left)  # Taking a dead window's lock and letting go of it removes the file.
         self._held = self._held or _lock(path)
 
         def written(_: None) -> None:

@@ -9,8 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from convscope_assets import ICON
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import atomic_write
+from convscope_core.files.atomic import atomic_write, writing
 
 _ENTRY = """[Desktop Entry]
 Type=Application
@@ -46,7 +45,7 @@ def _launcher() -> tuple[Path, str]:
 
 def run(arguments: Namespace) -> int:
     path, text = _launcher()
-    try:
+    with writing(path):
         if arguments.remove:
             path.unlink(missing_ok=True)
         else:
@@ -54,7 +53,5 @@ def run(arguments: Namespace) -> int:
             with atomic_write(path) as file:
                 file.write(text.encode())
             path.chmod(0o755)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {str(error.strerror).lower()}.") from error
     print(f"{'Removed' if arguments.remove else 'Wrote'} {path}.")
     return 0

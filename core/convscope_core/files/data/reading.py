@@ -15,7 +15,7 @@ from convscope_core.files.data.labels import label_names, sorted_classes, titled
 from convscope_core.files.data.pixels import as_images
 from convscope_core.files.data.rows import read_rows
 from convscope_core.files.data.splitting import held_out, mixed_order
-from convscope_core.files.loaded import decoding, within
+from convscope_core.files.loaded import decoding, legible, within
 from convscope_core.training.datasets import Dataset
 
 _ROW_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -118,4 +118,5 @@ def _assemble(found: Found, seed: int) -> Dataset:
         found.notes.append(f"no test images of {_first_few(untested)}")
     order = mixed_order(labels[1])
     order = order[labels[1][order] >= 0]
-    return Dataset(found.title, titled(classes, found.names), images[0], labels[0], images[1][order], labels[1][order])
+    titles = tuple(map(legible, titled(classes, found.names)))
+    return Dataset(legible(found.title), titles, images[0], labels[0], images[1][order], labels[1][order])

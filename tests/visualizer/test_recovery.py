@@ -1,0 +1,44 @@
+import os
+
+import pytest
+
+from convscope.state.recovery import Recovery
+from convscope_core.edits import first_document
+from convscope_core.project import Project
+
+
+@pytest.fixture
+def kept(window, tmp_path):
+    """The copy of another window, which is still open."""
+    Recovery(window.session, lambda: Project(first_document())).write()
+    (copy,) = (tmp_path / "state").rglob("*.convscope")
+    return copy
+
+
+def leave_empty_lock(path):
+    path.with_suffix(".lock").touch()
+    os.utime(path.with_suffix(".lock"), (1, 1))
+
+
+def test_a_damaged_lock_hides_no_work_and_an_old_one_that_is_held_still_counts(window, kept):
+    os.utime(kept.with_suffix(".lock"), (1, 1))
+    (orphan := kept.with_stem("crashed")).write_bytes(kept.read_bytes())
+    leave_empty_lock(orphan)
+    assert window.filing.recovery.orphans() == [orphan]
+
+
+def test_locks_without_a_copy_do_not_pile_up(window, kept):
+    leave_empty_lock(kept.with_stem("crashed"))
+    Recovery(window.session, lambda: Project(first_document())).write()
+    assert sorted(path.suffix for path in kept.parent.iterdir()) == [".convscope"] * 2 + [".lock"] * 2
+
+
+def test_a_damaged_copy_can_be_discarded_to_reach_the_one_before(user, kept):
+    (sound := kept.with_stem("sound")).write_bytes(kept.read_bytes())
+    os.utime(sound, (1, 1))
+    kept.with_stem("cut").write_bytes(kept.read_bytes()[:99])
+    user.window.filing.offer_recovery()
+    user.click("Restore it")
+    assert "damaged" in user.message
+    user.click("Discard it")
+    assert user.window.filing.recovery.orphans() == [sound]
