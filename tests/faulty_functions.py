@@ -123,3 +123,52 @@ def gradient_only_repeated(x, size, dout):
     spread = np.kron(dout, np.ones((size, size)))
     dx[: len(spread), : len(spread[0])] = spread
     return dx
+
+
+@faulty("weights are scrambled")
+def weights_reshaped_into_columns(x, w):
+    windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[2:], (2, 3)).transpose(0, 2, 3, 1, 4, 5)
+    return (windows.reshape(*windows.shape[:3], -1) @ w.reshape(-1, len(w))).transpose(0, 3, 1, 2)
+
+
+@faulty("Along the width only: the output is one row and one column short")
+def width_without_plus_one(x, k):
+    out = np.zeros((x.shape[0] - k.shape[0] + 1, x.shape[1] - k.shape[1]))
+    for i, j in np.ndindex(out.shape):
+        out[i, j] = (x[i : i + k.shape[0], j : j + k.shape[1]] * k).sum()
+    return out
+
+
+@faulty("stride 2, padding 0. The stride is left out")
+def stride_forgotten_behind_a_flip(x, k, stride):
+    height, width = np.subtract(x.shape, k.shape) // stride + 1
+    return signal.convolve2d(x, k, "valid")[:height, :width]
+
+
+@faulty("read at [u, u]")
+def one_counter_for_the_kernel(x, k):
+    out = np.zeros(np.subtract(x.shape, k.shape) + 1)
+    for i, j, u, v in np.ndindex(*out.shape, *k.shape):
+        out[i][j] += x[i + u][j + v] * k[u][u]
+    return out
+
+
+@faulty("window's cell [0, 0]")
+def input_without_offsets(x, k):
+    out = np.zeros(np.subtract(x.shape, k.shape) + 1)
+    for i, j, u, v in np.ndindex(*out.shape, *k.shape):
+        out[i, j] += x[i, j] * k[u, v]
+    return out
+
+
+@faulty("made from window [i, i]", op="max_pool2d")
+def row_counter_for_both_corners(x, f):
+    out = np.zeros((x.shape[0] // f, x.shape[1] // f))
+    for h, w in np.ndindex(out.shape):
+        out[h, w] = x[h * f : h * f + f, h * f : h * f + f].max()
+    return out
+
+
+@faulty("consecutive cells", op="avg_pool2d")
+def reshaped_into_runs(x, size):
+    return x.reshape(x.shape[0] // size, x.shape[1] // size, size, size).mean(axis=(2, 3))

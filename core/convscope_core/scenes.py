@@ -91,7 +91,7 @@ def project_for(
 def _first_fault(
     x: Any, kernel: Any, answer: Any, bias: Any, question: str, gradient: str | None, call: dict[str, Any]
 ) -> tuple[str, Any, tuple[int, int]]:
-    """Return the first of the answer's arrays that is wrong: what it answers, itself, and the faulty image and channel."""
+    """Return the answer's first wrong array: what it answers, itself, and the image and channel at fault."""
     from convscope_core.debugging.diagnosis import diagnose
 
     parts = {question: answer}

@@ -18,6 +18,7 @@ from convscope_core.debugging.diagnosis import GRADIENTS, Diagnosis, combined, c
 from convscope_core.debugging.ladder import Ladder
 from convscope_core.debugging.mistakes import Mistake
 from convscope_core.debugging.pasting import pasteable_test
+from convscope_core.debugging.patterns import describe, other_kernel
 from convscope_core.debugging.questions import Question
 from convscope_core.debugging.signatures import Function, name_of
 from convscope_core.debugging.styles import CHECKED_OPS
@@ -27,6 +28,7 @@ from convscope_core.layers import check_sliding
 
 SWAPPED = "The gradients are returned in the wrong order. Return (dx, dk) or (dx, dk, db)."
 MOST_PADDING = 16
+WITNESSES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,8 @@ def check(
     smallest = ladder.failed[0]
     trials = ladder.passed + ladder.failed
     diagnosis = None if smallest.error else _diagnosis(smallest, trials)
+    if diagnosis and not diagnosis.causes:
+        report = replace(report, notes=(*_weights_in_effect(ladder.failed[1:]), *report.notes))
     return replace(
         report, case=smallest.case, diagnosis=diagnosis, error=smallest.error,
         further=tuple(_further(diagnosis, trials)), convention=_convention(ladder, smallest),
@@ -124,12 +128,39 @@ def _diagnosis(smallest: Trial, trials: list[Trial]) -> Diagnosis:
             return replace(smallest.compared[0], causes=(SWAPPED,), pattern=SWAPPED)
     parts = []
     for index, part in enumerate(smallest.examined):
-        if len(part.explanations) > 1:
-            lineups = [_lineup(*trial.parts[index][:2]) for trial in trials if len(trial.parts) > index]
+        if part.explanations:
+            peers = [trial for trial in trials if len(trial.parts) > index]
+            lineups = [_lineup(*trial.parts[index][:2]) for trial in peers]
             scores = [_score(explanation, lineups) for explanation in part.explanations]
             part = explained(part, [e for e, n in zip(part.explanations, scores, strict=True) if n == max(scores)])
+            witnesses = [
+                lineup
+                for trial, lineup in zip(peers, lineups, strict=True)
+                if trial.case.x.shape != smallest.case.x.shape and not trial.compared[index].correct
+            ]
+            if _is_coincidence(part.explanations[0], witnesses):
+                question = smallest.parts[index][0]
+                pattern = describe(question, part.answer, part.wrong, tolerance(question, part.answer))
+                part = replace(explained(part, []), pattern=pattern)
         parts.append(part)
     return combined(parts)
+
+
+@np.errstate(all="ignore")
+def _is_coincidence(explanation: Explanation, failures: list[Lineup]) -> bool:
+    """A few cells can fit by chance. A real mistake shows on other sizes too, if only together with another."""
+    if len(failures) < WITNESSES or _score(explanation, failures):
+        return False
+    return not any(lineup.with_one_more(explanation) for lineup in failures[:WITNESSES])
+
+
+def _weights_in_effect(failed: list[Trial]) -> list[str]:
+    """The smallest case has too few outputs to solve for the weights, so a larger one is asked."""
+    for trial in failed:
+        for question, answer, _ in trial.parts:
+            if found := other_kernel(question, fitted(answer, question.expected.shape), tolerance(question, answer)):
+                return [f"A clue from {trial.case}. {found}"]
+    return []
 
 
 def _further(diagnosis: Diagnosis | None, trials: list[Trial]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Describing how an answer is wrong, when no known mistake says why."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,18 +12,23 @@ from convscope_core.numbers import number_text
 
 SAMPLE = 100_000
 FARTHEST_SHIFT = 3
+MOST_WEIGHTS = 100
+SPARE_EQUATIONS = 5
+"""With as many unknowns as outputs any answer would fit, so a fit needs this many outputs more."""
 
 
 def describe(question: Question, answer: Array, wrong: Array | None, allowed: float) -> str:
     expected = question.expected
     if wrong is None:
         return _shapes(answer, expected, allowed)
+    laid_out = answer
     if question.channels_last:
         answer, expected, wrong = (np.moveaxis(array, -1, -3) for array in (answer, expected, wrong))
     answer, expected, wrong = np.atleast_2d(answer, expected, wrong)
     return (
         _values(answer, expected, wrong, allowed)
         or _moved(answer, expected, wrong, allowed)
+        or other_kernel(question, laid_out, allowed)
         or _places(wrong, "filter" if question.recipe.quantity == "dk" else "image")
         or "The wrong cells follow no simple pattern."
     )
@@ -93,6 +99,32 @@ def _moved(answer: Array, expected: Array, wrong: Array, allowed: float) -> str 
     if answer.size <= SAMPLE and _same(np.sort(answer, None), np.sort(expected, None), allowed):
         return "The values are right but in the wrong places: look for a reshape that should be a transpose."
     return None
+
+
+def other_kernel(question: Question, answer: Array, allowed: float) -> str | None:
+    """Solve for the weights that give this answer, which shows any slip in indexing a kernel, known or not."""
+    recipe = question.recipe
+    if recipe.quantity != "conv" or recipe.groups > 1 or answer.shape != question.expected.shape:
+        return None
+    unknowns, shape = recipe.weights[0].size, recipe.shape
+    if unknowns > MOST_WEIGHTS or not unknowns + SPARE_EQUATIONS <= answer.size // shape[1] <= SAMPLE // 10:
+        return None
+    single_weights = np.eye(unknowns).reshape(unknowns, *recipe.weights.shape[1:])
+    windows = replace(recipe, weights=single_weights, bias=np.zeros(1)).compute((range(shape[2]), range(shape[3])))
+    maps = (np.moveaxis(answer, -1, -3) if question.channels_last else answer).reshape(shape) - recipe.bias
+    inputs, outputs = (np.moveaxis(array, 1, -1).reshape(-1, array.shape[1]) for array in (windows, maps))
+    if not (np.isfinite(inputs).all() and np.isfinite(outputs).all()):
+        return None
+    solved, _, rank, _ = np.linalg.lstsq(inputs, outputs)
+    if rank < unknowns or not _same(inputs @ solved, outputs, allowed):
+        return None
+    used, given = (weights.reshape(-1, *recipe.window.size) for weights in (solved.T, recipe.weights))
+    worst = np.abs(used - given).sum(axis=(1, 2)).argmax()
+    theirs, ours = (
+        "; ".join(" ".join(number_text(weight) for weight in row) for row in planes[worst].round(4) + 0.0)
+        for planes in (used, given)
+    )
+    return f"The windows are right but the weights are not: it acts as if “{ours}” were “{theirs}”."
 
 
 def _kept(shift: int) -> slice:

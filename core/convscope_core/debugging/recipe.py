@@ -52,7 +52,8 @@ class Recipe:
     shares: Callable[[Array], Array] | None = None
     """Takes the place of the rule by which a pooling window divides its gradient."""
     ties: Ties = "first"
-    last_row_everywhere: bool = False
+    window_of: Callable[[Array, Array], tuple[Array, Array]] | None = None
+    """The row and column of the window whose result each output holds, if not its own."""
 
     def with_axes(self, change: Callable[[Axis], Axis]) -> "Recipe":
         return replace(self, window=Window(*map(change, self.window.axes)))
@@ -75,8 +76,11 @@ class Recipe:
         if self.quantity in ("dk", "db"):
             whole = self._kernel_gradient() if self.quantity == "dk" else self._bias_gradient()
             return cut(whole, region)
-        if self.last_row_everywhere:
-            return self._forward((range(self.shape[2])[-1:], region[1])).repeat(len(region[0]), axis=2)
+        if self.window_of:
+            chosen = self.window_of(*np.ix_(*map(_indices, region)))
+            i, j = (np.arange(length)[index] for length, index in zip(self.shape[2:], chosen, strict=True))
+            block = self._forward((range(i.min(), i.max() + 1), range(j.min(), j.max() + 1)))
+            return np.broadcast_to(block[..., i - i.min(), j - j.min()], (*block.shape[:2], *map(len, region)))
         return np.where(self._visits(region), self._forward(region), 0)
 
     @property

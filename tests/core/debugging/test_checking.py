@@ -114,3 +114,19 @@ def test_code_for_rgb_that_hands_its_padding_to_scipy_passes():
     report = convscope.check(conv)
     assert report.correct, str(report)
     assert "x (H, W, C) with kernel (H, W)" in report.covered
+
+
+def test_a_cause_that_fits_only_the_smallest_case_is_dropped():
+    def conv(x, kernel):
+        return signal.convolve2d(x, kernel, "valid") if x.shape == (4, 4) else signal.correlate2d(x**3, kernel, "valid")
+
+    report = convscope.check(conv)
+    assert report.case.x.shape == (4, 4)
+    assert not report.causes
+    assert report.pattern
+
+
+def test_an_unknown_slip_with_the_weights_gets_a_clue():
+    report = convscope.check(lambda x, kernel: signal.correlate2d(x, kernel**2, "valid"))
+    assert not report.causes
+    assert "acts as if" in report.notes[0]

@@ -5,6 +5,7 @@ from scipy import signal
 import convscope
 from convscope import InputError, conv2d, diagnose
 from convscope_core.debugging.questions import QUANTITIES, questions
+from convscope_core.scenes import project_for
 
 RANDOM = np.random.default_rng(0)
 X, KERNEL = RANDOM.normal(size=(7, 8)), RANDOM.normal(size=(3, 3))
@@ -96,3 +97,24 @@ def test_each_wrong_gradient_gets_its_cause():
 def test_bad_input(options, words):
     with pytest.raises(InputError, match=words):
         diagnose(X, KERNEL, RIGHT, **options)
+
+
+def test_a_symmetric_answer_with_one_wrong_cell_is_not_called_shifted():
+    heart = [[1, 20, 20, 20, 1], [20, 1, 1, 1, 20], [20, 1, 1, 1, 20], [1, 20, 1, 20, 1], [1, 1, 20, 1, 1]]
+    answer = [[85, 66, 85], [66, 47, 66], [66, 66, 60]]
+    found = diagnose(heart, KERNEL, answer, op="conv2d_backward", gradient="kernel", grad_output=np.ones((3, 3)))
+    assert found.pattern == "Only one cell is wrong."
+
+
+def test_the_weights_behind_an_unknown_mistake_are_solved_for():
+    found = diagnose(X, [[1, 2], [3, 4]], signal.correlate2d(X, [[1, 2], [7, 0]], "valid"))
+    assert "“1 2; 3 4” were “1 2; 7 0”" in found.pattern
+
+
+def test_a_transposed_convolution_is_shown_by_its_faulty_filter():
+    x, kernel = RANDOM.normal(size=(2, 4, 3, 3)), RANDOM.normal(size=(4, 3, 2, 2))
+    answer = convscope.conv_transpose2d(x, kernel)
+    answer[1, 2, 0, 0] += 1
+    document = project_for(x, kernel, answer=answer, op="conv_transpose2d").document
+    np.testing.assert_array_equal(document.bank.weights, kernel[None, :, 2])
+    assert document.source.name == "Image 1 of your batch"

@@ -7,5 +7,5 @@ __all__ = ["MISTAKES", "VARIANTS", "Mistake"]
 
 MISTAKES = tuple(m for table in (kernels, windows, channels, pooling, gradients, storing) for m in table.MISTAKES)
 """In the order in which they are applied when several are made together."""
-VARIANTS = (*families.scrambles(), *families.on_one_axis(windows.MISTAKES))
+VARIANTS = (*families.scrambles(), *families.wrong_indices(), *families.on_one_axis(windows.MISTAKES))
 """Too many to try in pairs, and less exactly worded, so they are named only where no entry of the tables fits."""

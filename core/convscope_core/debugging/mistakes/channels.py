@@ -66,5 +66,7 @@ MISTAKES: tuple[M, ...] = (
       setting(reduce=lambda w: np.broadcast_to(w.max(axis=(1, *TAPS))[:, None], w.shape[:4])), when=lambda r: r.x.shape[1] > 1),
     M("pooled across channels", "avg", "The mean is taken across the channels too. Pool each channel on its own.",
       setting(reduce=lambda w: np.broadcast_to(w.mean(axis=(1, *TAPS))[:, None], w.shape[:4])), when=lambda r: r.x.shape[1] > 1),
+    M("bias by image", "conv", "The bias is indexed by the image. Index it by the filter.",
+      lambda r: replace(r, bias=np.resize(r.bias, (len(r.x), 1, 1, 1))), when=lambda r: r.bias.size > 1),
 )
 # fmt: on

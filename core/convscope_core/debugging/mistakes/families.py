@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.debugging.mistakes.entry import POOLS_BACK, SLIDING, WEIGHTED, Change, Mistake, on
+from convscope_core.debugging.mistakes.entry import FORWARD, POOLS_BACK, SLIDING, WEIGHTED, Change, Mistake, on, setting
 from convscope_core.debugging.recipe import Recipe
 from convscope_core.window import Axis, Window
 
@@ -51,6 +51,49 @@ def scrambles() -> Iterator[Mistake]:
     for order in _orders(3) + _orders(4):
         message = "The result has the right values, but its axes are in the wrong order. Transpose it."
         yield Mistake("axes out of order", SLIDING, message, undo=partial(np.transpose, axes=order))
+
+
+def _picked(choice: Order, rows: Array, columns: Array) -> tuple[Array, Array]:
+    indices = (rows, columns, np.zeros_like(rows))
+    return indices[choice[0]], indices[choice[1]]
+
+
+def _read_at(choice: Order, array: Array) -> Array:
+    rows, columns = _picked(choice, *np.indices(array.shape[2:]))
+    return array[..., rows, columns]
+
+
+def _moved_to(choice: Order, weights: Array) -> Array:
+    """Reading the input at the wrong offset is the same as moving the weight to that offset."""
+    moved = np.zeros(weights.shape)
+    np.add.at(moved.T, _picked(choice, *np.indices(weights.shape[2:]))[::-1], weights.transpose(2, 3, 1, 0))
+    return moved
+
+
+def wrong_indices() -> Iterator[Mistake]:
+    """Yield every way to use one loop's counter for the other's, or to leave one out."""
+    for choice in itertools.product(range(3), repeat=2):
+        if choice in ((0, 1), (1, 0)):
+            continue
+        tap, output = (", ".join(letters[index] for index in choice) for letters in ("uv0", "ij0"))
+        yield Mistake(
+            "kernel index", WEIGHTED, f"The kernel is read at [{tap}]. Read it at [u, v], by both its row and column.",
+            on("weights", partial(_read_at, choice)),
+        )  # fmt: skip
+        yield Mistake(
+            "input index", "conv", f"Weight [u, v] meets the window's cell [{tap}]. Multiply it by x[i + u, j + v].",
+            on("weights", partial(_moved_to, choice)),
+        )  # fmt: skip
+        yield Mistake(
+            "window index", FORWARD,
+            f"Output [i, j] is made from window [{output}]. Start the window at row i * stride, column j * stride.",
+            setting(window_of=partial(_picked, choice)),
+        )  # fmt: skip
+        yield Mistake(
+            "gradient index", f"dx dk db {POOLS_BACK}",
+            f"Window [i, j] takes the arriving gradient at [{output}]. Read it at [i, j].",
+            on("grad", partial(_read_at, choice)),
+        )  # fmt: skip
 
 
 def _confined(change: Change, index: int, right: Recipe) -> Recipe:

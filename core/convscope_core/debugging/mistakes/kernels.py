@@ -16,6 +16,7 @@ from convscope_core.debugging.mistakes.entry import (
     turned,
 )
 from convscope_core.debugging.mistakes.entry import Mistake as M
+from convscope_core.debugging.recipe import TAPS
 
 # fmt: off
 MISTAKES: tuple[M, ...] = (
@@ -54,5 +55,9 @@ MISTAKES: tuple[M, ...] = (
       lambda r: replace(r, weights=r.weights / r.weights[0].size), when=has_channels),
     M("normalised", "conv", "The result is divided by the sum of the kernel. Use the weights as they are given.",
       on("weights", lambda w: w / w.sum(axis=(1, 2, 3), keepdims=True)), when=lambda r: r.weights.sum(axis=(1, 2, 3)).all()),
+    M("summed before multiplying", "conv", "The window is summed before it is multiplied by the kernel. Multiply cell by cell first: (window * kernel).sum().",
+      on("weights", lambda w: np.broadcast_to(w.sum(TAPS, keepdims=True), w.shape))),
+    M("added to kernel", "conv", "The window and the kernel are added. Multiply them cell by cell with *.",
+      lambda r: replace(r, weights=np.ones_like(r.weights), bias=r.bias + r.weights.sum(axis=(1, 2, 3))[:, None, None])),
 )
 # fmt: on

@@ -2,10 +2,13 @@
 # ruff: noqa: E501 - A message stays on one line, so that the table can be scanned and searched.
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from convscope_core.arrays import Array
 from convscope_core.debugging.mistakes.entry import (
+    POOLS,
     POOLS_BACK,
     area,
     has_padding,
@@ -21,6 +24,17 @@ TIE_WORDS = {
     "split": "is split evenly among the equal cells. That is a valid choice",
     "all": "goes in full to every equal cell. Many courses accept that, though it counts the gradient more than once",
 }
+
+
+def _max_of_greatest_row(windows: Array) -> Array:
+    greatest = np.lexsort(np.moveaxis(windows, -1, 0)[::-1])[..., -1:]
+    return np.take_along_axis(windows.max(-1), greatest, -1)[..., 0]
+
+
+def _runs_as_blocks(x: Array, height: int, width: int) -> Array:
+    runs = x.reshape(*x.shape[:2], x.shape[2] // height, x.shape[3] // width, height, width)
+    return runs.swapaxes(3, 4).reshape(x.shape)
+
 
 # fmt: off
 MISTAKES: tuple[M, ...] = (
@@ -58,5 +72,13 @@ MISTAKES: tuple[M, ...] = (
       setting(targets=lambda a, p: p % a.stride), when=lambda r: all(a.stride >= a.span for a in r.window.axes)),
     M("gradient times input", "max_dx", "The gradient is multiplied by the winning value. Pass it on unchanged: the mask holds only 0 and 1.",
       setting(shares=lambda w: np.where(w == w.max(TAPS, keepdims=True), w, 0))),
+    M("argmax for max", "max", "This is the maximum's index in each window (argmax). Take its value with max.",
+      setting(reduce=lambda w: w.reshape(*w.shape[:4], -1).argmax(-1))),
+    M("max of lists", "max", "Python's max over rows picks a row by its first cell. Take the maximum of every cell: max(map(max, window)).",
+      setting(reduce=_max_of_greatest_row)),
+    M("windows from runs", POOLS, "The reshape makes each window of consecutive cells, not of a block. Reshape to (H // f, f, W // f, f), and reduce axes 1 and 3.",
+      lambda r: replace(r, x=_runs_as_blocks(r.x, *r.window.size))),
+    M("global maximum", "max_dx", "The mask compares with the maximum of the whole input. Compare with the window's own maximum.",
+      setting(shares=lambda w: w == w.max())),
 )
 # fmt: on

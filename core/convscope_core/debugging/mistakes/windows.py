@@ -119,7 +119,7 @@ MISTAKES: tuple[M, ...] = (
     M("early return", f"{FORWARD} {SCATTER} dk", "Only the first window is visited. Move return out of the loops.",
       setting(visited=lambda a, o: o == 0)),
     M("shared rows", FORWARD, "Every row holds the last row's values, as when [[0] * w] * h makes all rows the same list. Use np.zeros, or a list for each row.",
-      setting(last_row_everywhere=True)),
+      setting(window_of=lambda i, j: (np.full_like(i, -1), j))),
     M("border skipped", "conv dx dk", "Windows that touch the padding are skipped. Pad the input, and visit every output.",
       setting(visited=lambda a, o: (o >= a.inside.start) & (o < a.inside.stop)), when=has_padding),
     M("loops ignore padding", f"{FORWARD} dx dk db", "The loops run over the unpadded size, so the last windows are never visited. Take their limits from the output's size.",
@@ -158,5 +158,6 @@ MISTAKES: tuple[M, ...] = (
       padded("full")),
     *(M(f"{mode} padding", "conv dk avg max" if mode != "zeros" else "conv dk dx", f"The padding is filled with {PADDING_MODE_WORDS[mode]}, which is not the padding mode asked for. Change the mode that you pad with.",
         axes(lambda a, mode=mode: replace(a, mode=mode))) for mode in PADDING_MODES),  # type: ignore[misc]
+    M("padded with ones", "conv dk avg", "The padding is filled with ones. Fill it with zeros.", setting(fill=1), when=has_padding),
 )
 # fmt: on
