@@ -183,6 +183,9 @@ def _hidden(known: Explanation, lineups: list[tuple[Case, Lineup]]) -> Iterator[
     for case, lineup in lineups:
         if lineup.reproduces(known):
             continue
+        if len(known) == 1 and any(alone.name == known[0].name for (alone,) in lineup.with_one_more(())):
+            # Another form of the same mistake is nothing new.
+            continue
         # Mistakes such as truncation show for one type of input only.
         peers = [other for its_case, other in lineups if its_case.x.dtype == case.x.dtype]
         settled = [peer for peer in peers if peer.reproduces(known)]

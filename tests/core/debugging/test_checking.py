@@ -126,6 +126,14 @@ def test_a_cause_that_fits_only_the_smallest_case_is_dropped():
     assert report.pattern
 
 
+def test_another_form_of_the_same_mistake_is_not_a_second_cause():
+    def backward(x, kernel, dout):
+        return *convscope.conv2d_backward(x, kernel, dout, layout="chw")[:2], dout.mean(axis=(0, 2, 3))
+
+    (cause,) = convscope.check(backward, op="conv2d_backward").causes
+    assert "mean over the outputs" in cause
+
+
 def test_an_unknown_slip_with_the_weights_gets_a_clue():
     report = convscope.check(lambda x, kernel: signal.correlate2d(x, kernel**2, "valid"))
     assert not report.causes

@@ -57,8 +57,11 @@ def _target(text: str) -> Target:
 
 def _show(reply: dict[str, Any]) -> None:
     case, answer = reply["case"], np.array(reply["answer"], float)
+    x = np.array(case["x"], case["dtype"])
+    # The window shows one image, so it cannot mark a gradient that sums a batch. It can still show the case.
+    sums_batch = reply["gradient"] in ("kernel", "bias") and x.ndim == 4 and len(x) > 1
     convscope.show(
-        np.array(case["x"], case["dtype"]), case["kernel"], case["bias"], op=case["op"],
-        answer=answer if reply["answer"] is not None and answer.size else None,
+        x, case["kernel"], case["bias"], op=case["op"],
+        answer=answer if reply["answer"] is not None and answer.size and not sums_batch else None,
         grad_output=case["grad_output"], gradient=reply["gradient"], **case["options"],
     )  # fmt: skip
