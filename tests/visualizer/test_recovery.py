@@ -42,3 +42,10 @@ def test_a_damaged_copy_can_be_discarded_to_reach_the_one_before(user, kept):
     assert "damaged" in user.message
     user.click("Discard it")
     assert user.window.filing.recovery.orphans() == [sound]
+
+
+def test_a_folder_that_cannot_be_made_is_named(user, tmp_path):
+    (tmp_path / "state").touch()
+    Recovery(user.window.session, lambda: Project(first_document())).write()
+    assert "would not survive a crash" in user.message
+    assert "not a directory" in user.message

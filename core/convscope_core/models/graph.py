@@ -1,6 +1,8 @@
 """Reading an .onnx file into its nodes and constants, without judging what the nodes do."""
 
+import graphlib
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 from convscope_core.files.loaded import decoding, legible
 from convscope_core.limits import check_memory
+
+MOST_NODES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,8 @@ def read_graph(path: Path) -> Graph:
         model = onnx.load_model_from_string(path.read_bytes())
         if not (model.graph.node and model.opset_import):
             raise InputError(f"{path.name} is not an ONNX model, or is an empty one.")
+        if _inlined_node_count(model) > MOST_NODES:
+            raise InputError(f"{path.name} has too many nodes; the limit is {MOST_NODES:,}.")
         model = inliner.inline_local_functions(model) if model.functions else model
         graph = model.graph
         tensors = [
@@ -78,6 +84,25 @@ def read_graph(path: Path) -> Graph:
         graph.output[0].name,
         {each.key: each.value for each in model.metadata_props},
     )
+
+
+def _inlined_node_count(model: onnx.ModelProto) -> int:
+    """A few functions that each call the one before twice make a small file with billions of nodes."""
+
+    def calls(nodes: Iterable[onnx.NodeProto]) -> Iterator[tuple[str, str]]:
+        for node in nodes:
+            yield node.domain, node.op_type
+            for attribute in node.attribute:
+                for graph in (attribute.g, *attribute.graphs):
+                    yield from calls(graph.node)
+
+    bodies: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for function in model.functions:
+        bodies.setdefault((function.domain, function.name), []).extend(calls(function.node))
+    counts: dict[tuple[str, str], int] = {}
+    for name in graphlib.TopologicalSorter(bodies).static_order():
+        counts[name] = 1 + sum(counts[called] for called in bodies.get(name, ()))
+    return sum(counts.get(called, 1) for called in calls(model.graph.node))
 
 
 def _load_beside(tensor: onnx.TensorProto, path: Path) -> None:

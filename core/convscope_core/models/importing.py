@@ -65,11 +65,14 @@ class _Walk:
         """The last layer's output, in each arrangement that the graph has given it."""
         self._constants = dict(graph.constants)
         self._shapes = {graph.input: chain.places.shape}
+        self._computed_bytes = 0
 
     def run(self) -> None:
         for progress, node in enumerate(self._graph.nodes):
             try:
                 self._visit(node)
+            except MemoryError:
+                raise
             except Exception as error:  # A malformed node makes NumPy and onnx raise nearly anything.
                 reason = (
                     str(error).rstrip(".") if isinstance(error, InputError) else f"it is malformed ({error!s:.100})"
@@ -90,7 +93,10 @@ class _Walk:
         if op in ("Shape", "Size") and flowing:
             known, flowing = {flowing[0]: np.broadcast_to(np.float32(0), self._shapes[flowing[0]])}, []
         if not flowing and op in _CONSTANT_OPERATORS:
-            self._constants.update(zip(node.output, _evaluate(node, self._graph.opset, known), strict=True))
+            results = _evaluate(node, self._graph.opset, known)
+            self._constants.update(zip(node.output, results, strict=True))
+            self._computed_bytes += sum(result.nbytes for result in results)
+            check_memory(self._computed_bytes, "the constants so far")
             return
         if not self._live.keys() >= set(flowing) or (len(flowing) > 1 and op != "Concat"):
             raise InputError("it is part of a branch, such as a residual one, and only a chain of layers can be opened")
@@ -101,6 +107,7 @@ class _Walk:
             raise InputError("it does not take the image where it should")
         options = attributes(node)
         if op in _MOVES:
+            check_memory(sum(places.nbytes for places in self._live.values()), "the copies of its input")
             (chain.places,) = _evaluate(node, self._graph.opset, known | {name: self._live[name] for name in flowing})
         elif chain.head != "scores":
             raise InputError("it follows the softmax, which must come last")
@@ -142,6 +149,8 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
             try:
                 _Walk(graph, chain).run()
                 output = chain.image_places()
+            except MemoryError:
+                raise InputError(f"There is not enough free memory to read {graph.name}.") from None
             except InputError as error:
                 refusals.append(
                     error

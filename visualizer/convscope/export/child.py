@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from convscope.state.tasks import Progress
@@ -19,11 +19,10 @@ from convscope_core.project import Project
 
 
 def export_in_child(project: Project, arguments: Sequence[str], progress: Progress) -> None:
-    with (
-        writing("the export's temporary files"),
-        tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True) as folder,
-        tempfile.TemporaryFile() as errors,
-    ):
+    with ExitStack() as stack:
+        with writing("the export's temporary files"):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True))
+            errors = stack.enter_context(tempfile.TemporaryFile())
         save_project(document := Path(folder, f"export{SUFFIX}"), project)
         # -P keeps the working folder's own modules off the child's path.
         command = [sys.executable, "-P", "-m", "convscope", "export", str(document), "--supervised"]

@@ -12,6 +12,7 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope_core.errors import InputError
+from convscope_core.files.atomic import writing
 from convscope_core.files.projects import SUFFIX, save_project
 from convscope_core.project import Project
 
@@ -67,10 +68,14 @@ class Recovery(QObject):
             self.discard()
             return
         path, began = self._path, time.monotonic()
-        with suppress(OSError):  # Writing names the cause.
-            self._folder.mkdir(parents=True, exist_ok=True)
-            for left in self._folder.glob("*.lock"):
-                _lock(left)  # Taking a dead window's lock and letting go of it removes the file.
+        try:
+            with writing(self._folder):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                for left in self._folder.glob("*.lock"):
+                    _lock(left)  # Taking a dead window's lock and letting go of it removes the file.
+        except InputError as error:
+            self._warn(error)
+            return
         self._held = self._held or _lock(path)
 
         def written(_: None) -> None:
