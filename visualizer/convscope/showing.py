@@ -7,14 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from convscope_core.errors import InputError
+from convscope.display import require_display
 from convscope_core.files.projects import SUFFIX, save_project
 from convscope_core.scenes import project_for
-
-
-def require_display(otherwise: str = "") -> None:
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
-        raise InputError(f"There is no display to open the window on.{otherwise}")
 
 
 def show(

@@ -17,6 +17,7 @@ import numpy as np
 from convscope_core.arguments import one_of
 from convscope_core.arrays import Array
 from convscope_core.debugging.cases import CONV_FORMS, POOL_FORMS, Case, Form, Rung
+from convscope_core.debugging.crashes import hint_for
 from convscope_core.debugging.diagnosis import Diagnosis, combined, compare, examine, paired
 from convscope_core.debugging.failures import failure_text
 from convscope_core.debugging.questions import Question
@@ -62,6 +63,10 @@ class Trial:
     @property
     def causes(self) -> tuple[str, ...]:
         return combined(self.examined).causes if self.parts else ()
+
+    @property
+    def hint(self) -> str | None:
+        return hint_for(self.raised, np.shape(self.case.kernel))
 
     @property
     def progress(self) -> float:

@@ -42,6 +42,8 @@ class Report:
     diagnosis: Diagnosis | None = None
     error: str | None = None
     """What stopped the function, if it gave no answer."""
+    hint: str | None = None
+    """What that error usually means."""
     further: tuple[str, ...] = ()
     """Mistakes that only a larger case brings out."""
     convention: str | None = None
@@ -77,7 +79,7 @@ class Report:
             verdict = f"{self.name} fails. The smallest failing case is {self.case}.\n{self.error or self.diagnosis}"
         coverage = "\n".join([f"Covered: {'; '.join(self.covered)}.", *self.notes])
         test = self.test and f"A test to paste:\n\n{self.test.rstrip()}"
-        return "\n\n".join(filter(None, (self.convention, verdict, *self.further, coverage, test)))
+        return "\n\n".join(filter(None, (self.convention, verdict, self.hint, *self.further, coverage, test)))
 
 
 def check(
@@ -113,9 +115,11 @@ def check(
     diagnosis = None if smallest.error else _diagnosis(smallest, trials)
     if diagnosis and not diagnosis.causes:
         report = replace(report, notes=(*_weights_in_effect(ladder.failed[1:]), *report.notes))
+    # A slip that raises on one size may broadcast on another, and then look like some other mistake.
+    further = () if smallest.hint else tuple(_further(diagnosis, trials))
     return replace(
-        report, case=smallest.case, diagnosis=diagnosis, error=smallest.error,
-        further=tuple(_further(diagnosis, trials)), convention=_convention(ladder, smallest),
+        report, case=smallest.case, diagnosis=diagnosis, error=smallest.error, hint=smallest.hint,
+        further=further, convention=_convention(ladder, smallest),
         test=pasteable_test(subject, smallest),
     )  # fmt: skip
 

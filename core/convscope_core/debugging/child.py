@@ -74,7 +74,18 @@ def _plain(value: Any) -> Any:
 
 
 def _reply(report: Report, skipped: list[str]) -> dict[str, Any]:
-    fields = ("correct", "first_mismatch", "causes", "pattern", "error", "convention", "covered", "test", "expected")
+    fields = (
+        "correct",
+        "first_mismatch",
+        "causes",
+        "pattern",
+        "error",
+        "hint",
+        "convention",
+        "covered",
+        "test",
+        "expected",
+    )
     reply = {name: getattr(report, name) for name in fields}
     diagnosis = report.diagnosis
     return reply | {

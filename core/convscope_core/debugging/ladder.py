@@ -14,7 +14,8 @@ from convscope_core.errors import InputError
 
 LAYOUT_MISTAKES = {"channels summed", "channels not summed", "channels last"}
 """These also describe a right function that was given a layout it was not written for."""
-RAISED, RAN, SHAPED, EXPLAINED, RIGHT = range(5)
+RAISED, RAN, SLIPPED, SHAPED, EXPLAINED, RIGHT = range(6)
+"""How well a layout fits. A usual exception says more for it than an answer of the wrong shape does."""
 
 
 @dataclass
@@ -152,8 +153,10 @@ class Ladder:
 
 
 def _fit(trial: Trial) -> int:
-    if trial.error or trial.passed:
-        return RAISED if trial.error else RIGHT
+    if trial.error:
+        return SLIPPED if trial.hint else RAISED
+    if trial.passed:
+        return RIGHT
     if trial.mistakes - LAYOUT_MISTAKES and (trial.well_shaped or not trial.mistakes & LAYOUT_MISTAKES):
         return EXPLAINED
     return SHAPED if trial.well_shaped else RAN
