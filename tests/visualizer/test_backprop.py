@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 import convscope
+from convscope_core.backward.homework import QUESTIONS
 from convscope_core.files.projects import open_project
 
 
@@ -98,3 +99,33 @@ def test_show_hands_the_arrays_to_another_process(monkeypatch):
     launched[0].unlink()
     launched[0].parent.rmdir()
     assert (project.views.workspace, project.document.sliding.stride) == ("check", (1, 2))
+
+
+def test_a_student_brings_the_input_and_the_kernel_without_leaving_check(student):
+    student.click("Check")
+    for what, text in (("the input", "1 2 3; 4 5 6"), ("the kernel", "1/2 0; 0 -1"), ("your answer", "-4.5 -5")):
+        QApplication.clipboard().setText(text)
+        student.click(f"Paste {what}")
+    assert student.workspace.headline.text().startswith("✓")
+    assert "1/2" in student.texts()
+    student.paste("1 0; 0 -1", "Ctrl+Shift+V")
+    assert student.workspace.headline.text().startswith("✗")
+
+
+@pytest.mark.parametrize("question", ["conv", "input"])
+def test_a_cell_that_the_answer_lacks_is_empty_but_its_own_nan_shows(student, question):
+    student.click("Check")
+    student.choose("Question", QUESTIONS[question])
+    student.paste("1 2; 3 4")
+    student.press("End")
+    student.hover(student.cell("result", 2, 2))
+    assert student.reads("no such cell")
+    assert not student.reads("NaN")
+    student.paste("1 2; 3 nan")
+    assert "NaN" in student.texts()
+
+
+def test_the_bias_gradient_has_no_index(student):
+    student.press("]", "End")
+    student.hover(student.cell("result", 0, 0))
+    assert "∂L/∂B = 9" in student.texts()

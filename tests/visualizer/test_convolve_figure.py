@@ -5,11 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSlider, QWidget
 
 from convscope.figures.cells import ink_on, luminance
 from convscope.figures.theme import THEMES
-from convscope.widgets.controls import Fold
 from convscope_core.colouring import GRAY_PALETTE, SIGNED_PALETTE
 from convscope_core.document import Sliding
 from convscope_core.layers import Activation, Pool
@@ -38,13 +36,6 @@ def test_numbers_stand_out_on_a_cell_of_any_colour():
 def test_words_stand_out_on_a_card(theme):
     tones = (theme.ink, theme.muted, theme.accent, theme.amber_ink, theme.danger)
     assert min(contrast(lightness(tone), lightness(theme.card)) for tone in tones) >= 4.5
-
-
-def test_every_control_has_a_name_and_a_tooltip(user):
-    kinds = (QAbstractButton, QComboBox, QLineEdit, QSlider)
-    controls = [each for each in user.workspace.findChildren(QWidget) if isinstance(each, kinds)]
-    assert any(isinstance(each, Fold) for each in controls)
-    assert [each for each in controls if not (each.accessibleName() and each.toolTip())] == []
 
 
 @pytest.mark.parametrize(

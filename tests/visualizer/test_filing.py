@@ -155,3 +155,11 @@ def test_whatever_opens_can_be_painted(lecturer, tmp_path):
             lecturer.window.grab()
         painted += 1
     assert painted > 10
+
+
+def test_the_next_file_withdraws_the_question_about_the_last(user, tmp_path):
+    np.savez(tmp_path / "two.npz", first=np.ones((5, 5)), second=np.ones((4, 4)))
+    user.drop(tmp_path / "two.npz")
+    assert "2 arrays" in user.message
+    user.paste("1 2 3; 4 5 6; 7 8 9")
+    assert not user.message

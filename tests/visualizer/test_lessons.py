@@ -1,4 +1,5 @@
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -209,3 +210,14 @@ def test_presenting_hides_the_controls_until_the_pointer_asks(user):
     assert user.workspace.form.isVisible()
     user.press("Esc")
     assert not user.window.isFullScreen()
+
+
+def test_a_question_about_a_max_pool_does_not_mark_the_winner(user):
+    user.click("Max")
+    with patch("convscope.figures.marks.draw_winners") as marking:
+        user.press("Q")
+        assert user.reads("P[0, 0] = ?")
+        marking.assert_not_called()
+        user.type("\n")
+        assert user.reads("= 38")
+        marking.assert_called()

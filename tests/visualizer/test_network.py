@@ -1,10 +1,13 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QListWidget
 
+from convscope.figures.network.evidence import last_maps_over
 from convscope.figures.network.panels import confusion_square
 from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
 from convscope_core.parts import same
@@ -206,3 +209,40 @@ def test_divergence_pauses_and_offers_a_step_that_can_still_learn(lecturer, qtbo
     lecturer.click("To step 0, before it grew")
     assert lecturer.timeline.shown.step == 0
     assert not lecturer.reads("NaN")
+
+
+def test_a_channel_that_is_off_keeps_its_filter_for_a_photo(lecturer):
+    weights = lecturer.insight.network.split(lecturer.insight.parameters)[0][0]
+    lecturer.press("]", "O")
+    lecturer.click("Try on a photo")
+    assert np.array_equal(lecturer.document.bank.kernel, weights[0])
+
+
+def test_open_takes_a_data_set_and_a_probe_as_a_drop_does(lecturer, tmp_path, qtbot):
+    np.savez(tmp_path / "own.npz", x=np.random.default_rng(0).random((40, 12, 10)), y=np.arange(40) % 4)
+    Image.new("L", (30, 30), 200).save(tmp_path / "probe.png")
+    with patch("convscope.workspaces.opening.ask_what_to_open", side_effect=sorted(tmp_path.glob("*.*"))):
+        lecturer.press("Ctrl+O")
+        qtbot.waitUntil(lambda: lecturer.insight.network.classes == 4)
+        lecturer.press("Ctrl+O")
+    assert lecturer.workspace.probe.source == "picture"
+
+
+def test_an_idx_file_can_be_dropped(lecturer, tmp_path):
+    with patch.object(lecturer.workspace.controls, "load") as load:
+        lecturer.drop(tmp_path / "train-images-idx3-ubyte.gz")
+    load.assert_called_once_with(tmp_path / "train-images-idx3-ubyte.gz")
+
+
+@pytest.mark.parametrize(
+    ("body", "covered"),
+    [
+        ((Conv(2, padding="same"), Pool("max"), Conv(2, padding="same")), (0, 0, 10, 12)),
+        ((Conv(2), Pool("max"), Conv(2)), (3, 3, 4, 6)),
+    ],
+)
+def test_grad_cam_lies_over_the_pixels_that_it_speaks_of(lecturer, body, covered):
+    lecturer.start_from(project_of(small_setup(body)))
+    lecturer.press("S")
+    assert lecturer.reads("Grad-CAM")
+    assert last_maps_over(QRectF(0, 0, 10, 12), lecturer.insight.network) == QRectF(*covered)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from convscope.figures.sharing.matrix_layout import Pointed
@@ -55,3 +57,12 @@ def test_a_kernel_that_does_not_fit_is_explained(user):
     user.click("Matrix")
     user.enter("Kernel size", "7")
     assert user.reads("does not fit")
+
+
+def test_the_window_glides_between_rows_of_the_matrix(user, monkeypatch):
+    user.click("Matrix")
+    monkeypatch.setattr("convscope.state.stepper.time", SimpleNamespace(monotonic=lambda: 0.0))
+    user.press("Right")
+    setting_out = user.figure.grab().toImage()
+    monkeypatch.setattr("convscope.state.stepper.time", SimpleNamespace(monotonic=lambda: 9.0))
+    assert user.figure.grab().toImage() != setting_out

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
 
 from convscope.commands import Command, fill_menu_bar
@@ -23,11 +23,17 @@ from convscope.widgets.visit_bar import VisitBar
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.registry import TITLES, Workspaces, tab_of
 
+SMALLEST_SIZE = (940, 480)
+"""It fits a 1024 × 768 projector, and 1920 × 1080 at 200%."""
+BRANDED_WIDTH = 1180
+"""A narrower header has no room for the name."""
+
 
 class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(True)
+        self.setMinimumSize(*SMALLEST_SIZE)
         self.session = Session(self)
         self.opener = Opener(self, self.session)
         self.workspaces = Workspaces(self.session, self.opener)
@@ -35,7 +41,7 @@ class MainWindow(QWidget):
         self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
         self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.player.lesson)
         self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
-        self._menu_bar = QMenuBar()
+        self._brand, self._menu_bar = label("Convscope", "brand"), QMenuBar()
         self._header = self._make_header()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -48,6 +54,7 @@ class MainWindow(QWidget):
         self.toast = Toast(self)
 
         self.session.noticed.connect(self.toast.present)
+        self.session.withdrawn.connect(self.toast.withdraw)
         self.session.progressed.connect(self.toast.show_progress)
         self.lecture.presenter.changed.connect(lambda: self._header.setVisible(self.lecture.shows_controls))
         self._tabs.chosen.connect(self.workspaces.switch_to)
@@ -58,14 +65,14 @@ class MainWindow(QWidget):
         self.workspaces.switch_to("convolve")
 
     def _make_header(self) -> QFrame:
-        header, brand = QFrame(), label("Convscope", "brand")
+        header = QFrame()
         header.setObjectName("tabs")
         header.setFixedHeight(50)
-        brand.setFixedWidth(SIDEBAR_WIDTH + 2)
+        self._brand.setFixedWidth(SIDEBAR_WIDTH + 2)
         row = QHBoxLayout(header)
         row.setContentsMargins(16, 0, 18, 1)
         row.setSpacing(0)
-        row.addWidget(brand)
+        row.addWidget(self._brand)
         row.addWidget(self._tabs)
         row.addStretch(1)
         row.addWidget(self._menu_bar, 0, Qt.AlignmentFlag.AlignVCenter)
@@ -90,7 +97,7 @@ class MainWindow(QWidget):
     def commands(self) -> list[Command]:
         session, opener, lecture = self.session, self.opener, self.lecture.commands()
         return [
-            Command("File", "Open…", opener.ask, ("Ctrl+O",)),
+            Command("File", "Open…", self._open, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
             *self.filing.commands(),
             *self.exporter.commands(),
@@ -109,6 +116,10 @@ class MainWindow(QWidget):
             Command("View:window", "Dismiss", self._escape, ("Esc",)),
             Command("Help", "Keyboard shortcuts", lambda: ShortcutSheet(self, self.commands()).show(), ("F1", "?")),
         ]
+
+    def _open(self) -> None:
+        if (path := self.opener.choose()) and not self.workspaces.current.take_file(path):
+            self.opener.open(path)
 
     def _paste(self) -> None:
         if not self.workspaces.current.paste(QApplication.clipboard().mimeData()):
@@ -132,6 +143,9 @@ class MainWindow(QWidget):
         theme = LIGHT if current_theme() is DARK else DARK
         apply_theme(theme)
         remember("theme", theme.name)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._brand.setVisible(self.width() >= BRANDED_WIDTH)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         data = event.mimeData()

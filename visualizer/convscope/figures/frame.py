@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from convscope_core.stages import Stage
+from convscope_core.stages import Grid, Stage
 from convscope_core.stepping import Position
 from convscope_core.trace import Trace
 from convscope_core.view import StepperView
 
 Role = Literal["source", "kernel", "result"]
 _COLOURS = ("R", "G", "B")
+
+
+def cell_name(grid: Grid, row: int, column: int) -> str:
+    """A filter's bias is one number, so its gradient takes no index."""
+    return grid.symbol if grid.symbol == "∂L/∂B" else f"{grid.symbol}[{row}, {column}]"
 
 
 class Spot(NamedTuple):

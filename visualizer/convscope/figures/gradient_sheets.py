@@ -21,6 +21,8 @@ from convscope_core.numbers import denoised, is_exact, number_text
 from convscope_core.stages import Grid, Stage
 from convscope_core.trace import Trace
 
+_NO_SUCH_CELL = "✗ Your answer has no such cell."
+
 
 def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
     """Write out the current cell of any kind of stage."""
@@ -55,7 +57,7 @@ def _verdict(stage: CompareStage, frame: Frame) -> str:
     row, column, _ = frame.position
     yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.other, stage.result))
     if yours is None:
-        return "✗ Your answer has no such cell."
+        return _NO_SUCH_CELL
     return f"{'✗' if off else '✓'} Yours is {number_text(yours, 7)}" + (
         f", off by {number_text(-off, 4)}." if off else "."
     )
@@ -82,7 +84,8 @@ class _PairSheet(Sheet):
                 size,
                 self.room,
             )
-        self.answer(self.results(rounded))
+        is_missing = _value(stage.other, self.channel, row, column) is None
+        self.answer([Word(_NO_SUCH_CELL, self.theme.danger)] if is_missing else self.results(rounded))
         self.write_footnote()
 
 

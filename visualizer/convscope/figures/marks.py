@@ -76,7 +76,9 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
         if kernel and not isinstance(stage, PairStage):
             kernel.outline(canvas, kernel.mark(*stage.weight_under(i, j)), amber, 5)
     pooling = stage.forward if isinstance(stage, RouteStage) else stage
-    if isinstance(pooling, PoolStage) and pooling.pool.kind == "max" and (row, column) == position[:2]:
+    # The winner's dot would answer a question to the room.
+    shows_winners = (row, column) == position[:2] and not frame.view.ask
+    if isinstance(pooling, PoolStage) and pooling.pool.kind == "max" and shows_winners:
         draw_winners(canvas, frame, pooling, source, (top, left))
     if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage | TotalStage):
         _draw_running_sum(canvas, frame, stage, result)

@@ -50,6 +50,8 @@ class Pane:
     origin: tuple[float, float]
     bounds: tuple[float, float, float, float]
     padding_text: str = "0"
+    filled: Pair | None = None
+    """Only so many rows and columns hold values, and the rest are left empty."""
 
     @classmethod
     def placed(
@@ -117,6 +119,10 @@ class Pane:
         """Keep the channels that this pane shows."""
         return values if self.channel is None else values[self.channel : self.channel + 1]
 
+    def is_empty(self, row: Array | int, column: Array | int) -> Array:
+        rows, columns = self.filled or frame_shape(self.frame)
+        return np.asarray((row >= rows) | (column >= columns))
+
     # Painting the values
 
     def draw(self, canvas: Canvas) -> None:
@@ -158,6 +164,7 @@ class Pane:
         cells = Cells(
             self._padded_values(rows, columns), self.colouring, self.grid.field.noise, self.grid.spellings,
             ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached, cut=cut,
+            blank=self.is_empty(np.array(rows)[:, None], np.array(columns)),
         )  # fmt: skip
         draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
 

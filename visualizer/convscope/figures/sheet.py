@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells
-from convscope.figures.frame import Frame
+from convscope.figures.frame import Frame, cell_name
 from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
 from convscope.figures.sums import TERM_DIGITS, Word, equals, signed, write
@@ -34,7 +34,7 @@ class Sheet:
         largest = max(map(abs, finite_range(self.cell.terms)))
         self.term_noise = weight * stage.source.field.noise + noise_floor(np.float64, largest * self.taps)
         """Terms are worked out here in 64 bits, so they are finer than the result."""
-        self.name = f"{stage.stepped.symbol}[{frame.position.row}, {frame.position.column}]"
+        self.name = cell_name(stage.stepped, *frame.position[:2])
         self.x = panel.left() + 10
         """Where the next thing is drawn."""
 
@@ -149,7 +149,7 @@ class Sheet:
         if pin and self.frame.pinned_values:
             draw_pin(self.canvas, QPointF(self.x + 6, middle))
             *earlier, present = self.frame.pinned_values
-            words = [Word(f"{self.stage.stepped.symbol}[{pin[0]}, {pin[1]}]:  ", muted)]
+            words = [Word(f"{cell_name(self.stage.stepped, *pin)}:  ", muted)]
             words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
             write(self.canvas, self.x + 18, middle, words, 13, self.room - 18)
         elif self.stage.note:

@@ -9,7 +9,7 @@ from convscope.figures.arithmetic import draw_puzzle
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import SMALLEST_TILE, draw_legend
 from convscope.figures.formula import draw_formula, formula_width
-from convscope.figures.frame import Frame, Role
+from convscope.figures.frame import Frame, Role, cell_name
 from convscope.figures.gradient_sheets import draw_sheet
 from convscope.figures.marks import draw_marks
 from convscope.figures.pane import Pane, frame_shape
@@ -247,12 +247,14 @@ def _heading_left(layout: Layout, role: Role, width: float) -> float:
 
 
 def _reading(pane: Pane, row: int, column: int) -> str:
+    if pane.is_empty(row, column):
+        return "your answer has no such cell"
     (down, across), field = pane.frame.axes, pane.grid.field
     rows, columns = np.array([row]), np.array([column])
     values = denoised(pane.shown(field.take(down.sources(rows), across.sources(columns)))[:, 0, 0], field.noise)
     text = ", ".join(pane.grid.spellings.get(value) or number_text(value, 7) for value in values)
     sign = "=" if all(value in pane.grid.spellings or is_exact(value, 7) for value in values) else "≈"
-    cell = f"{pane.grid.symbol}[{down.sources(rows)[0]}, {across.sources(columns)[0]}]"
+    cell = cell_name(pane.grid, down.sources(rows)[0], across.sources(columns)[0])
     if down.is_real(rows)[0] and across.is_real(columns)[0]:
         times = "once" if text == "1" else f"{text} times"
         return f"{cell} is used {times}" if pane.grid.counts_uses else f"{cell} {sign} {text}"

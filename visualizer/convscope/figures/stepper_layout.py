@@ -1,5 +1,6 @@
 """Where everything in the stepper's figure lies. Painting and pointing both read this."""
 
+import dataclasses
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from convscope.figures.frame import Frame, Role, Spot
 from convscope.figures.pane import Pane, frame_shape, plain_frame
 from convscope.figures.theme import text_width
-from convscope_core.backward.stages import PairStage, RouteStage
+from convscope_core.backward.stages import CompareStage, PairStage, RouteStage
 from convscope_core.limits import MAX_KERNEL_SIDE
 from convscope_core.stages import Grid, PoolStage, Stage, SumStage
 from convscope_core.window import Pair, Window
@@ -132,6 +133,9 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
         slots,
         scatters=stage.scatters,
     )
+    if isinstance(stage, CompareStage):
+        # Where the answer has no cell, there is no difference either.
+        layout.result = dataclasses.replace(layout.result, filled=stage.other.field.shape[1:])
     if kernel and is_map:
         layout.kernels = [placed("kernel", kernel, plain_frame(kernel))]
     elif kernel:

@@ -1,7 +1,7 @@
 """What the run's network makes of the probe and of the test set, kept up with the step on screen."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -41,6 +41,8 @@ class Analysis(QObject):
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         self.insight: Insight | None = None
+        self.intact: Insight | None = None
+        """The same, but with the weights of the channels that are switched off."""
         self.findings: Findings | None = None
         self._training, self._active = training, False
         self._looker, self._tester = Worker(self, delivers_overtaken=True), Worker(self, delivers_overtaken=True)
@@ -61,7 +63,7 @@ class Analysis(QObject):
     def _forget(self) -> None:
         self._looker.cancel()
         self._tester.cancel()
-        self.insight = self.findings = self._looked_for = self._tested_for = None
+        self.insight = self.intact = self.findings = self._looked_for = self._tested_for = None
         self.looked.emit()
         self.tested.emit()
 
@@ -87,7 +89,7 @@ class Analysis(QObject):
         backward = view.show in ("gradients", "saliency")
 
         def seen(insight: Insight) -> None:
-            self.insight = insight
+            self.insight, self.intact = insight, replace(insight, parameters=parameters)
             self.looked.emit()
 
         self._looker.submit(

@@ -26,6 +26,8 @@ class Session(QObject):
     touched = Signal()
     """Work that lies outside the document, such as a training run, has changed."""
     noticed = Signal(object)
+    withdrawn = Signal(str)
+    """The text of a question that no longer needs an answer."""
     progressed = Signal(str, object)
     """What long work is doing and a function that cancels it, or nothing once it has ended."""
     workspace_wanted = Signal(str)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import font, text_width
 from convscope.widgets.controls import describe, label
+from convscope.widgets.figure_view import card_scale
 from convscope.widgets.style import current_theme
 from convscope_core.arrays import Array
 
@@ -19,6 +20,7 @@ EARLIER_COLOURS = ("#14a394", "#d6609f", "#8791a5", "#9a9a2e")
 """They show on both themes, and none has another meaning in the figures."""
 MOST_EARLIER = len(EARLIER_COLOURS)
 SHORTEST_AXIS = 20
+TITLE_TYPE, TICK_TYPE = 14, 11
 
 
 def binned(points: Array, end: float) -> Array:
@@ -54,15 +56,16 @@ class _Key(QWidget):
     def draw(self, canvas: Canvas) -> None:
         if not self.entries:
             return
-        theme, right, pitch = canvas.theme, self.width() - 4, 14
-        widest = min(max(text_width(title, 11) for title, _ in self.entries), self.width() - 130)
-        left, top = right - widest - 62, self.height() - 27 - pitch * len(self.entries)
+        theme, scale = canvas.theme, card_scale(self)
+        right, pitch, size = self.width() - 4, 14 * scale, round(TICK_TYPE * scale)
+        widest = min(max(text_width(title, size) for title, _ in self.entries), self.width() - 130 * scale)
+        left, top = right - widest - 62 * scale, self.height() - 27 * scale - pitch * len(self.entries)
         canvas.box(QRectF(left - 4, top, right - left + 8, pitch * len(self.entries)), colour(theme.card, 0.85))
         for row, ((title, value), ink) in enumerate(zip(self.entries, EARLIER_COLOURS, strict=False)):
             middle = top + (row + 0.5) * pitch
             canvas.line(QPointF(left, middle), QPointF(left + 14, middle), ink, 2)
-            canvas.text(left + 19, middle, title, 11, theme.muted, room=widest + 1)
-            canvas.text(right, middle, value, 11, theme.muted, align="right")
+            canvas.text(left + 19, middle, title, size, theme.muted, room=widest + 1)
+            canvas.text(right, middle, value, size, theme.muted, align="right")
 
 
 class CurveCard(QFrame):
@@ -70,7 +73,8 @@ class CurveCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._tick_text, self._top, self._range = tick_text, top, (0.0, 0.0)
-        self.value = label(style="title")
+        self._scale = 1.0
+        self.title, self.value = label(title, "title"), label(style="title")
         self.plot = pg.PlotWidget(enableMenu=False)
         describe(self.plot, title)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -85,7 +89,7 @@ class CurveCard(QFrame):
         over.addWidget(self.key)
         head = QHBoxLayout()
         head.setContentsMargins(8, 0, 4, 0)
-        head.addWidget(label(title, "title"), 1)
+        head.addWidget(self.title, 1)
         head.addWidget(self.value)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 9, 12, 4)
@@ -102,6 +106,8 @@ class CurveCard(QFrame):
 
     def _restyle(self) -> None:
         theme = current_theme()
+        for each in (self.title, self.value):
+            each.setStyleSheet(f"font-size: {round(TITLE_TYPE * self._scale)}px")
         self.plot.setBackground(theme.card)
         self.curve.setPen(pg.mkPen(theme.accent, width=1.8, cosmetic=True))
         self._marker.setPen(pg.mkPen(theme.amber, width=2))
@@ -112,11 +118,17 @@ class CurveCard(QFrame):
             axis.setPen(None)
             axis.setTickPen(theme.line)
             axis.setTextPen(theme.muted)
-            axis.setStyle(tickFont=font(11), tickLength=0, hideOverlappingLabels=False)
+            axis.setStyle(tickFont=font(round(TICK_TYPE * self._scale)), tickLength=0, hideOverlappingLabels=False)
             axis.setZValue(-1000)
             axis.setCacheMode(axis.CacheMode.DeviceCoordinateCache)
         self.plot.getAxis("left").setGrid(255)
-        self.plot.getAxis("left").setWidth(40)
+        self.plot.getAxis("left").setWidth(40 * self._scale)
+        self.plot.getAxis("bottom").setHeight(20 * self._scale)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._scale != card_scale(self):
+            self._scale = card_scale(self)
+            self._restyle()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and hasattr(self, "_marker"):

@@ -14,6 +14,12 @@ TIGHTEST = 0.77
 """The smallest part of its natural size at which a figure is laid out. With less room, it is scaled down."""
 
 
+def card_scale(card: QWidget) -> float:
+    """The type on the small cards grows with the window, as the figure above them does."""
+    size = card.window().size()
+    return round(max(min(size.width() / 1280, size.height() / 720), 1), 1)
+
+
 class FigureView(QWidget):
     natural_size = QSizeF(1180, 720)
     """A larger widget enlarges the figure, type and all."""
@@ -24,7 +30,7 @@ class FigureView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
-        self.setMinimumSize(round(0.5 * self.natural_size.width()), round(0.5 * self.natural_size.height()))
+        self.setMinimumSize((self.natural_size * 0.3).toSize())
         self._layers, self._enlarged = Layers(), False
 
     @property

@@ -60,6 +60,10 @@ class Toast(QFrame):
         self.show()
         self.raise_()
 
+    def withdraw(self, text: str) -> None:
+        if text == self.accessibleName():
+            self.hide()
+
     def show_progress(self, text: str, cancel: Callable[[], object] | None) -> None:
         if cancel and self._shows_progress and self.isVisible():
             self.text.setText(text)

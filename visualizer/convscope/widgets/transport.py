@@ -3,13 +3,16 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QFrame, QHBoxLayout
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractButton, QFrame, QHBoxLayout, QWidget
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.state.player import Player
 from convscope.widgets.controls import Segments, Slider, describe, label
 from convscope.widgets.style import current_theme
+
+ROOMY_WIDTH = 900
+"""A narrower bar leaves the speed to the keys and the menu."""
 
 _Shape = tuple[tuple[float, float], ...]
 
@@ -66,22 +69,27 @@ class Transport(QFrame):
         super().__init__()
         self.setObjectName("transport")
         self.setFixedHeight(58)
+        self.setMinimumWidth(640)
         self._player = player
         self._play = _GlyphButton("play", "Play or pause", "Space", player.toggle)
         tips = {unit: f"Step by {title.lower()} ({title[0]})" for unit, title in player.units.items()}
         self._units = Segments(player.units, tips)
-        self._units.setFixedWidth(70 * len(player.units))
         if not player.units:
             self._units.hide()
         self._units.chosen.connect(player.set_unit)
         self._scrubber = Slider("Position", "Drag to any position (Home, End)")
         self._scrubber.slid.connect(player.scrub)
         self._status = label(style="muted")
-        self._status.setFixedWidth(196)
         self._speed = Slider("Speed", "Speed")
         self._speed.setObjectName("quiet")
         self._speed.setFixedWidth(88)
         self._speed.slid.connect(player.set_speed)
+        self._pace = QWidget()
+        pace = QHBoxLayout(self._pace)
+        pace.setContentsMargins(0, 0, 0, 0)
+        pace.setSpacing(8)
+        pace.addWidget(label("Speed", "muted"))
+        pace.addWidget(self._speed)
         self._shown: tuple[object, ...] = ()
 
         row = QHBoxLayout(self)
@@ -96,13 +104,18 @@ class Transport(QFrame):
             (14, self._units),
             (18, self._scrubber),
             (12, self._status),
-            (0, label("Speed", "muted")),
-            (6, self._speed),
+            (0, self._pace),
         ):
             row.addSpacing(gap)
             row.addWidget(widget, int(widget is self._scrubber))
         player.changed.connect(self._refresh)
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        roomy = self.width() >= ROOMY_WIDTH
+        self._pace.setVisible(roomy)
+        self._units.setFixedWidth((70 if roomy else 60) * len(self._player.units))
+        self._status.setFixedWidth(196 if roomy else 160)
 
     def _refresh(self) -> None:
         player = self._player

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtWidgets import QApplication
 
 from convscope.commands import Command
 from convscope.figures.frame import Spot
@@ -19,7 +18,6 @@ from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core import edits, samples
 from convscope_core.colouring import DISPLAY_TITLES
 from convscope_core.document import Document
-from convscope_core.files.matrices import parse_matrix
 from convscope_core.trace import forward_trace, input_field, layer_output
 from convscope_core.view import Breakpoints, StepperView
 
@@ -185,10 +183,6 @@ class ConvolveWorkspace(SteppingWorkspace):
             lambda: layer_output(document, key), lambda source: self._editing(edits.with_source, source)()
         )
 
-    def _paste_kernel(self) -> None:
-        loaded = parse_matrix(QApplication.clipboard().text())
-        self._editing(edits.with_kernel, loaded.values, loaded.fractions)()
-
     def _editing(self, change: Callable[..., Document], *arguments: Any) -> Callable[[], None]:
         return lambda: self.session.edit(lambda document: change(document, *arguments))
 
@@ -196,8 +190,7 @@ class ConvolveWorkspace(SteppingWorkspace):
         editing, session = self._editing, self.session
         return [
             *super().commands(),
-            Command("File", "Open a kernel…", self._opener.ask_for_kernel),
-            Command("Edit:clipboard", "Paste as kernel", self._paste_kernel, ("Ctrl+Shift+V",)),
+            *self._opener.kernel_commands(),
             Command("Edit:kernel", "Normalise", editing(edits.normalised), ("Ctrl+L",)),
             Command("Edit:kernel", "Rotate", editing(edits.rotated), ("Ctrl+R",)),
             Command("Edit:kernel", "Add a filter", editing(edits.added_filter), ("Ctrl+T",)),

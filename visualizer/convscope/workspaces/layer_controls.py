@@ -85,7 +85,8 @@ class LayerControls:
     def _apply(self, change: Callable[..., Document], *arguments: Any, **changes: Any) -> None:
         self._edit(lambda document: change(document, *arguments, **changes))
 
-    def add_kernel(self) -> None:
+    def add_kernel(self, add_sources: Callable[[], None] = lambda: None) -> None:
+        """`add_sources` puts other ways to bring a kernel under the presets."""
         form, apply = self._form, self._apply
         form.heading("Kernel")
         form.choice(
@@ -96,6 +97,7 @@ class LayerControls:
             self._choose_preset,
             lambda: f"Custom {shape_text(self._document.bank.size)}",
         )
+        add_sources()
         with form.when(lambda: self._document.convolves):
             with form.when(lambda: self._document.channels > 1):
                 form.segments(

@@ -12,6 +12,7 @@ from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
 from PySide6.QtGui import QImage, QImageWriter
 from PySide6.QtWidgets import QApplication, QWidget
 
+from convscope.commands import Command
 from convscope.state.jobs import Worker
 from convscope.state.preferences import note_recent
 from convscope.state.session import Session
@@ -67,25 +68,36 @@ class Opener(QObject):
         self._window, self._session = window, session
         self.handlers: dict[str, Callable[[Path], object]] = {}
         """What opens the files that are not inputs, by suffix."""
+        self._question = ""
+        """What was last asked about a file. The next file makes it stale."""
         self.worker = Worker(self)
         self.worker.refused.connect(session.complain)
 
+    def choose(self, suffixes: tuple[str, ...] = ()) -> Path | None:
+        return ask_what_to_open(self._window, "Open", suffixes or (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers))
+
     def ask(self, suffixes: tuple[str, ...] = ()) -> None:
-        if path := ask_what_to_open(
-            self._window, "Open", suffixes or (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers)
-        ):
+        if path := self.choose(suffixes):
             self.open(path)
+
+    def kernel_commands(self) -> list[Command]:
+        return [
+            Command("File", "Open a kernel…", self.ask_for_kernel),
+            Command("Edit:clipboard", "Paste as kernel", self.paste_kernel, ("Ctrl+Shift+V",)),
+        ]
 
     def ask_for_kernel(self) -> None:
         if path := ask_what_to_open(self._window, "Open a kernel", MATRIX_SUFFIXES):
-            self.read(
-                partial(read_array, path),
-                lambda loaded: self._session.edit(
-                    lambda document: edits.with_kernel(document, np.atleast_2d(loaded.values), loaded.fractions)
-                ),
-            )
+            self.read(partial(read_array, path), self._take_kernel)
+
+    def paste_kernel(self) -> None:
+        self._session.attempt(lambda: self._take_kernel(parse_matrix(QApplication.clipboard().text())))
+
+    def _take_kernel(self, loaded: Loaded) -> None:
+        self._session.edit(lambda document: edits.with_kernel(document, np.atleast_2d(loaded.values), loaded.fractions))
 
     def open(self, path: Path) -> None:
+        self._session.withdrawn.emit(self._question)
         if handler := self.handlers.get(path.suffix.lower()):
             self._session.attempt(lambda: handler(path))
         elif path.suffix.lower() in FOREIGN:
@@ -111,6 +123,7 @@ class Opener(QObject):
 
     def read(self, reader: Reader, then: Callable[[Loaded], object]) -> None:
         """Read in the background. If the file can be read in several ways, ask which and read again."""
+        self._session.withdrawn.emit(self._question)
 
         def work() -> Loaded | ChoiceNeeded:
             try:
@@ -126,7 +139,8 @@ class Opener(QObject):
                 f"{key}: {meaning}": partial(self.read, partial(reader, **{result.option: key}), then)
                 for key, meaning in result.choices.items()
             }
-            self._session.tell(str(result), choices)
+            self._question = str(result)
+            self._session.tell(self._question, choices)
 
         self.worker.submit(work, done)
 

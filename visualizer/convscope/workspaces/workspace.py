@@ -1,6 +1,7 @@
 """What every tab is: a sidebar, a figure and a transport bar."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QMimeData, QTimer
@@ -67,6 +68,10 @@ class Workspace(QWidget):
 
     def take_drop(self, data: QMimeData) -> bool:
         """Like `paste`, for something dropped on the window."""
+        return False
+
+    def take_file(self, path: Path) -> bool:
+        """Like `paste`, for a file chosen with Open."""
         return False
 
     def escape(self) -> None:

@@ -10,7 +10,9 @@ from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
 from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import SIGNED_PALETTE, Colouring, finite_range
+from convscope_core.layers import Conv
 from convscope_core.training.insight import Insight
+from convscope_core.training.network import Network
 
 
 class _Strength(Colouring):
@@ -33,16 +35,39 @@ def draw_evidence(canvas: Canvas, layout: NetworkLayout, insight: Insight) -> No
     draw_picture(canvas, panel(0, "Input", shape_text(shape)), insight.image)
     if insight.saliency is not None:
         rect = panel(1, "Saliency", "|∂ score / ∂ pixel|")
-        _draw_strength(canvas, rect, insight.saliency, insight.image, "No pixel moves this score")
+        _draw_strength(canvas, rect, rect, insight.saliency, insight.image, "No pixel moves this score")
     if insight.grad_cam is not None:
         rect = panel(2, "Grad-CAM", "last maps × their mean gradients")
-        _draw_strength(canvas, rect, insight.grad_cam, insight.image, "Zero: the weighted sum is nowhere positive")
+        _draw_strength(
+            canvas,
+            rect,
+            last_maps_over(rect, insight.network),
+            insight.grad_cam,
+            insight.image,
+            "Zero: the weighted sum is nowhere positive",
+        )
 
 
-def _draw_strength(canvas: Canvas, rect: QRectF, values: Array, image: Array, when_zero: str) -> None:
+def last_maps_over(picture: QRectF, network: Network) -> QRectF:
+    """Place the last convolution's maps over the input, each cell on the middle of its receptive field."""
+    index = max(index for index, layer in enumerate(network.layers) if isinstance(layer, Conv))
+    firsts, seconds = network.receptive_span(index), network.receptive_span(index, 1, 1)
+    edges = []
+    for first, second, cells in zip(firsts, seconds, network.shapes[index + 1][1:], strict=True):
+        pitch = second.start - first.start
+        edges.append(((first.start + first.stop - pitch) / 2, cells * pitch))
+    (top, height), (left, width) = np.array(edges) * picture.width() / network.input_shape[2]
+    return QRectF(picture.left() + left, picture.top() + top, width, height)
+
+
+def _draw_strength(canvas: Canvas, rect: QRectF, covered: QRectF, values: Array, image: Array, when_zero: str) -> None:
     top = finite_range(values)[1]
     scale = _Strength("abs", 0, top or 1.0)
-    canvas.image(rect, scale.colours(values[None]))
+    canvas.image(rect, scale.colours(np.zeros((1, 1, 1))))
+    with canvas.clipped(rect):
+        canvas.image(covered, scale.colours(values[None]))
+    if not covered.adjusted(-1, -1, 1, 1).contains(rect):
+        canvas.box(covered.intersected(rect), None, canvas.theme.faint, dashed=True)
     # The probe shows through as a shadow, whichever way round its ink is.
     gray = image.mean(axis=0)
     canvas.painter.setOpacity(0.16)

@@ -108,7 +108,8 @@ def patch_at(area: QRectF, point: QPointF) -> int | None:
     return next((place for place, rect in enumerate(_parts(area)[1]) if rect.contains(point)), None)
 
 
-def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, patches: list[Patch]) -> None:
+def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters: Array, patches: list[Patch]) -> None:
+    """The filter is taken from `parameters`, so that it shows even while its channel is switched off."""
     assert frame.view.selected
     (index, channel), insight, muted = frame.view.selected, frame.insight, canvas.theme.muted
     owner = insight.network.owner(index)
@@ -117,7 +118,7 @@ def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, patches: l
         return
     kernel, rects = _parts(area)
     if owner is not None and isinstance(insight.network.layers[owner], Conv):
-        weights = insight.network.split(insight.parameters)[owner][0]
+        weights = insight.network.split(parameters)[owner][0]
         canvas.text(kernel.left(), area.top() + 7, "its filter", 12, muted)
         draw_kernels(canvas, [kernel], weights[channel : channel + 1])
     canvas.text(rects[0].left(), area.top() + 7, "what excites it most", 12, muted, room=area.right() - rects[0].left())

@@ -132,11 +132,15 @@ def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
     canvas.paragraph(words.adjusted(0, 26, 0, 0), text, 15, theme.muted, centred=False)
 
 
-def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, tone: str, width: float) -> None:
-    """Outline an output cell, its window and its row."""
-    matrix = layout.matrix
-    layout.source.highlight(canvas, *matrix.stage.landing(*cell), tone, width)
-    layout.result.outline(canvas, layout.result.mark(*cell), tone, width)
+def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, at: tuple[float, float], tone: str, width: float) -> None:
+    """Outline an output cell, its window and its row. The first two are drawn `at` a place on their way to it."""
+    matrix, (down, across) = layout.matrix, layout.matrix.stage.window.axes
+    if at == cell:
+        layout.source.highlight(canvas, *matrix.stage.landing(*cell), tone, width)
+    else:
+        window = layout.source.mark(at[0] * down.stride, at[1] * across.stride, down.span, across.span)
+        layout.source.outline(canvas, window, tone, width)
+    layout.result.outline(canvas, layout.result.mark(*at), tone, width)
     if cell in matrix.output_cells:
         row = matrix.output_cells.index(cell)
         canvas.box(layout.sparse.row(row).united(layout.z.row(row)), None, tone, 2, width)
@@ -148,7 +152,7 @@ def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, tone: str, width: f
 def _draw_pointed(canvas: Canvas, layout: Layout, pointed: Pointed) -> None:
     matrix, tone = layout.matrix, canvas.theme.accent
     if pointed.output:
-        _draw_output(canvas, layout, pointed.output, tone, 2.5)
+        _draw_output(canvas, layout, pointed.output, pointed.output, tone, 2.5)
     if pointed.pixel:
         places = [(axis, axis.position(at)) for axis, at in zip(matrix.stage.window.axes, pointed.pixel, strict=True)]
         layout.source.outline(canvas, layout.source.mark(places[0][1], places[1][1]), tone, 3.5)
@@ -180,7 +184,7 @@ def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
     write(canvas, card.left() + 18, card.bottom() - 25, words, 18, room)
 
 
-def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, pointed: Pointed) -> None:
+def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, window_at: tuple[float, float], pointed: Pointed) -> None:
     theme = canvas.theme
 
     def draw_still(canvas: Canvas) -> None:
@@ -188,7 +192,7 @@ def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, pointed: Pointed) ->
         _draw_matrices(canvas, layout)
 
     canvas.layer(layout.matrix, QRectF(QPointF(), layout.size), theme.page, draw_still)
-    _draw_output(canvas, layout, cell, theme.amber, 3.5)
+    _draw_output(canvas, layout, cell, window_at, theme.amber, 3.5)
     _draw_pointed(canvas, layout, pointed)
     if pointed.output and pointed.output != cell and pointed.output in layout.matrix.output_cells:
         _draw_sum(canvas, layout, pointed.output, theme.accent)

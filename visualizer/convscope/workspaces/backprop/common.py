@@ -6,9 +6,10 @@ from functools import partial
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QApplication
 
+from convscope.commands import Command
 from convscope.state.session import Session
 from convscope.widgets.cell_editor import Corner, Write
-from convscope.widgets.controls import button
+from convscope.widgets.controls import button, describe
 from convscope.widgets.dialogs import ask_what_to_open
 from convscope.widgets.form import Form
 from convscope.workspaces.convolve import add_input_choice
@@ -84,7 +85,14 @@ class BackwardWorkspace(SteppingWorkspace):
             if path := ask_what_to_open(self, f"Open {what}", (*MATRIX_SUFFIXES, *IMAGE_SUFFIXES)):
                 self.opener.read(partial(read_array, path), lambda loaded: take(loaded.values))
 
-        self.form.buttons(button("Paste", f"Paste {what}", paste), button("Open…", f"Open {what} from a file", ask))
+        self._add_paste_and_open(what, paste, ask)
+
+    def _add_paste_and_open(self, what: str, paste: Callable[[], None], ask: Callable[[], None]) -> None:
+        pasting, opening = button("Paste", "", paste), button("Open…", "", ask)
+        # A page has several such pairs, so the names say which is which.
+        describe(pasting, f"Paste {what}")
+        describe(opening, f"Open {what}", f"Open {what} from a file")
+        self.form.buttons(pasting, opening)
 
     def add_upstream_controls(self) -> None:
         form, session = self.form, self.session
@@ -119,10 +127,17 @@ class BackwardWorkspace(SteppingWorkspace):
                 lambda d, channel: with_backprop(d, channel=channel),
             )  # fmt: skip
         add_input_choice(self.form)
+        self._add_paste_and_open("the input", self.opener.paste, self.opener.ask)
         controls = LayerControls(form)
-        for add in (controls.add_kernel, controls.add_window, controls.add_activation, controls.add_pooling):
+        controls.add_kernel(
+            partial(self._add_paste_and_open, "the kernel", self.opener.paste_kernel, self.opener.ask_for_kernel)
+        )
+        for add in (controls.add_window, controls.add_activation, controls.add_pooling):
             add()
         form.refresh()
+
+    def commands(self) -> list[Command]:
+        return [*super().commands(), *self.opener.kernel_commands()]
 
     def _add_index(
         self,

@@ -1,11 +1,13 @@
 """The card that looks into the selected channel, and what can be done to that channel."""
 
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.figures.network.panels import inspector_title
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.controls import button, label
+from convscope.widgets.figure_view import card_scale
 from convscope.workspaces.network.views import InspectorView, network_frame
 from convscope_core.layers import Conv
 from convscope_core.training.excerpts import filter_on_photo
@@ -33,7 +35,6 @@ class Inspector(QFrame):
         actions.setSpacing(5)
         actions.addStretch()
         for each in (self._switch, self._try, self._freeze):
-            each.setStyleSheet("font-size: 12px; padding: 5px 7px")
             actions.addWidget(each)
         actions.addStretch()
         body = QHBoxLayout()
@@ -47,6 +48,11 @@ class Inspector(QFrame):
         column.setSpacing(3)
         column.addLayout(head)
         column.addLayout(body, 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        scale = card_scale(self)
+        self._title.setStyleSheet(f"font-size: {round(14 * scale)}px")
+        self._actions.setStyleSheet(f"QPushButton {{ font-size: {round(12 * scale)}px; padding: 5px 7px }}")
 
     @property
     def filter(self) -> Pair | None:
@@ -81,7 +87,7 @@ class Inspector(QFrame):
             self._training.set(off=tuple(sorted({*self._training.view.off} ^ {own})))
 
     def try_on_photo(self) -> None:
-        own, insight, session = self.filter, self._analysis.insight, self._training.session
+        own, insight, session = self.filter, self._analysis.intact, self._training.session
         if own and insight:
             session.edit(lambda document: filter_on_photo(document, insight, *own))
             session.workspace_wanted.emit("convolve")

@@ -16,7 +16,7 @@ from convscope.figures.network.overview import NetworkFigure, card_in
 from convscope.figures.stepper import draw_message
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_view import FigureView, card_scale
 from convscope_core.arrays import Array
 from convscope_core.training.excerpts import can_step
 from convscope_core.training.insight import Patch
@@ -118,7 +118,7 @@ class NetworkView(FigureView):
 
 
 class _Panel(FigureView):
-    """A small figure, which stays at its own scale."""
+    """A small figure on a card."""
 
     natural_size = QSizeF(80, 80)
 
@@ -130,11 +130,11 @@ class _Panel(FigureView):
 
     @property
     def scale(self) -> float:
-        return 1
+        return card_scale(self)
 
     @property
     def area(self) -> QRectF:
-        return QRectF(self.rect())
+        return QRectF(QPointF(), self.figure_size)
 
 
 class Gallery(_Panel):
@@ -149,6 +149,11 @@ class Gallery(_Panel):
         analysis.looked.connect(lambda: training.playing or self.update())
         training.changed.connect(self._follow_probe)
         training.run_changed.connect(lambda: self.list_cell(None))
+
+    @property
+    def scale(self) -> float:
+        """It stands in the sidebar, which does not grow."""
+        return 1
 
     @property
     def listed(self) -> Array:
@@ -192,7 +197,7 @@ class Gallery(_Panel):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         for rect, image in zip(panels.gallery_rects(self.area), self.listed[self._top :], strict=False):
-            if rect.contains(event.position()):
+            if rect.contains(self.point(event)):
                 self._training.set(probe=int(image), picture=None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -222,7 +227,7 @@ class Confusion(_Panel):
 
     def _cell_at(self, event: QMouseEvent) -> Pair | None:
         findings = self._analysis.findings
-        return panels.confusion_cell(self.area, findings.shown.classes, event.position()) if findings else None
+        return panels.confusion_cell(self.area, findings.shown.classes, self.point(event)) if findings else None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (cell := self._cell_at(event)) != self._hover:
@@ -257,9 +262,10 @@ class InspectorView(_Panel):
 
     def draw(self, canvas: Canvas) -> None:
         canvas.box(self.area, canvas.theme.card)
-        if (frame := network_frame(self._training, self._analysis)) and frame.view.selected:
-            panels.draw_inspector(canvas, self.area, frame, self._patches)
+        frame, intact = network_frame(self._training, self._analysis), self._analysis.intact
+        if frame and intact and frame.view.selected:
+            panels.draw_inspector(canvas, self.area, frame, intact.parameters, self._patches)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if (place := panels.patch_at(self.area, event.position())) is not None and place < len(self._patches):
+        if (place := panels.patch_at(self.area, self.point(event))) is not None and place < len(self._patches):
             self._training.set(probe=self._patches[place].image, picture=None)

@@ -1,6 +1,7 @@
 """The Network workspace: a small CNN, trained live and opened up."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -176,18 +177,23 @@ class NetworkWorkspace(Workspace):
         self.training.show_view(view)
 
     def paste(self, clipboard: QMimeData) -> bool:
-        if taken := clipboard.hasImage() or bool(
-            (path := local_file(clipboard)) and path.suffix.lower() in IMAGE_SUFFIXES
-        ):
+        if path := local_file(clipboard):
+            return self.take_file(path)
+        if clipboard.hasImage():
             self.probe.paste(clipboard)
-        return taken
+        return clipboard.hasImage()
 
     def take_drop(self, data: QMimeData) -> bool:
-        path = local_file(data)
-        if path and (path.is_dir() or path.suffix.lower() in DATA_SUFFIXES):
-            self.controls.load(path)
-            return True
         return self.paste(data)
+
+    def take_file(self, path: Path) -> bool:
+        if path.is_dir() or path.name.lower().endswith(DATA_SUFFIXES):
+            self.controls.load(path)
+        elif path.suffix.lower() in IMAGE_SUFFIXES:
+            self.probe.open(path)
+        else:
+            return False
+        return True
 
     def escape(self) -> None:
         self.training.set(selected=None, enlarged=None)

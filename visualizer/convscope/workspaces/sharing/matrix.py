@@ -52,7 +52,7 @@ class MatrixView(FigureView):
 
     def draw(self, canvas: Canvas) -> None:
         if places := self.places:
-            draw_matrix(canvas, places, self._stepper.position[:2], self.pointed)
+            draw_matrix(canvas, places, self._stepper.position[:2], self._stepper.window_at, self.pointed)
             return
         area, trace = QRectF(QPointF(), self.figure_size), self._stepper.trace
         canvas.box(area, canvas.theme.page)
