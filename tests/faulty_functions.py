@@ -172,3 +172,18 @@ def row_counter_for_both_corners(x, f):
 @faulty("consecutive cells", op="avg_pool2d")
 def reshaped_into_runs(x, size):
     return x.reshape(x.shape[0] // size, x.shape[1] // size, size, size).mean(axis=(2, 3))
+
+
+@faulty("rescaled to run from 0 to 255")
+def stretched_for_display(x, k):
+    out = signal.correlate2d(x, k, "valid")
+    return (out - out.min()) / (out.max() - out.min()) * 255
+
+
+@faulty("started from np.ones")
+def accumulates_onto_ones(x, k):
+    h, w = np.subtract(x.shape, k.shape) + 1
+    out = np.ones((h, w))
+    for u, v in np.ndindex(k.shape):
+        out += x[u : u + h, v : v + w] * k[u, v]
+    return out

@@ -24,6 +24,7 @@ HINTS = {
 }
 SHORT_WINDOW = f"a window is smaller than the kernel: its slice should end at start + f, or else {OFF_THE_EDGE}"
 LONG_WINDOW = "a window is larger than the kernel. Its slice should run from start to start + f."
+PADDED_CHANNELS = " And np.pad with one number pads every axis: give (0, 0) for images and channels."
 
 
 def hint_for(error: BaseException | None, kernel_shape: tuple[int, ...]) -> str | None:
@@ -39,7 +40,8 @@ def _window_hint(text: str, kernel_shape: tuple[int, ...]) -> str | None:
     for window, weights in (shapes, shapes[::-1]) if shapes else ():
         is_weights = len(weights) > 1 and sorted(weights) in map(sorted, _slices_of(kernel_shape))
         if is_weights and len(window) == len(weights) and math.prod(window) != math.prod(weights):
-            return SHORT_WINDOW if math.prod(window) < math.prod(weights) else LONG_WINDOW
+            short = math.prod(window) < math.prod(weights)
+            return SHORT_WINDOW if short else LONG_WINDOW + PADDED_CHANNELS * (len(weights) > 2)
     return None
 
 

@@ -14,8 +14,7 @@ from convscope_core.errors import InputError
 
 LAYOUT_MISTAKES = {"channels summed", "channels not summed", "channels last"}
 """These also describe a right function that was given a layout it was not written for."""
-RAISED, RAN, SLIPPED, SHAPED, EXPLAINED, RIGHT = range(6)
-"""How well a layout fits. A usual exception says more for it than an answer of the wrong shape does."""
+RAISED, RAN, SHAPED, EXPLAINED, RIGHT = range(5)
 
 
 @dataclass
@@ -65,6 +64,9 @@ class Ladder:
             return [simplest]
         families = [list(group) for _, group in itertools.groupby(trials, lambda trial: trial.form.ranks)]
         bests = [next((t for t in family if t.passed), None) or max(family, key=_fit) for family in families]
+        if simplest.hint and max(map(_fit, trials)) < SHAPED:
+            # It got as far as a usual slip. Where that does not raise, it broadcasts by accident.
+            return [simplest]
         if not any(trial.passed for trial in bests):
             return [max(trials, key=lambda trial: (_fit(trial), trial.progress))]
         # Code that never asks how many axes it has takes other layouts only by accident.
@@ -153,10 +155,8 @@ class Ladder:
 
 
 def _fit(trial: Trial) -> int:
-    if trial.error:
-        return SLIPPED if trial.hint else RAISED
-    if trial.passed:
-        return RIGHT
+    if trial.error or trial.passed:
+        return RAISED if trial.error else RIGHT
     if trial.mistakes - LAYOUT_MISTAKES and (trial.well_shaped or not trial.mistakes & LAYOUT_MISTAKES):
         return EXPLAINED
     return SHAPED if trial.well_shaped else RAN

@@ -32,6 +32,10 @@ MISTAKES: tuple[M, ...] = (
     *(M("clipped", FORWARD, "Values are clipped to the 8-bit range, 0 to 255. Keep floats, and clip only to show a picture.",
         cells=lambda v, r, whole=whole: whole(np.clip(v, 0, 255)), when=lambda r: r.quantity != "max" or r.x.max() > 255)  # type: ignore[misc]
       for whole in (np.asarray, np.trunc, np.round)),
+    *(M("stretched", "conv", f"The result is rescaled to run from 0 to {top}. Return the sums as they are, and rescale only to show a picture.",
+        cells=lambda v, r, top=top, whole=whole: whole((v - v.min()) / np.ptp(v) * top))  # type: ignore[misc]
+      for top, whole in ((1, np.asarray), (255, np.asarray), (255, np.trunc))),
+    M("starts at one", "conv dx dk", "Every sum is 1 too high, as if it started from np.ones. Start from np.zeros.", cells=lambda v, r: v + 1),
     M("absolute", "conv", "Signs are dropped (an absolute value). Return the sums as they are.", cells=lambda v, r: np.abs(v)),
     *(M("running total", "conv avg", "The running sum is not reset between windows, so each output includes those before it. Set it to 0 for each output.",
         undo=undo, when=lambda r: r.x.size < 1_000_000)
