@@ -1,6 +1,5 @@
 """How a document is being looked at. None of this changes a number, and none of it is undone."""
 
-import math
 from typing import Literal
 
 import msgspec
@@ -53,8 +52,8 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         fractions = (self.speed, *self.centre)
-        if not (1 <= self.zoom < math.inf and all(0 <= value <= 1 for value in fractions)):
-            raise InputError("A view's zoom is at least 1, and its speed and centre are from 0 to 1.")
+        if not (1 <= self.zoom <= 1e12 and all(0 <= value <= 1 for value in fractions)):
+            raise InputError("A view's zoom is from 1 to 1e12, and its speed and centre are from 0 to 1.")
 
 
 class LearnView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

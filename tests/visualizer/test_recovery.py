@@ -17,7 +17,6 @@ def kept(window, tmp_path):
 
 def leave_empty_lock(path):
     path.with_suffix(".lock").touch()
-    os.utime(path.with_suffix(".lock"), (1, 1))
 
 
 def test_a_damaged_lock_hides_no_work_and_an_old_one_that_is_held_still_counts(window, kept):
@@ -25,6 +24,19 @@ def test_a_damaged_lock_hides_no_work_and_an_old_one_that_is_held_still_counts(w
     (orphan := kept.with_stem("crashed")).write_bytes(kept.read_bytes())
     leave_empty_lock(orphan)
     assert window.filing.recovery.orphans() == [orphan]
+
+
+def test_work_is_found_when_nothing_can_be_written(window, kept):
+    resource = pytest.importorskip("resource")
+    (orphan := kept.with_stem("crashed")).write_bytes(kept.read_bytes())
+    leave_empty_lock(orphan)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
+    try:
+        found = window.filing.recovery.orphans()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert found == [orphan]
 
 
 def test_locks_without_a_copy_do_not_pile_up(window, kept):

@@ -28,8 +28,9 @@ _TABLE_ROW = re.compile(r"\n[ \t,;]*[-+]?\.?\d")
 
 def check_text_size(byte_count: int) -> None:
     if byte_count > MAX_TEXT_BYTES:
+        megabytes = max(byte_count, MAX_TEXT_BYTES + 10**5) / 10**6  # Never rounded down to the limit itself.
         raise InputError(
-            f"The text is {byte_count / 10**6:,.1f} MB; the limit is {MAX_TEXT_BYTES // 10**6} MB. Save it as .npy."
+            f"The text is {megabytes:,.1f} MB; the limit is {MAX_TEXT_BYTES // 10**6} MB. Save it as .npy."
         )
 
 

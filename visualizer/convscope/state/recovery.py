@@ -22,12 +22,15 @@ WRITING_SHARE = 0.02
 
 
 def _lock(path: Path) -> QLockFile | None:
-    """A copy is locked for as long as the process that keeps it lives.
-
-    Qt takes over a lock whose process has gone, or a damaged one that is old, but never one that is still held open.
-    """
+    """A copy is locked for as long as the process that keeps it lives."""
     lock = QLockFile(str(path.with_suffix(".lock")))
     return lock if lock.tryLock(0) else None
+
+
+def _clear_lock(path: Path) -> bool:
+    """Say whether a copy is free. Qt cannot remove a lock that is held open, and removing one works on a full disk."""
+    lock = path.with_suffix(".lock")
+    return QLockFile(str(lock)).removeStaleLockFile() or not lock.exists()
 
 
 class Recovery(QObject):
@@ -49,7 +52,7 @@ class Recovery(QObject):
         """List the copies that no running window keeps, the newest first."""
         with suppress(OSError):
             copies = sorted(self._folder.glob(f"*{SUFFIX}"), key=lambda path: -path.stat().st_mtime)
-            return [path for path in copies if path != self._path and _lock(path)]
+            return [path for path in copies if path != self._path and _clear_lock(path)]
         return []
 
     def delete_orphan(self, path: Path) -> None:
@@ -72,7 +75,7 @@ class Recovery(QObject):
             with writing(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
                 for left in self._folder.glob("*.lock"):
-                    _lock(left)  # Taking a dead window's lock and letting go of it removes the file.
+                    _clear_lock(left)
         except InputError as error:
             self._warn(error)
             return

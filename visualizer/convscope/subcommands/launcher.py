@@ -17,7 +17,7 @@ Name=Convscope
 Comment=See how convolution works
 Exec="{python}" -P -m convscope %f
 Icon={icon}
-Categories=Education;Science;Math;
+Categories=Education;Math;
 StartupWMClass=convscope
 """
 

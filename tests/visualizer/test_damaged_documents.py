@@ -1,0 +1,36 @@
+"""The sample document has every kind of field. However it is spoilt, it is refused or it paints."""
+
+import random
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from convscope import InputError
+from convscope_core.files.projects import open_project
+from convscope_core.view import WorkspaceKey
+from networks import rewrite, spoil
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "format-1.convscope"
+
+
+@pytest.mark.parametrize("scene", [None, 0, 1], ids=["the document", "a lesson's step", "a model"])
+def test_a_spoilt_scene_is_refused_or_paints(window, tmp_path, scene):
+    chance, opened = random.Random(0), []
+
+    def change(root):
+        steps = root["project"]["document"].pop("lesson")["steps"]
+        if scene is not None:
+            root["project"] = {key: steps[scene][key] for key in ("document", "views", "run")}
+        spoil(root, chance)
+
+    for _ in range(40):
+        rewrite(SAMPLE, tmp_path / "bad.convscope", change)
+        with suppress(InputError):
+            opened.append(open_project(tmp_path / "bad.convscope"))
+    assert 0 < len(opened) < 40
+    for project, key in zip(opened, get_args(WorkspaceKey), strict=False):
+        window.workspaces.open(project)
+        window.workspaces.switch_to(key)
+        assert not window.grab().isNull()
