@@ -52,10 +52,11 @@ def test_the_header_and_the_transport_fit_a_small_screen(user, page):
     assert not any(place.intersects(other) for count, place in enumerate(places) for other in places[:count])
 
 
-def test_the_curves_titles_grow_with_the_window(user):
+def test_the_controls_and_the_curves_titles_grow_with_the_window(user):
     user.click("Network")
-    title = user.workspace.loss.title
-    assert title.font().pixelSize() == 14
-    user.window.resize(1920, 1080)
-    QApplication.processEvents()
-    assert title.font().pixelSize() == 21
+    seen = []
+    for size in ((1280, 720), (1920, 1080), (1280, 720)):
+        user.window.resize(*size)
+        play, rate = user.control("Play or pause"), user.control("Learning rate")
+        seen.append((play.width(), rate.font().pixelSize(), user.workspace.loss.title.font().pixelSize()))
+    assert seen == [(38, 13, 14), (46, 16, 21), (38, 13, 14)]

@@ -20,6 +20,7 @@ from convscope.widgets.shortcut_sheet import ShortcutSheet
 from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import Toast
 from convscope.widgets.visit_bar import VisitBar
+from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.registry import TITLES, Workspaces, tab_of
 
@@ -67,8 +68,8 @@ class MainWindow(QWidget):
     def _make_header(self) -> QFrame:
         header = QFrame()
         header.setObjectName("tabs")
-        header.setFixedHeight(50)
-        self._brand.setFixedWidth(SIDEBAR_WIDTH + 2)
+        fix_size(header, height=50)
+        fix_size(self._brand, SIDEBAR_WIDTH + 2)
         row = QHBoxLayout(header)
         row.setContentsMargins(16, 0, 18, 1)
         row.setSpacing(0)
@@ -146,6 +147,9 @@ class MainWindow(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._brand.setVisible(self.width() >= BRANDED_WIDTH)
+        if (zoom := zoom_for(self.size())) != current_zoom():
+            set_zoom(zoom)
+            apply_theme(current_theme())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         data = event.mimeData()

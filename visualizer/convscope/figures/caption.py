@@ -9,11 +9,16 @@ from PySide6.QtSvg import QSvgRenderer
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
+from convscope_core.document import Lesson
 
 # As in Pandoc, so that "$5 or $6" stays text.
 _FORMULA = re.compile(r"\$(?!\s)([^$\n]{1,300}?)(?<!\s)\$(?!\d)")
 LINE_HEIGHT = 1.42
 MARGIN = 20
+
+
+def place_in(lesson: Lesson, number: int) -> str:
+    return f"{lesson.title} · " * bool(lesson.title) + f"{number} of {len(lesson.steps)}"
 
 
 @dataclass(frozen=True)

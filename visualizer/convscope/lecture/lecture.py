@@ -17,6 +17,7 @@ from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
 from convscope.widgets.controls import Well, button
 from convscope.widgets.figure_view import FigureView
+from convscope.widgets.zoom import fix_size
 from convscope.workspaces.registry import Workspaces
 from convscope_core.document import Lesson
 from convscope_core.lessons import catalogue, shipped_lesson
@@ -43,7 +44,7 @@ class Lecture(QObject):
     def _lay_out_band(self) -> None:
         player = self.player
         self._buttons.setObjectName("header")
-        self._buttons.setFixedWidth(170)
+        fix_size(self._buttons, 170)
         column = QVBoxLayout(self._buttons)
         column.setContentsMargins(0, 8, 18, 8)
         column.setSpacing(4)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from convscope.figures.caption import Caption
+from convscope.figures.caption import Caption, place_in
 from convscope.workspaces.registry import Workspaces
 from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core.document import Lesson, Step
@@ -31,7 +31,7 @@ class LessonPlayer(QObject):
         if not (self.lesson and (step := self.step)):
             return None
         text = step.caption if self._unanswered else f"{step.caption} {step.answer}".strip()
-        return Caption(step.title, text, f"{self.lesson.title} · {self.index + 1} of {len(self.lesson.steps)}")
+        return Caption(step.title, text, place_in(self.lesson, self.index + 1))
 
     def start(self, lesson: Lesson, index: int = 0) -> None:
         self.lesson = lesson

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from convscope.figures.canvas import Canvas, colour
 from convscope.widgets.form import SIDEBAR_WIDTH
 from convscope.widgets.style import current_theme
+from convscope.widgets.zoom import zoomed
 
 EDGE = 3
 HALO = 34
@@ -87,7 +88,7 @@ class Presenter(QObject):
         self._halo.raise_()
         to_bottom = self._window.height() - point.y()
         at_edge = point.x() <= EDGE or to_bottom <= EDGE
-        near = point.x() < SIDEBAR_WIDTH + 60 or to_bottom < 100 or point.y() < 100
+        near = point.x() < zoomed(SIDEBAR_WIDTH + 60) or min(to_bottom, point.y()) < zoomed(100)
         busy = dragging or self._pinned or QApplication.activePopupWidget()
         if not busy and (wanted := at_edge or (self.shows_controls and near)) != self.shows_controls:
             self.shows_controls = wanted

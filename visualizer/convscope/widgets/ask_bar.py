@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLineEdit
 
 from convscope.state.stepper import Stepper
 from convscope.widgets.controls import button, describe, label
+from convscope.widgets.zoom import fix_size
 from convscope_core.quiz import question, verdict
 from convscope_core.view import Ask
 
@@ -15,7 +16,7 @@ class AskBar(QFrame):
         self._stepper = stepper
         self.text, self.guess = label(style="large"), QLineEdit()
         self.text.setMinimumWidth(100)
-        self.guess.setFixedWidth(170)
+        fix_size(self.guess, 170)
         self.guess.setPlaceholderText("The room's guess")
         describe(self.guess, "Guess", "Type a guess, and press Enter to reveal the answer")
         self.guess.returnPressed.connect(self.reveal)
@@ -24,7 +25,7 @@ class AskBar(QFrame):
         row.setContentsMargins(20, 5, 18, 5)
         for widget in (self.text, self.guess, self._reveal):
             row.addWidget(widget, int(widget is self.text))
-        self.setFixedHeight(46)
+        fix_size(self, height=46)
         self._judged: object = None
         self.hide()
         stepper.changed.connect(self._refresh)

@@ -7,7 +7,7 @@ import html
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -26,6 +26,7 @@ from PySide6.QtWidgets import (
 
 from convscope.figures.canvas import Canvas
 from convscope.widgets.style import current_theme
+from convscope.widgets.zoom import current_zoom, fix_size, zoomed
 
 Key = Qt.Key
 ARROWS = {Key.Key_Left: (0, -1), Key.Key_Right: (0, 1), Key.Key_Up: (-1, 0), Key.Key_Down: (1, 0)}
@@ -141,7 +142,8 @@ class Choice(QComboBox):
         with QPainter(self) as painter:
             canvas, tip = Canvas(painter, theme), QPointF(self.width() - 15, rect.center().y() + 2.5)
             canvas.box(rect, theme.card, theme.accent if self.hasFocus() else theme.line, 7)
-            canvas.text(11, rect.center().y(), self.currentText() or self.placeholderText(), room=self.width() - 36)
+            text = self.currentText() or self.placeholderText()
+            canvas.text(11, rect.center().y(), text, zoomed(13), room=self.width() - 36)
             canvas.polyline([tip + QPointF(-4, -4), tip, tip + QPointF(4, -4)], theme.muted, 1.6)
 
 
@@ -154,7 +156,7 @@ class Spinner(QFrame):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         self.setObjectName("spinner")
-        self.setFixedSize(122, 28)
+        fix_size(self, 122, 28)
         self._shown = ""
         self.field = QLineEdit(alignment=Qt.AlignmentFlag.AlignCenter)
         describe(self.field, name, tip)
@@ -169,7 +171,7 @@ class Spinner(QFrame):
 
     def _nudger(self, sign: str, name: str, by: int) -> QPushButton:
         made = button(sign, f"{'Raise' if by > 0 else 'Lower'} {name.lower()}", lambda: self.nudged.emit(by))
-        made.setFixedSize(24, 26)
+        fix_size(made, 24, 26)
         made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         made.setAutoRepeat(True)
         return made
@@ -218,12 +220,13 @@ class Switch(QAbstractButton):
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         self.setCheckable(True)
-        self.setFixedSize(QSize(38, 24))
+        fix_size(self, 38, 24)
         describe(self, name, tip, [Key.Key_Space])
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme, track = current_theme(), QRectF(3, 3, 32, 18)
         with QPainter(self) as painter:
+            painter.scale(current_zoom(), current_zoom())
             canvas = Canvas(painter, theme)
             canvas.box(track, theme.accent if self.isChecked() else theme.faint, radius=9)
             canvas.dot(QPointF(26 if self.isChecked() else 12, 12), 7, theme.card)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 from convscope.figures.canvas import Canvas
 from convscope.widgets.controls import describe
 from convscope.widgets.style import current_theme
+from convscope.widgets.zoom import current_zoom, fix_size, zoomed
 from convscope_core.arrays import Array
 
 STROKE = 14
@@ -18,7 +19,7 @@ class DrawingPad(QWidget):
 
     def __init__(self, width: int, height: int) -> None:
         super().__init__()
-        self.setFixedSize(width, height)
+        fix_size(self, width, height)
         self.setCursor(Qt.CursorShape.CrossCursor)
         describe(self, "Drawing pad", "Draw with the left button; the right button clears")
         self._paper = QImage(width, height, QImage.Format.Format_Grayscale8)
@@ -40,16 +41,17 @@ class DrawingPad(QWidget):
         if event.button() == Qt.MouseButton.RightButton:
             self.clear()
         else:
-            self._last = event.position() + QPointF(0.1, 0)
+            self._last = event.position() / current_zoom() + QPointF(0.1, 0)
             self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = event.position() / current_zoom()
         if self._last is not None:
             with QPainter(self._paper) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(QPen(Qt.GlobalColor.black, STROKE, c=Qt.PenCapStyle.RoundCap))
-                painter.drawLine(self._last, event.position())
-            self._last = event.position()
+                painter.drawLine(self._last, point)
+            self._last = point
             self.update()
             self.drawn.emit()
 
@@ -59,4 +61,4 @@ class DrawingPad(QWidget):
             painter.drawImage(rect, self._paper)
             canvas.box(rect.adjusted(0.5, 0.5, -0.5, -0.5), None, canvas.theme.faint, dashed=True)
             if self._last is None:
-                canvas.text(rect.center().x(), rect.center().y(), "Draw here", 14, "#596379", align="centre")
+                canvas.text(rect.center().x(), rect.center().y(), "Draw here", zoomed(14), "#596379", align="centre")

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout
 
 from convscope.state.session import Session
 from convscope.widgets.controls import Choice, Fold, Segments, Spinner, Switch, Well, label
+from convscope.widgets.zoom import fix_size
 from convscope_core.errors import InputError
 from convscope_core.files.matrices import parse_number
 from convscope_core.numbers import number_text
@@ -49,7 +50,7 @@ class Form(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setObjectName("sidebar")
-        self.setFixedWidth(SIDEBAR_WIDTH)
+        fix_size(self, SIDEBAR_WIDTH)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.session = session
         content = QWidget()
@@ -59,7 +60,7 @@ class Form(QScrollArea):
         outer.setAlignment(Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft)
         self._column = _Column()
         # A fixed width, so that nothing shifts when the scroll bar appears.
-        self._column.setFixedWidth(SIDEBAR_WIDTH - 32)
+        fix_size(self._column, SIDEBAR_WIDTH - 32)
         outer.addWidget(self._column)
         self.setWidget(content)
         session.changed.connect(self.refresh)
@@ -145,7 +146,7 @@ class Form(QScrollArea):
         choice = Choice(name, tip)
         choice.chosen.connect(self._writing(write))
         if titled:
-            choice.setFixedWidth(150)
+            fix_size(choice, 150)
 
         def update() -> None:
             choice.offer(groups())

@@ -1,9 +1,12 @@
 """The theme, applied to widgets. Qt's own dark mode does nothing on some platforms, so the palette is ours."""
 
+import re
+
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
 from convscope.figures.theme import LIGHT, Theme, font
+from convscope.widgets.zoom import zoomed
 
 _SHEET = """
 MainWindow, QDialog {{ background: {page}; }}
@@ -98,6 +101,7 @@ QToolTip {{ background: {ink}; color: {card}; border: none; padding: 5px 7px; }}
 #toast[error="true"] {{ border-left-color: {danger}; }}
 #toast QLabel {{ font-size: 14px; }}
 """
+_GROWING = re.compile(r"(font-size|min-height|min-width): (\d+)px")
 
 _current = LIGHT
 
@@ -123,6 +127,6 @@ def apply_theme(theme: Theme) -> None:
             palette.setColor(each, QColor(name))
     # Replacing a sheet restyles each widget once for every ancestor that it has. Starting from none does not.
     app.setStyleSheet("")
-    app.setFont(font(13))
+    app.setFont(font(zoomed(13)))
     app.setPalette(palette)
-    app.setStyleSheet(_SHEET.format(**vars(theme)))
+    app.setStyleSheet(_GROWING.sub(lambda size: f"{size[1]}: {zoomed(int(size[2]))}px", _SHEET.format(**vars(theme))))

@@ -9,6 +9,7 @@ from convscope.figures.theme import text_width
 from convscope.state.session import Notice
 from convscope.widgets.controls import button, label
 from convscope.widgets.form import SIDEBAR_WIDTH
+from convscope.widgets.zoom import zoomed
 
 TOP = 58
 MOST_BUTTONS = 3
@@ -81,11 +82,12 @@ class Toast(QFrame):
         return answer
 
     def _place(self) -> None:
-        room = self._host.width() - SIDEBAR_WIDTH  # A message often points to a control, so it covers none.
+        left = zoomed(SIDEBAR_WIDTH)
+        room = self._host.width() - left  # A message often points to a control, so it covers none.
         buttons = sum(each.sizeHint().width() + 6 for each in self._buttons)
-        width = min(min(round(text_width(self.text.text(), 14)), 620) + buttons + 50, room - 40)
+        width = min(min(round(text_width(self.text.text(), zoomed(14))), zoomed(620)) + buttons + 50, room - 40)
         self.setFixedSize(width, max(self._row.totalHeightForWidth(width), 50))
-        self.move(SIDEBAR_WIDTH + (room - width) // 2, TOP)
+        self.move(left + (room - width) // 2, zoomed(TOP))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():

@@ -10,7 +10,9 @@ from convscope.figures.canvas import Canvas, colour
 from convscope.state.player import Player
 from convscope.widgets.controls import Segments, Slider, describe, label
 from convscope.widgets.style import current_theme
+from convscope.widgets.zoom import current_zoom, fix_size
 
+BUTTON_SIDE = 38
 ROOMY_WIDTH = 900
 """A narrower bar leaves the speed to the keys and the menu."""
 
@@ -41,14 +43,15 @@ class _GlyphButton(QAbstractButton):
     def __init__(self, glyph: str, name: str, key: str, run: Callable[[], object]) -> None:
         super().__init__()
         self.glyph = glyph
-        self.setFixedSize(38, 38)
+        fix_size(self, BUTTON_SIDE, BUTTON_SIDE)
         self.setAutoRepeat(glyph in ("back", "forward"))
         describe(self, name, f"{name} ({key})", [Qt.Key.Key_Space])
         self.clicked.connect(lambda: run())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, rect, is_main = current_theme(), QRectF(self.rect()), self.glyph in ("play", "pause")
+        theme, rect, is_main = current_theme(), QRectF(0, 0, BUTTON_SIDE, BUTTON_SIDE), self.glyph in ("play", "pause")
         with QPainter(self) as painter:
+            painter.scale(current_zoom(), current_zoom())
             canvas = Canvas(painter, theme)
             if is_main:
                 canvas.dot(rect.center(), 18, theme.accent, theme.ink if self.hasFocus() else None, 2)
@@ -68,7 +71,7 @@ class Transport(QFrame):
     def __init__(self, player: Player) -> None:
         super().__init__()
         self.setObjectName("transport")
-        self.setFixedHeight(58)
+        fix_size(self, height=58)
         self.setMinimumWidth(640)
         self._player = player
         self._play = _GlyphButton("play", "Play or pause", "Space", player.toggle)
@@ -82,7 +85,7 @@ class Transport(QFrame):
         self._status = label(style="muted")
         self._speed = Slider("Speed", "Speed")
         self._speed.setObjectName("quiet")
-        self._speed.setFixedWidth(88)
+        fix_size(self._speed, 88)
         self._speed.slid.connect(player.set_speed)
         self._pace = QWidget()
         pace = QHBoxLayout(self._pace)
@@ -114,8 +117,8 @@ class Transport(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         roomy = self.width() >= ROOMY_WIDTH
         self._pace.setVisible(roomy)
-        self._units.setFixedWidth((70 if roomy else 60) * len(self._player.units))
-        self._status.setFixedWidth(196 if roomy else 160)
+        fix_size(self._units, (70 if roomy else 60) * len(self._player.units))
+        fix_size(self._status, 196 if roomy else 160)
 
     def _refresh(self) -> None:
         player = self._player

@@ -14,6 +14,7 @@ from convscope.state.training import Training
 from convscope.widgets.controls import Key, button, describe
 from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save
 from convscope.widgets.form import Form
+from convscope.widgets.zoom import fix_size
 from convscope_core.errors import InputError
 from convscope_core.files.loading import read_text
 from convscope_core.files.matrices import parse_number
@@ -91,7 +92,7 @@ class ModelControls(QObject):
 
     def _add_text(self, name: str, tip: str, read: Callable[[], str], write: Callable[[str], object]) -> None:
         field = QLineEdit(maxLength=1_000_000)
-        field.setFixedWidth(150)
+        fix_size(field, 150)
         describe(field, name, tip, (Key.Key_Return, Key.Key_Enter))
         field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 

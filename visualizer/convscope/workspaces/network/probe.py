@@ -18,6 +18,8 @@ from convscope_core.errors import InputError
 from convscope_core.files.loading import IMAGE_SUFFIXES, Loaded, read
 from convscope_core.training.pictures import prepare_picture
 
+PAD_HEIGHT = 154
+
 
 class ProbeControls:
     def __init__(self, form: Form, training: Training, analysis: Analysis, opener: Opener) -> None:
@@ -29,7 +31,7 @@ class ProbeControls:
         self._shows_original = False
         self.gallery = Gallery(training, analysis, SIDEBAR_WIDTH - 32)
         self.confusion = Confusion(training, analysis, self.gallery, form.refresh)
-        self._pad = DrawingPad(self.gallery.width(), self.gallery.height() - 32)
+        self._pad = DrawingPad(SIDEBAR_WIDTH - 32, PAD_HEIGHT)
         self._pad.drawn.connect(lambda: self._show("drawing", self._pad.pixels))
         training.run_changed.connect(self._prepare_again)
 

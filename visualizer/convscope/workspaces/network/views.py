@@ -17,6 +17,7 @@ from convscope.figures.stepper import draw_message
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.figure_view import FigureView, card_scale
+from convscope.widgets.zoom import current_zoom, fix_size
 from convscope_core.arrays import Array
 from convscope_core.training.excerpts import can_step
 from convscope_core.training.insight import Patch
@@ -142,7 +143,7 @@ class Gallery(_Panel):
 
     def __init__(self, training: Training, analysis: Analysis, width: int) -> None:
         super().__init__("Test images", training, analysis)
-        self.setFixedSize(width, round(width * panels.GALLERY_ROWS / panels.GALLERY_COLUMNS))
+        fix_size(self, width, round(width * panels.GALLERY_ROWS / panels.GALLERY_COLUMNS))
         self.setToolTip("Click a test image (Up, Down), or scroll for more. A cross marks a wrong prediction.")
         self.cell: Pair | None = None
         self._top, self._probe = 0, -1
@@ -152,8 +153,8 @@ class Gallery(_Panel):
 
     @property
     def scale(self) -> float:
-        """It stands in the sidebar, which does not grow."""
-        return 1
+        """It stands in the sidebar, and grows with that."""
+        return current_zoom()
 
     @property
     def listed(self) -> Array:
