@@ -75,8 +75,8 @@ class User:
     def drop(self, path):
         data, point = QMimeData(), QPointF(self.window.rect().center())
         data.setUrls([QUrl.fromLocalFile(str(path))])
-        for kind in (QDragEnterEvent, QDropEvent):
-            QApplication.sendEvent(self.window, kind(point, Qt.DropAction.CopyAction, data, LEFT, PLAIN))
+        for kind, at in ((QDragEnterEvent, point.toPoint()), (QDropEvent, point)):
+            QApplication.sendEvent(self.window, kind(at, Qt.DropAction.CopyAction, data, LEFT, PLAIN))
 
     # The stepper's figure
 

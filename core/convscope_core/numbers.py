@@ -20,7 +20,7 @@ def noise_floor(dtype: DTypeLike, magnitude: float) -> float:
 def denoised(values: ArrayLike, noise: float) -> Array:
     """Drop the decimals that are only noise. Whole numbers are never changed."""
     exact = np.asarray(values, np.float64)
-    if noise < 1e-290:
+    if not 1e-290 <= noise < math.inf:
         return exact
     with np.errstate(over="ignore", invalid="ignore"):
         decimals = max(0, math.floor(-math.log10(2 * noise)))

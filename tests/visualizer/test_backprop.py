@@ -63,6 +63,15 @@ def test_nudging_explains_a_kink(student):
     assert student.reads("kink at zero")
 
 
+def test_nudging_survives_an_infinite_pixel(student):
+    student.press("Ctrl+1")
+    student.paste("1 2 3 4\n5 inf 7 8\n9 1 2 3\n4 5 6 7")
+    student.press("Ctrl+2")
+    student.click("Nudge")
+    assert np.isinf(student.document.source.values).any()
+    assert student.reads("backprop says")
+
+
 def test_a_filter_is_learned(student):
     student.click("Learn")
     student.press("End")

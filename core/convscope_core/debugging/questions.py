@@ -12,6 +12,7 @@ from convscope_core.arguments import as_array, as_images, as_padding, as_pair, o
 from convscope_core.arrays import Array
 from convscope_core.debugging.recipe import Quantity, Recipe
 from convscope_core.errors import InputError
+from convscope_core.limits import check_memory
 from convscope_core.numbers import noise_floor
 from convscope_core.window import Window
 
@@ -54,6 +55,8 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     maps_last = last and (pools or np.ndim(kernel) != 3)
     images = images.reshape((1,) * (4 - images.ndim) + images.shape)
     recipe = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
+    border = math.prod(axis.padded for axis in recipe.window.axes) - math.prod(recipe.window.input_shape)
+    check_memory(math.prod(recipe.x.shape[:2]) * border * 8, "Checking an answer with this much padding")
     if grad_output is not None:
         grad = as_images(grad_output, "hwc" if maps_last else "chw")
         recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))

@@ -92,7 +92,8 @@ def test_each_wrong_gradient_gets_its_cause():
 @pytest.mark.parametrize(
     ("options", "words"),
     [({"op": "conv"}, "op must be"), ({"strides": 2}, "no option strides"), ({"gradient": "bias"}, "is for"),
-     ({"op": "conv2d_backward"}, "needs grad_output"), ({"op": "conv2d_backward", "grad_output": RIGHT}, "say which")],
+     ({"op": "conv2d_backward"}, "needs grad_output"), ({"op": "conv2d_backward", "grad_output": RIGHT}, "say which"),
+     ({"padding": 10**6, "stride": 10**6}, "this much padding")],
 )  # fmt: skip
 def test_bad_input(options, words):
     with pytest.raises(InputError, match=words):

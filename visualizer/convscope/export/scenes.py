@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from convscope.export.formats import FORMATS
 from convscope.export.studio import Scene
-from convscope.figures.caption import Caption
+from convscope.figures.caption import Caption, place_in
 from convscope_core import edits
 from convscope_core.document import Lesson, Source, Step
 from convscope_core.errors import InputError
@@ -61,5 +61,5 @@ def _in_workspace(step: Step, workspace: WorkspaceKey | None) -> Step:
 
 
 def _caption(lesson: Lesson, number: int) -> Caption:
-    step, place = lesson.steps[number - 1], f"{lesson.title} · {number} of {len(lesson.steps)}"
+    step, place = lesson.steps[number - 1], place_in(lesson, number)
     return Caption(step.title, f"{step.caption} {step.answer}".strip(), place, CAPTION_TYPE)

@@ -264,6 +264,9 @@ def _reading(pane: Pane, row: int, column: int) -> str:
     return "a zero put between pixels" if inside else "padding"
 
 
+FIRST_LAUNCH = "On the first launch the engine is compiled for this computer, which takes up to half a minute."
+
+
 def draw_message(canvas: Canvas, card: QRectF, title: str, text: str) -> None:
     canvas.card(card)
     middle, width = card.center(), min(card.width() - 60, 560)

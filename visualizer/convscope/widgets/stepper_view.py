@@ -10,7 +10,7 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGest
 from convscope.figures.canvas import Canvas
 from convscope.figures.frame import Frame, Spot
 from convscope.figures.pane import Pane, frame_shape
-from convscope.figures.stepper import StepperFigure, draw_message
+from convscope.figures.stepper import FIRST_LAUNCH, StepperFigure, draw_message
 from convscope.figures.stepper_layout import Layout
 from convscope.state.debugger import Debugger
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
@@ -83,8 +83,7 @@ class StepperView(FigureView):
         if not self.figure:
             area = QRectF(QPointF(), self.figure_size)
             canvas.box(area, canvas.theme.page)
-            note = "On the first launch it is compiled for this computer, which takes a few seconds."
-            draw_message(canvas, area.adjusted(18, 14, -18, -14), "Starting the engine", note)
+            draw_message(canvas, area.adjusted(18, 14, -18, -14), "Starting the engine", FIRST_LAUNCH)
             return
         self.figure.paint(canvas)
         if self.tool and self._layout:

@@ -82,12 +82,15 @@ class Toast(QFrame):
         return answer
 
     def _place(self) -> None:
-        left = zoomed(SIDEBAR_WIDTH)
+        presenting = self._host.window().isFullScreen()
+        left = 0 if presenting else zoomed(SIDEBAR_WIDTH)
         room = self._host.width() - left  # A message often points to a control, so it covers none.
         buttons = sum(each.sizeHint().width() + 6 for each in self._buttons)
         width = min(min(round(text_width(self.text.text(), zoomed(14))), zoomed(620)) + buttons + 50, room - 40)
         self.setFixedSize(width, max(self._row.totalHeightForWidth(width), 50))
-        self.move(left + (room - width) // 2, zoomed(TOP))
+        # The hall is reading the caption, which is at the top.
+        top = self._host.height() - self.height() - zoomed(TOP) if presenting else zoomed(TOP)
+        self.move(left + (room - width) // 2, top)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():

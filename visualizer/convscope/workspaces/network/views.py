@@ -13,7 +13,7 @@ from convscope.figures.network import panels
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.layout import Cell
 from convscope.figures.network.overview import NetworkFigure, card_in
-from convscope.figures.stepper import draw_message
+from convscope.figures.stepper import FIRST_LAUNCH, draw_message
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.figure_view import FigureView, card_scale
@@ -73,9 +73,8 @@ class NetworkView(FigureView):
             return
         canvas.box(QRectF(QPointF(), self.figure_size), canvas.theme.page)
         problem = self._training.problem
-        draw_message(
-            canvas, card_in(self.figure_size), "This cannot work yet" if problem else "Building the network", problem
-        )
+        title = "This cannot work yet" if problem else "Building the network"
+        draw_message(canvas, card_in(self.figure_size), title, problem or FIRST_LAUNCH)
 
     def _class_at(self, figure: NetworkFigure, point: QPointF) -> int | None:
         return next((index for index, rect in figure.class_rows() if rect.contains(point)), None)
