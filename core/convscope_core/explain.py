@@ -1,5 +1,6 @@
 """The arithmetic behind one cell of a stage."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,7 @@ class Explanation:
     def sums_channels(self) -> bool:
         return len(self.result) < len(self.terms)
 
-    @property
+    @functools.cached_property
     def partial_sums(self) -> Array:
         with np.errstate(all="ignore"):
             return np.asarray(self.terms.sum(axis=(1, 2), dtype=np.float64))

@@ -48,7 +48,8 @@ class Field(ABC):
         """Return the cells at a few nearby indices, with zeros for NO_PIXEL."""
         real = (rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL)
         rows, columns = (np.where(at == NO_PIXEL, max(at.max(), 0), at) for at in (rows, columns))
-        return np.where(real, self._at(rows, columns), 0)
+        values = self._at(rows, columns)
+        return values if real.all() else np.where(real, values, 0)
 
     def _at(self, rows: Array, columns: Array) -> Array:
         top, left = rows.min(), columns.min()
@@ -145,7 +146,8 @@ class ArrayField(Field):
         return self.read(rows, columns)
 
     def _at(self, rows: Array, columns: Array) -> Array:
-        return self.values[:, rows[:, None], columns]
+        # A gradient's window is as large as the photo, and this is many times quicker than two index arrays.
+        return self.values[:, :, columns.min() : columns.max() + 1][:, rows].take(columns - columns.min(), axis=2)
 
     def whole(self) -> Array:
         return self.values

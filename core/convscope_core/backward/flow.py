@@ -101,7 +101,7 @@ class Flow:
         with np.errstate(all="ignore"):
             return np.asarray(self.y - self.given) if self.document.backprop.upstream == "target" else self.given
 
-    @property
+    @functools.cached_property
     def loss_terms(self) -> Array:
         """½ (Y − T)² for a target. Otherwise ∂L/∂Y · Y, the simplest loss that has the given gradient."""
         with np.errstate(all="ignore"):

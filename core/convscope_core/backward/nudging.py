@@ -31,7 +31,7 @@ class Nudge:
     analytic: float
     agrees: bool
     corner: Literal["kink", "tie"] | None
-    """What the nudge crosses, where the loss has no single slope."""
+    """If they disagree, what the nudge crosses: there the loss has no single slope."""
     curve: Array
     """(points, 2): a nudge and its change."""
 
@@ -79,13 +79,15 @@ class NudgeStage(Stage):
             curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
         rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
         agrees = math.isclose((up - down) / (2 * step), analytic, rel_tol=1e-4, abs_tol=rounding)
-        return Nudge(step, float(terms.sum()), up, down, analytic, agrees, _corner(higher, lower), np.array(curve))
+        corner = None if agrees else _corner(higher, lower)
+        return Nudge(step, float(terms.sum()), up, down, analytic, agrees, corner, np.array(curve))
 
 
 def _corner(higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
     activation, pool = higher.document.activation, higher.document.pool
     rectifies = activation and activation.kind in ("relu", "leaky_relu")
-    if rectifies and (((higher.z > 0) != (lower.z > 0)) & ((higher.grad_a != 0) | (lower.grad_a != 0))).any():
+    crosses = (higher.z > 0) != (lower.z > 0)
+    if rectifies and crosses.any() and any(flow.grad_a[crosses].any() for flow in (higher, lower)):
         return "kink"
     if pool and pool.kind == "max":
         up, down = (pool2d(pool, flow.a, "chw", np.ones_like(flow.y), back=True) for flow in (higher, lower))
