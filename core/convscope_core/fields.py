@@ -147,7 +147,8 @@ class ArrayField(Field):
 
     def _at(self, rows: Array, columns: Array) -> Array:
         # A gradient's window is as large as the photo, and this is many times quicker than two index arrays.
-        return self.values[:, :, columns.min() : columns.max() + 1][:, rows].take(columns - columns.min(), axis=2)
+        left = columns.min()
+        return np.asarray(self.values[:, rows, left : columns.max() + 1].take(columns - left, axis=2))
 
     def whole(self) -> Array:
         return self.values
