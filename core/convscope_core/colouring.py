@@ -25,6 +25,8 @@ SIGNED_PALETTE = (
 )
 GRAY_PALETTE = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
 SOFT_PALETTE = (40 + GRAY_PALETTE * (196 / 255)).astype(np.uint8)
+NAN_COLOUR = (214, 92, 224)
+"""In none of the palettes."""
 
 
 @dataclass(frozen=True)
@@ -90,14 +92,20 @@ class Colouring:
 
     def colours(self, volume: Array) -> Array:
         """Colour a (1, H, W) map through the palette, or a (3, H, W) one channel by channel. Returns (H, W, 3)."""
-        levels = self.levels(volume)
+        colours = self._of_levels(self.levels(volume))
+        if np.isnan(volume.max(initial=0)):
+            colours[np.isnan(volume).any(axis=0)] = NAN_COLOUR
+        return colours
+
+    def _of_levels(self, levels: Array) -> Array:
         if len(levels) == 1:
             return np.asarray(self.palette.take(levels[0], axis=0))
         return np.stack(list(SOFT_PALETTE[levels, 0] if self.soft else levels), axis=-1)
 
     def pixels(self, volume: Array) -> Array:
-        """Like `colours`, but (H, W) where they are all gray."""
-        return self.levels(volume[0]) if len(volume) == 1 and self.display != "signed" else self.colours(volume)
+        """Like `colours`, but for a file: NaN is not marked, and gray is (H, W)."""
+        levels = self.levels(volume)
+        return levels[0] if len(volume) == 1 and self.display != "signed" else self._of_levels(levels)
 
 
 def finite_range(values: Array) -> tuple[float, float]:

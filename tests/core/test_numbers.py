@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from convscope_core.colouring import DISPLAY_TITLES, Colouring
+from convscope_core.colouring import DISPLAY_TITLES, NAN_COLOUR, Colouring
 from convscope_core.numbers import denoised, is_exact, noise_floor, number_text, spellings
 
 PIXEL_NOISE = noise_floor(np.float32, 255)
@@ -66,3 +66,9 @@ def test_values_that_are_not_finite_do_not_set_the_scale(display):
 def test_a_dim_scan_is_stretched():
     values = np.array([2.0, 3.5])
     assert Colouring.for_input(*values, is_image=True).levels(values).tolist() == [0, 255]
+
+
+def test_nan_stands_out_from_zero():
+    colours = Colouring("signed", -1, 1).colours(np.array([[[0, np.nan, 1]]]))[0]
+    assert tuple(colours[1]) == NAN_COLOUR
+    assert not (colours[[0, 2]] == NAN_COLOUR).all(axis=1).any()

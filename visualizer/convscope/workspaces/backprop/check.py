@@ -35,7 +35,7 @@ class CheckWorkspace(BackwardWorkspace):
         self.add_array_buttons("your answer", self.take_array)
         with self.form.when(lambda: session.document.homework.question not in ("conv", "pool")):
             self.add_upstream_controls()
-        self.add_layer_controls()
+        self.add_layer_controls(lambda: session.document.homework.question == "input")
 
         self.headline, self.detail = label(style="title", wraps=True), label(wraps=True)
         self._jump = button("First wrong cell", "Go to the first cell that is wrong (J)", self._go_to_first_wrong)

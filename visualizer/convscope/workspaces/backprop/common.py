@@ -111,7 +111,7 @@ class BackwardWorkspace(SteppingWorkspace):
         grid = "the target T" if document.backprop.upstream == "target" else f"∂L/∂{output_symbol(document)}"
         return f"Double-click {grid} to type."
 
-    def add_layer_controls(self) -> None:
+    def add_layer_controls(self, shows_grad_x: Callable[[], bool] = lambda: True) -> None:
         form, session = self.form, self.session
         with form.when(lambda: len(session.document.bank.weights) > 1):
             self._add_index(
@@ -120,7 +120,7 @@ class BackwardWorkspace(SteppingWorkspace):
                 lambda d: (d.bank.selected, len(d.bank.weights)),
                 edits.selecting,
             )
-        with form.when(lambda: session.document.channels > 1):
+        with form.when(lambda: session.document.channels > 1 and shows_grad_x()):
             self._add_index(
                 "∂L/∂X channel", "Which channel of the input's gradient is shown",
                 lambda d: (min(d.backprop.channel, d.channels - 1), d.channels),
