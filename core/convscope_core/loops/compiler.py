@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
@@ -25,9 +26,11 @@ BUILD = f"{zlib.crc32(_SOURCES + f'{__file__} {numba.__version__} {sys.version}'
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """A damaged cache or a full disk costs a compilation, and nothing more."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Machine code needs only the runtime. numba would first import its whole compiler, and SciPy with it.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception:
             with suppress(OSError):
                 self.flush()
