@@ -16,7 +16,7 @@ class Preset:
 
 
 def _preset(title: str, rows: list[list[int]], divisor: int = 1) -> Preset:
-    fractions = tuple(f"{value}/{divisor}" for value in np.unique(rows) if value and divisor > 1)
+    fractions = tuple(f"{value}/{divisor}" for value in sorted(set(np.ravel(rows))) if value and divisor > 1)
     return Preset(title, np.array(rows) / divisor, fractions)
 
 

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
 from convscope_core.arrays import Array
@@ -96,6 +95,8 @@ def _type_call(typing: Any, step: Any, like: Any) -> Any:
 
 
 def _rebuild(context: Any, builder: Any, kind: Any, words: Any) -> Any:
+    from numba.np.arrayobj import populate_array  # Slow to import, and needed only to compile.
+
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))
     array = context.make_array(kind)(context, builder)
