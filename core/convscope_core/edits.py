@@ -189,4 +189,6 @@ def with_input_at(document: Document, shown: Array, where: tuple[slice | Array, 
 
 def cropped(document: Document, rows: range, columns: range) -> Document:
     values = document.source.values[:, rows.start : rows.stop, columns.start : columns.stop].copy()
+    if not values.size:
+        raise InputError("That region lies outside the input.")
     return with_gray(with_input_values(document, values, "cropped"), document.gray)

@@ -140,6 +140,16 @@ def test_typing_drawing_and_cropping_the_input(user):
     assert user.result == VERTICAL_EDGES
 
 
+def test_a_later_stage_is_not_cropped_as_if_it_were_the_input(user):
+    user.press("X")
+    user.choose("Activation", "ReLU")
+    user.drag(user.cell("source", 0, 0), user.cell("source", 1, 1))
+    assert user.document.plane == (5, 5)
+    user.press("X")
+    user.drag(user.cell("source", 0, 0), user.cell("source", 2, 3))
+    assert user.document.plane == (3, 4)
+
+
 def test_a_bad_paste_leaves_the_work_as_it_was(user):
     user.paste("1 2 3\n4 5")
     assert "2" in user.message

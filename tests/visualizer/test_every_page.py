@@ -1,9 +1,11 @@
 """What holds for every page: it fits a small screen, and works from the keyboard."""
 
+import gc
 from typing import get_args
 
 import pytest
-from PySide6.QtCore import QPoint, QRect
+from PySide6.QtCore import QEvent, QPoint, QRect
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QSlider, QWidget
 
 from convscope_core.view import WorkspaceKey
@@ -60,3 +62,13 @@ def test_the_controls_and_the_curves_titles_grow_with_the_window(user):
         play, rate = user.control("Play or pause"), user.control("Learning rate")
         seen.append((play.width(), rate.font().pixelSize(), user.workspace.loss.title.font().pixelSize()))
     assert seen == [(38, 13, 14), (46, 16, 21), (38, 13, 14)]
+
+
+def test_switching_tabs_leaves_no_old_menus_behind(user):
+    def actions_after_switching():
+        user.press("Ctrl+2", "Ctrl+1")
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        return sum(type(each) is QAction for each in gc.get_objects())
+
+    assert actions_after_switching() >= actions_after_switching()

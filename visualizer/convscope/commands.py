@@ -79,4 +79,6 @@ def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard
         own = [command for command in commands if command.menu.split(":")[0].split("/")[0] == title]
         groups = list(dict.fromkeys(command.menu.partition("/")[0] for command in own))
         own.sort(key=lambda command: groups.index(command.menu.partition("/")[0]))
-        window.addActions(fill_menu(bar.addMenu(f"&{title}"), own, guard))
+        # Made here, since PySide never lets go of the wrappers of a menu that Qt made.
+        bar.addMenu(menu := QMenu(f"&{title}", bar))
+        window.addActions(fill_menu(menu, own, guard))

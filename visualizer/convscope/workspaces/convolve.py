@@ -60,6 +60,7 @@ class ConvolveWorkspace(SteppingWorkspace):
         self.form.refresh()
         self._stages = (False, False)
         session.changed.connect(self._show_added_stage)
+        self.stepper.traced.connect(self._keep_tool_to_the_input)
 
     def _show_added_stage(self) -> None:
         """Switching a stage on shows it, or its control would seem to do nothing."""
@@ -110,6 +111,12 @@ class ConvolveWorkspace(SteppingWorkspace):
             self.stepper.set(uses=False)
             self.stepper.show_stage("first")
         self.form.refresh()
+
+    def _keep_tool_to_the_input(self) -> None:
+        """A later stage reads another grid, whose cells are not the input's."""
+        trace, stage = self.stepper.trace, self.stepper.stage
+        if self.figure.tool and trace and stage and stage is not trace.stages[0] and not self.stepper.busy:
+            self._take_tool(None)
 
     def _add_view_controls(self) -> None:
         form, stepper = self.form, self.stepper
