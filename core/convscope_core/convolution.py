@@ -10,11 +10,15 @@ from convscope_core.band import Band, Region
 from convscope_core.window import Window
 from convscope_core.workers import DEFAULT_THREADS, share
 
-BAND_BYTES = 1_000_000
+BAND_BYTES = 2_000_000
+BAND_CELLS = 130_000
+"""A small image is still cut into bands, to be shared between threads."""
 WORTH_SHARING = 3_000_000
 """Multiplications below which waking a second thread costs more than it saves."""
-WORTH_SPLITTING = 100_000
+WORTH_SPLITTING = 3_000_000
 """Cells above which it pays to read the inside of an image in place, and stage only its border."""
+VECTOR = 32
+"""The inside starts and ends on a multiple of this many columns, so that its vectors are whole and aligned."""
 
 
 @functools.lru_cache(64)
@@ -31,7 +35,9 @@ def _band(
     reads = math.prod(map(min, window.size, steps))
     row_bytes = kernel_shape[1] * groups * reads * (len(region.columns) + window.columns.taps) * lanes * dtype.itemsize
     # Each band stages the rows that it shares with the next again, so it must not be too thin.
-    height = max(min(BAND_BYTES // row_bytes, 256), window.rows.span // steps[0], 1)
+    height = max(
+        min(BAND_BYTES // row_bytes, max(BAND_CELLS // len(region.columns), 256)), window.rows.span // steps[0], 1
+    )
     return Band(window, kernel_shape, groups, lanes, dtype, region, height + height % 2, converts)
 
 
@@ -40,6 +46,8 @@ def _inside_and_border(window: Window, whole: Region) -> list[Region]:
         range(max(cells.start, axis.inside.start), min(cells.stop, axis.inside.stop))
         for cells, axis in zip((whole.rows, whole.columns), window.axes, strict=True)
     )
+    first, last = (at - whole.columns.start for at in (columns.start, columns.stop))
+    columns = range(columns.start + -first % VECTOR, columns.stop - last % VECTOR)
     dense = window.rows.start(whole.rows.step) == window.columns.start(whole.columns.step) == 1
     if not dense or len(rows) * len(columns) < WORTH_SPLITTING:
         return [whole]

@@ -7,7 +7,7 @@ from scipy import ndimage, signal
 
 import oracles
 from convscope import conv2d, conv2d_backward, conv_transpose2d
-from convscope_core.convolution import BAND_BYTES
+from convscope_core.convolution import BAND_BYTES, WORTH_SPLITTING
 from oracles import noise
 from strategies import MODES, convolutions, pairs, transposed_convolutions
 
@@ -56,8 +56,9 @@ def test_agrees_with_scipy_signal(plane, size, padding):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
 def test_a_photo_of_many_bands_agrees_with_scipy(mode, dtype):
-    x, kernel = np.random.default_rng(0).integers(0, 256, (2, 1001, 777)), np.arange(15).reshape(5, 3) - 4
+    x, kernel = np.random.default_rng(0).integers(0, 256, (2, 1801, 1777)), np.arange(15).reshape(5, 3) - 4
     assert x[0].size * 4 > 3 * BAND_BYTES
+    assert x[0, 4:, 64:].size > WORTH_SPLITTING
     expected = ndimage.correlate(x, kernel[None], mode=SCIPY_MODES[mode])
     options = {"padding": "same", "padding_mode": mode}
     assert_array_equal(conv2d(x.astype(dtype), kernel, **options), expected)
