@@ -1,5 +1,6 @@
 """Everything that a picture of the stepper depends on."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -36,24 +37,24 @@ class Frame:
     selection: Spot | None = None
     pinned_values: tuple[str, ...] = ()
 
-    @property
+    @functools.cached_property
     def stage(self) -> Stage | None:
         stage = self.trace.stage(self.view.stage)
         return stage if isinstance(stage, Stage) else None
 
-    @property
+    @functools.cached_property
     def position(self) -> Position:
         assert self.stage
         return self.stage.steps.clamped(self.view.position)
 
-    @property
+    @functools.cached_property
     def by_product(self) -> bool:
         """One product is singled out."""
         assert self.stage
         terms = self.stage.steps.terms
         return terms > 1 and (self.view.unit == "product" or self.position.term < terms - 1)
 
-    @property
+    @functools.cached_property
     def channel(self) -> int:
         """The channel whose arithmetic is drawn."""
         assert self.stage

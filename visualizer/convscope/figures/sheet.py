@@ -19,6 +19,8 @@ from convscope_core.stages import PoolStage, Stage
 
 MOST_SIDE = 5
 SIGN_GAP = 30
+TERM_BLOCK = 64
+"""Terms are rounded this many at a time: one by one is slow, and there may be millions."""
 
 
 class Sheet:
@@ -34,6 +36,7 @@ class Sheet:
         largest = max(map(abs, finite_range(self.cell.terms)))
         self.term_noise = weight * stage.source.field.noise + noise_floor(np.float64, largest * self.taps)
         """Terms are worked out here in 64 bits, so they are finer than the result."""
+        self._term_blocks: dict[int, list[float]] = {}
         self.name = cell_name(stage.stepped, *frame.position[:2])
         self.x = panel.left() + 10
         """Where the next thing is drawn."""
@@ -128,7 +131,11 @@ class Sheet:
 
     def term(self, channel: int, tap: int) -> Word:
         """One term of a sum, with a wider gap where a row of the window begins."""
-        text = number_text(float(denoised(self.cell.terms[channel].flat[tap], self.term_noise)), TERM_DIGITS)
+        block, place = divmod(channel * self.taps + tap, TERM_BLOCK)
+        if block not in self._term_blocks:
+            terms = self.cell.terms.flat[block * TERM_BLOCK : (block + 1) * TERM_BLOCK]
+            self._term_blocks[block] = denoised(terms, self.term_noise).tolist()
+        text = number_text(self._term_blocks[block][place], TERM_DIGITS)
         return Word(signed(text, tap == 0, tap % self.cell.real.shape[1] == 0), *self.tone(channel, tap))
 
     def results(self, rounded: Collection[int]) -> list[Word]:
