@@ -146,7 +146,15 @@ class Bench:
             "12 MP, zooming",
             self.timed(lambda index: self.convolve.figure.zoom_by(1.2 if index % 60 < 30 else 1 / 1.2), 120),
         )
+        self.load("astronaut")
+        self.convolve.figure.zoom_to_numbers()
+        report("astronaut zoomed to its numbers, a new cell", self.timed(lambda _: self.stepper.step(1)))
         self.load("heart")
+        for page in ("backprop", "learn", "signals", "filters", "matrix"):
+            self.window.workspaces.switch_to(page)
+            self.wait(1)
+            player = self.window.workspaces[page].player
+            report(f"{page}, a new step", self.timed(lambda index, player=player: player.scrub(index * 0.13 % 1)))
         training = self.network().training
         self.window.workspaces.switch_to("convolve")
         training.set_speed(1)
