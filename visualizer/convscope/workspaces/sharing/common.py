@@ -4,7 +4,7 @@ from PySide6.QtCore import QSizeF
 
 from convscope.widgets.form import Form
 
-NATURAL_SIZE = QSizeF(1000, 580)
+NATURAL_SIZE = QSizeF(1120, 580)
 _PAGES = {"counts": "Counts", "matrix": "Matrix"}
 _PAGE_TIPS = {
     "counts": "Count the weights of a dense layer and of a convolution",

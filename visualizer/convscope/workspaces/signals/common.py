@@ -8,7 +8,7 @@ from convscope.widgets.figure_view import FigureView
 from convscope.workspaces.reeling import ReelWorkspace
 from convscope_core.signals.settings import SignalSetup, SignalView
 
-NATURAL_SIZE = QSizeF(1000, 580)
+NATURAL_SIZE = QSizeF(1120, 580)
 _PAGES = {"signals": "Functions", "filters": "Filters"}
 _PAGE_TIPS = {"signals": "Flip, slide, multiply and add up", "filters": "Filter a noisy signal, and see its spectrum"}
 
