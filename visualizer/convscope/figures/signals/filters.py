@@ -47,7 +47,7 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
     theme, filtering, (left, right) = canvas.theme, layout.filtering, layout.cards
     band = filtering.band
     rows = (
-        (theme.ink, "Signal x", f"{SAMPLE_RATE} samples, one second", "Spectrum |X|", "how much of each frequency"),
+        (theme.ink, "Signal x", f"{SAMPLE_RATE} samples, one second", "Spectrum |X|", "its mix of frequencies"),
         (
             theme.accent, "Kernel h", f"{len(filtering.kernel)} weights",
             "Gain |H|", f"keeps {band[0]:g} to {band[1]:g} Hz" if band else "keeps what changes slowly",
