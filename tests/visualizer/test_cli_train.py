@@ -91,7 +91,7 @@ def test_own_data_is_trained_on_and_saved_inside_the_document(tmp_path, capsys):
 
 
 def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
-    step, output = Trainer.step, tmp_path / "run.convscope"
+    step, output, handler = Trainer.step, tmp_path / "run.convscope", signal.getsignal(signal.SIGINT)
 
     def interrupted_step(trainer):
         if trainer.steps == 6:
@@ -101,7 +101,7 @@ def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
     monkeypatch.setattr(Trainer, "step", interrupted_step)
     assert main(["train", "--data", "fashion", "--batch-size", "10", "-o", str(output)]) == 130
     assert open_project(output).run.snapshots[-1].step == 7
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 @pytest.mark.parametrize(("name", "cause"), [("run.zip", "must end in"), ("absent/run.convscope", "does not exist")])
