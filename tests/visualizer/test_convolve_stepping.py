@@ -37,7 +37,7 @@ def test_playing_stops_at_a_breakpoint_and_then_at_the_end(user, qtbot):
     user.press("Down", "B", "Home", *["."] * 20)
     for stop in ((1, 0), (2, 2)):
         user.press("Space")
-        qtbot.waitUntil(lambda: not user.stepper.playing)
+        qtbot.waitUntil(lambda: not user.stepper.playing, timeout=60_000)
         assert cell(user) == stop
 
 

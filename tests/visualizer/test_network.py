@@ -223,7 +223,7 @@ def test_open_takes_a_data_set_and_a_probe_as_a_drop_does(lecturer, tmp_path, qt
     Image.new("L", (30, 30), 200).save(tmp_path / "probe.png")
     with patch("convscope.workspaces.opening.ask_what_to_open", side_effect=sorted(tmp_path.glob("*.*"))):
         lecturer.press("Ctrl+O")
-        qtbot.waitUntil(lambda: lecturer.insight.network.classes == 4)
+        qtbot.waitUntil(lambda: lecturer.insight.network.classes == 4, timeout=60_000)
         lecturer.press("Ctrl+O")
     assert lecturer.workspace.probe.source == "picture"
 

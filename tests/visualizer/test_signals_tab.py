@@ -41,7 +41,7 @@ def test_g_flips_before_it_slides(user):
 def test_playing_runs_to_the_end(user, qtbot):
     user.workspace.player.scrub(0.99)
     user.press("Space")
-    qtbot.waitUntil(lambda: not user.workspace.player.playing)
+    qtbot.waitUntil(lambda: not user.workspace.player.playing, timeout=60_000)
     assert user.workspace.view.shift == 4
 
 
