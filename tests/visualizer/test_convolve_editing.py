@@ -150,6 +150,13 @@ def test_a_later_stage_is_not_cropped_as_if_it_were_the_input(user):
     assert user.document.plane == (3, 4)
 
 
+def test_pasting_an_empty_clipboard_says_so(user):
+    QApplication.clipboard().clear()
+    user.press("Ctrl+V")
+    assert user.message
+    assert user.result == VERTICAL_EDGES
+
+
 def test_a_bad_paste_leaves_the_work_as_it_was(user):
     user.paste("1 2 3\n4 5")
     assert "2" in user.message

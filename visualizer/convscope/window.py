@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
 
 from convscope.commands import Command, fill_menu_bar
 from convscope.export.exporter import Exporter
@@ -21,7 +21,7 @@ from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import Toast
 from convscope.widgets.visit_bar import VisitBar
 from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
-from convscope.workspaces.opening import Opener
+from convscope.workspaces.opening import Opener, clipboard_data
 from convscope.workspaces.registry import TITLES, Workspaces, tab_of
 
 SMALLEST_SIZE = (940, 480)
@@ -123,7 +123,7 @@ class MainWindow(QWidget):
             self.opener.open(path)
 
     def _paste(self) -> None:
-        if not self.workspaces.current.paste(QApplication.clipboard().mimeData()):
+        if not self.workspaces.current.paste(clipboard_data()):
             self.opener.paste()
 
     def _escape(self) -> None:

@@ -29,6 +29,11 @@ Reader = Callable[..., Loaded]
 """Takes the options that a ChoiceNeeded asks for, by name."""
 
 
+def clipboard_data() -> QMimeData:
+    """On some platforms, Qt gives None for an empty clipboard."""
+    return QApplication.clipboard().mimeData() or QMimeData()
+
+
 def local_file(data: QMimeData) -> Path | None:
     return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
 
@@ -111,7 +116,7 @@ class Opener(QObject):
         self.recent_changed.emit()
 
     def paste(self) -> None:
-        self.take(QApplication.clipboard().mimeData())
+        self.take(clipboard_data())
 
     def take(self, data: QMimeData) -> None:
         with self._session.reporting():

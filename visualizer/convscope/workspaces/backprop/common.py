@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from PySide6.QtCore import QMimeData
-from PySide6.QtWidgets import QApplication
 
 from convscope.commands import Command
 from convscope.state.session import Session
@@ -15,7 +14,7 @@ from convscope.widgets.form import Form
 from convscope.workspaces.convolve import add_input_choice
 from convscope.workspaces.input_tools import write_input, write_weights
 from convscope.workspaces.layer_controls import LayerControls
-from convscope.workspaces.opening import Opener, local_file
+from convscope.workspaces.opening import Opener, clipboard_data, local_file
 from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core import edits
 from convscope_core.arrays import Array
@@ -78,7 +77,7 @@ class BackwardWorkspace(SteppingWorkspace):
 
     def add_array_buttons(self, what: str, take: Callable[[Array], None]) -> None:
         def paste() -> None:
-            if not self.read_array(QApplication.clipboard().mimeData(), take):
+            if not self.read_array(clipboard_data(), take):
                 self.session.complain("There are no numbers to paste. Copy a printed array or a table first.")
 
         def ask() -> None:
