@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 # No deadline: the first example may have to compile a loop.
 settings.register_profile(

@@ -1,8 +1,4 @@
-import os
-
 import pytest
-
-os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 
 @pytest.fixture
