@@ -1,7 +1,6 @@
 """`convscope check`: find the bug in a function of one's own."""
 
 import json
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,7 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"--timeout must be above 0 and at most {LONGEST_TIMEOUT} seconds.")
     settings = {name: getattr(arguments, name) for name in ("op", "style", "flip", "padding")}
     reply = check_file(arguments.function, arguments.forward, arguments.timeout, **settings)
-    text = json.dumps(reply) if arguments.json else reply["report"]
-    # A console that cannot show ∂ or × still gets the report.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    print(json.dumps(reply) if arguments.json else reply["report"], flush=True)
     if arguments.show and reply["case"]:
         _show(reply)
     return 0 if reply["correct"] else FOUND_A_FAULT
