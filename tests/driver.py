@@ -29,6 +29,11 @@ class User:
         """What the toast says, if it shows."""
         return self.window.toast.text.text() if self.window.toast.isVisible() else ""
 
+    @property
+    def progress(self):
+        """What the toasts of long work say."""
+        return " ".join(self.window.progress.texts)
+
     # Controls
 
     def control(self, name, kind=QWidget):

@@ -23,6 +23,7 @@ from convscope.export.gif import write_gif
 from convscope.export.scenes import chosen_scenes
 from convscope.export.studio import open_studio
 from convscope.figures.theme import DARK
+from convscope_core.cancellation import Cancelled, Token
 from convscope_core.edits import first_document
 from convscope_core.files.projects import save_project
 from convscope_core.lessons import catalogue
@@ -150,14 +151,12 @@ def test_bad_input_is_refused_and_leaves_nothing(line, words, capsys, monkeypatc
 
 
 def test_a_cancelled_child_leaves_the_old_file_alone():
-    def cancel(done, total):
-        if done == 2:
-            assert len(files()) == 3  # The draft.
-            raise InterruptedError
+    class CancelledOnceBegun(Token):
+        cancelled = property(lambda token: token.progress > 0, lambda *_: None)
 
     Path("a.gif").write_text("old")
-    with pytest.raises(InterruptedError):
-        export_in_child(Project(first_document()), ["-o", "a.gif"], cancel)
+    with pytest.raises(Cancelled):
+        CancelledOnceBegun().run(lambda: export_in_child(Project(first_document()), Path("a.gif"), ["--seconds=100"]))
     assert files() == {"heart.convscope", "a.gif"}
     assert Path("a.gif").read_text() == "old"
 

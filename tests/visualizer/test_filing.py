@@ -131,10 +131,10 @@ def test_long_work_shows_progress_and_can_be_cancelled(user, monkeypatch, qtbot)
             ended.set()
 
     Task(user.window, user.window.session).start("Reading", work, then)
-    qtbot.waitUntil(lambda: "Reading… 25%" in user.message, timeout=60_000)
+    qtbot.waitUntil(lambda: "Reading… 25%" in user.progress, timeout=60_000)
     user.click("Cancel")
     qtbot.waitUntil(ended.is_set, timeout=60_000)
-    assert (user.message, then.called) == ("", False)
+    assert (user.progress, then.called) == ("", False)
 
 
 def test_whatever_opens_can_be_painted(lecturer, tmp_path):

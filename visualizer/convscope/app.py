@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import os
 import signal
 import sys
 import time
@@ -18,6 +19,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from convscope.figures.theme import DARK, LIGHT, THEMES
+from convscope.state.jobs import all_jobs_end
 from convscope.state.preferences import remembered
 from convscope.state.warming import Warming
 from convscope.widgets.style import apply_theme
@@ -29,6 +31,7 @@ from convscope_core.lessons import PREFIX, shipped_lesson
 PREFERRED_SIZE = QSize(1440, 860)
 WARMING_MILLISECONDS = 1000
 COLLECTION_MILLISECONDS = 2000
+LEAVING_SECONDS = 0.3
 
 
 def application() -> QApplication:
@@ -115,4 +118,8 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     app.aboutToQuit.connect(warming.stop)
     begin(window)
     window.filing.offer_recovery()
-    return app.exec()
+    status = app.exec()
+    if not all_jobs_end(LEAVING_SECONDS):
+        # Python would wait for a read that is deep in a library or the compiler. The writes have ended by now.
+        os._exit(status)
+    return status

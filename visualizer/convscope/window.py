@@ -14,11 +14,13 @@ from convscope.lecture.lecture import Lecture
 from convscope.state.jobs import Worker
 from convscope.state.preferences import recent_files, remember
 from convscope.state.session import Session
+from convscope.state.writes import names_text
 from convscope.widgets.controls import Segments, label
+from convscope.widgets.dialogs import ask_to_finish_saving
 from convscope.widgets.form import SIDEBAR_WIDTH
 from convscope.widgets.shortcut_sheet import ShortcutSheet
 from convscope.widgets.style import apply_theme, current_theme
-from convscope.widgets.toast import Toast
+from convscope.widgets.toast import ProgressToasts, Toast
 from convscope.widgets.visit_bar import VisitBar
 from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
 from convscope.workspaces.opening import Opener, clipboard_data
@@ -53,10 +55,13 @@ class MainWindow(QWidget):
         column.addWidget(self._visit_bar)
         column.addWidget(self.workspaces, 1)
         self.toast = Toast(self)
+        self.progress = ProgressToasts(self)
+        self._quits_once_saved = False
 
         self.session.noticed.connect(self.toast.present)
         self.session.withdrawn.connect(self.toast.withdraw)
-        self.session.progressed.connect(self.toast.show_progress)
+        self.session.progressed.connect(self.progress.show)
+        self.session.writes.emptied.connect(self._quit_if_waiting)
         self.lecture.presenter.changed.connect(lambda: self._header.setVisible(self.lecture.shows_controls))
         self._tabs.chosen.connect(self.workspaces.switch_to)
         self.workspaces.switched.connect(self._show_workspace)
@@ -162,10 +167,28 @@ class MainWindow(QWidget):
         if not self.workspaces.current.take_drop(event.mimeData()):
             self.opener.take(event.mimeData())
 
+    def _may_abandon_writes(self) -> bool:
+        self._quits_once_saved = False
+        if not (paths := self.session.writes.paths):
+            return True
+        finishes = ask_to_finish_saving(self, names_text(paths))
+        self._quits_once_saved = finishes is True
+        # They may have ended while the question was open.
+        if not self.session.writes.paths:
+            self._quit_if_waiting()
+        return finishes is False
+
+    def _quit_if_waiting(self) -> None:
+        """After a failure the window stays, so that its message is read."""
+        if self._quits_once_saved and self.session.writes.all_saved:
+            QTimer.singleShot(0, self, self.close)
+        self._quits_once_saved = False
+
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.filing.may_leave():
+        if not (self._may_abandon_writes() and self.filing.may_leave()):
             event.ignore()
             return
         self.workspaces.shut_down()
         for worker in self.findChildren(Worker):
             worker.close()
+        self.session.writes.abandon()

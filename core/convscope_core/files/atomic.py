@@ -1,20 +1,31 @@
 """Writing a file so that it is either complete or untouched."""
 
+import io
 import os
 import secrets
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from convscope_core.cancellation import checkpoint
 from convscope_core.errors import InputError
 
 ABANDONED_SECONDS = 3600
 """A draft that has not grown for this long was left by a process that was killed."""
 _DRAFT = ".convscope-{}.part"
+PIECE_BYTES = 16_000_000
+
+
+class _Draft(io.FileIO):
+    """A file that is written in pieces with checkpoints between, whichever library does the writing."""
+
+    def write(self, data: Any) -> int:
+        checkpoint()
+        return super().write(memoryview(data)[:PIECE_BYTES])
 
 
 @contextmanager
@@ -39,13 +50,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft = target.with_name(_DRAFT.format(secrets.token_hex(6)))
         try:
             # With "+", NumPy writes through Python. Otherwise it uses C's stdio, and can miss that the disk is full.
-            with draft.open("x+b") as file:
+            with io.BufferedRandom(_Draft(draft, "x+")) as file:
                 if replacing:
                     with suppress(OSError):  # Some drives have no permissions to keep.
                         shutil.copymode(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            checkpoint()
             draft.replace(target)
         finally:
             with suppress(OSError):
@@ -66,6 +78,17 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         _check_target(target, path)
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only.")
+
+
+def check_not_an_input(path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse to write over a file that the work reads. The system says which are the same, whatever their names."""
+    for source in inputs:
+        try:
+            is_same = Path(path).samefile(source)
+        except (OSError, ValueError):  # One of them is no file.
+            continue
+        if is_same:
+            raise InputError(f"Cannot write {path}: it would replace the input {source}. Choose another name.")
 
 
 def _check_target(target: Path, path: str | os.PathLike[str]) -> bool:

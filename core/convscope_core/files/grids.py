@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from convscope_core.arrays import Array
+from convscope_core.cancellation import portion
 from convscope_core.colouring import Display
 from convscope_core.errors import InputError
 from convscope_core.files.writing import Style, check_suffix, matrix_text, save_array
@@ -11,6 +12,8 @@ from convscope_core.numbers import denoised
 from convscope_core.stages import Grid
 
 MOST_COPIED_CELLS = 1_000_000
+COMPUTING_SHARE = 0.3
+"""The part of a save's progress that stands for computing the values."""
 
 
 def _plain(values: Array) -> Array:
@@ -39,4 +42,7 @@ def save_grid(grid: Grid, path: Path, display: Display | None, channel: int | No
             volume = volume[min(channel or 0, len(volume) - 1)][None]
         return grid.colouring(display).pixels(volume)
 
-    save_array(path, _readable(grid) if check_suffix(path) == ".csv" else _plain(grid.field.whole()), to_pixels=pixels)
+    with portion(0, COMPUTING_SHARE):
+        values = _readable(grid) if check_suffix(path) == ".csv" else _plain(grid.field.whole())
+    with portion(COMPUTING_SHARE, 1):
+        save_array(path, values, to_pixels=pixels)

@@ -1,5 +1,6 @@
 """Arrays as text for other programs, and as .npy, .csv or .png files."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.arrays import Array, shape_text
+from convscope_core.cancellation import checkpoint, report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write
 
@@ -43,7 +45,10 @@ def save_array(path: str | os.PathLike[str], values: Array, *, to_pixels: Callab
         if suffix == ".npy":
             np.save(file, values, allow_pickle=False)
         elif suffix == ".csv":
-            file.writelines(f"{line}\n".encode() for line in _lines(values, "csv"))
+            rows = math.prod(values.shape[:-1])
+            for done, line in enumerate(_lines(values, "csv")):
+                report_progress(min(done, rows), rows)
+                file.write(f"{line}\n".encode())
         else:
             from PIL import Image
 
@@ -51,6 +56,7 @@ def save_array(path: str | os.PathLike[str], values: Array, *, to_pixels: Callab
 
 
 def _cells(row: Array) -> list[str]:
+    checkpoint()
     if row.dtype.kind != "f":
         return [str(int(value)) for value in row.tolist()]
     # NumPy's own scalars print the shortest digits for their precision: 0.1, not 0.10000000149.

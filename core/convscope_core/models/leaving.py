@@ -10,13 +10,16 @@ from convscope_core.training.model import Model
 from convscope_core.training.settings import Preparation
 
 
-def export_model(path: Path, model: Model, preparation: Preparation, classes: tuple[str, ...]) -> list[Path]:
-    """Return the files that were written."""
+def exported_paths(path: Path) -> list[Path]:
+    """List the files that `export_model` writes."""
+    return [path, weights_path(path)] if path.suffix.lower() == ".py" else [path]
+
+
+def export_model(path: Path, model: Model, preparation: Preparation, classes: tuple[str, ...]) -> None:
     match path.suffix.lower():
         case ".onnx":
             save_onnx(path, model, Notes(classes, preparation))
-            return [path]
         case ".py":
             save_torch_script(path, model, preparation, classes)
-            return [path, weights_path(path)]
-    raise InputError(f"Cannot write {path}: the name must end in .onnx or .py.")
+        case _:
+            raise InputError(f"Cannot write {path}: the name must end in .onnx or .py.")

@@ -1,40 +1,65 @@
 """Running `convscope export` in a process of its own, so that the window never waits for it.
 
-The child writes each report of progress as a line, and goes on only when it gets a line back. So closing its input
-cancels it on any system, and it still cleans up.
+The child writes into a temporary folder, and prints each report of progress as a line. Its files are copied into place
+once it has succeeded, so it can be killed at any moment.
 """
 
+import contextvars
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
-from convscope.state.tasks import Progress
+from convscope_core.cancellation import Cancelled, checkpoint, report_progress
 from convscope_core.errors import InputError
-from convscope_core.files.atomic import writing
+from convscope_core.files.atomic import atomic_write, writing
 from convscope_core.files.projects import SUFFIX, save_project
 from convscope_core.project import Project
 
+POLL_SECONDS = 0.05
 
-def export_in_child(project: Project, arguments: Sequence[str], progress: Progress) -> None:
+
+def export_in_child(project: Project, path: Path, arguments: Sequence[str]) -> None:
     with ExitStack() as stack:
         with writing("the export's temporary files"):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True))
             errors = stack.enter_context(tempfile.TemporaryFile())
-        save_project(document := Path(folder, f"export{SUFFIX}"), project)
-        # -P keeps the working folder's own modules off the child's path.
-        command = [sys.executable, "-P", "-m", "convscope", "export", str(document), "--supervised"]
-        pipe = subprocess.PIPE
-        with subprocess.Popen([*command, *arguments], bufsize=0, stdin=pipe, stdout=pipe, stderr=errors) as child:
-            assert child.stdin
-            assert child.stdout
-            for line in child.stdout:
-                progress(*map(int, line.split()))
-                with suppress(OSError):  # The child has died, which its status tells.
-                    child.stdin.write(b"\n")
-        if child.returncode:
+        document = Path(folder, f"export{SUFFIX}")
+        save_project(document, project)
+        if _run_export([str(document), f"--output={Path(folder, path.name)}", *arguments], errors):
             errors.seek(0)
             said = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise InputError(said.removeprefix("convscope: ") or "The export stopped before it was finished.")
+        for made in set(Path(folder).iterdir()) - {document}:
+            with made.open("rb") as source:
+                shutil.copyfileobj(source, stack.enter_context(atomic_write(path.with_name(made.name))))
+
+
+def _run_export(arguments: Sequence[str], errors: IO[bytes]) -> int:
+    """Return the child's exit status."""
+    # -P keeps the working folder's own modules off the child's path.
+    command = [sys.executable, "-P", "-m", "convscope", "export", "--supervised", *arguments]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as child:
+        follower = threading.Thread(target=contextvars.copy_context().run, args=(_follow, child.stdout))
+        follower.start()
+        try:
+            while follower.is_alive():
+                checkpoint()
+                follower.join(POLL_SECONDS)
+            checkpoint()
+        except BaseException:
+            child.kill()
+            follower.join()
+            raise
+    return child.returncode
+
+
+def _follow(reports: Iterable[bytes]) -> None:
+    with suppress(Cancelled):
+        for line in reports:
+            report_progress(*map(int, line.split()))

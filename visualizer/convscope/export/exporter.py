@@ -1,9 +1,7 @@
 """Export, as a part of the window."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject
@@ -16,7 +14,6 @@ from convscope.export.formats import FORMATS, Library, Options
 from convscope.export.painting import workspace_image
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
-from convscope.state.tasks import Progress, Task
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope.workspaces.registry import Workspaces
@@ -36,7 +33,6 @@ class Exporter(QObject):
         """`lesson` gives the one that is playing. With none, the user's own is the one to hand out."""
         super().__init__(window)
         self._window, self._session, self._workspaces, self._lesson = window, session, workspaces, lesson
-        self._task, self._running = Task(self, session), threading.Lock()
         self.dialog: ExportDialog | None = None
 
     def button(self) -> QPushButton:
@@ -91,24 +87,14 @@ class Exporter(QObject):
         return replace(project, document=replace(project.document, lesson=Lesson()))
 
     def _export(self, product: Product, options: Options) -> bool:
-        if self._running.locked():
-            raise InputError("An export is still running. Wait for it, or cancel it.")
         project, stem = self._project_for(product), "lesson" if product.whole_lesson else self._workspaces.key
         kinds = {product.suffix: FORMATS[product.suffix].title}
-        if not (path := ask_where_to_save(self.dialog or self._window, "Export", stem, kinds)):
+        writes = self._session.writes
+        if not (path := ask_where_to_save(self.dialog or self._window, "Export", stem, kinds, writes.paths)):
             return False
-        if path.suffix.lower() != product.suffix:
-            raise InputError(f"The file's name must end in {product.suffix}.")
         check_writable(path)
-        self._task.start(
-            f"Exporting {path.name}",
-            partial(self._run, project, path, options),
-            lambda _: self._session.tell(f"Saved {path.name}."),
-        )
+        arguments = ["--size={}x{}".format(*options.size), f"--theme={options.theme}", f"--snippet={options.library}"]
+        if options.seconds:
+            arguments.append(f"--seconds={options.seconds}")
+        writes.add([path], partial(export_in_child, project, path, arguments))
         return True
-
-    def _run(self, project: Project, path: Path, options: Options, progress: Progress) -> None:
-        arguments = [f"--output={path}", "--size={}x{}".format(*options.size), f"--theme={options.theme}"]
-        arguments += [f"--snippet={options.library}", *[f"--seconds={options.seconds}"] * bool(options.seconds)]
-        with self._running:
-            export_in_child(project, arguments, progress)

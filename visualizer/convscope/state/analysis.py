@@ -73,7 +73,9 @@ class Analysis(QObject):
             return
         weights = (run.timeline.shown, training.setup.fixed, view.off)
         looking = (*weights, view.probe, id(view.picture), view.target, view.show)
-        if self._active and looking != self._looked_for:
+        # Training would overtake every look at a slow network, and none would be seen.
+        still_looking = training.playing and self._looker.busy
+        if self._active and looking != self._looked_for and not still_looking:
             self._looked_for = looking
             self._look(run)
         testing = (*weights, view.selected, training.playing)
@@ -91,6 +93,7 @@ class Analysis(QObject):
         def seen(insight: Insight) -> None:
             self.insight, self.intact = insight, replace(insight, parameters=parameters)
             self.looked.emit()
+            self._follow()
 
         self._looker.submit(
             lambda: look_inside(

@@ -23,6 +23,7 @@ class Debugger(QObject):
         """What the pinned cell has held, the present last."""
         self._stepper = stepper
         self._searcher = Worker(self)
+        self._searcher.refused.connect(stepper.session.complain)
         self._armed_for: object = None
         self._pin: Pair | None = None
         stepper.traced.connect(self._watch_pin)
@@ -73,6 +74,7 @@ class Debugger(QObject):
         wanted = (stage, breakpoints) if stepper.playing and breakpoints else None
         if wanted == self._armed_for:
             return
+        self._searcher.cancel()
         self._armed_for, stepper.stop_at, stepper.held = wanted, None, False
         if not (wanted and stage):
             return

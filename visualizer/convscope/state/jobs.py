@@ -1,58 +1,86 @@
 """Slow work, off the GUI thread."""
 
 import concurrent.futures
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
+from convscope_core.cancellation import Cancelled, Token
 from convscope_core.errors import InputError
 
 Result = TypeVar("Result")
-_Outcome = tuple[int, Callable[[Any], object], Any, Exception | None]
+GRACE_MILLISECONDS = 400
+"""How long an overtaken job may go on, where its result is still worth showing."""
+
+_futures: weakref.WeakSet[concurrent.futures.Future[None]] = weakref.WeakSet()
+
+
+@dataclass(eq=False)
+class _Job:
+    work: Callable[[], Any]
+    then: Callable[[Any], object]
+    subject: Hashable
+    token: Token = field(default_factory=Token)
+    begun: bool = False
 
 
 class Worker(QObject):
-    """Runs one job at a time. The latest wins: a job that has been overtaken while it waited never runs."""
+    """Runs jobs one at a time, in order. A job cancels the earlier ones on its subject, so writes use `WriteQueue`."""
 
     synchronous: ClassVar[bool] = False
     """Run jobs on the calling thread, for tests and exports."""
     refused = Signal(object)
     """A job raised this InputError."""
-    _finished = Signal(object)
+    _finished = Signal(object, object, object)
 
     def __init__(self, parent: QObject, *, delivers_overtaken: bool = False) -> None:
-        """With `delivers_overtaken`, a job that was already running still reports, so a drag shows progress."""
+        """With `delivers_overtaken`, a running job has a moment to finish and report, so a drag shows progress."""
         super().__init__(parent)
         self._thread = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix="convscope-job")
         self._delivers_overtaken = delivers_overtaken
-        self._latest = self._settled = 0
+        self._jobs: list[_Job] = []
         self._closed = False
         self._future: concurrent.futures.Future[None] | None = None
         self._finished.connect(self._deliver)
 
     @property
     def busy(self) -> bool:
-        return self._settled < self._latest
+        return any(not job.token.cancelled for job in self._jobs)
 
-    def submit(self, work: Callable[[], Result], then: Callable[[Result], object], background: bool = False) -> None:
-        """Run `work` in the background, then `then` with its result on the GUI thread.
+    def submit(
+        self,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        background: bool = False,
+        subject: Hashable = None,
+    ) -> Token:
+        """Run `work` in the background, then `then` with its result on the GUI thread, unless it is cancelled first.
 
-        Work that runs until it is told to stop asks for the `background` even in synchronous mode.
+        Work that runs until it is cancelled asks for the `background` even in synchronous mode.
         """
+        job = _Job(work, then, subject)
         if self._closed:
-            return
-        self._latest += 1
+            return job.token
+        self._overtake(subject)
+        self._jobs.append(job)
         if self.synchronous and not background:
-            self._run(self._latest, work, then)
+            self._run(job)
         else:
-            self._future = self._thread.submit(self._run, self._latest, work, then)
+            self._future = self._thread.submit(self._run, job)
+            _futures.add(self._future)
+        return job.token
 
     def cancel(self) -> None:
-        self._settled = self._latest = self._latest + 1
+        for job in self._jobs:
+            job.token.cancel()
+        self._jobs = []
 
     def wait(self) -> None:
-        """Drop any job that has not begun, and wait for the one that has."""
+        """Cancel every job, and wait until the one that is running has stopped."""
         self.cancel()
         if self._future:
             concurrent.futures.wait([self._future])
@@ -61,24 +89,39 @@ class Worker(QObject):
         self.cancel()
         self._closed = True
 
-    def _run(self, number: int, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
-        if number != self._latest:
-            return
-        try:
-            outcome: _Outcome = (number, then, work(), None)
-        except Exception as error:
-            outcome = (number, then, None, error)
-        if number > self._settled:
-            self._finished.emit(outcome)
+    def _overtake(self, subject: Hashable) -> None:
+        for job in self._jobs:
+            if job.subject != subject:
+                continue
+            if job.begun and self._delivers_overtaken:
+                QTimer.singleShot(GRACE_MILLISECONDS, self, job.token.cancel)
+            else:
+                job.token.cancel()
+        self._jobs = [job for job in self._jobs if not job.token.cancelled]
 
-    def _deliver(self, outcome: _Outcome) -> None:
-        number, then, result, error = outcome
-        if number <= self._settled or (number != self._latest and not self._delivers_overtaken):
+    def _run(self, job: _Job) -> None:
+        job.begun = True
+        result, error = None, None
+        with suppress(Cancelled):
+            try:
+                result = job.token.run(job.work)
+            except Exception as raised:
+                error = raised
+            if not job.token.cancelled:
+                self._finished.emit(job, result, error)
+
+    def _deliver(self, job: _Job, result: Any, error: Exception | None) -> None:
+        if job.token.cancelled:
             return
-        self._settled = number
+        self._jobs.remove(job)
         if error is None:
-            then(result)
+            job.then(result)
         elif isinstance(error, InputError):
             self.refused.emit(error)
         else:
             raise error
+
+
+def all_jobs_end(seconds: float) -> bool:
+    """Wait this long at most for the jobs of every worker, and say whether they have ended."""
+    return not concurrent.futures.wait(list(_futures), seconds).not_done

@@ -70,6 +70,9 @@ class Recovery(QObject):
         if not (project := self._unsaved()):
             self.discard()
             return
+        if self._worker.busy:  # A slow copy that was always overtaken would never be written.
+            self._timer.start()
+            return
         path, began = self._path, time.monotonic()
         try:
             with writing(self._folder):

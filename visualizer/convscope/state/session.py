@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
 
+from convscope.state.writes import WriteQueue
 from convscope_core.document import Document
 from convscope_core.edits import first_document
 from convscope_core.errors import InputError
@@ -29,7 +30,7 @@ class Session(QObject):
     withdrawn = Signal(str)
     """The text of a question that no longer needs an answer."""
     progressed = Signal(str, object)
-    """What long work is doing and a function that cancels it, or nothing once it has ended."""
+    """What long work is doing, which is empty once it has ended, and the function that cancels that work."""
     workspace_wanted = Signal(str)
     visit_wanted = Signal(str, object, object)
     """A title, a document and its views, to be shown in place of the user's own for a while."""
@@ -37,6 +38,9 @@ class Session(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.history = History(first_document())
+        self.writes = WriteQueue(self)
+        self.writes.progressed.connect(self.progressed)
+        self.writes.reported.connect(lambda text, is_error: self.noticed.emit(Notice(text, is_error)))
 
     @property
     def document(self) -> Document:

@@ -182,8 +182,8 @@ class Training(Player):
 
     def pause(self) -> None:
         """What the thread has not reported yet is dropped; resuming computes it again, exactly."""
-        if job := self._job:
-            job.stop()
+        if self._job:
+            self._thread.cancel()
             self._collect()
             self._poller.stop()
             self._job, self.playing = None, False

@@ -1,21 +1,21 @@
 """One stretch of training on its own thread, at a pace that can change while it runs."""
 
 import math
-import threading
 import time
 from collections import deque
 
+from convscope_core.cancellation import checkpoint
 from convscope_core.training.progress import Report, train
 from convscope_core.training.run import Run
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.training.timeline import Snapshot
 
 MOST_WAITING = 64
-PATIENCE_SECONDS = 0.05
+PATIENCE_SECONDS = 0.02
 
 
 class TrainingJob:
-    """The GUI thread takes `reports`, and may set `settings` and `rate`. After `stop` it just ignores the job."""
+    """The GUI thread takes `reports`, and may set `settings` and `rate`. It ignores a job that it has cancelled."""
 
     def __init__(
         self, run: Run, start: Snapshot, setup: NetworkSetup, rate: float, until_images: float = math.inf
@@ -23,11 +23,7 @@ class TrainingJob:
         self.reports: deque[Report] = deque()
         self.settings, self.fixed, self.rate = setup.settings, setup.fixed, rate
         self._run, self._start, self._setup, self._until_images = run, start, setup, until_images
-        self._stopped = threading.Event()
         self._last_step_at = -math.inf
-
-    def stop(self) -> None:
-        self._stopped.set()
 
     def work(self) -> None:
         trainer = self._run.trainer_at(self._start, self._setup)
@@ -39,11 +35,11 @@ class TrainingJob:
             self.reports.append(report)
 
     def _wait_for_turn(self) -> bool:
-        while not self._stopped.is_set():
+        while True:
+            checkpoint()
             due = self._last_step_at + 1 / self.rate
             early = PATIENCE_SECONDS if len(self.reports) > MOST_WAITING else due - time.monotonic()
             if early <= 0:
                 self._last_step_at = max(due, time.monotonic() - 1 / self.rate)
                 return True
-            self._stopped.wait(min(early, PATIENCE_SECONDS))
-        return False
+            time.sleep(min(early, PATIENCE_SECONDS))

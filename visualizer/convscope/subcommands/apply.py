@@ -11,6 +11,7 @@ from convscope.subcommands import options
 from convscope_core.arrays import Array
 from convscope_core.colouring import DISPLAY_TITLES, finite_range, picture
 from convscope_core.errors import ChoiceNeeded, InputError
+from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.files.loaded import within
 from convscope_core.files.loading import read, read_array
 from convscope_core.files.matrices import parse_matrix
@@ -53,6 +54,10 @@ def run(arguments: Namespace) -> int:
         raise InputError("--display is for pictures: add -o OUT.png.")
     if not arguments.pool and (arguments.pool_size or arguments.pool_stride):
         raise InputError("--pool-size and --pool-stride need --pool max or --pool avg.")
+    if arguments.output:
+        check_writable(arguments.output)
+        kernel_files = [] if find_kernel(arguments.kernel) else [arguments.kernel]
+        check_not_an_input(arguments.output, [arguments.input, *kernel_files])
     with within("--kernel"):
         kernel = np.atleast_2d(_kernel(arguments.kernel))
     with within("--bias"):

@@ -1,6 +1,5 @@
 """`convscope export`: save a figure, a movie, a handout or code, with no display."""
 
-import os
 import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
@@ -12,7 +11,8 @@ from typing import get_args
 from tqdm import tqdm
 
 from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size, suffix_of
-from convscope_core.files.atomic import check_writable
+from convscope_core.cancellation import Token, checkpoint
+from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.view import WorkspaceKey
 
 
@@ -34,6 +34,7 @@ def run(arguments: Namespace) -> int:
     size = parse_size(arguments.size) if arguments.size else FORMATS[suffix].size
     options = Options(size, arguments.seconds, arguments.theme, arguments.snippet)
     check_writable(arguments.output)
+    check_not_an_input(arguments.output, [arguments.target])
 
     from convscope.export.scenes import chosen_scenes, steps_through_cells
     from convscope.export.writing import export
@@ -42,36 +43,39 @@ def run(arguments: Namespace) -> int:
     if FORMATS[suffix].kind == "text" and not steps_through_cells(scenes[0].step):
         scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve")
         print("That scene has no worked example, so this is the one in its Convolve tab.", file=sys.stderr)
-    with _progress(arguments.supervised) as progress:
-        export(scenes, arguments.output, options, progress)
+    with _cancelled_by_signals() as token, _progress(arguments.supervised) as progress:
+        token.run(lambda: export(scenes, arguments.output, options, progress))
     return 0
 
 
 @contextmanager
-def _progress(supervised: bool) -> Iterator[Callable[[int, int], None]]:
-    """A signal stops the work at its next report. Raised at once, it could land in a Qt slot, which would drop it."""
-    signals: list[int] = []
+def _cancelled_by_signals() -> Iterator[Token]:
+    """A signal cancels the token. A KeyboardInterrupt could land in a Qt slot, which would drop it and go on."""
+    token, usual_hook = Token(), sys.excepthook
 
-    def report(done: int, total: int) -> None:
-        if signals or (supervised and not _may_go_on(done, total)):
+    def stop(*_: object) -> None:
+        token.cancel()
+        sys.excepthook = lambda *_: None  # Qt prints what it drops.
+
+    usual_handlers = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield token
+    finally:
+        sys.excepthook = usual_hook
+        for each, handler in usual_handlers.items():
+            signal.signal(each, handler)
+        if token.cancelled:
             raise KeyboardInterrupt
+
+
+@contextmanager
+def _progress(supervised: bool) -> Iterator[Callable[[int, int], None]]:
+    def report(done: int, total: int) -> None:
+        checkpoint()
+        if supervised:
+            print(done, total, flush=True)  # For the window, as `export.child` describes.
         bar.update(100 * done // total - bar.n)
 
-    stopping = (signal.SIGINT, signal.SIGTERM)
-    before = {each: signal.signal(each, lambda number, _frame: signals.append(number)) for each in stopping}
     shape = "Exporting {percentage:3.0f}%|{bar}| {remaining} left"
-    try:
-        with tqdm(total=100, bar_format=shape, leave=False, delay=1, disable=supervised or None) as bar:
-            yield report
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
-
-
-def _may_go_on(done: int, total: int) -> bool:
-    """Ask the window, as `export.child` describes."""
-    try:
-        os.write(sys.stdout.fileno(), f"{done} {total}\n".encode())
-    except OSError:
-        return False
-    return bool(sys.stdin.readline())
+    with tqdm(total=100, bar_format=shape, leave=False, delay=1, disable=supervised or None) as bar:
+        yield report

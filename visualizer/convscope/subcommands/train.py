@@ -15,7 +15,7 @@ import msgspec
 from tqdm import tqdm
 
 from convscope_core.errors import InputError
-from convscope_core.files.atomic import check_writable
+from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.layers import check_range
 from convscope_core.training.datasets import BUNDLED, Dataset
 from convscope_core.training.network import PRESETS
@@ -50,6 +50,7 @@ def run(arguments: Namespace) -> int:
         if arguments.output.suffix.lower() not in OUTPUT_SUFFIXES:
             raise InputError(f"Cannot write {arguments.output}: the name must end in {' or '.join(OUTPUT_SUFFIXES)}.")
         check_writable(arguments.output)
+        check_not_an_input(arguments.output, _data_files(arguments.data))
     setup = NetworkSetup(_data(arguments.data, arguments.seed), arguments.net, settings)
 
     from convscope_core.training.run import Run
@@ -84,6 +85,13 @@ def run(arguments: Namespace) -> int:
     if interrupted.is_set():
         raise KeyboardInterrupt
     return 0
+
+
+def _data_files(name: str) -> list[Path]:
+    """List what may be read as data. An earlier run that was saved among the images is not."""
+    if name in BUNDLED:
+        return []
+    return [Path(name), *(path for path in Path(name).rglob("*") if path.suffix.lower() not in OUTPUT_SUFFIXES)]
 
 
 def _data(name: str, seed: int) -> str | Dataset:

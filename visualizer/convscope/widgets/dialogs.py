@@ -1,12 +1,15 @@
-"""The only dialogs that interrupt: picking a file, and guarding unsaved work."""
+"""The only dialogs that interrupt: picking a file, and guarding work from being lost."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from convscope.state.preferences import remember, remembered
+
+_FINISH, _ABANDON = "Finish, then quit", "Quit now"
 
 
 def _chosen(name: str) -> Path | None:
@@ -25,17 +28,52 @@ def ask_for_folder(parent: QWidget, title: str) -> Path | None:
     return _chosen(QFileDialog.getExistingDirectory(parent, title, remembered("folder")))
 
 
-def ask_where_to_save(parent: QWidget, title: str, stem: str, kinds: Mapping[str, str]) -> Path | None:
-    """The dialog adds a missing suffix itself, so that it asks before replacing the file that is really written."""
+def ask_where_to_save(
+    parent: QWidget, title: str, stem: str, kinds: Mapping[str, str], being_written: Collection[Path] = ()
+) -> Path | None:
+    """Return a path that ends in a suffix of `kinds`, and replaces no file unless the person has agreed.
+
+    A missing suffix is added here, since some systems' dialogs add it only after they have looked for the file.
+    """
     filters = {f"{description} (*{suffix})": suffix for suffix, description in kinds.items()}
     dialog = QFileDialog(parent, title, remembered("folder"), ";;".join(filters))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(next(iter(kinds)))
     dialog.selectFile(stem)
-    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
-    accepted = dialog.exec()
-    dialog.deleteLater()
-    return _chosen(dialog.selectedFiles()[0] if accepted else "")
+    try:
+        while dialog.exec() and (typed := _chosen(dialog.selectedFiles()[0])):
+            suffix = filters.get(dialog.selectedNameFilter(), next(iter(kinds)))
+            path = typed if typed.suffix.lower() in kinds else typed.with_name(typed.name + suffix)
+            dialog_asked = path == typed and path.exists()
+            if dialog_asked or may_replace(parent, path, being_written):
+                return path
+        return None
+    finally:
+        dialog.deleteLater()
+
+
+def may_replace(parent: QWidget, path: Path, being_written: Collection[Path] = ()) -> bool:
+    """Ask, if there is a file there or soon will be."""
+    if not os.path.lexists(path) and path not in being_written:
+        return True
+    return _ask(parent, "Replace a file", f"{path.name} already exists. Replace it?", "Cancel", "Replace") == "Replace"
+
+
+def ask_to_finish_saving(parent: QWidget, names: str) -> bool | None:
+    """Return whether to finish the writes before quitting, or None to stay."""
+    answer = _ask(parent, "Still saving", f"Convscope is still saving {names}.", _FINISH, _ABANDON, "Cancel")
+    return {_FINISH: True, _ABANDON: False}.get(answer)
+
+
+def _ask(parent: QWidget, title: str, question: str, *answers: str) -> str:
+    """Return the answer that was chosen. Enter gives the first, and Esc gives "Cancel"."""
+    box = QMessageBox(QMessageBox.Icon.NoIcon, title, question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    roles = QMessageBox.ButtonRole
+    buttons = [box.addButton(text, roles.RejectRole if text == "Cancel" else roles.AcceptRole) for text in answers]
+    box.setDefaultButton(buttons[0])
+    box.exec()
+    box.deleteLater()
+    return box.clickedButton().text() if box.clickedButton() else "Cancel"
 
 
 def ask_to_save(parent: QWidget, name: str) -> bool | None:

@@ -1,8 +1,9 @@
-"""A message over the figure, which interrupts nothing."""
+"""Messages and progress over the figure, which interrupt nothing."""
 
+import re
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QWidget
 
 from convscope.figures.theme import text_width
@@ -12,6 +13,7 @@ from convscope.widgets.form import SIDEBAR_WIDTH
 from convscope.widgets.zoom import zoomed
 
 TOP = 58
+GAP = 8
 MOST_BUTTONS = 3
 MOST_CHARACTERS = 600
 
@@ -20,7 +22,7 @@ class Toast(QFrame):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("toast")
-        self._host, self._shows_progress = parent, False
+        self._host = parent
         self.text = label(wraps=True)
         self._buttons: list[QWidget] = []
         self._row = QHBoxLayout(self)
@@ -31,8 +33,7 @@ class Toast(QFrame):
         parent.installEventFilter(self)
         self.hide()
 
-    def present(self, notice: Notice) -> None:
-        self._shows_progress = False
+    def present(self, notice: Notice, dismissible: bool = True) -> None:
         self.text.setText(notice.text[:MOST_CHARACTERS])
         self.setAccessibleName(notice.text)
         self.setProperty("error", notice.is_error)
@@ -50,14 +51,15 @@ class Toast(QFrame):
                 menu.addAction(title.replace("&", "&&"), run)
             chooser.setMenu(menu)
             self._buttons.append(chooser)
-        self._buttons.append(button("×", "Dismiss (Esc)", self.hide))
+        if dismissible:
+            self._buttons.append(button("×", "Dismiss (Esc)", self.hide))
         for each in self._buttons:
             self._row.addWidget(each)
             each.show()
         self._timer.stop()
         if not answers:
             self._timer.start(4000 + (90 if notice.is_error else 40) * len(self.text.text()))
-        self._place()
+        self._fit()
         self.show()
         self.raise_()
 
@@ -65,14 +67,16 @@ class Toast(QFrame):
         if text == self.accessibleName():
             self.hide()
 
-    def show_progress(self, text: str, cancel: Callable[[], object] | None) -> None:
-        if cancel and self._shows_progress and self.isVisible():
-            self.text.setText(text)
-        elif cancel:
-            self.present(Notice(f"{text}    ", choices={"Cancel": cancel}))
-        elif self._shows_progress:
-            self.hide()
-        self._shows_progress = cancel is not None
+    def reword(self, text: str) -> None:
+        """Change the text, and keep the buttons, one of which may be held down."""
+        self.text.setText(text)
+        self.setAccessibleName(text)
+        self._fit()
+        self.show()
+
+    def setVisible(self, visible: bool) -> None:
+        super().setVisible(visible)
+        _stack(self._host)
 
     def _answering(self, run: Callable[[], object]) -> Callable[[], None]:
         def answer() -> None:
@@ -81,18 +85,55 @@ class Toast(QFrame):
 
         return answer
 
-    def _place(self) -> None:
-        presenting = self._host.window().isFullScreen()
-        left = 0 if presenting else zoomed(SIDEBAR_WIDTH)
-        room = self._host.width() - left  # A message often points to a control, so it covers none.
+    def _fit(self) -> None:
+        room = self._host.width() - _left_edge(self._host)
         buttons = sum(each.sizeHint().width() + 6 for each in self._buttons)
-        width = min(min(round(text_width(self.text.text(), zoomed(14))), zoomed(620)) + buttons + 50, room - 40)
+        # Measured with the widest digit, so that the buttons stand still while a number counts.
+        words = round(text_width(re.sub(r"\d+%", "000%", self.text.text()), zoomed(14)))
+        width = min(min(words, zoomed(620)) + buttons + 50, room - 40)
         self.setFixedSize(width, max(self._row.totalHeightForWidth(width), 50))
-        # The hall is reading the caption, which is at the top.
-        top = self._host.height() - self.height() - zoomed(TOP) if presenting else zoomed(TOP)
-        self.move(left + (room - width) // 2, top)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():
-            self._place()
+            self._fit()
+            _stack(self._host)
         return False
+
+
+class ProgressToasts(QObject):
+    """A toast for each piece of long work, so that progress hides no message and no other progress."""
+
+    def __init__(self, host: QWidget) -> None:
+        super().__init__(host)
+        self._host = host
+        self._toasts: dict[Callable[[], object], Toast] = {}
+
+    @property
+    def texts(self) -> list[str]:
+        return [toast.text.text() for toast in self._toasts.values() if toast.isVisible()]
+
+    def show(self, text: str, cancel: Callable[[], object]) -> None:
+        if text and cancel not in self._toasts:
+            self._toasts[cancel] = Toast(self._host)
+            self._toasts[cancel].present(Notice(text, choices={"Cancel": cancel}), dismissible=False)
+        elif text:
+            self._toasts[cancel].reword(text)
+        elif toast := self._toasts.pop(cancel, None):
+            toast.hide()
+            toast.deleteLater()
+
+
+def _left_edge(host: QWidget) -> int:
+    """A message often points to a control, so it covers none."""
+    return 0 if host.window().isFullScreen() else zoomed(SIDEBAR_WIDTH)
+
+
+def _stack(host: QWidget) -> None:
+    """Lay the toasts that show in a column, the oldest first."""
+    left, offset = _left_edge(host), zoomed(TOP)
+    for toast in host.findChildren(Toast, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        if not toast.isHidden():
+            # The hall is reading the caption, which is at the top.
+            top = host.height() - toast.height() - offset if host.window().isFullScreen() else offset
+            toast.move(left + (host.width() - left - toast.width()) // 2, top)
+            offset += toast.height() + GAP

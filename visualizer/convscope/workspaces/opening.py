@@ -1,7 +1,7 @@
 """Bringing an input or a kernel in: from a file, a drop or the clipboard. A failure leaves the open work as it was."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -109,7 +109,7 @@ class Opener(QObject):
             line = conversion_line(path)
             self._session.tell(advice(path), {"Copy that line": lambda: QApplication.clipboard().setText(line)})
         else:
-            self.read(partial(read, path), partial(self._take_file, path))
+            self.read(partial(read, path), partial(self._take_file, path), "input")
 
     def note(self, path: Path) -> None:
         note_recent(path)
@@ -124,10 +124,13 @@ class Opener(QObject):
                 self.open(path)
             else:
                 name, reader = clipboard_reader(data)
-                self.read(reader, partial(self._take_input, name))
+                self.read(reader, partial(self._take_input, name), "input")
 
-    def read(self, reader: Reader, then: Callable[[Loaded], object]) -> None:
-        """Read in the background. If the file can be read in several ways, ask which and read again."""
+    def read(self, reader: Reader, then: Callable[[Loaded], object], subject: Hashable = None) -> None:
+        """Read in the background. If the file can be read in several ways, ask which and read again.
+
+        Only a read for the same `subject`, or else for the same `then`, takes the place of this one.
+        """
         self._session.withdrawn.emit(self._question)
 
         def work() -> Loaded | ChoiceNeeded:
@@ -141,13 +144,13 @@ class Opener(QObject):
                 self._session.attempt(lambda: then(result))
                 return
             choices: dict[str, Callable[[], Any]] = {
-                f"{key}: {meaning}": partial(self.read, partial(reader, **{result.option: key}), then)
+                f"{key}: {meaning}": partial(self.read, partial(reader, **{result.option: key}), then, subject)
                 for key, meaning in result.choices.items()
             }
             self._question = str(result)
             self._session.tell(self._question, choices)
 
-        self.worker.submit(work, done)
+        self.worker.submit(work, done, subject=subject or then)
 
     def _take_file(self, path: Path, loaded: Loaded) -> None:
         self._take_input(path.name, loaded)

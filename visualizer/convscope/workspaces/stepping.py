@@ -172,15 +172,13 @@ class SteppingWorkspace(Workspace):
             QApplication.clipboard().setText(text)
             self.session.tell(f"Copied {grid.symbol}, {grid.shape_text}.")
 
-        self.worker.submit(lambda: grid_text(grid, style), copied)
+        self.worker.submit(lambda: grid_text(grid, style), copied, subject="clipboard")
 
     def _save(self, grid: Grid) -> None:
         kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
-        if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds):
-            display, channel = self.stepper.view.display, self.stepper.view.channel
-            self.worker.submit(
-                lambda: save_grid(grid, path, display, channel), lambda _: self.session.tell(f"Saved {path.name}.")
-            )
+        writes, view = self.session.writes, self.stepper.view
+        if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds, writes.paths):
+            writes.add([path], partial(save_grid, grid, path, view.display, view.channel))
 
     def context_commands(self, spot: Spot | None) -> list[Command]:
         grid, layout = self._grid_at(spot), self.figure.figure and self.figure.figure.layout

@@ -12,7 +12,7 @@ from convscope.commands import Command
 from convscope.state.jobs import Worker
 from convscope.state.training import Training
 from convscope.widgets.controls import Key, button, describe
-from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save
+from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save, may_replace
 from convscope.widgets.form import Form
 from convscope.widgets.zoom import fix_size
 from convscope_core.errors import InputError
@@ -122,17 +122,18 @@ class ModelControls(QObject):
             self._session.attempt(lambda: self._name_classes(split_names(read_text(path))))
 
     def _export(self, suffix: str, kind: str) -> None:
-        run, setup = self._training.run, self._setup()
-        if not (run and (path := ask_where_to_save(self._form, f"Export as {kind}", "network", {suffix: kind}))):
+        from convscope_core.models.leaving import export_model, exported_paths
+
+        run, setup, writes = self._training.run, self._setup(), self._session.writes
+        if not run:
             return
+        # Taken before the dialog, behind which training goes on.
         model, names = run.model_shown(setup), run.class_names(setup)
-
-        def write() -> str:
-            from convscope_core.models.leaving import export_model
-
-            return " and ".join(each.name for each in export_model(path, model, setup.preparation, names))
-
-        self._worker.submit(write, lambda written: self._session.tell(f"Saved {written}."))
+        if not (path := ask_where_to_save(self._form, f"Export as {kind}", "network", {suffix: kind}, writes.paths)):
+            return
+        paths = exported_paths(path)
+        if all(may_replace(self._form, companion, writes.paths) for companion in paths[1:]):
+            writes.add(paths, lambda: export_model(path, model, setup.preparation, names))
 
     def commands(self) -> list[Command]:
         return [

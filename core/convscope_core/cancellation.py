@@ -1,0 +1,68 @@
+"""Stopping long work, and following its progress, from another thread.
+
+Long work is done in pieces of bounded cost, with a `checkpoint` between them. Python acts on Ctrl-C there too.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+class Cancelled(BaseException):
+    """The work was asked to stop. Not an Exception, so that no reader takes it for a damaged file."""
+
+
+class Token:
+    """A handle on some work, which any thread may use."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self.progress = 0.0
+        """The part that is done, from 0 to 1."""
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Call `work`, whose checkpoints raise once this token or an enclosing one is cancelled."""
+        enclosing = _tokens.set((*_tokens.get(), self))
+        try:
+            checkpoint()
+            return work()
+        finally:
+            _tokens.reset(enclosing)
+
+
+_tokens: ContextVar[tuple[Token, ...]] = ContextVar("tokens", default=())
+_portion: ContextVar[tuple[float, float]] = ContextVar("portion", default=(0.0, 1.0))
+
+
+def checkpoint() -> None:
+    for token in _tokens.get():
+        if token.cancelled:
+            raise Cancelled
+
+
+def report_progress(done: int, total: int) -> None:
+    """A checkpoint that also says how far the work has come."""
+    checkpoint()
+    for token in _tokens.get():
+        token.progress = _overall(done / max(total, 1))
+
+
+@contextmanager
+def portion(start: float, end: float) -> Iterator[None]:
+    """Count the progress that is reported inside as this part of the whole."""
+    whole = _portion.set((_overall(start), _overall(end)))
+    try:
+        yield
+    finally:
+        _portion.reset(whole)
+
+
+def _overall(fraction: float) -> float:
+    start, end = _portion.get()
+    return start + fraction * (end - start)
