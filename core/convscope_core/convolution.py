@@ -19,6 +19,8 @@ WORTH_SPLITTING = 3_000_000
 """Cells above which it pays to read the inside of an image in place, and stage only its border."""
 VECTOR = 32
 """The inside starts and ends on a multiple of this many columns, so that its vectors are whole and aligned."""
+SHORT_SUM, SMALL_KERNEL = 1024, 15 * 15
+"""A sum with more terms, or from a kernel with more taps, is taken in 64 bits: in 32 it would drift."""
 
 
 @functools.lru_cache(64)
@@ -75,21 +77,27 @@ class Convolution:
         self._window, self._weights, self._groups, self._lanes = window, np.ascontiguousarray(weights), groups, lanes
         self._region = Region.of(window, rows, columns)
 
-    def _band(self, region: Region, converts: bool = False) -> Band:
-        weights = self._weights
-        return _band(self._window, weights.shape, self._groups, self._lanes, weights.dtype, region, converts)
+    def _band(self, region: Region, dtype: np.dtype, converts: bool = False) -> Band:
+        return _band(self._window, self._weights.shape, self._groups, self._lanes, dtype, region, converts)
+
+    def _weights_for(self, channels: int) -> Array:
+        """Return the weights in the precision that a sum over this many channels needs."""
+        taps = math.prod(self._window.size)
+        is_long = taps > SMALL_KERNEL or channels * taps > SHORT_SUM
+        return self._weights.astype(np.float64, copy=False) if is_long else self._weights
 
     def _threads(self, images: int) -> int:
         work = images * math.prod(self._region.shape) * self._lanes * self._weights.size
         return DEFAULT_THREADS if work > WORTH_SHARING else 1
 
     def forward(self, stack: Array, bias: Array) -> Array:
-        weights, converts = self._weights, stack.dtype != self._weights.dtype
+        weights = self._weights_for(self._weights.shape[1])
+        bias, converts = bias.astype(weights.dtype, copy=False), stack.dtype != weights.dtype
         out = aligned_empty((len(stack), len(weights), *self._region.shape, self._lanes), weights.dtype)
         regions = [self._region] if converts else _inside_and_border(self._window, self._region)
         threads = self._threads(len(stack))
         parts: list[tuple[Band, range]] = []
-        for band in (self._band(region, converts) for region in regions):
+        for band in (self._band(region, weights.dtype, converts) for region in regions):
             # Long stretches keep threads off each other's memory pages.
             jobs = range(len(stack) * band.count)
             stretch = math.ceil(len(jobs) / (6 * threads)) if threads > 1 and not parts else len(jobs)
@@ -103,26 +111,33 @@ class Convolution:
                 band.forward(band.stage(stack[image], buffer, number), weights, bias, out[image], number)
 
         share(work, len(parts), threads)
-        return out
+        return self._rounded(out)
 
     def kernel_gradient(self, stack: Array, grad_output: Array) -> Array:
-        band = self._band(self._region, stack.dtype != self._weights.dtype)
-        buffer, total = band.buffer(), np.zeros(self._weights.shape)
-        for image, number in np.ndindex(len(stack), band.count):
-            part = np.zeros_like(self._weights)
-            band.add_kernel_gradient(band.stage(stack[image], buffer, number), grad_output[image], part, number)
-            total += part
-        return total.astype(self._weights.dtype)
+        """Every output is a term of each sum, so all are taken in 64 bits."""
+        total = np.zeros(self._weights.shape)
+        band = self._band(self._region, total.dtype, stack.dtype != total.dtype)
+        buffer = band.buffer()
+        for image, maps in zip(stack, grad_output, strict=True):
+            gradient = maps.astype(total.dtype, copy=False)
+            for number in range(band.count):
+                band.add_kernel_gradient(band.stage(image, buffer, number), gradient, total, number)
+        return self._rounded(total)
 
     def input_gradient(self, grad_output: Array) -> Array:
-        weights, band = self._weights, self._band(self._region)
+        weights = self._weights_for(len(self._weights) // self._groups)
+        band = self._band(self._region, weights.dtype)
         shape = (len(grad_output), weights.shape[1] * self._groups, *self._window.input_shape, self._lanes)
         grad_x = np.zeros(shape, weights.dtype)
 
         def work(_worker: int, image: int) -> None:
-            buffer = band.buffer()
+            buffer, gradient = band.buffer(), grad_output[image].astype(weights.dtype, copy=False)
             for number in range(band.count):
-                band.add_input_gradient(weights, grad_output[image], buffer, grad_x[image], number)
+                band.add_input_gradient(weights, gradient, buffer, grad_x[image], number)
 
         share(work, len(grad_x), self._threads(len(grad_x)))
-        return grad_x
+        return self._rounded(grad_x)
+
+    @np.errstate(over="ignore")
+    def _rounded(self, sums: Array) -> Array:
+        return sums.astype(self._weights.dtype, copy=False)

@@ -7,9 +7,14 @@ with the number of the first largest tap. If `winners` is empty the mean is take
 
 from typing import Any
 
+import numpy as np
+
 from convscope_core.arrays import Array
 from convscope_core.loops.compiler import compiled, inlined, unsigned
 from convscope_core.loops.simd import if_above, if_equal, load, splat, store, zeros
+
+LINES = 8
+"""How many lines are pooled side by side, one in each lane of a vector."""
 
 
 @inlined
@@ -113,3 +118,79 @@ def pool_backward(
         _pool_backward(zeros(out, 4), 0, job)
     else:
         _pool_backward(zeros(out, 1), 0, job)
+
+
+@inlined
+def _line_start(x: Array, line: int) -> int:
+    _, length, inner = x.shape
+    return line // inner * length * inner + line % inner  # type: ignore[no-any-return]
+
+
+@inlined
+def _read_lines(x: Array, flat: Array, first: int, block: Array) -> None:
+    for lane in range(min(LINES, x.shape[0] * x.shape[2] - first)):
+        start = _line_start(x, first + lane)
+        for cell in range(x.shape[1]):
+            block[unsigned(cell), unsigned(lane)] = flat[unsigned(start + cell * x.shape[2])]
+
+
+@inlined
+def _write_lines(x: Array, flat: Array, first: int, block: Array) -> None:
+    for lane in range(min(LINES, x.shape[0] * x.shape[2] - first)):
+        start = _line_start(x, first + lane)
+        for cell in range(x.shape[1]):
+            flat[unsigned(start + cell * x.shape[2])] = block[unsigned(cell), unsigned(lane)]
+
+
+@compiled
+def pool_lines(x: Array, table: Array, counts: Array, winners: Array, out: Array) -> None:
+    """Pool along the middle one of three axes. Sums are taken in 64 bits."""
+    values, results, chosen = (
+        np.zeros((x.shape[1], LINES)),
+        np.zeros((len(table), LINES)),
+        np.zeros((len(table), LINES)),
+    )
+    zero = zeros(values, LINES)
+    for first in range(0, x.shape[0] * x.shape[2], LINES):
+        _read_lines(x, x.ravel(), first, values)
+        for output in range(len(table)):
+            best, winner, seen = zero, zero, False
+            for tap in range(table.shape[1]):
+                cell = table[unsigned(output), unsigned(tap)]
+                if cell < 0:
+                    continue
+                value, number = load(zero, values, cell * LINES, None), splat(zero, tap)
+                if not winners.size:
+                    best = best + value
+                elif seen:
+                    winner, best = if_above(value, best, number, winner), if_above(value, best, value, best)
+                else:
+                    winner, best, seen = number, value, True
+            store(best if winners.size else best / splat(zero, counts[output]), results, output * LINES, None)
+            store(winner, chosen, output * LINES, None)
+        _write_lines(out, out.ravel(), first, results)
+        if winners.size:
+            _write_lines(out, winners, first, chosen)
+
+
+@compiled
+def pool_lines_backward(x: Array, table: Array, counts: Array, winners: Array, out: Array) -> None:
+    """Overwrite `x` with its gradient through `pool_lines`, given the gradient `out`."""
+    totals, given, chosen = np.zeros((x.shape[1], LINES)), np.zeros((len(table), LINES)), np.zeros((len(table), LINES))
+    zero, lines = zeros(totals, LINES), x.shape[0] * x.shape[2]
+    for first in range(0, lines, LINES):
+        totals.fill(0)
+        _read_lines(out, out.ravel(), first, given)
+        if winners.size:
+            _read_lines(out, winners, first, chosen)
+        for output in range(len(table)):
+            if winners.size:
+                for lane in range(min(LINES, lines - first)):
+                    totals[table[output, int(chosen[output, lane])], lane] += given[output, lane]
+                continue
+            share = load(zero, given, output * LINES, None) / splat(zero, counts[output])
+            for tap in range(table.shape[1]):
+                cell = table[unsigned(output), unsigned(tap)]
+                if cell >= 0:
+                    store(load(zero, totals, cell * LINES, None) + share, totals, cell * LINES, None)
+        _write_lines(x, x.ravel(), first, totals)

@@ -28,6 +28,8 @@ _LOOPS: dict[Callable[..., None], str] = {
     moves.assemble: "b4 i2 f2 f2",
     pools.pool: "f4 i2 i2 i1 i1 f1 f4 n",
     pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n",
+    pools.pool_lines: "f3 i2 i1 f1 f3",
+    pools.pool_lines_backward: "f3 i2 i1 f1 f3",
     pointwise.activate: "f1 f1 n x",
     pointwise.activate_backward: "f1 f1 n x",
     pointwise.drop: "f1 f1 i1 n x",

@@ -19,6 +19,8 @@ from convscope_core.pooling import Pooling
 
 Parameters = tuple[Array, Array]
 """Weights and bias, or their gradients."""
+SMALL_WINDOW = 64 * 64
+"""A pooling window up to this size is added up cell by cell. In any other order, a saved run would resume differently."""
 
 
 class Runner(Protocol):
@@ -112,7 +114,7 @@ class PoolRunner:
     """With `in_place` the gradient overwrites the input, which keeps a layer's largest array in cache."""
 
     def __init__(self, layer: Pool, shape: Shape, lanes: int, dtype: np.dtype, in_place: bool) -> None:
-        self._pooling, self._in_place = Pooling.whole(layer, *shape[1:]), in_place
+        self._pooling, self._in_place = Pooling.whole(layer, *shape[1:], SMALL_WINDOW), in_place
         self._out = aligned_zeros((*layer.output_shape(shape), lanes), dtype)
         self._grad_x = aligned_zeros((0,) if in_place else (*shape, lanes), dtype)
 
