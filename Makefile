@@ -1,7 +1,7 @@
 # Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
 BIN := .venv/bin
 
-.PHONY: run test bench check screenshots
+.PHONY: run test bench check screenshots looks
 
 run:
 	@bash .ci/setup video
@@ -25,3 +25,7 @@ check:
 screenshots:
 	@bash .ci/setup dev
 	PYTHONPATH=tests $(BIN)/python -m screenshots
+
+looks:
+	@bash .ci/setup dev
+	$(BIN)/python tests/looks.py $(ARGS)

@@ -1,16 +1,15 @@
 """What holds for every page: it fits a small screen, and works from the keyboard."""
 
 import gc
-from typing import get_args
 
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QRect
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QSlider, QWidget
 
-from convscope_core.view import WorkspaceKey
+from scenes import PAGES
 
-pages = pytest.mark.parametrize("page", get_args(WorkspaceKey))
+pages = pytest.mark.parametrize("page", PAGES)
 
 
 def controls_in(widget):

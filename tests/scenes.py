@@ -1,0 +1,194 @@
+"""Every page in its main states, and every lesson step. `python scenes.py FOLDER` draws them all, light and dark.
+
+`make looks` runs each revision's own copy of this file, and pairs the pictures by name. So modules may move and this
+file with them, as long as it and its scenes keep their names.
+"""
+
+import os
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import get_args
+from unittest.mock import patch
+
+from PySide6.QtCore import QEvent
+from PySide6.QtTest import QTest
+
+from convscope.app import application
+from convscope.figures.theme import THEMES
+from convscope.state.jobs import Worker
+from convscope.widgets import figure_view
+from convscope.widgets.style import apply_theme
+from convscope.window import MainWindow
+from convscope_core.lessons import catalogue, shipped_lesson
+from convscope_core.project import Project
+from convscope_core.training import progress
+from convscope_core.training.pretraining import pretrained
+from convscope_core.view import WorkspaceKey
+from driver import User
+
+SIZE = (1440, 860)
+PAGES = get_args(WorkspaceKey)
+
+# A scene is a list of actions. Each function here returns one action, which takes a User.
+
+
+def page(key):
+    return lambda user: user.window.workspaces.switch_to(key)
+
+
+def press(*keys):
+    return lambda user: user.press(*keys)
+
+
+def click(*names):
+    return lambda user: user.click(*names)
+
+
+def choose(name, title):
+    return lambda user: user.choose(name, title)
+
+
+def paste(text):
+    return lambda user: user.paste(text)
+
+
+def enlarge(layer):
+    return lambda user: user.workspace.training.set(enlarged=layer)
+
+
+def lesson_step(name, number):
+    def show(user):
+        player = user.window.lecture.player
+        player.autoplays = False
+        player.start(shipped_lesson(name), number - 1)
+
+    return show
+
+
+def own_copy(name, number):
+    """A lesson's step, opened as the user's own work."""
+
+    def show(user):
+        step = shipped_lesson(name).steps[number - 1]
+        run = pretrained(step.document.network, step.trained) if step.trained else None
+        user.window.workspaces.open(Project(step.document, step.views, run))
+
+    return show
+
+
+def _lesson_scenes():
+    for name, lesson in catalogue().items():
+        for number, step in enumerate(lesson.step, 1):
+            yield f"lesson-{name}-{number}", [lesson_step(name, number)]
+            if step.answer:
+                yield f"lesson-{name}-{number}-answered", [lesson_step(name, number), press("PgDown")]
+
+
+_PHOTO, _COLOUR = choose("Input", "Camera"), own_copy("volumes", 2)
+_TRAINED = own_copy("network", 4)
+SCENES = {
+    **{key: [page(key)] for key in PAGES},
+    "convolve-padded": [own_copy("padding", 3), press("Down", "Down", "Right")],
+    "convolve-uses": [click("Same"), press("U", "Right")],
+    "convolve-uses-pooled": [own_copy("pooling", 1), press("U")],
+    "convolve-colour": [_COLOUR],
+    "convolve-photo": [_PHOTO],
+    "convolve-photo-zoomed": [_PHOTO, press("Z")],
+    "convolve-colour-photo": [choose("Input", "Astronaut")],
+    "convolve-filters": [own_copy("volumes", 3), press("A")],
+    "convolve-block": [own_copy("network", 1), press("]")],
+    "convolve-folds-open": [click("Dilation, border, flip, transposed", "Display: colours, use counts")],
+    "convolve-misfit": [paste("1 2; 3 4"), press("Esc")],
+    "backprop-turned": [own_copy("gradients", 4)],
+    "backprop-colour": [_COLOUR, page("backprop")],
+    "backprop-photo": [_PHOTO, page("backprop")],
+    "backprop-block": [own_copy("network", 1), page("backprop")],
+    "backprop-loss": [page("backprop"), click("From a loss")],
+    "learn-midway": [page("learn"), press(*["Right"] * 12, "H")],
+    "check-wrong": [page("check"), paste("19 0 237; 38 0 218; 0 0 0")],
+    "check-wrong-size": [page("check"), paste("19 0; 38 0")],
+    "check-wrong-size-photo": [_PHOTO, page("check"), paste("19 0; 38 0")],
+    "network-maps": [_TRAINED, press("M")],
+    "network-kernels": [_TRAINED, press("K")],
+    "network-gradients": [_TRAINED, press("G")],
+    "network-saliency": [_TRAINED, press("S")],
+    "network-filter": [own_copy("volumes", 5)],
+    "network-score": [_TRAINED, press("M", "]", "[")],
+    "network-enlarged-first": [_TRAINED, press("M"), enlarge(0)],
+    "network-enlarged-second": [own_copy("volumes", 5), enlarge(3)],
+    "network-enlarged-kernels": [_TRAINED, enlarge(3)],
+    "network-visit": [own_copy("volumes", 5), press("Return")],
+    "network-layers": [page("network"), click("Edit layers")],
+    "network-lenet": [page("network"), choose("Network", "lenet"), press("K")],
+    "network-tinyvgg": [page("network"), choose("Network", "tinyvgg")],
+    "signals-sliding": [own_copy("signals", 2)],
+    "matrix-photo": [_PHOTO, page("matrix")],
+    **dict(_lesson_scenes()),
+}
+
+
+@contextmanager
+def showing(name, theme="light", size=SIZE):
+    """Yield a new window with a scene at rest in it, so that no scene depends on the one before."""
+    app = application()
+    app.setCursorFlashTime(0)
+    apply_theme(THEMES[theme])
+    with (
+        patch.object(Worker, "synchronous", True),
+        # The clock must decide nothing: neither which frames are drawn roughly, nor which steps of a run are kept.
+        patch.object(figure_view, "FRAME_BUDGET_SECONDS", 3600),
+        patch.object(progress, "REPORT_SECONDS", 3600),
+    ):
+        window = MainWindow()
+        try:
+            window.resize(*size)
+            window.show()
+            window.activateWindow()
+            user = User(window)
+            for action in SCENES[name]:
+                app.processEvents()
+                action(user)
+            _settle(user)
+            yield window
+        finally:
+            window.workspaces.shut_down()
+            app.clipboard().clear()
+            window.hide()
+            window.deleteLater()
+            app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def _settle(user):
+    """Wait for the window's glide to end, and for layouts, each of which may ask for another."""
+    stepper = getattr(user.workspace, "stepper", None)
+    while stepper and stepper.window_at != stepper.position[:2]:
+        QTest.qWait(20)
+    for _ in range(4):
+        QTest.qWait(1)
+
+
+@contextmanager
+def private_desktop():
+    """Keep a script off the screen, and away from the user's settings and recovered work."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(QT_QPA_PLATFORM="offscreen", XDG_CONFIG_HOME=home, XDG_STATE_HOME=home, XDG_DATA_HOME=home)
+        yield
+
+
+def draw(name, path, theme="light"):
+    with showing(name, theme) as window:
+        if not window.grab().save(str(path)):
+            raise OSError(f"Could not write {path}.")
+
+
+def main(folder, prefix=""):
+    with private_desktop():
+        for name in SCENES:
+            for theme in THEMES if name.startswith(prefix) else ():
+                draw(name, Path(folder) / f"{name}.{theme}.png", theme)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
