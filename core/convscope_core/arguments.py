@@ -1,18 +1,18 @@
 """Turning what a caller passes into arrays and settings, or into a message that says what is wrong with it."""
 
 import operator
-from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Collection, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from convscope_core.arrays import Array, shape_text
 from convscope_core.errors import InputError
+from convscope_core.files.layout import Layout, channels_first, layout_of
 from convscope_core.window import PADDING_MODES, PADDING_NAMES, Padding, PaddingMode, Pair
 
 Size = int | Sequence[int]
 AnyPadding = int | str | Sequence[int | Sequence[int]]
-Layout = Literal["chw", "hwc"]
 Choice = TypeVar("Choice", bound=str)
 
 
@@ -32,19 +32,21 @@ def as_array(value: Any, name: str) -> Array:
     return array
 
 
-def as_images(value: Any, layout: Layout | None, name: str = "x") -> Array:
-    """Return an (H, W), (C, H, W) or (N, C, H, W) array."""
-    array = as_array(value, name)
+def as_images(value: Any, layout: str | None, channels: Collection[int] = ()) -> tuple[Array, Layout]:
+    """Return `x` as (H, W), (C, H, W) or (N, C, H, W), and the layout that it came in."""
+    array = as_array(value, "x")
     if not 2 <= array.ndim <= 4:
-        raise InputError(f"{name} must be (H, W), (C, H, W) or (N, C, H, W), but its shape is {array.shape}.")
-    if layout not in (None, "chw", "hwc"):
-        raise InputError(f'layout must be "chw" or "hwc", not {layout!r}.')
-    if layout is None and array.ndim == 3 and array.shape[0] > 4 and array.shape[2] in (3, 4):
-        raise InputError(
-            f'{name} is {shape_text(array.shape)}, which looks channels-last. Pass layout="hwc" if it is, '
-            f'or layout="chw" if it really has {array.shape[0]} channels.'
-        )
-    return np.moveaxis(array, -1, -3) if layout == "hwc" and array.ndim > 2 else array
+        raise InputError(f"x must be (H, W), (C, H, W) or (N, C, H, W), but its shape is {array.shape}.")
+    layout = layout_of(array.shape, layout, channels=channels, in_call=True)
+    return channels_first(array, layout), layout
+
+
+def kernel_channels(kernel: Any, groups: Any = 1, *, transposed: bool = False) -> tuple[int, ...]:
+    """Return the number of channels that a kernel is for, or nothing if it takes any."""
+    shape = as_array(kernel, "kernel").shape
+    if len(shape) not in (3, 4):
+        return ()
+    return (shape[0] if transposed else shape[-3] * as_whole_number(groups, "groups"),)
 
 
 def as_whole_number(value: Any, name: str) -> int:

@@ -1,7 +1,7 @@
 """The array functions. Names, argument order and results follow PyTorch.
 
-`x` is (H, W), (C, H, W) or (N, C, H, W). With `layout="hwc"` it is channels-last, and so are the results and
-`grad_output`; kernels keep their layout.
+`x` is (H, W), (C, H, W) or (N, C, H, W). If `layout="hwc"` or its shape says that it is channels-last, so are the
+results and `grad_output`; kernels keep their layout.
 """
 
 import math
@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from convscope_core.arguments import (
     AnyPadding,
-    Layout,
     Size,
     as_array,
     as_images,
@@ -21,10 +20,12 @@ from convscope_core.arguments import (
     as_padding_mode,
     as_pair,
     as_whole_number,
+    kernel_channels,
 )
 from convscope_core.arrays import Array, shape_text, working_dtype
 from convscope_core.convolution import Convolution
 from convscope_core.errors import InputError
+from convscope_core.files.layout import Layout, channels_first
 from convscope_core.layers import Conv, Pool, PoolKind, check_range
 from convscope_core.limits import check_memory
 from convscope_core.pooling import Pooling
@@ -50,11 +51,13 @@ class _Problem:
     images: Array
     weights: Array
     groups: int
-    layout: Layout | None
+    layout: Layout
 
     @classmethod
     def of(cls, x: Any, kernel: Any, groups: int, layout: Layout | None, *, transposed: bool = False) -> "_Problem":
-        x, kernel = as_images(x, layout), as_array(kernel, "kernel")
+        kernel = as_array(kernel, "kernel")
+        wanted = kernel_channels(kernel, groups, transposed=transposed)
+        x, layout = as_images(x, layout, wanted)
         groups = as_whole_number(groups, "groups")
         check_range("number of groups", (groups,), 1)
         images = x.reshape((1,) * (4 - x.ndim) + x.shape)
@@ -67,12 +70,13 @@ class _Problem:
         weights = kernel.reshape((1,) * (4 - kernel.ndim) + kernel.shape)
         if transposed and kernel.ndim == 3:
             weights = kernel[:, None]
-        expected = len(weights) if transposed else weights.shape[1] * groups
-        if kernel.ndim > 2 and expected != channels:
+        if wanted and (expected := wanted[0]) != channels:
+            fits_last = layout == "chw" and x.ndim > 2 and x.shape[-1] == expected
+            advice = ' If its channels are last, pass layout="hwc".' if fits_last else ""
             grouped = f" in {groups} groups" if groups > 1 and not transposed else ""
             raise InputError(
                 f"The {shape_text(kernel.shape)} kernel is for {expected} channel{'s' * (expected != 1)}{grouped}, "
-                f"but x has {channels}."
+                f"but x has {channels}.{advice}"
             )
         if len(weights) % groups:
             raise InputError(f"{groups} groups do not divide the kernel's first axis, {len(weights)}.")
@@ -149,7 +153,7 @@ def _output_gradient(grad_output: Any, shape: tuple[int, ...], layout: Layout | 
     expected = _in_layout(np.broadcast_to(0, shape), layout).shape
     if gradient.shape != expected:
         raise InputError(f"grad_output must have the output's shape, {expected}, not {gradient.shape}.")
-    return as_images(gradient, layout or "chw")
+    return channels_first(gradient, layout or "chw")
 
 
 def _turned(weights: Array, flip: bool) -> Array:
@@ -211,7 +215,7 @@ def conv2d_backward(
     window = problem.layer(stride, padding, dilation, padding_mode).window(*problem.images.shape[2:])
     shape = problem.result_shape(len(problem.weights), window.output_shape)
     check_memory(2 * (problem.x.size + math.prod(shape)) * problem.weights.itemsize, "This backward pass")
-    gradient = _output_gradient(grad_output, shape, layout if problem.has_channels(len(shape)) else None)
+    gradient = _output_gradient(grad_output, shape, problem.layout if problem.has_channels(len(shape)) else None)
     gradient = gradient.reshape(len(problem.images), -1, *window.output_shape)
     grad_stack = problem.stack(gradient)
     convolution = Convolution(window, _turned(problem.weights, flip), problem.groups, problem.lanes)
@@ -223,7 +227,7 @@ def conv2d_backward(
     per_map = gradient.sum(axis=(0, 2, 3), dtype=np.float64)
     grad_bias = np.reshape(per_map.sum() if math.prod(bias_shape) == 1 else per_map, bias_shape)
     grad_kernel = np.ascontiguousarray(_turned(grad_kernel, flip)).reshape(problem.kernel.shape)
-    return Gradients(_in_layout(grad_x, layout), grad_kernel, np.asarray(grad_bias, grad_x.dtype))
+    return Gradients(_in_layout(grad_x, problem.layout), grad_kernel, np.asarray(grad_bias, grad_x.dtype))
 
 
 def _transposed(
@@ -274,14 +278,14 @@ def conv_transpose2d_backward(
 ) -> Gradients:
     """Return the gradients of `conv_transpose2d`: ∂L/∂bias has a value a map for a 4-D kernel, else it is a scalar."""
     problem, convolution, shape = _transposed(x, kernel, stride, padding, output_padding, dilation, groups, layout)
-    gradient = _output_gradient(grad_output, shape, layout if problem.has_channels(len(shape)) else None)
+    gradient = _output_gradient(grad_output, shape, problem.layout if problem.has_channels(len(shape)) else None)
     gradient = gradient.reshape(len(problem.images), -1, *shape[-2:])
     grad_stack, dtype = problem.stack(gradient), problem.weights.dtype
     grad_x = problem.unstack(convolution.forward(grad_stack, np.zeros(len(problem.weights), dtype)), problem.x.shape)
     grad_kernel = convolution.kernel_gradient(grad_stack, problem.stack(problem.images))
     grad_bias = gradient.sum(axis=(0, 2, 3) if problem.kernel.ndim == 4 else None, dtype=np.float64)
     return Gradients(
-        _in_layout(grad_x, layout), grad_kernel.reshape(problem.kernel.shape), np.asarray(grad_bias, dtype)
+        _in_layout(grad_x, problem.layout), grad_kernel.reshape(problem.kernel.shape), np.asarray(grad_bias, dtype)
     )
 
 
@@ -297,7 +301,7 @@ def pool_layer(
 
 def pool2d(pool: Pool, x: Any, layout: Layout | None = None, grad_output: Any = None, *, back: bool = False) -> Array:
     """Pool `x`, or with `back` carry `grad_output` back to it."""
-    x = as_images(x, layout)
+    x, layout = as_images(x, layout)
     dtype, plane = working_dtype(x.dtype), pool.window(*x.shape[-2:]).output_shape
     shape = (*x.shape[:-2], *plane)
     check_memory((x.size * (1 + back) + 2 * math.prod(shape)) * dtype.itemsize, f"Pooling to {shape_text(shape)}")

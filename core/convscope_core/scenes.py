@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.arguments import as_array, as_images, as_padding, as_padding_mode, as_pair, one_of
+from convscope_core.arguments import as_array, as_images, as_padding, as_padding_mode, as_pair, kernel_channels, one_of
 from convscope_core.arrays import Array
 from convscope_core.document import Backprop, Bank, Document, Homework, Question, Sliding, Source
 from convscope_core.edits import first_document
@@ -40,7 +40,9 @@ def project_for(
         options = {name: getattr(kernel, name) for name in names} | options
         kernel, bias = kernel.weight, kernel.bias if bias is None else bias
     op = f"{op}_backward" if grad_output is not None and op in ("conv2d", "max_pool2d", "avg_pool2d") else op
-    images, backward = as_images(x, layout), op.endswith("backward")
+    transposed, backward = op == "conv_transpose2d", op.endswith("backward")
+    channels = () if "pool" in op else kernel_channels(kernel, options.get("groups", 1), transposed=transposed)
+    images, layout = as_images(x, layout, channels)
     if backward and grad_output is None:
         raise InputError(f"{op} needs grad_output.")
     question, fault = "unpool" if backward else "pool", (0, 0)

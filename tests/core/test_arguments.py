@@ -77,7 +77,7 @@ def test_ways_to_write_padding(padding):
         ({"x": [[1, 2], [3]]}, "rows differ in length"),
         ({"x": np.empty((0, 3))}, "x is empty"),
         ({"x": [1, 2, 3]}, r"x must be \(H, W\)"),
-        ({"x": noise(8, 9, 4)}, "looks channels-last"),
+        ({"x": noise(3, 9, 4)}, 'x has 3. If its channels are last, pass layout="hwc"'),
         ({"x": noise(3, 5, 7)}, "for 4 channels, but x has 3"),
         ({"x": noise(4, 2, 7)}, "3 × 3 kernel does not fit the 2 × 7 input"),
         ({"kernel": [1, 2, 1]}, "For one row"),

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from convscope_core import ops
-from convscope_core.arguments import as_array, as_images, as_padding, as_pair, one_of
+from convscope_core.arguments import as_array, as_images, as_padding, as_pair, kernel_channels, one_of
 from convscope_core.arrays import Array
 from convscope_core.debugging.recipe import Quantity, Recipe
 from convscope_core.errors import InputError
+from convscope_core.files.layout import channels_first
 from convscope_core.limits import check_memory
 from convscope_core.numbers import noise_floor
 from convscope_core.window import Window
@@ -50,15 +51,17 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     results = function(x, kernel, **given)
     results = results if isinstance(results, tuple) else (results,)
 
-    images, last = as_images(x, options.get("layout")), options.get("layout") == "hwc"
     pools = "pool" in op
+    channels = () if pools else kernel_channels(kernel, options.get("groups", 1), transposed=op == "conv_transpose2d")
+    images, layout = as_images(x, options.get("layout"), channels)
+    last = layout == "hwc"
     maps_last = last and (pools or np.ndim(kernel) != 3)
     images = images.reshape((1,) * (4 - images.ndim) + images.shape)
     recipe = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
     border = math.prod(axis.padded for axis in recipe.window.axes) - math.prod(recipe.window.input_shape)
     check_memory(math.prod(recipe.x.shape[:2]) * border * 8, "Checking an answer with this much padding")
     if grad_output is not None:
-        grad = as_images(grad_output, "hwc" if maps_last else "chw")
+        grad = channels_first(as_array(grad_output, "grad_output"), "hwc" if maps_last else "chw")
         recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
     asked = []
     for quantity, expected in zip(QUANTITIES[op], results, strict=True):

@@ -1,56 +1,65 @@
-"""Reading images as a viewer shows them: upright, over white, first frame."""
+"""Reading images as a viewer shows them, upright and opaque, at the full depth of their samples."""
 
+import logging
 import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 from convscope_core.files.loaded import Loaded, decoding
-from convscope_core.limits import MAX_PIXELS
+from convscope_core.files.rasters import PIXEL_LIMIT, Raster, check_size, chosen_page
+
+# It logs libpng's warnings, which Python would print if nothing listened.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 # Listed, because Pillow would otherwise hand EPS files to Ghostscript.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF")
 _FORMAT_NAMES = "PNG, JPEG, TIFF, WebP, GIF, BMP, PNM, AVIF or HEIC"
-_LIMIT = f"the limit is {MAX_PIXELS // 10**6} megapixels"
-_TURN_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_TIFF_SIGNATURES = (b"II*\0", b"II+\0", b"MM\0*", b"MM\0+")
+_WHITE_16 = 2**16 - 1
 
 
-def read_image(source: Path | BinaryIO, name: str, *, enough: int | None = None) -> Loaded:
-    """Return (H, W) or (3, H, W): uint8, or float32 for deep gray and float images. `name` is for messages.
+def read_image(
+    source: Path | BinaryIO, name: str, *, page: str | int | None = None, enough: int | None = None
+) -> Loaded:
+    """Return one page or frame, counted from 1, as (H, W) or (C, H, W): uint8 up to 8 bits, and else floats.
 
-    Given `enough`, a JPEG is decoded faster at a fraction of its size, down to that many pixels a side.
+    `name` is for messages. Given `enough`, a JPEG is decoded faster at a fraction of its size, down to that many
+    pixels a side.
     """
     if isinstance(source, Path):
-        # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies on its side.
         with decoding(name), source.open("rb") as file:
-            return read_image(file, name, enough=enough)
+            return read_image(file, name, page=page, enough=enough)
     # Pillow warns of odd metadata, and of sizes that are within our limit.
-    with decoding(name), warnings.catch_warnings(action="ignore"), _open(source, name) as image:
-        if image.width * image.height > MAX_PIXELS:
-            raise InputError(f"{name} is {image.width:,} × {image.height:,} pixels; {_LIMIT}.")
-        if enough:
-            image.draft(None, (enough, enough))
-        # How a PNG packs its samples, which Pillow forgets once it has loaded them.
-        packing = str(image.tile[0].args) if image.format == "PNG" else ""
-        upright = _upright(image)
-        if image.mode == "F":
-            return Loaded(np.array(upright), is_image=False)
-        deep = image.mode.startswith("I")
-        values = _deep_gray(np.asarray(upright), image) if deep else _eight_bit(upright, packing)
-        return Loaded(values, is_image=True)
+    with decoding(name), warnings.catch_warnings(action="ignore"):
+        if _contents(source, 4) in _TIFF_SIGNATURES:
+            from convscope_core.files.tiff import read_tiff
+
+            return read_tiff(source, name, page)
+        with _open(source, name) as image:
+            check_size(name, image.height, image.width)
+            # The further images in a camera's JPEG are previews, depth maps and the like.
+            count = 1 if image.format == "MPO" and page is None else getattr(image, "n_frames", 1)
+            frame = chosen_page(name, page, "frame", count, default=image.tell() + 1)
+            image.seek(frame.number - 1)
+            check_size(name, image.height, image.width)
+            if enough:
+                image.draft(None, (enough, enough))
+            return (_deep_raster(image, source) or _raster(image)).loaded(frame)
+
+
+def _contents(file: BinaryIO, byte_count: int = -1) -> bytes:
+    """Return the start of a file, or all of it, and keep the place of whoever else is reading."""
+    place = file.tell()
+    file.seek(0)
+    data = file.read(byte_count)
+    file.seek(place)
+    return data
 
 
 def _open(source: BinaryIO, name: str) -> ImageFile.ImageFile:
@@ -62,55 +71,70 @@ def _open(source: BinaryIO, name: str) -> ImageFile.ImageFile:
         pillow_heif.register_heif_opener()
         return Image.open(source, formats=("HEIF",))
     except Image.DecompressionBombError as error:
-        raise InputError(f"{name} has too many pixels; {_LIMIT}.") from error
+        raise InputError(f"{name} has too many pixels; {PIXEL_LIMIT}.") from error
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is damaged, truncated, or not a {_FORMAT_NAMES} image that can be read.") from error
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    image.load()  # First, since a TIFF turns itself as it loads and then drops the tag.
-    turn = None
+def _orientation(image: Image.Image) -> int:
     with suppress(Exception):  # Broken metadata should not cost the picture.
-        turn = _TURN_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
-def _deep_gray(samples: Array, image: Image.Image) -> Array:
-    white = 2**16 - 1
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        bits = image.tag_v2[TiffImagePlugin.BITSPERSAMPLE][0]
-        signed = image.tag_v2.get(TiffImagePlugin.SAMPLEFORMAT, (1,))[0] == 2
-        white = 2 ** (bits - signed) - 1
-        if bits == 32 and not signed:
-            samples = samples.view(np.uint32)  # Pillow holds them as signed.
-        if image.tag_v2.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0:
-            samples = white - samples  # Zero is white, which Pillow undoes only up to 8 bits.
-    values = samples.astype(np.float32)
-    values /= white / 255
-    if "transparency" in image.info:
-        values[samples == image.info["transparency"]] = 255
-    return values
+def _deep_raster(image: ImageFile.ImageFile, file: BinaryIO) -> Raster | None:
+    """Decode a file of over 8 bits, which Pillow would cut short, with a library that keeps them all."""
+    pixels: Array
+    if image.format == "PNG" and ";16" in str(image.tile[0].args):
+        from imagecodecs import apng_decode, png_decode
+
+        pixels = apng_decode(_contents(file), image.tell()) if image.tell() else png_decode(_contents(file))
+        white = _WHITE_16
+    elif image.format == "PPM" and image.mode == "RGB" and (white := _pnm_white(image)) > 255:
+        from netpbmfile import NetpbmFile
+
+        pixels = NetpbmFile(file).asarray().reshape(-1, image.height, image.width, 3)[0]
+    elif image.format == "AVIF" and (white := _avif_white(file)) > 255:
+        from imagecodecs import avif_decode
+
+        pixels = avif_decode(_contents(file), image.tell())
+    elif image.format == "HEIF" and image.info["bit_depth"] > 8:
+        from pillow_heif import open_heif
+
+        pixels = np.asarray(open_heif(_contents(file), convert_hdr_to_8bit=False, hdr_to_16bit=False)[image.tell()])
+        white = 2 ** image.info["bit_depth"] - 1
+    else:
+        return None
+    return Raster.of_pixels(pixels, white, _orientation(image))
 
 
-def _eight_bit(image: Image.Image, packing: str) -> Array:
-    if "transparency" in image.info:
+def _pnm_white(image: ImageFile.ImageFile) -> int:
+    """Pillow passes the file's largest value to its decoder, unless that is 255."""
+    arguments = image.tile[0].args
+    return int(arguments[-1]) if isinstance(arguments, tuple) else 255
+
+
+def _avif_white(file: BinaryIO) -> int:
+    """Neither decoder reports the depth. It is two flags in the third byte of the AV1 configuration box."""
+    flags = _contents(file, 2**16).partition(b"av1C")[2][2]
+    bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8
+    return (1 << bits) - 1
+
+
+def _raster(image: ImageFile.ImageFile) -> Raster:
+    if image.format == "PNG" and "transparency" in image.info and image.tile[0].args in ("L;2", "L;4"):
         # Pillow brings the samples to 8 bits, but leaves the colour key at the file's depth.
-        key = image.info["transparency"]
-        if packing == "RGB;16B":
-            image.info["transparency"] = tuple(part >> 8 for part in key)
-        elif packing in ("L;2", "L;4"):
-            white = 2 ** int(packing[-1]) - 1
-            image.info["transparency"] = (key & white) * 255 // white
-    mode = "L" if _is_gray(image) or packing.startswith("LA") else "RGB"
-    if image.has_transparency_data:
-        layer = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(layer, mask=layer)
-    if image.mode != mode:
-        image = image.convert(mode)
-    if mode == "L":
-        return np.array(image)
-    return np.stack([np.asarray(band) for band in image.split()])
+        white = 3 if image.tile[0].args == "L;2" else 15
+        image.info["transparency"] = (image.info["transparency"] & white) * 255 // white
+    image.load()
+    orientation = _orientation(image)
+    if image.mode == "F" or image.mode.startswith("I"):
+        return Raster(np.array(image)[None], None if image.mode == "F" else _WHITE_16, orientation=orientation)
+    is_colour = not _is_gray(image)
+    mode = ("RGB" if is_colour else "L") + ("A" if image.has_transparency_data else "")
+    bands = np.stack([np.asarray(band) for band in (image if image.mode == mode else image.convert(mode)).split()])
+    planes, alpha = (bands[:-1], bands[-1]) if image.has_transparency_data else (bands, None)
+    return Raster(planes, 255, alpha, is_colour, orientation=orientation)
 
 
 def _is_gray(image: Image.Image) -> bool:

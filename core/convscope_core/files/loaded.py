@@ -8,6 +8,19 @@ from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 
 
+@dataclass(frozen=True)
+class Page:
+    """One of the images in a file, counted from 1."""
+
+    number: int
+    count: int
+    noun: str
+    """What the file's images are called: "page" or "frame"."""
+
+    def __str__(self) -> str:
+        return f"{self.noun} {self.number:,} of {self.count:,}"
+
+
 @dataclass(frozen=True, eq=False)
 class Loaded:
     values: Array
@@ -16,6 +29,13 @@ class Loaded:
     """True for images of integer depth, which are on the 0..255 scale."""
     fractions: tuple[str, ...] = ()
     """The distinct cells that were written as fractions, such as "-1/9"."""
+    is_colour: bool = False
+    """True where there are three channels, and they are red, green and blue."""
+    page: Page | None = None
+    """Which image of an image file this is. Arrays and tables have none."""
+
+    def title(self, file_name: str) -> str:
+        return f"{file_name}, {self.page}" if self.page and self.page.count > 1 else file_name
 
 
 def legible(name: str) -> str:

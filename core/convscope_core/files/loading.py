@@ -3,16 +3,16 @@
 import os
 import re
 import stat
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
 
-from convscope_core.arrays import Array, shape_text
+from convscope_core.arrays import Array
 from convscope_core.errors import InputError
-from convscope_core.files.layout import channels_first
+from convscope_core.files.layout import as_input
 from convscope_core.files.loaded import Loaded, decoding, within
 from convscope_core.files.matrices import check_text_size, parse_matrix
 from convscope_core.files.numpy_files import read_npy, read_npz
@@ -40,27 +40,18 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 def load(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Array:
     """Return an image or matrix file as (H, W) or (C, H, W). Images come as float32 on a 0..255 scale.
 
-    `layout` is "chw" or "hwc", for a 3-D array whose shape leaves that in doubt. `array` names an array of an .npz
-    or a sheet of an .xlsx.
+    `layout` is "chw" or "hwc", for a 3-D array whose shape leaves that in doubt. `array` names an array of an .npz,
+    a sheet of an .xlsx, or by its number a page of a stack or a frame of an animation.
     """
     loaded = read(path, layout=layout, array=array)
     return loaded.values.astype(np.float32, copy=False) if loaded.is_image else loaded.values
 
 
-def read(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Loaded:
-    """Like `load`, but 8-bit images stay uint8, a quarter of the size."""
-    loaded = read_array(path, array=array)
-    if loaded.is_image:
-        return loaded
-    values = np.atleast_2d(loaded.values)
-    while values.ndim > 3 and len(values) == 1:
-        values = values[0]
-    if values.ndim > 3:
-        raise InputError(
-            f"{Path(path).name} holds an array of {shape_text(values.shape)}. "
-            "An input is one matrix or image, with two or three axes: save one item of the batch."
-        )
-    return replace(loaded, values=channels_first(values, layout))
+def read(
+    path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None, channels: Collection[int] = ()
+) -> Loaded:
+    """Like `load`, but 8-bit images stay uint8, a quarter of the size. A kernel's `channels` may settle the layout."""
+    return as_input(read_array(path, array=array), Path(path).name, layout, channels)
 
 
 def read_array(path: str | os.PathLike[str], *, array: str | None = None) -> Loaded:
@@ -92,7 +83,7 @@ def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | N
     if _IMAGE_SIGNATURE.match(head) or suffix in IMAGE_SUFFIXES:
         from convscope_core.files.images import read_image
 
-        return read_image(file, name)
+        return read_image(file, name, page=array)
     if suffix in (".npy", ".npz", ".xlsx"):
         raise InputError(f"{name} is damaged, encrypted, or not really an {suffix} file.")
     with within(name):

@@ -2,6 +2,7 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -65,11 +66,50 @@ def test_orientation(tmp_path, kind, orientation, upright):
         (png(1, 1, 16, 4, bytes([0, 0, 51, 51])), [[204]]),
         (png(2, 1, 4, 0, b"\x12", key=b"\0\1"), [[255, 34]]),
         (png(2, 1, 16, 0, b"\1\1\2\2", key=b"\1\1"), [[255, 2]]),
-        (png(2, 1, 16, 2, b"\1\2" * 3 + b"\2\2" * 3, key=b"\1\2" * 3), [[[255, 2]]] * 3),
+        (png(2, 1, 16, 2, b"\1\2" * 3 + b"\1\1" * 3, key=b"\1\2" * 3), [[[255, 1]]] * 3),
     ],
 )
 def test_transparency_shows_white(data, expected):
-    assert pixels(data).tolist() == expected
+    np.testing.assert_allclose(pixels(data), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("LA", "PNG"), ("RGBA", "WEBP"), ("RGBA", "TIFF")])
+@pytest.mark.parametrize(("ink", "behind"), [(255, 0), (240, 0), (128, 255), (0, 255)])
+def test_a_logo_stands_out_from_what_is_put_behind_it(mode, kind, ink, behind):
+    shape = np.pad(np.ones((4, 6), bool), 5)
+    logo = Image.new("L", shape.shape[::-1], ink).convert(mode)
+    logo.putalpha(Image.fromarray(shape))
+    assert (pixels(encoded(logo, kind, lossless=True)) == np.where(shape, ink, behind)).all()
+
+
+def test_white_inside_a_dark_outline_stays_over_white():
+    drawing = np.pad(np.full((8, 8), 255, np.uint8), 1)
+    image = Image.fromarray(np.dstack([np.pad(drawing, 3), np.pad(np.full_like(drawing, 255), 3)]))
+    assert np.array_equal(pixels(encoded(image, "PNG")), np.pad(drawing, 3, constant_values=255))
+
+
+def deep_heif(samples):
+    file = io.BytesIO()
+    heif = pillow_heif.from_bytes("RGB;16", samples.shape[1::-1], (samples << 6).tobytes())
+    heif.save(file, quality=-1, chroma=444, matrix_coefficients=0)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("encode", "white"),
+    [
+        (imagecodecs.png_encode, 65535),
+        (lambda samples: b"P6 24 16 65535\n" + samples.astype(">u2").tobytes(), 65535),
+        (lambda samples: b"P6\n# camera\n24 16\n4095\n" + samples.astype(">u2").tobytes(), 4095),
+        (lambda samples: b"P3 24 16 1023\n" + " ".join(map(str, samples.ravel())).encode(), 1023),
+        (lambda samples: imagecodecs.avif_encode(samples, 100, bitspersample=10), 1023),
+        (lambda samples: imagecodecs.avif_encode(samples, 100, bitspersample=12), 4095),
+        (deep_heif, 1023),
+    ],
+)
+def test_deep_colour_keeps_every_bit(encode, white):
+    samples = np.random.default_rng(0).integers(0, 250, (16, 24, 3), np.uint16)
+    np.testing.assert_allclose(pixels(encode(samples)), samples.transpose(2, 0, 1) / white * 255, rtol=1e-6)
 
 
 def test_cmyk():
@@ -88,9 +128,16 @@ def test_float_images_keep_their_values():
     assert (loaded.values.tolist(), loaded.is_image) == ([[-1000.5]], False)
 
 
-def test_first_frame():
-    frames = [Image.new("L", (1, 1), shade) for shade in (10, 200)]
-    assert pixels(encoded(frames[0], "GIF", save_all=True, append_images=frames[1:])).tolist() == [[10]]
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF"])
+def test_the_first_frame_comes_unless_another_is_chosen(kind):
+    frames = [Image.new("L", (1, 1), shade) for shade in (10, 200, 90)]
+    file = io.BytesIO(encoded(frames[0], kind, save_all=True, append_images=frames[1:], lossless=True))
+    for wanted, number, shade in ((None, 1, 10), ("2", 2, 200), (3, 3, 90)):
+        loaded = read_image(file, "film", page=wanted)
+        assert (loaded.values.max(), loaded.page.number, loaded.page.count) == (shade, number, 3)
+    for wanted in ("0", "4", "last"):
+        with pytest.raises(InputError, match="numbered from 1 to 3"):
+            read_image(file, "film", page=wanted)
 
 
 @pytest.mark.parametrize("side", [11_000, 100_000])

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.layout import channels_first
 from convscope_core.files.loading import load, read, read_array
 from convscope_core.files.matrices import parse_matrix
 
@@ -56,24 +55,6 @@ def test_npy_keeps_its_type_in_native_order_and_drops_a_batch_of_one(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "a.npy"), values[0].astype(np.int16), strict=True)
     assert read_array(tmp_path / "a.npy").values.shape == (1, 2, 5, 6)
     assert read_array(tmp_path / "a.npy").values.flags.c_contiguous
-
-
-@pytest.mark.parametrize(
-    ("shape", "expected"),
-    [((8, 9, 3), (3, 8, 9)), ((8, 9, 1), (1, 8, 9)), ((3, 8, 9), (3, 8, 9)), ((16, 7, 7), (16, 7, 7))],
-)
-def test_evident_layouts(shape, expected):
-    assert channels_first(np.zeros(shape), None).shape == expected
-
-
-@pytest.mark.parametrize("shape", [(3, 3, 3), (3, 9, 4), (16, 3, 3), (28, 28, 8)])
-def test_doubtful_layouts_are_asked_for(shape):
-    values = np.arange(np.prod(shape)).reshape(shape)
-    with pytest.raises(ChoiceNeeded) as caught:
-        channels_first(values, None)
-    assert (caught.value.option, list(caught.value.choices)) == ("layout", ["chw", "hwc"])
-    assert channels_first(values, "hwc")[1].tolist() == values[:, :, 1].tolist()
-    assert channels_first(values, "chw").tolist() == values.tolist()
 
 
 def test_choosing_an_array_or_sheet(tmp_path):

@@ -2,12 +2,14 @@
 
 import os.path
 import re
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
 
 from convscope.subcommands import options
+from convscope_core.arguments import kernel_channels
 from convscope_core.arrays import Array
 from convscope_core.colouring import DISPLAY_TITLES, finite_range, picture
 from convscope_core.errors import ChoiceNeeded, InputError
@@ -43,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pool-size", type=options.pair, metavar="N", help="default: 2")
     add("--pool-stride", type=options.pair, metavar="S", help="default: the size")
     add("--layout", choices=("chw", "hwc"), help="where a 3-D input has its channels")
-    add("--array", metavar="NAME", help="which array of an .npz input, or which sheet of an .xlsx")
+    add("--array", metavar="NAME", help="the array of an .npz, the sheet of an .xlsx, or a page's number")
     add("-o", "--output", type=Path, metavar="OUT", help="an .npy, .csv or .png file (default: print the matrix)")
     add("--display", choices=tuple(DISPLAY_TITLES), help="how values become a PNG's pixels (default: clip)")
 
@@ -62,7 +64,12 @@ def run(arguments: Namespace) -> int:
         kernel = np.atleast_2d(_kernel(arguments.kernel))
     with within("--bias"):
         bias = parse_matrix(arguments.bias).values
-    x = read(arguments.input, layout=arguments.layout, array=arguments.array).values
+    loaded = read(arguments.input, layout=arguments.layout, array=arguments.array, channels=kernel_channels(kernel))
+    if loaded.page and loaded.page.count > 1 and arguments.array is None:
+        print(f"Using {loaded.title(arguments.input.name)}. Choose another with --array NUMBER.", file=sys.stderr)
+    x = loaded.values
+    if suffix == ".png" and kernel.ndim == 4 and len(kernel) > 1:
+        raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")
 
     result = _compute(x, kernel, bias, arguments)
     if suffix != ".npy":

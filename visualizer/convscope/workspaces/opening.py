@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,13 @@ from convscope.widgets.dialogs import ask_what_to_open
 from convscope_core import edits
 from convscope_core.document import Source
 from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.layout import channels_first
+from convscope_core.files.layout import as_input
+from convscope_core.files.loaded import Page
 from convscope_core.files.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
 from convscope_core.files.matrices import parse_matrix
 from convscope_core.models.converting import FOREIGN, advice, conversion_line
+
+PAGES_OFFERED = 8
 
 Reader = Callable[..., Loaded]
 """Takes the options that a ChoiceNeeded asks for, by name."""
@@ -57,9 +59,7 @@ def clipboard_reader(data: QMimeData) -> tuple[str, Reader]:
             from convscope_core.files.images import read_image
 
             return read_image(io.BytesIO(picture), "The pasted image")
-        loaded = parse_matrix(text)
-        values = loaded.values[0] if loaded.values.ndim == 4 and len(loaded.values) == 1 else loaded.values
-        return replace(loaded, values=channels_first(values, layout))
+        return as_input(parse_matrix(text), "The pasted text", layout)
 
     return "Pasted", read_copied
 
@@ -141,6 +141,8 @@ class Opener(QObject):
 
         def done(result: Loaded | ChoiceNeeded) -> None:
             if isinstance(result, Loaded):
+                if result.page and result.page.count > 1:
+                    self._offer_pages(result.page, lambda key: self.read(partial(reader, array=key), then, subject))
                 self._session.attempt(lambda: then(result))
                 return
             choices: dict[str, Callable[[], Any]] = {
@@ -152,11 +154,21 @@ class Opener(QObject):
 
         self.worker.submit(work, done, subject=subject or then)
 
+    def _offer_pages(self, page: Page, turn_to: Callable[[str], object]) -> None:
+        """Of a long stack, offer the pages nearby and a few from all along it."""
+        nearby = range(max(page.number - PAGES_OFFERED, 1), min(page.number + PAGES_OFFERED, page.count) + 1)
+        spread = np.linspace(1, page.count, PAGES_OFFERED).round().astype(int).tolist()
+        numbers = sorted({*nearby, *spread} - {page.number})
+        self._question = f"This is {page}."
+        self._session.tell(
+            self._question, {f"{page.noun.title()} {number:,}": partial(turn_to, str(number)) for number in numbers}
+        )
+
     def _take_file(self, path: Path, loaded: Loaded) -> None:
         self._take_input(path.name, loaded)
         self.note(path)
 
     def _take_input(self, name: str, loaded: Loaded) -> None:
-        source = Source.of(name, loaded.values, is_image=loaded.is_image)
+        source = Source.of(loaded.title(name), loaded.values, is_image=loaded.is_image)
         self._session.edit(lambda document: edits.with_source(document, source))
         self.opened_input.emit()
