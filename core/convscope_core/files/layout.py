@@ -27,10 +27,10 @@ def layout_of(
     """
     if given not in (None, "chw", "hwc"):
         raise InputError(f'layout must be "chw" or "hwc", not {given!r}.')
-    if len(shape) < 3 or given == "chw":
-        return "chw"
     if given == "hwc":
         return "hwc"
+    if given == "chw" or len(shape) < 3:
+        return "chw"
     first, middle, last = shape[-3:]
     if first in channels and last not in channels:
         return "chw"
