@@ -3,12 +3,11 @@
 Long work is done in pieces of bounded cost, with a `checkpoint` between them. Python acts on Ctrl-C there too.
 """
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 class Cancelled(BaseException):
@@ -19,19 +18,29 @@ class Token:
     """A handle on some work, which any thread may use."""
 
     def __init__(self) -> None:
-        self.cancelled = False
+        self._deadline = math.inf
         self.progress = 0.0
         """The part that is done, from 0 to 1."""
 
-    def cancel(self) -> None:
-        self.cancelled = True
+    @property
+    def cancelled(self) -> bool:
+        return time.monotonic() >= self._deadline
 
-    def run(self, work: Callable[[], Result]) -> Result:
-        """Call `work`, whose checkpoints raise once this token or an enclosing one is cancelled."""
+    def cancel(self, after: float = 0.0) -> None:
+        """Stop the work now, or give it some seconds to end by itself."""
+        self._deadline = min(self._deadline, time.monotonic() + after)
+
+    def run(self, work: Callable[[], object]) -> None:
+        with self.watching():
+            work()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Make the checkpoints inside raise once this token, or an enclosing one, is cancelled."""
         enclosing = _tokens.set((*_tokens.get(), self))
         try:
             checkpoint()
-            return work()
+            yield
         finally:
             _tokens.reset(enclosing)
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, Shape, working_dtype
+from convscope_core.cancellation import report_progress
 from convscope_core.colouring import finite_range
 from convscope_core.convolution import Convolution
 from convscope_core.layers import Activation, Pool
@@ -69,6 +70,7 @@ class Field(ABC):
         check_memory(math.prod(self.shape) * self.dtype.itemsize, "This stage")
         values = np.empty(self.shape, self.dtype)
         for rows in self.strips():
+            report_progress(rows.start, self.shape[1])
             values[:, rows.start : rows.stop] = self.read(rows, range(self.shape[2]))
         return values
 

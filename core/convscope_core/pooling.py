@@ -1,6 +1,7 @@
 """Max and average pooling, and their gradients, on (channels, rows, columns, lanes) volumes."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -62,20 +63,39 @@ class Pooling:
                 self._rows = np.empty((*x.shape[:2], *out.shape[2:]), out.dtype)
                 self._row_winners = self._room_for_winners(self._rows)
         if self._separates:
-            run(pools.pool_lines, _by_row(x), *self._across, self._row_winners, _by_row(self._rows))
-            run(pools.pool_lines, _by_column(self._rows), *self._down, self._winners, _by_column(out))
+            _pool_lines(run, pools.pool_lines, _by_row(x), *self._across, self._row_winners, _by_row(self._rows))
+            _pool_lines(run, pools.pool_lines, _by_column(self._rows), *self._down, self._winners, _by_column(out))
         else:
-            run(pools.pool, x, *self._tables, self._winners, out, self._halves)
+            run(pools.pool, x, *self._tables, self._winners, out, self._halves, 0, _row_count(out))
         return out
 
     def backward(self, grad_output: Array, grad_x: Array, run: Run = now) -> Array:
         """Route the gradient as the last `forward` chose."""
         if self._separates:
-            run(pools.pool_lines_backward, _by_column(self._rows), *self._down, self._winners, _by_column(grad_output))
-            run(pools.pool_lines_backward, _by_row(grad_x), *self._across, self._row_winners, _by_row(self._rows))
+            loop = pools.pool_lines_backward
+            _pool_lines(run, loop, _by_column(self._rows), *self._down, self._winners, _by_column(grad_output))
+            _pool_lines(run, loop, _by_row(grad_x), *self._across, self._row_winners, _by_row(self._rows))
         else:
-            run(pools.pool_backward, grad_x, *self._tables, self._winners, grad_output, self._halves)
+            run(
+                pools.pool_backward,
+                grad_x,
+                *self._tables,
+                self._winners,
+                grad_output,
+                self._halves,
+                0,
+                _row_count(grad_output),
+            )
         return grad_x
+
+
+def _pool_lines(run: Run, loop: Callable[..., None], x: Array, *others: Array | None) -> None:
+    """Run a loop over all the lines along the middle axis of `x`."""
+    run(loop, x, *others, 0, x.shape[0] * x.shape[2])
+
+
+def _row_count(volume: Array) -> int:
+    return int(volume.shape[0] * volume.shape[1])
 
 
 def _by_row(volume: Array) -> Array:

@@ -42,7 +42,8 @@ def _run_together(work: Callable[[int], None], threads: int) -> None:
 
     def attempt(worker: int) -> None:
         try:
-            token.run(lambda: work(worker))
+            with token.watching():
+                work(worker)
         except BaseException as failure:
             failures.append(failure)
             token.cancel()

@@ -152,11 +152,11 @@ def test_bad_input_is_refused_and_leaves_nothing(line, words, capsys, monkeypatc
 
 def test_a_cancelled_child_leaves_the_old_file_alone():
     class CancelledOnceBegun(Token):
-        cancelled = property(lambda token: token.progress > 0, lambda *_: None)
+        cancelled = property(lambda token: token.progress > 0)
 
     Path("a.gif").write_text("old")
-    with pytest.raises(Cancelled):
-        CancelledOnceBegun().run(lambda: export_in_child(Project(first_document()), Path("a.gif"), ["--seconds=100"]))
+    with pytest.raises(Cancelled), CancelledOnceBegun().watching():
+        export_in_child(Project(first_document()), Path("a.gif"), ["--seconds=100"])
     assert files() == {"heart.convscope", "a.gif"}
     assert Path("a.gif").read_text() == "old"
 

@@ -8,12 +8,24 @@ import numpy as np
 from numpy.lib import format as npy
 
 from convscope_core.arrays import shape_text, working_dtype
+from convscope_core.cancellation import checkpoint
 from convscope_core.errors import InputError
 from convscope_core.files.choosing import choose
 from convscope_core.files.loaded import Loaded
 from convscope_core.limits import check_memory
 
 _OTHER_KINDS = {"O": "pickled Python objects", "c": "complex numbers", "U": "text", "S": "text", "V": "records"}
+
+
+class _Stream:
+    """A file with a checkpoint at each read. NumPy reads a stream in pieces, but a real file in one call."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int = -1, /) -> bytes:
+        checkpoint()
+        return self._file.read(size)
 
 
 def read_npy(file: IO[bytes], name: str, byte_count: int, *, as_data: bool = False) -> Loaded:
@@ -29,7 +41,7 @@ def read_npy(file: IO[bytes], name: str, byte_count: int, *, as_data: bool = Fal
     if file.tell() + size * dtype.itemsize > byte_count:
         raise InputError(f"{name} is truncated: it is too short for the {shape_text(shape)} values that it announces.")
     file.seek(0)
-    values = npy.read_array(file, allow_pickle=False)
+    values = npy.read_array(_Stream(file), allow_pickle=False)
     return Loaded(values.astype(dtype.newbyteorder("="), order="C", copy=False))
 
 

@@ -3,6 +3,8 @@
 `rows` and `columns` are (outputs, taps) tables of source cells, negative for padding. Max pooling fills `winners`
 with the number of the first largest tap. If `winners` is empty the mean is taken instead, dividing by
 `row_counts[row] · column_counts[column]`.
+
+Each loop does its lines from `start` to `stop`. Those of `pool` are the output's rows, numbered through all channels.
 """
 
 from typing import Any
@@ -20,62 +22,63 @@ LINES = 8
 @inlined
 def _pool(zero: Any, side: int, job: Any) -> None:
     """A `side` above zero is a constant window size with no padding, which lets the taps be unrolled."""
-    x, rows, columns, row_counts, column_counts, winners, out = job
-    channels, height, width, lanes = x.shape
-    at = 0
-    for channel in range(channels):
-        for row in range(rows.shape[0]):
-            for column in range(columns.shape[0]):
-                for lane in range(0, len(zero) if side else lanes, len(zero)):
-                    best, winner, seen = zero, zero, False
-                    for i in range(side or rows.shape[1]):
-                        for j in range(side or columns.shape[1]):
-                            r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
-                            if not side and (r < 0 or c < 0):
-                                continue
-                            value = load(zero, x, ((channel * height + r) * width + c) * lanes + lane, None)
-                            tap = splat(zero, i * (side or columns.shape[1]) + j)
-                            if not (side or winners.size):
-                                best = best + value
-                            elif seen:
-                                winner, best = if_above(value, best, tap, winner), if_above(value, best, value, best)
-                            else:
-                                winner, best, seen = tap, value, True
-                    if side or winners.size:
-                        store(winner, winners, at, None)
-                    else:
-                        best = best / splat(zero, row_counts[row] * column_counts[column])
-                    store(best, out, at, None)
-                    at += len(zero)
+    x, rows, columns, row_counts, column_counts, winners, out, start, stop = job
+    _, height, width, lanes = x.shape
+    at = start * columns.shape[0] * lanes
+    for line in range(start, stop):
+        channel, row = divmod(line, rows.shape[0])
+        for column in range(columns.shape[0]):
+            for lane in range(0, len(zero) if side else lanes, len(zero)):
+                best, winner, seen = zero, zero, False
+                for i in range(side or rows.shape[1]):
+                    for j in range(side or columns.shape[1]):
+                        r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
+                        if not side and (r < 0 or c < 0):
+                            continue
+                        value = load(zero, x, ((channel * height + r) * width + c) * lanes + lane, None)
+                        tap = splat(zero, i * (side or columns.shape[1]) + j)
+                        if not (side or winners.size):
+                            best = best + value
+                        elif seen:
+                            winner, best = if_above(value, best, tap, winner), if_above(value, best, value, best)
+                        else:
+                            winner, best, seen = tap, value, True
+                if side or winners.size:
+                    store(winner, winners, at, None)
+                else:
+                    best = best / splat(zero, row_counts[row] * column_counts[column])
+                store(best, out, at, None)
+                at += len(zero)
 
 
 @inlined
 def _pool_backward(zero: Any, side: int, job: Any) -> None:
     """With a `side` above zero the windows tile the input exactly, so each cell is written once."""
-    x, rows, columns, row_counts, column_counts, winners, out = job
-    channels, height, width, lanes = x.shape
-    at = 0
-    for cell in range(0, 0 if side else x.size, len(zero)):
-        store(zero, x, cell, None)
-    for channel in range(channels):
-        for row in range(rows.shape[0]):
-            for column in range(columns.shape[0]):
-                for lane in range(0, len(zero) if side else lanes, len(zero)):
-                    gradient, winner = load(zero, out, at, None), zero
-                    if side or winners.size:
-                        winner = load(zero, winners, at, None)
-                    else:
-                        gradient = gradient / splat(zero, row_counts[row] * column_counts[column])
-                    for i in range(side or rows.shape[1]):
-                        for j in range(side or columns.shape[1]):
-                            r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
-                            if not side and (r < 0 or c < 0):
-                                continue
-                            share, cell = gradient, ((channel * height + r) * width + c) * lanes + lane
-                            if side or winners.size:
-                                share = if_equal(winner, splat(zero, i * (side or columns.shape[1]) + j), share, zero)
-                            store(share if side else load(zero, x, cell, None) + share, x, cell, None)
-                    at += len(zero)
+    x, rows, columns, row_counts, column_counts, winners, out, start, stop = job
+    _, height, width, lanes = x.shape
+    at = start * columns.shape[0] * lanes
+    for line in range(start, stop):
+        channel, row = divmod(line, rows.shape[0])
+        if row == 0 and not side:
+            for cell in range(0, height * width * lanes, len(zero)):
+                store(zero, x, channel * height * width * lanes + cell, None)
+        for column in range(columns.shape[0]):
+            for lane in range(0, len(zero) if side else lanes, len(zero)):
+                gradient, winner = load(zero, out, at, None), zero
+                if side or winners.size:
+                    winner = load(zero, winners, at, None)
+                else:
+                    gradient = gradient / splat(zero, row_counts[row] * column_counts[column])
+                for i in range(side or rows.shape[1]):
+                    for j in range(side or columns.shape[1]):
+                        r, c = rows[unsigned(row), unsigned(i)], columns[unsigned(column), unsigned(j)]
+                        if not side and (r < 0 or c < 0):
+                            continue
+                        share, cell = gradient, ((channel * height + r) * width + c) * lanes + lane
+                        if side or winners.size:
+                            share = if_equal(winner, splat(zero, i * (side or columns.shape[1]) + j), share, zero)
+                        store(share if side else load(zero, x, cell, None) + share, x, cell, None)
+                at += len(zero)
 
 
 @compiled
@@ -88,9 +91,11 @@ def pool(
     winners: Array,
     out: Array,
     halves: int,
+    start: int,
+    stop: int,
 ) -> None:
     """`halves` promises the usual case: max pooling whose 2 × 2 windows tile the input."""
-    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out), x.shape[3]
+    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out, start, stop), x.shape[3]
     if halves and lanes == 16:
         _pool(zeros(out, 16), 2, job)
     elif lanes % 4 == 0:
@@ -109,9 +114,11 @@ def pool_backward(
     winners: Array,
     out: Array,
     halves: int,
+    start: int,
+    stop: int,
 ) -> None:
     """Overwrite `x` with its gradient, given the gradient `out`."""
-    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out), x.shape[3]
+    job, lanes = (x, rows, columns, row_counts, column_counts, winners, out, start, stop), x.shape[3]
     if halves and lanes == 16:
         _pool_backward(zeros(out, 16), 2, job)
     elif lanes % 4 == 0:
@@ -143,7 +150,7 @@ def _write_lines(x: Array, flat: Array, first: int, block: Array) -> None:
 
 
 @compiled
-def pool_lines(x: Array, table: Array, counts: Array, winners: Array, out: Array) -> None:
+def pool_lines(x: Array, table: Array, counts: Array, winners: Array, out: Array, start: int, stop: int) -> None:
     """Pool along the middle one of three axes. Sums are taken in 64 bits."""
     values, results, chosen = (
         np.zeros((x.shape[1], LINES)),
@@ -151,7 +158,7 @@ def pool_lines(x: Array, table: Array, counts: Array, winners: Array, out: Array
         np.zeros((len(table), LINES)),
     )
     zero = zeros(values, LINES)
-    for first in range(0, x.shape[0] * x.shape[2], LINES):
+    for first in range(start, stop, LINES):
         _read_lines(x, x.ravel(), first, values)
         for output in range(len(table)):
             best, winner, seen = zero, zero, False
@@ -174,11 +181,13 @@ def pool_lines(x: Array, table: Array, counts: Array, winners: Array, out: Array
 
 
 @compiled
-def pool_lines_backward(x: Array, table: Array, counts: Array, winners: Array, out: Array) -> None:
+def pool_lines_backward(
+    x: Array, table: Array, counts: Array, winners: Array, out: Array, start: int, stop: int
+) -> None:
     """Overwrite `x` with its gradient through `pool_lines`, given the gradient `out`."""
     totals, given, chosen = np.zeros((x.shape[1], LINES)), np.zeros((len(table), LINES)), np.zeros((len(table), LINES))
     zero, lines = zeros(totals, LINES), x.shape[0] * x.shape[2]
-    for first in range(0, lines, LINES):
+    for first in range(start, stop, LINES):
         totals.fill(0)
         _read_lines(out, out.ravel(), first, given)
         if winners.size:

@@ -1,10 +1,10 @@
-"""Loop calls recorded once and replayed in one compiled call.
+"""Loop calls recorded once and replayed in as few compiled calls as still let the work be stopped.
 
 A training step is some thirty loops of a few microseconds each. Called from Python, threads would spend a quarter of
 their time handing each other the interpreter lock, and would stand still whenever the window paints.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,8 +13,10 @@ from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from convscope_core.arrays import Array
+from convscope_core.cancellation import checkpoint
 from convscope_core.loops import dots, moves, pointwise, pools, sums
 from convscope_core.loops.compiler import compiled
+from convscope_core.loops.pieces import MOST_COST, pieces
 
 # Arguments are n, an integer; x, a float; or an array of f (values), i (int64) or b (bytes), with its number of axes.
 _LOOPS: dict[Callable[..., None], str] = {
@@ -26,10 +28,10 @@ _LOOPS: dict[Callable[..., None], str] = {
     moves.clear: "f1",
     moves.transpose: "f2 f2",
     moves.assemble: "b4 i2 f2 f2",
-    pools.pool: "f4 i2 i2 i1 i1 f1 f4 n",
-    pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n",
-    pools.pool_lines: "f3 i2 i1 f1 f3",
-    pools.pool_lines_backward: "f3 i2 i1 f1 f3",
+    pools.pool: "f4 i2 i2 i1 i1 f1 f4 n n n",
+    pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n n n",
+    pools.pool_lines: "f3 i2 i1 f1 f3 n n",
+    pools.pool_lines_backward: "f3 i2 i1 f1 f3 n n",
     pointwise.activate: "f1 f1 n x",
     pointwise.activate_backward: "f1 f1 n x",
     pointwise.drop: "f1 f1 i1 n x",
@@ -45,7 +47,8 @@ class Run(Protocol):
 
 
 def now(loop: Callable[..., None], *arguments: Any) -> None:
-    loop(*arguments)
+    for piece, _ in pieces(loop, arguments):
+        loop(*piece)
 
 
 class Tape:
@@ -53,10 +56,22 @@ class Tape:
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._like = np.empty(0, dtype)
-        self._steps = np.empty((0, _MOST_WORDS), np.int64)
+        self._stretches: list[Array] = []
+        """The steps of each compiled call."""
+        self._last_cost = 0
         self._arrays: list[Array] = []
 
     def __call__(self, loop: Callable[..., None], *arguments: Any) -> None:
+        for piece, cost in pieces(loop, arguments):
+            step = self._encode(loop, piece)
+            if self._stretches and self._last_cost + cost <= MOST_COST:
+                self._stretches[-1] = np.vstack((self._stretches[-1], step))
+                self._last_cost += cost
+            else:
+                self._stretches.append(step[None])
+                self._last_cost = cost
+
+    def _encode(self, loop: Callable[..., None], arguments: Iterable[Any]) -> Array:
         words = [list(_LOOPS).index(loop)]
         for kind, argument in zip(_LOOPS[loop].split(), arguments, strict=True):
             if kind in "nx":
@@ -67,10 +82,12 @@ class Tape:
                 raise TypeError(f"{loop.__name__} takes a contiguous {kind}, not {argument.dtype} {argument.shape}.")
             self._arrays.append(argument)
             words += [argument.ctypes.data, *argument.shape]
-        self._steps = np.vstack((self._steps, np.pad(words, (0, _MOST_WORDS - len(words)))))
+        return np.pad(words, (0, _MOST_WORDS - len(words)))
 
     def replay(self) -> None:
-        _replay(self._steps, self._like)
+        for steps in self._stretches:
+            checkpoint()
+            _replay(steps, self._like)
 
 
 def _type_call(typing: Any, step: Any, like: Any) -> Any:

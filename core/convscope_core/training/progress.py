@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from convscope_core.cancellation import Cancelled
 from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.settings import Settings
 from convscope_core.training.timeline import Snapshot, is_kept
@@ -27,7 +28,10 @@ class Report:
 def train(
     trainer: Trainer, goes_on: Callable[[], bool], settings: Callable[[], Settings] | None = None
 ) -> Iterator[Report]:
-    """Step while `goes_on()`, which may wait, and read `settings()` before each step."""
+    """Step while `goes_on()`, which may wait, and read `settings()` before each step.
+
+    A step that is cancelled changes nothing, and those before it are still reported.
+    """
     last, reported_at = trainer.snapshot(), time.monotonic()
     losses: list[float] = []
     while goes_on():
@@ -36,7 +40,12 @@ def train(
             if losses:
                 yield Report(last := trainer.snapshot(), losses)
             trainer.settings, losses = wanted, []
-        loss = trainer.step()
+        try:
+            loss = trainer.step()
+        except Cancelled:
+            if losses:
+                yield Report(trainer.snapshot(), losses)
+            raise
         if not math.isfinite(loss):
             yield from _up_to_the_fault(trainer, last, losses)
             return

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 
 from convscope_core.cancellation import Cancelled, Token
 from convscope_core.errors import InputError
 
 Result = TypeVar("Result")
-GRACE_MILLISECONDS = 400
+GRACE_SECONDS = 0.4
 """How long an overtaken job may go on, where its result is still worth showing."""
 
 _futures: weakref.WeakSet[concurrent.futures.Future[None]] = weakref.WeakSet()
@@ -91,12 +91,8 @@ class Worker(QObject):
 
     def _overtake(self, subject: Hashable) -> None:
         for job in self._jobs:
-            if job.subject != subject:
-                continue
-            if job.begun and self._delivers_overtaken:
-                QTimer.singleShot(GRACE_MILLISECONDS, self, job.token.cancel)
-            else:
-                job.token.cancel()
+            if job.subject == subject:
+                job.token.cancel(after=GRACE_SECONDS if job.begun and self._delivers_overtaken else 0)
         self._jobs = [job for job in self._jobs if not job.token.cancelled]
 
     def _run(self, job: _Job) -> None:
@@ -104,14 +100,15 @@ class Worker(QObject):
         result, error = None, None
         with suppress(Cancelled):
             try:
-                result = job.token.run(job.work)
+                with job.token.watching():
+                    result = job.work()
             except Exception as raised:
                 error = raised
             if not job.token.cancelled:
                 self._finished.emit(job, result, error)
 
     def _deliver(self, job: _Job, result: Any, error: Exception | None) -> None:
-        if job.token.cancelled:
+        if job not in self._jobs:
             return
         self._jobs.remove(job)
         if error is None:

@@ -43,14 +43,14 @@ def run(arguments: Namespace) -> int:
     if FORMATS[suffix].kind == "text" and not steps_through_cells(scenes[0].step):
         scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve")
         print("That scene has no worked example, so this is the one in its Convolve tab.", file=sys.stderr)
-    with _cancelled_by_signals() as token, _progress(arguments.supervised) as progress:
-        token.run(lambda: export(scenes, arguments.output, options, progress))
+    with _cancelled_by_signals(), _progress(arguments.supervised) as progress:
+        export(scenes, arguments.output, options, progress)
     return 0
 
 
 @contextmanager
-def _cancelled_by_signals() -> Iterator[Token]:
-    """A signal cancels the token. A KeyboardInterrupt could land in a Qt slot, which would drop it and go on."""
+def _cancelled_by_signals() -> Iterator[None]:
+    """A signal cancels the work. A KeyboardInterrupt could land in a Qt slot, which would drop it and go on."""
     token, usual_hook = Token(), sys.excepthook
 
     def stop(*_: object) -> None:
@@ -59,7 +59,8 @@ def _cancelled_by_signals() -> Iterator[Token]:
 
     usual_handlers = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield token
+        with token.watching():
+            yield
     finally:
         sys.excepthook = usual_hook
         for each, handler in usual_handlers.items():
