@@ -7,17 +7,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from convscope_core.cancellation import checkpoint
+
 Array = NDArray[Any]
 Shape = tuple[int, int, int]
 """Channels, rows, columns."""
 
 CACHE_LINE = 64
+CELLS_AT_ONCE = 4_000_000
 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Return the precision in which input of this type is computed."""
     narrow = (dtype.kind == "f" and dtype.itemsize == 4) or (dtype.kind in "iu" and dtype.itemsize <= 2)
     return np.dtype(np.float32 if narrow else np.float64)
+
+
+def converted(values: Array, dtype: DTypeLike) -> Array:
+    """Like `np.ascontiguousarray`, but a large array is copied in parts, with checkpoints between."""
+    if values.size <= CELLS_AT_ONCE or (values.dtype == dtype and values.flags.c_contiguous):
+        return np.ascontiguousarray(values, dtype)
+    result = np.empty(values.shape, dtype)
+    count = math.ceil(values.size / CELLS_AT_ONCE)
+    # The outermost axis that is long enough keeps each part together in memory.
+    axis = int(np.argmax(np.minimum(values.shape, count)))
+    for source, target in zip(np.array_split(values, count, axis), np.array_split(result, count, axis), strict=True):
+        checkpoint()
+        target[...] = source
+    return result
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty) -> Array:

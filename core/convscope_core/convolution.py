@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from convscope_core.arrays import Array, aligned_empty
+from convscope_core.arrays import Array, aligned_empty, converted
 from convscope_core.band import Band, Region
 from convscope_core.window import Window
 from convscope_core.workers import DEFAULT_THREADS, share
@@ -119,7 +119,7 @@ class Convolution:
         band = self._band(self._region, total.dtype, stack.dtype != total.dtype)
         buffer = band.buffer()
         for image, maps in zip(stack, grad_output, strict=True):
-            gradient = maps.astype(total.dtype, copy=False)
+            gradient = converted(maps, total.dtype)
             for number in range(band.count):
                 band.add_kernel_gradient(band.stage(image, buffer, number), gradient, total, number)
         return self._rounded(total)
@@ -131,7 +131,7 @@ class Convolution:
         grad_x = np.zeros(shape, weights.dtype)
 
         def work(_worker: int, image: int) -> None:
-            buffer, gradient = band.buffer(), grad_output[image].astype(weights.dtype, copy=False)
+            buffer, gradient = band.buffer(), converted(grad_output[image], weights.dtype)
             for number in range(band.count):
                 band.add_input_gradient(weights, gradient, buffer, grad_x[image], number)
 
@@ -140,4 +140,4 @@ class Convolution:
 
     @np.errstate(over="ignore")
     def _rounded(self, sums: Array) -> Array:
-        return sums.astype(self._weights.dtype, copy=False)
+        return converted(sums, self._weights.dtype)

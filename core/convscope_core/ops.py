@@ -22,7 +22,7 @@ from convscope_core.arguments import (
     as_whole_number,
     kernel_channels,
 )
-from convscope_core.arrays import Array, shape_text, working_dtype
+from convscope_core.arrays import Array, converted, shape_text, working_dtype
 from convscope_core.convolution import Convolution
 from convscope_core.errors import InputError
 from convscope_core.files.layout import Layout, channels_first
@@ -123,7 +123,7 @@ class _Problem:
     def stack(self, images: Array, *, keep_bytes: bool = False) -> Array:
         """Lay (N, C, H, W) images out for the loops. `keep_bytes` leaves a photo's uint8 for staging to convert."""
         dtype = images.dtype if keep_bytes and images.dtype == np.uint8 else self.weights.dtype
-        images = np.ascontiguousarray(images, dtype)
+        images = converted(images, dtype)
         if self.each_channel:
             images = images.reshape(-1, 1, *images.shape[2:])
         if self.lanes == 1:
@@ -313,9 +313,9 @@ def pool2d(pool: Pool, x: Any, layout: Layout | None = None, grad_output: Any = 
 
     def work(_worker: int, number: int) -> None:
         part, pooling = slice(number * stretch, (number + 1) * stretch), Pooling.whole(pool, *x.shape[-2:])
-        pooling.forward(np.ascontiguousarray(planes[part], dtype), out[part])
+        pooling.forward(converted(planes[part], dtype), out[part])
         if back:
-            pooling.backward(np.ascontiguousarray(gradient[part], dtype), grad_x[part])
+            pooling.backward(converted(gradient[part], dtype), grad_x[part])
 
     share(work, math.ceil(len(planes) / stretch))
     return _in_layout(grad_x.reshape(x.shape) if back else out.reshape(shape), layout)

@@ -17,8 +17,7 @@ SMALL_WINDOW = 36
 
 def divisors(pool: Pool, axis: Axis, outputs: range) -> Array:
     """Return how many cells each output's mean counts along one axis. Overhang from `ceil_mode` never counts."""
-    landing = axis.landing(outputs)
-    counted = landing < axis.padded if pool.count_include_pad else axis.sources(landing) != NO_PIXEL
+    counted = axis.landing(outputs) < axis.padded if pool.count_include_pad else axis.table(outputs) != NO_PIXEL
     return np.asarray(counted.sum(axis=1))
 
 
@@ -45,10 +44,8 @@ class Pooling:
         rows, columns = pool.window(height, width).axes
         counts = (divisors(pool, rows, range(rows.outputs)), divisors(pool, columns, range(columns.outputs)))
         tables = rows.table(), columns.table()
-        tiles = all(
-            np.array_equal(table.ravel(), np.arange(size)) for table, size in zip(tables, (height, width), strict=True)
-        )
-        return cls(pool, tables, counts, tiles and pool.kind == "max" and pool.size == (2, 2), small)
+        halves = pool.kind == "max" and pool.size == (2, 2) and all(map(_tiles, tables, (height, width)))
+        return cls(pool, tables, counts, halves, small)
 
     def output_like(self, x: Array) -> Array:
         return np.empty((len(x), len(self._tables[0]), len(self._tables[1]), x.shape[-1]), x.dtype)
@@ -87,6 +84,10 @@ class Pooling:
                 _row_count(grad_output),
             )
         return grad_x
+
+
+def _tiles(table: Array, size: int) -> bool:
+    return np.array_equal(table.ravel(), np.arange(size))
 
 
 def _pool_lines(run: Run, loop: Callable[..., None], x: Array, *others: Array | None) -> None:

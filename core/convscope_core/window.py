@@ -4,12 +4,14 @@ Positions are counted along the *padded* axis. `Axis.landing` says where each ta
 `Axis.sources` says which real pixel lies behind a position. Everything else is read off those two tables.
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 import numpy as np
 
-from convscope_core.arrays import Array, shape_text
+from convscope_core.arrays import CELLS_AT_ONCE, Array, shape_text
+from convscope_core.cancellation import checkpoint
 from convscope_core.errors import InputError
 
 Pair = tuple[int, int]
@@ -104,7 +106,13 @@ class Axis:
 
     def table(self, outputs: range | None = None) -> Array:
         """Return the real pixel that each tap of each output reads, (outputs, taps)."""
-        return self.sources(self.landing(range(self.outputs) if outputs is None else outputs))
+        outputs = range(self.outputs) if outputs is None else outputs
+        # A pooling window may be thousands of cells wide.
+        count = max(CELLS_AT_ONCE // self.taps, 1)
+        if len(outputs) <= count:
+            checkpoint()
+            return self.sources(self.landing(outputs))
+        return np.concatenate([self.table(outputs[at : at + count]) for at in range(0, len(outputs), count)])
 
     def uses(self) -> Array:
         """Return how many taps read each real pixel."""
@@ -186,6 +194,7 @@ class Window:
     columns: Axis
 
     @classmethod
+    @functools.lru_cache(64)
     def over(
         cls,
         shape: Pair,

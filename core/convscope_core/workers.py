@@ -1,16 +1,20 @@
-"""Sharing work between threads. numba's own `parallel=True` aborts on some systems when two threads call it."""
+"""Running work on other threads. numba's own `parallel=True` aborts on some systems when two threads call it."""
 
 import contextvars
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 from convscope_core.cancellation import Cancelled, Token, checkpoint
 
+Result = TypeVar("Result")
+
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DEFAULT_THREADS = min(CORES, 8)
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.05
 """On Windows, Ctrl-C does not interrupt a wait."""
 
 _pool = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="convscope")
@@ -66,3 +70,29 @@ def _join(helpers: list[Future[None]]) -> None:
         while not (helper.cancel() or helper.done()):
             with suppress(TimeoutError):
                 helper.result(POLL_SECONDS)
+
+
+def abandonable(work: Callable[[], Result]) -> Result:
+    """Call code that has no checkpoints, such as a library's decoder, and stop waiting for it once cancelled.
+
+    It then ends by itself on a thread that does not hold up the program's exit, so it must change nothing.
+    """
+    token = Token()
+    outcome: Future[Result] = Future()
+
+    def attempt() -> None:
+        try:
+            with token.watching():
+                outcome.set_result(work())
+        except BaseException as failure:
+            outcome.set_exception(failure)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(attempt,), daemon=True)
+    try:
+        thread.start()
+        while thread.is_alive():
+            checkpoint()
+            thread.join(POLL_SECONDS)
+    finally:
+        token.cancel()
+    return outcome.result()

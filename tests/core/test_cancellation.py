@@ -7,6 +7,7 @@ import pytest
 
 from convscope_core import ops
 from convscope_core.activations import activate
+from convscope_core.arrays import converted
 from convscope_core.cancellation import Cancelled, Token, checkpoint, portion, report_progress
 from convscope_core.files import atomic
 from convscope_core.files.loading import load
@@ -20,7 +21,8 @@ from convscope_core.training.passes import Chunk, Pass
 from convscope_core.training.progress import train
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
-from convscope_core.workers import DEFAULT_THREADS, share
+from convscope_core.window import Axis
+from convscope_core.workers import DEFAULT_THREADS, abandonable, share
 
 
 class Fuse(Token):
@@ -76,6 +78,29 @@ def test_a_failure_stops_the_other_thread_within_its_part(culprit, failure):
     with pytest.raises(failure):
         share(work, 100, threads=2)
     assert ended == [1 - culprit]
+
+
+def test_a_call_without_checkpoints_is_left_behind():
+    token, released = Token(), threading.Event()
+
+    def decode():
+        token.cancel()
+        released.wait(60)
+
+    with pytest.raises(Cancelled), token.watching():
+        abandonable(decode)
+    released.set()
+    assert abandonable(lambda: 7) == 7
+    with pytest.raises(ZeroDivisionError):
+        abandonable(lambda: 1 / 0)
+
+
+@pytest.mark.parametrize("shape", [(3, 2000, 1500), (1, 1, 9_000_000), (3,) * 15])
+def test_a_large_array_is_converted_in_parts(shape):
+    values = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[..., ::-1]
+    assert np.array_equal(converted(values, np.float32), values)
+    with pytest.raises(Cancelled), Fuse(2).watching():
+        converted(values, np.float32)
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.csv", "a.png"])
@@ -162,6 +187,13 @@ def test_work_in_pieces_gives_the_same_bits_and_stops_between_them(name, most_co
     with pytest.raises(Cancelled), (fuse := Fuse(cut.checks // 2)).watching():
         WORK[name]()
     assert fuse.checks <= fuse.length + DEFAULT_THREADS
+
+
+def test_a_wide_window_has_its_table_made_in_parts():
+    axis = Axis(size=5000, taps=2500)
+    assert np.array_equal(axis.table(), np.add.outer(np.arange(2501), np.arange(2500)))
+    with pytest.raises(Cancelled), Fuse(2).watching():
+        axis.table()
 
 
 def test_no_piece_of_a_heavy_layer_is_long():
