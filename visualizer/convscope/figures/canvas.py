@@ -71,6 +71,12 @@ class Canvas:
         return self.deadline < math.inf
 
     @property
+    def paper(self) -> tuple[int, int, int]:
+        """The card's red, green and blue: the pixel of a gap, where there is no value to show."""
+        card = colour(self.theme.card)
+        return card.red(), card.green(), card.blue()
+
+    @property
     def pixels_per_unit(self) -> float:
         return self.painter.worldTransform().m11() * self.painter.device().devicePixelRatioF()
 

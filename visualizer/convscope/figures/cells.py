@@ -68,8 +68,7 @@ def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> No
         np.zeros((rows, columns), bool) if mask is None else mask
         for mask in (cells.padding, cells.blank, cells.unreached, cells.cut)
     )
-    paper = colour(theme.card)
-    card, faded = np.array([paper.red(), paper.green(), paper.blue()]), padding | unreached
+    card, faded = np.array(canvas.paper), padding | unreached
     pixels[faded] = _FADED * pixels[faded] + (1 - _FADED) * card
     pixels[blank | (padding & (cells.padding_text is not None))] = card
     radius = corner_radius(size)

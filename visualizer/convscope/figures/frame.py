@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from convscope_core.stages import Grid, Stage
+from convscope_core.stages import Grid, PoolStage, Stage, SumStage
 from convscope_core.stepping import Position
 from convscope_core.trace import Trace
 from convscope_core.view import StepperView
@@ -41,6 +41,11 @@ class Frame:
     def stage(self) -> Stage | None:
         stage = self.trace.stage(self.view.stage)
         return stage if isinstance(stage, Stage) else None
+
+    @property
+    def shows_uses(self) -> bool:
+        """Counts of how many windows read each cell stand in for the source. They need a window that slides."""
+        return self.view.uses and isinstance(self.stage, SumStage | PoolStage)
 
     @functools.cached_property
     def position(self) -> Position:

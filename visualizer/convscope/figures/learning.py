@@ -13,6 +13,8 @@ from convscope_core.colouring import Colouring
 from convscope_core.numbers import number_text
 
 GAP = 44
+_PLAIN_DESCENT = "Each step moves every weight a little against its gradient."
+_WITH_MOMENTUM = "Each step is most of the last one, plus a push against the gradient."
 
 
 def _kernel(canvas: Canvas, room: QRectF, values: Array, top: float, decimals: int = 2, hidden: bool = False) -> QRectF:
@@ -86,7 +88,7 @@ def draw_step(canvas: Canvas, card: QRectF, descent: Descent, step: int, reveals
     )
     canvas.text(x, top + 0.15 * height, "L = ½ mean (Z − T)²", 14, theme.muted)
     draw_formula(canvas, x, top + 0.42 * height, rule, int(min(17, 17 * width / formula_width(rule, 17))), theme.ink)
-    outcome = descent.outcome if last else "Each step moves every weight a little against its gradient."
+    outcome = descent.outcome if last else _WITH_MOMENTUM if descent.momentum else _PLAIN_DESCENT
     canvas.paragraph(
         QRectF(QPointF(x, top + 0.66 * height), card.bottomRight() - QPointF(side + 34, 4)),
         outcome,

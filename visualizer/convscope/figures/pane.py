@@ -201,7 +201,10 @@ class Pane:
             (down, across), (rows, columns) = self.frame.axes, spans
             height, width = len(rows) * step * down.spread, len(columns) * step * across.spread
             rect = self.rect(down.position(rows.start), across.position(columns.start), height, width)
-            canvas.image(rect, self.colouring.colours(self.shown(values)))
+            pixels = self.colouring.colours(self.shown(values))
+            if self.filled:
+                pixels[self.is_empty(np.array(rows)[:, None], np.array(columns))] = canvas.paper
+            canvas.image(rect, pixels)
         return values is not None
 
     def _hatch_unreached(self, canvas: Canvas) -> None:

@@ -76,6 +76,9 @@ class Sheet:
         note += " (part)" if (height, width) != self.stage.window.size else ""
         placed = []
         for index, (label, cells) in enumerate(grids):
+            if index == 0 and self.frame.shows_uses:
+                # The window above frames counts, but these are the values.
+                label = f"values of {self.stage.source.symbol}"
             span = max(width * size, 64)
             origin = QPointF(self.x + (span - width * size) / 2, top)
             self.canvas.text(self.x + span / 2, top - 11, label + note, 12, self.theme.muted, align="centre")

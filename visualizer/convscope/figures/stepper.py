@@ -129,6 +129,10 @@ class StepperFigure:
 
     def _draw_operators(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
         muted, (centre, *others) = canvas.theme.muted, (rect.center() for rect in layout.operators)
+        if self.frame.shows_uses:
+            canvas.text(centre.x(), centre.y() - 9, "one window", 14, muted, align="centre")
+            canvas.text(centre.x(), centre.y() + 9, "per output", 14, muted, align="centre")
+            return
         if not layout.kernels:
             canvas.text(centre.x(), centre.y() - 13, stage.title, 14, muted, align="centre")
             canvas.text(centre.x(), centre.y() + 10, "→", 26, muted, align="centre")
@@ -236,7 +240,9 @@ class StepperFigure:
 def _title(layout: Layout, role: Role) -> str:
     grid = dict(layout.panes())[role].grid
     title = f"{grid.role} {grid.symbol}".strip()
-    return title if text_width(title, 16, True) < layout.slots[role].width() + 24 else grid.symbol or title
+    if text_width(title, 16, True) < layout.slots[role].width() + 24:
+        return title
+    return "Uses" if grid.counts_uses else grid.symbol or title
 
 
 def _heading_left(layout: Layout, role: Role, width: float) -> float:

@@ -112,9 +112,10 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
     if bank:
         room.setWidth(room.width() * (0.84 if len(bank) <= 4 else 0.76))
         bank_room.setLeft(room.right() + PADDING)
-    kernel, source = stage.partner, stage.uses if view.uses and not stage.scatters else stage.source
+    # Use counts are no part of the sum, and with the kernel beside them they would read as if they were.
+    source, kernel = (stage.uses, None) if frame.shows_uses else (stage.source, stage.partner)
     frames = (plain_frame(source), stage.window) if stage.scatters else (stage.window, plain_frame(stage.result))
-    unturned = stage.before_turning if isinstance(stage, SumStage) else None
+    unturned = stage.before_turning if kernel and isinstance(stage, SumStage) else None
     # A map between the two is shown and zoomed like them. A kernel has a pane for each slice.
     is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.field.shape[1:]) > MAX_KERNEL_SIDE)
     channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
@@ -128,7 +129,7 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
         return Pane.placed(grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text)
 
     layout = Layout(
-        placed("source", source, frames[0], "" if view.uses else padding_text(stage)),
+        placed("source", source, frames[0], "" if frame.shows_uses else padding_text(stage)),
         placed("result", stage.result, frames[1], ""),
         slots,
         scatters=stage.scatters,

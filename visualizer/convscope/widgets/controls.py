@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QComboBox,
@@ -25,6 +25,8 @@ from PySide6.QtWidgets import (
 )
 
 from convscope.figures.canvas import Canvas
+from convscope.figures.cells import SMALLEST_TYPE
+from convscope.figures.theme import font, text_width
 from convscope.widgets.style import current_theme
 from convscope.widgets.zoom import current_zoom, fix_size, zoomed
 
@@ -79,7 +81,8 @@ class Well(QFrame):
         row.setContentsMargins(2, 2, 2, 2)
         row.setSpacing(0)
         for each in buttons:
-            row.addWidget(each, 1)
+            # A long title gets more room, so that it still fits when it is chosen and turns bold.
+            row.addWidget(each, round(text_width(each.text(), 12, bold=True)) + 24)
 
 
 class Segments(Well):
@@ -182,6 +185,16 @@ class Spinner(QFrame):
             if self.field.text() != text:
                 self.field.setText(text)
                 self.field.setCursorPosition(0)
+                self._fit_type()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_type()
+
+    def _fit_type(self) -> None:
+        """Set a long number in smaller type: with its end cut off, it would read as another."""
+        size, room = zoomed(13), self.width() - 2 * self.less.width() - 9
+        fitting = int(size * room / max(text_width(self._shown, size), 1))
+        self.field.setFont(font(max(min(size, fitting), zoomed(SMALLEST_TYPE))))
 
     def _finish(self) -> None:
         text = self.field.text()

@@ -90,6 +90,8 @@ class StepperView(FigureView):
             self.tool.draw(canvas, self._layout.source)
 
     def edit_kernel(self) -> None:
+        if self._stepper.view.uses:
+            self._stepper.set(uses=False)
         if self._layout and self._layout.kernels:
             self.setFocus()
             self.editor.select(Spot("kernel", self._layout.kernels[0].channel, 0, 0))

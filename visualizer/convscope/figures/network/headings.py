@@ -17,6 +17,11 @@ def draw_heading(canvas: Canvas, x: float, top: float, room: float, title: str, 
     titles = (title, title.replace(" × ", "×"), _SHORT_TITLES.get(title, title.split()[0]))
     title = next((each for each in titles if text_width(each, 14, True) <= room), titles[-1])
     canvas.text(x, top + 20, title, 14 if text_width(title, 14, True) <= room else 11, bold=True, room=room)
-    cramped = text_width(shape, 12) > room
-    shape = shape.replace(" × ", "×") if cramped else shape
-    canvas.text(x, top + 38, shape, 12 - cramped, canvas.theme.muted, room=room)
+    if text_width(shape, 12) <= room:
+        canvas.text(x, top + 38, shape, 12, canvas.theme.muted)
+        return
+    # The channels can be counted in the column itself, so they are the first to go.
+    sizes = shape.split(" × ")
+    shapes = ("×".join(sizes), "×".join(sizes[-2:]))
+    shape = next((each for each in shapes if text_width(each, 11) <= room), shapes[-1])
+    canvas.text(x, top + 38, shape, 11, canvas.theme.muted, room=room)

@@ -76,7 +76,10 @@ class NetworkFigure:
         for column, edge in zip(layout.columns.values(), edges[1:], strict=True):
             shape, title = network.shapes[column.index + 1], network.layers[column.index].title
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
-            text += " · click here for all layers" * (self.frame.view.enlarged is not None)
+            if self.frame.view.enlarged is not None:
+                title = f"Layer {column.index + 1}, {title}"
+                source = f"layer {column.index}" if column.index else "the input"
+                text += f", from {source} · click here for all layers"
             self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text)
             if hidden := shape[0] - len(column.tiles):
                 under = max(tile.bottom() for tile in column.tiles) + 9
@@ -90,18 +93,31 @@ class NetworkFigure:
         self._draw_selected_links(canvas)
 
     def _draw_selected_links(self, canvas: Canvas) -> None:
-        """Show what the selected channel reads: every map before it, or just its own."""
+        """Show what the selected channel reads."""
         selected, columns = self.frame.view.selected, self.layout.columns
         if not selected or selected[0] not in columns or selected[1] >= len(columns[selected[0]].tiles):
             return
         column = columns[selected[0]]
-        end = (column.icons or column.tiles)[selected[1]]
-        before = columns.get(max((index for index in columns if index < selected[0]), default=-1))
-        starts = before.tiles if before else [self.layout.picture]
-        if before and selected[0] not in self._weights:
-            starts = starts[selected[1] : selected[1] + 1]
+        starts = self._sources(*selected)
         for start in starts[:: len(starts) // MOST_LINKS + 1]:
-            _link(canvas, start, end, canvas.theme.amber)
+            _link(canvas, start, (column.icons or column.tiles)[selected[1]], canvas.theme.amber)
+
+    def _sources(self, index: int, channel: int) -> list[QRectF]:
+        """Return the tiles on show that a channel is made from: every map before it, its group's, or just its own."""
+        network, columns = self._network, self.layout.columns
+        if self.frame.view.enlarged:
+            # The layer before is not on show, and the picture is not what this one reads.
+            return []
+        before = columns.get(max((each for each in columns if each < index), default=-1))
+        if not before:
+            return [self.layout.picture]
+        layer = network.layers[index]
+        if isinstance(layer, Dense):
+            return before.tiles
+        depth, made = network.shapes[index][0], network.shapes[index + 1][0]
+        groups = layer.groups if isinstance(layer, Conv) else depth
+        first = channel // (made // groups) * (depth // groups)
+        return before.tiles[first : first + depth // groups]
 
     def _blocks(self) -> Iterator[list[Column]]:
         """A layer with weights shares its colour scale with those that follow it."""

@@ -9,6 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.tiles import draw_kernels, draw_picture, fitted
+from convscope.figures.sums import Word, write
 from convscope.figures.theme import text_width
 from convscope_core.arrays import Array
 from convscope_core.colouring import SIGNED_PALETTE, Colouring
@@ -121,7 +122,9 @@ def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters
         weights = insight.network.split(parameters)[owner][0]
         canvas.text(kernel.left(), area.top() + 7, "its filter", 12, muted)
         draw_kernels(canvas, [kernel], weights[channel : channel + 1])
-    canvas.text(rects[0].left(), area.top() + 7, "what excites it most", 12, muted, room=area.right() - rects[0].left())
+    room = area.right() - rects[0].left()
+    title = "what excites it most" if text_width("what excites it most", 12) <= room else "top patches"
+    canvas.text(rects[0].left(), area.top() + 7, title, 12, muted, room=room)
     for rect, patch in zip(rects, patches, strict=False):
         draw_picture(canvas, fitted(rect, *patch.pixels.shape[1:]), patch.pixels)
         canvas.box(fitted(rect, *patch.pixels.shape[1:]), None, canvas.theme.line)
@@ -137,14 +140,8 @@ def _draw_contributions(canvas: Canvas, area: QRectF, frame: NetworkFrame, index
     text = (
         f"{number_text(listed, 3)} from these, {number_text(others, 3)} from the other {terms.size - len(largest):,}, "
     )
-    canvas.text(
-        area.left(),
-        area.top() + 7,
-        f"{text}bias {number_text(bias[unit], 2)}: ≈ {number_text(total, 4)}",
-        12,
-        theme.muted,
-        room=area.width(),
-    )
+    text += f"bias {number_text(bias[unit], 2)}: ≈ {number_text(total, 4)}"
+    write(canvas, area.left(), area.top() + 7, [Word(text, theme.muted)], 12, area.width())
     rows = math.ceil(len(largest) / 2)
     pitch, width, top = min((area.height() - 20) / rows, 26), area.width() / 2, float(np.abs(terms).max()) or 1.0
     for place, flat in enumerate(largest.tolist()):

@@ -35,14 +35,24 @@ def draw_scale(canvas: Canvas, rect: QRectF, colouring: Colouring) -> None:
 
 
 def draw_maps(canvas: Canvas, rects: list[QRectF], volume: Array, colouring: Colouring) -> None:
-    """Draw each channel in its rectangle, from one image of them all."""
-    (_, height, width), painter = volume.shape, canvas.painter
-    strip = image_of(colouring.colours(volume[: len(rects)].reshape(1, -1, width)))
+    """Draw each channel of (C, H, W) values in its rectangle."""
+    _draw_tiles(canvas, rects, _coloured(volume[: len(rects)], colouring))
+
+
+def _coloured(maps: Array, colouring: Colouring) -> Array:
+    """Colour (..., H, W) maps all at once. Returns (..., H, W, 3)."""
+    return colouring.colours(maps.reshape(1, -1, maps.shape[-1])).reshape(*maps.shape, 3)
+
+
+def _draw_tiles(canvas: Canvas, rects: list[QRectF], tiles: Array) -> None:
+    """Draw each of (N, H, W, 3) pictures in its rectangle, from one image of them all."""
+    (_, height, width, _), painter = tiles.shape, canvas.painter
+    strip = image_of(tiles.reshape(-1, width, 3))
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, rects[0].width() * canvas.pixels_per_unit < width)
-    for channel, rect in enumerate(rects):
-        painter.drawImage(rect, strip, QRectF(0, channel * height, width, height))
+    for place, rect in enumerate(rects):
+        painter.drawImage(rect, strip, QRectF(0, place * height, width, height))
     painter.restore()
 
 
@@ -58,15 +68,17 @@ def draw_picture(canvas: Canvas, rect: QRectF, image: Array) -> None:
     canvas.image(rect, PIXELS.colours(image if len(image) == 3 else image[:1]))
 
 
-def mosaic(kernel: Array) -> Array:
-    """Lay the slices of a (C, kh, kw) filter out in a square, with NaN in the gaps between them."""
-    depth, height, width = kernel.shape
+def _mosaics(filters: Array, paper: tuple[int, int, int]) -> Array:
+    """Lay the slices of each of (O, C, kh, kw, 3) coloured filters out in a square, with `paper` between them."""
+    count, depth, height, width, _ = filters.shape
     across = math.ceil(math.sqrt(depth))
-    down, gap = math.ceil(depth / across), int(depth > 1 and height * width > 1)
-    padded = np.full((down * across, height + gap, width + gap), np.nan, kernel.dtype)
-    padded[:depth, :height, :width] = kernel
-    plane = padded.reshape(down, across, height + gap, width + gap).swapaxes(1, 2).reshape(down * (height + gap), -1)
-    return plane[: len(plane) - gap, : plane.shape[1] - gap]
+    down = math.ceil(depth / across)
+    gap = 1 if depth > 1 and height * width > 1 else 0
+    padded = np.full((count, down * across, height + gap, width + gap, 3), paper, np.uint8)
+    padded[:, :depth, :height, :width] = filters
+    rows, columns = down * (height + gap), across * (width + gap)
+    squares = padded.reshape(count, down, across, height + gap, width + gap, 3).swapaxes(2, 3)
+    return squares.reshape(count, rows, columns, 3)[:, : rows - gap, : columns - gap]
 
 
 def draw_kernels(canvas: Canvas, rects: list[QRectF], weights: Array, as_colour: bool = False) -> None:
@@ -76,5 +88,5 @@ def draw_kernels(canvas: Canvas, rects: list[QRectF], weights: Array, as_colour:
         for rect, kernel in zip(rects, weights, strict=False):
             canvas.image(fitted(rect, *kernel.shape[1:]), colouring.colours(kernel))
         return
-    planes = np.stack([mosaic(kernel) for kernel in weights[: len(rects)]])
-    draw_maps(canvas, [fitted(rect, *planes.shape[1:]) for rect in rects], planes, colouring)
+    tiles = _mosaics(_coloured(weights[: len(rects)], colouring), canvas.paper)
+    _draw_tiles(canvas, [fitted(rect, *tiles.shape[1:3]) for rect in rects], tiles)

@@ -1,7 +1,7 @@
 """The card that looks into the selected channel, and what can be done to that channel."""
 
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from convscope.figures.network.panels import inspector_title
 from convscope.state.analysis import Analysis
@@ -35,7 +35,8 @@ class Inspector(QFrame):
         actions.setSpacing(5)
         actions.addStretch()
         for each in (self._switch, self._try, self._freeze):
-            actions.addWidget(each)
+            each.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Expanding)
+            actions.addWidget(each, 1)
         actions.addStretch()
         body = QHBoxLayout()
         body.addWidget(InspectorView(training, analysis), 1)
@@ -52,7 +53,9 @@ class Inspector(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         scale = card_scale(self)
         self._title.setStyleSheet(f"font-size: {round(14 * scale)}px")
-        self._actions.setStyleSheet(f"QPushButton {{ font-size: {round(12 * scale)}px; padding: 5px 7px }}")
+        # No padding above and below, so that a low card squeezes the buttons and not their words.
+        sizes = f"font-size: {round(12 * scale)}px; padding: 0 7px; max-height: {round(15 * scale) + 10}px"
+        self._actions.setStyleSheet(f"QPushButton {{ {sizes} }}")
 
     @property
     def filter(self) -> Pair | None:
