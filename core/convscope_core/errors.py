@@ -1,7 +1,11 @@
 """The errors that are meant for a person to read."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Callable, Mapping
 from typing import Literal
+
+Option = Literal["layout", "array", "table", "labels"]
+_MOST_LISTED = 12
 
 
 class InputError(ValueError):
@@ -9,9 +13,29 @@ class InputError(ValueError):
 
 
 class ChoiceNeeded(InputError):
-    """Input that can be read in several ways. Passing one key of `choices` as `option` settles it."""
+    """Input that can be read in several ways. Passing one key of `choices` as `option` settles it.
 
-    def __init__(self, message: str, option: Literal["layout", "array"], choices: Mapping[str, str]) -> None:
-        super().__init__(message)
+    The message says how to choose in a call. The window shows the `question` alone, with a button for each choice.
+    """
+
+    def __init__(self, question: str, option: Option, choices: Mapping[str, str]) -> None:
+        super().__init__(question, option, choices)
         self.option = option
         self.choices = choices
+
+    @property
+    def question(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.question} Pass {self._listing(lambda key: f'{self.option}={key!r}')}."
+
+    def for_command(self, prefix: str = "") -> str:
+        """Return the message for a command, whose flag is the option's name after a `prefix` such as "kernel-"."""
+        return f"{self.question} Use {self._listing(lambda key: f'--{prefix}{self.option} {shlex.quote(key)}')}."
+
+    def _listing(self, spelled: Callable[[str], str]) -> str:
+        ways = [f"{spelled(key)} ({meaning})" for key, meaning in self.choices.items()]
+        if len(ways) > _MOST_LISTED:
+            ways[_MOST_LISTED:] = ["another"]
+        return " or ".join(filter(None, (", ".join(ways[:-1]), ways[-1])))

@@ -75,6 +75,17 @@ def test_many_maps_read_back_from_stdout_and_csv(source, capsys):
         assert_allclose(load(name, layout="chw"), conv2d(COLOUR, noise(5, 3, 2, 4), range(1, 6)), atol=1e-11)
 
 
+def test_the_input_and_the_kernel_each_have_their_own_answer(capsys):
+    Path("x.csv").write_text("0,5,1\n1,7,2\n2,4,9\n")
+    Path("k.csv").write_text("0,1\n2,-1\n3,-4\n")
+    assert apply("x.csv --kernel k.csv") == 2
+    assert "--kernel-table header (skip the first row)" in capsys.readouterr().err
+    assert apply("x.csv --kernel k.csv --kernel-table header") == 2
+    assert "--table index (skip the first column)" in capsys.readouterr().err
+    assert apply("x.csv --kernel k.csv --kernel-table header --table index") == 0
+    assert capsys.readouterr().out.split() == [str(10 - 1 + 21 - 8), str(14 - 2 + 12 - 36)]
+
+
 def test_rounding_noise_is_not_printed(capsys):
     assert set(conv2d(load("flat.png"), np.ones((3, 3)) / 9).ravel()) != {255, 100, 7}
     assert apply("flat.png --kernel box-blur") == 0
@@ -97,7 +108,7 @@ def test_a_png_rounds_and_clips_by_default(flags, pixels):
         ("x.npy --kernel ../missing.csv", "no file or preset"),
         ("x.npy --kernel '1 2; 3'", "--kernel"),
         ("x.npy --kernel ''", "--kernel"),
-        ("x.npy --kernel two.npz", "file of its own"),
+        ("x.npy --kernel two.npz", "Use --kernel-array first"),
         ("two.npz --kernel sobel", "Use --array"),
         ("unclear.npy --kernel sobel", "Use --layout"),
         ("x.npy --kernel sobel --bias 1/0", "--bias"),

@@ -40,9 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _run_subcommand(words[0], words[1:]) if words and words[0] in SUBCOMMANDS else _open_window(words)
         if sys.stdout:  # pythonw has none.
             sys.stdout.flush()
+    except ChoiceNeeded as doubt:
+        return _refuse(doubt.for_command())
     except InputError as error:
-        hint = f" Use --{error.option}." if isinstance(error, ChoiceNeeded) else ""
-        return _refuse(f"{error}{hint}")
+        return _refuse(str(error))
     except MemoryError:
         return _refuse("There is not enough free memory for that.")
     except KeyboardInterrupt:

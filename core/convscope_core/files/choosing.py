@@ -13,7 +13,5 @@ def choose(name: str, noun: str, choices: Mapping[str, str], wanted: str | None)
         return next(iter(choices))
     if wanted is not None and wanted in choices:
         return wanted
-    listing = ", ".join(f"{key} ({description})" for key, description in list(choices.items())[:12])
     problem = f"holds {len(choices)} {noun}s" if wanted is None else f"has no {noun} of numbers named “{wanted}”"
-    more = " and more" if len(choices) > 12 else ""
-    raise ChoiceNeeded(f"{name} {problem}. Name the array to read: {listing}{more}.", "array", choices)
+    raise ChoiceNeeded(f"{name} {problem}.", "array", choices)

@@ -1,40 +1,103 @@
-"""Reading rows of text whose cells are parted by tabs, semicolons, bars, commas or spaces."""
+"""Reading lines of text whose cells are parted by tabs, semicolons, bars, commas or spaces: matrices and data sets."""
 
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
+from convscope_core.files.readings import other_readings, which_reading
+from convscope_core.files.spelling import plain_characters, without_comments
 from convscope_core.files.tables import read_table
 
 _DELIMITERS = "\t;|, "
 _RUN_TOGETHER = re.compile(r"[-+\d.,;|/\seE]*\d[-+.,;|/\seE]*")
 _MARKDOWN_RULE = re.compile(r" *\|? *:?--[-:| ]*")
 _CELL_BREAK = re.compile(r"\s*,\s*|\s+")
+_FILLED = re.compile(r'[\s,;|"]*[^\s,;|"]')
+_QUOTED_NUMBER = re.compile(r'"(\d+)"')
+_COMMA_DECIMAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:,\d+(?:[eE][-+]\d+)?)?\s*")
+# No program writes a whole number as -0 or 05.
+_SURELY_DECIMAL = re.compile(r"-0,|,0\d")
 
 
-def read_delimited(text: str, *, from_spreadsheet: bool) -> Loaded:
-    lines = text.split("\n")
-    filled = [(number, line) for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    if len(filled) == 1 and ";" in text:
-        number, line = filled[0]
-        if not (from_spreadsheet and all(is_number(cell) for cell in _split(line, ";") if cell)):
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def filled_lines(file: Iterable[str]) -> Iterator[Line]:
+    """Give a file's lines in plain characters, except for those that are blank or comments."""
+    for number, written in enumerate(file, 1):
+        text = written.rstrip("\r\n")
+        # Only whole lines are comments here, since a label may hold a # or a %.
+        is_comment = text.lstrip("\ufeff").startswith(("#", "%")) and not without_comments(text.lstrip("\ufeff"))
+        if not is_comment and _FILLED.match(text := plain_characters(text)):
+            yield Line(number, text)
+
+
+def find_delimiter(lines: Sequence[Line]) -> str:
+    """Let each of the last lines vote for the first delimiter that parts it into whole numbers and words."""
+    texts = [line.text[:500] for line in lines[-20:]]
+    votes: Counter[str] = Counter()
+    for text in texts:
+        # Between tabs, a space or comma is part of a cell: splitting there would hide a hole or invent a column.
+        for delimiter in "\t;|," if "\t" in text.strip() else _DELIMITERS:
+            cells = split_cells(text, delimiter)
+            others = [cell for cell in cells if not is_number(cell)]
+            # The last cell of a long line was cut, perhaps to "1e-", and tells nothing.
+            whole = [cell for cell in cells[: -1 if len(text) == 500 else None] if not is_number(cell)]
+            if len(cells) > max(1, len(others)) and not any(map(_RUN_TOGETHER.fullmatch, whole)):
+                votes[delimiter] += len(cells) - len(others)
+                break
+    if votes:
+        return max(_DELIMITERS, key=lambda delimiter: votes[delimiter])
+    return next((delimiter for delimiter in _DELIMITERS if texts and delimiter in texts[-1].strip()), ",")
+
+
+def split_cells(text: str, delimiter: str) -> list[str]:
+    if '"' not in text:
+        return text.split() if delimiter == " " else list(map(str.strip, text.split(delimiter)))
+    try:
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error as error:
+        raise InputError(f"The quotation marks in “{text:.30}” do not pair up.") from error
+
+
+def read_columns(texts: Sequence[str], delimiter: str, dtype: DTypeLike, columns: Sequence[int] | None = None) -> Array:
+    """Read bare cells at speed, as large files need. Raises ValueError for a cell that needs more care."""
+    separator = None if delimiter == " " else delimiter
+    return np.loadtxt(texts, dtype, delimiter=separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
+
+
+def read_delimited(text: str, *, from_spreadsheet: bool, table: str | None) -> Loaded:
+    lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace()]
+    if len(lines) == 1 and ";" in text:
+        number, line = lines[0]
+        if not (from_spreadsheet and all(is_number(cell) for cell in split_cells(line, ";") if cell)):
             return read_rows([Row(number, split_typed(part)) for part in line.split(";") if part.strip()])
-    if ";" in text and not any(";" in line.rstrip("; \t") for _, line in filled) and not from_spreadsheet:
-        filled = [(number, line.rstrip("; \t")) for number, line in filled]  # MATLAB's rows, without the brackets.
-    delimiter = _find_delimiter([line[:500] for _, line in filled[-20:]])
-    if filled and filled[-1][0] - filled[0][0] == len(filled) - 1:
-        with suppress(ValueError):  # Bare numbers need none of the care below, and large files are of this kind.
-            separator = None if delimiter == " " else delimiter
-            if filled[0][1]:
-                return Loaded(np.loadtxt([line for _, line in filled], delimiter=separator, comments=None, ndmin=2))
-    rows = [Row(number, _split(line, delimiter)) for number, line in filled if not _MARKDOWN_RULE.fullmatch(line)]
-    return read_table(rows, decimal_comma=delimiter == ";")
+    if ";" in text and not any(";" in line.rstrip("; \t") for _, line in lines) and not from_spreadsheet:
+        lines = [Line(number, line.rstrip("; \t")) for number, line in lines]  # MATLAB's rows, without the brackets.
+    # With no semicolon in it, a column of decimals stays whole.
+    delimiter = ";" if _is_decimal_column(lines, table) else find_delimiter(lines)
+    if '"' in text:
+        lines = _naming_quoted_labels(lines, delimiter)
+    elif table is None and lines and lines[-1].number - lines[0].number == len(lines) - 1:
+        with suppress(ValueError):
+            values = read_columns([line.text for line in lines], delimiter, np.float64)
+            could_have_header = np.array_equal(values[0], np.arange(values.shape[1]))
+            if not (could_have_header or other_readings(values, delimiter)):
+                return Loaded(values)
+    rows = [Row(number, split_cells(line, delimiter)) for number, line in lines if not _MARKDOWN_RULE.fullmatch(line)]
+    return read_table(rows, delimiter, table)
 
 
 def split_typed(row: str) -> list[str]:
@@ -45,26 +108,32 @@ def split_typed(row: str) -> list[str]:
     return _CELL_BREAK.split(row) if row else []
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    if '"' not in line:
-        return line.split() if delimiter == " " else list(map(str.strip, line.split(delimiter)))
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error as error:
-        raise InputError(f"The quotation marks in “{line:.30}” do not pair up.") from error
+def _is_decimal_column(lines: Sequence[Line], table: str | None) -> bool:
+    """Recognise one column from a spreadsheet that writes 0,5, where its spelling rules out two columns."""
+    if table in ("decimal-comma", "index", "both"):
+        return table == "decimal-comma"
+    texts = [line.text for line in lines]
+    if texts and not _COMMA_DECIMAL.fullmatch(texts[0]) and "," not in texts[0]:
+        del texts[0]  # A heading.
+    if len(texts) < 2 or not all(map(_COMMA_DECIMAL.fullmatch, texts)):
+        return False
+    if any(map(_SURELY_DECIMAL.search, texts)):
+        return True
+    uneven = len({"," in text for text in texts}) > 1
+    if uneven and table is None:
+        readings = ["decimal-comma", "header"] if texts[0].strip() == "0" else ["decimal-comma"]
+        raise which_reading(readings, "Some rows have a comma and some have none. ")
+    return uneven and table == "header"
 
 
-def _find_delimiter(lines: list[str]) -> str:
-    """Let each line vote for the first delimiter that parts it into whole numbers and words."""
-    votes: Counter[str] = Counter()
-    for line in lines:
-        # Between tabs, a space or comma is part of a cell: splitting there would hide a hole or invent a column.
-        for delimiter in "\t;|," if "\t" in line.strip() else _DELIMITERS:
-            cells = _split(line, delimiter)
-            others = [cell for cell in cells if not is_number(cell)]
-            if len(cells) > max(1, len(others)) and not any(map(_RUN_TOGETHER.fullmatch, others)):
-                votes[delimiter] += len(cells) - len(others)
-                break
-    if votes:
-        return max(_DELIMITERS, key=lambda delimiter: votes[delimiter])
-    return next((delimiter for delimiter in _DELIMITERS if lines and delimiter in lines[-1].strip()), ",")
+def _naming_quoted_labels(lines: list[Line], delimiter: str) -> list[Line]:
+    """R puts row and column numbers in quotation marks, and values in none. Make words of them."""
+    if lines[-1].text.rstrip(f"{delimiter} ").endswith('"'):
+        return lines
+    named = [Line(number, _QUOTED_NUMBER.sub(r'"no. \1"', text, count=1)) for number, text in lines]
+    if not all(_QUOTED_NUMBER.match(line.text) for line in lines[1:] or lines):
+        named = list(lines)
+    number, first = lines[0]
+    if not _QUOTED_NUMBER.sub("", first).strip(f'{delimiter}" '):
+        named[0] = Line(number, _QUOTED_NUMBER.sub(r'"no. \1"', first))
+    return named

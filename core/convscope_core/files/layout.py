@@ -45,12 +45,7 @@ def layout_of(
         "chw": f"channels first: {first} of {middle} × {last}",
         "hwc": f"channels last: {last} of {first} × {middle}",
     }
-    raise ChoiceNeeded(
-        f"An array of {shape_text(shape)} can be read in two ways. "
-        f'Give the layout: "chw" ({choices["chw"]}) or "hwc" ({choices["hwc"]}).',
-        "layout",
-        choices,
-    )
+    raise ChoiceNeeded(f"An array of {shape_text(shape)} can be read in two ways.", "layout", choices)
 
 
 def _is_picture(shape: tuple[int, ...]) -> bool:

@@ -65,4 +65,5 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from error
+        error.args = (f"{place}: {error.args[0]}", *error.args[1:])  # The same error goes on, so a question stays one.
+        raise

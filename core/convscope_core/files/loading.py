@@ -16,6 +16,8 @@ from convscope_core.files.layout import as_input
 from convscope_core.files.loaded import Loaded, decoding, within
 from convscope_core.files.matrices import check_text_size, parse_matrix
 from convscope_core.files.numpy_files import read_npy, read_npz
+from convscope_core.files.readings import check_reading
+from convscope_core.files.text import open_text
 
 __all__ = ["IMAGE_SUFFIXES", "MATRIX_SUFFIXES", "Loaded", "load", "read", "read_array"]
 
@@ -33,31 +35,38 @@ _SAVE_INSTEAD = {
     **dict.fromkeys((".mat", ".pt", ".pth", ".pkl", ".h5"), ".npy or .csv"),
     **dict.fromkeys((".svg", ".pdf", ".eps", ".psd", ".dng", ".jxl"), ".png"),
 }
-# Left to choose among all code pages, the detector takes a few short rows of digits for something exotic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def load(path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None) -> Array:
+def load(
+    path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None, table: str | None = None
+) -> Array:
     """Return an image or matrix file as (H, W) or (C, H, W). Images come as float32 on a 0..255 scale.
 
     `layout` is "chw" or "hwc", for a 3-D array whose shape leaves that in doubt. `array` names an array of an .npz,
     a sheet of an .xlsx, or by its number a page of a stack or a frame of an animation.
+    `table` is "plain", "header", "index", "both" or "decimal-comma", for a table whose numbers may be labels.
     """
-    loaded = read(path, layout=layout, array=array)
+    loaded = read(path, layout=layout, array=array, table=table)
     return loaded.values.astype(np.float32, copy=False) if loaded.is_image else loaded.values
 
 
 def read(
-    path: str | os.PathLike[str], *, layout: str | None = None, array: str | None = None, channels: Collection[int] = ()
+    path: str | os.PathLike[str],
+    *,
+    layout: str | None = None,
+    array: str | None = None,
+    table: str | None = None,
+    channels: Collection[int] = (),
 ) -> Loaded:
     """Like `load`, but 8-bit images stay uint8, a quarter of the size. A kernel's `channels` may settle the layout."""
-    return as_input(read_array(path, array=array), Path(path).name, layout, channels)
+    return as_input(read_array(path, array=array, table=table), Path(path).name, layout, channels)
 
 
-def read_array(path: str | os.PathLike[str], *, array: str | None = None) -> Loaded:
+def read_array(path: str | os.PathLike[str], *, array: str | None = None, table: str | None = None) -> Loaded:
     """Return a file's array with the axes that it was saved with, however many."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError(f"Expected the path of a file, not {path!r:.40}.")
+    check_reading(table)
     path = Path(path)
     with decoding(str(path)):
         status = path.stat()
@@ -66,10 +75,10 @@ def read_array(path: str | os.PathLike[str], *, array: str | None = None) -> Loa
         if status.st_size == 0:
             raise InputError(f"{path.name} is empty.")
     with decoding(path.name), path.open("rb") as file:
-        return _read_by_content(file, path, status.st_size, array)
+        return _read_by_content(file, path, status.st_size, array, table)
 
 
-def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | None) -> Loaded:
+def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | None, table: str | None) -> Loaded:
     """Trust the first bytes over the suffix, since downloads are often misnamed."""
     name, suffix = path.name, path.suffix.lower()
     if suffix in _SAVE_INSTEAD:
@@ -79,19 +88,19 @@ def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | N
     if head.startswith(b"\x93NUMPY"):
         return read_npy(file, name, byte_count)
     if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return _read_archive(file, name, array)
+        return _read_archive(file, name, array, table)
     if _IMAGE_SIGNATURE.match(head) or suffix in IMAGE_SUFFIXES:
         from convscope_core.files.images import read_image
 
         return read_image(file, name, page=array)
     if suffix in (".npy", ".npz", ".xlsx"):
         raise InputError(f"{name} is damaged, encrypted, or not really an {suffix} file.")
+    text = read_text(path)
     with within(name):
-        check_text_size(byte_count)
-        return parse_matrix(_decode(file.read()), from_spreadsheet=suffix == ".csv")
+        return parse_matrix(text, from_spreadsheet=suffix == ".csv", table=table)
 
 
-def _read_archive(file: BinaryIO, name: str, array: str | None) -> Loaded:
+def _read_archive(file: BinaryIO, name: str, array: str | None, table: str | None) -> Loaded:
     with ZipFile(file) as archive:
         if "[Content_Types].xml" not in archive.namelist():
             return read_npz(archive, name, array)
@@ -101,20 +110,11 @@ def _read_archive(file: BinaryIO, name: str, array: str | None) -> Loaded:
             check_text_size(sum(member.file_size for member in archive.infolist()))
     from convscope_core.files.workbooks import read_workbook
 
-    return read_workbook(file, name, array)
+    return read_workbook(file, name, array, table)
 
 
 def read_text(path: Path) -> str:
     with decoding(path.name), within(path.name):
         check_text_size(path.stat().st_size)
-        return _decode(path.read_bytes())
-
-
-def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Its measure of how much a text looks like prose misjudges digits and minus signs, so that is turned right down.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=100).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError("This is neither text nor a kind of image or array that can be read.")
-    return text
+        with open_text(path) as file:
+            return file.read()

@@ -15,12 +15,14 @@ from convscope_core.files.delimited import read_delimited
 from convscope_core.files.factors import apply_surroundings
 from convscope_core.files.latex import read_latex
 from convscope_core.files.loaded import Loaded
+from convscope_core.files.printed import read_printed, without_print_marks
+from convscope_core.files.readings import check_reading
 from convscope_core.files.spelling import blanked, plain_characters, without_comments
 from convscope_core.limits import MAX_TEXT_BYTES
 
 __all__ = ["check_text_size", "parse_matrix", "parse_number"]
 
-_CHANNEL = re.compile(r"^(?:[#%] *)?(?:[Cc]hannel \d+:?[,;\t ]*|\w*\(:,:,\d+\) = *)$", re.MULTILINE)
+_CHANNEL = re.compile(r"^(?:[#%] *)?(?:[Cc]hannel \d+:?[,;\t ]*|\w*\(:,:,\d+\) = *|, , \d+ *)$", re.MULTILINE)
 _MATLAB_COLUMNS = re.compile(r"^ *Columns? \d+(?: (?:through|and) \d+)?:? *$", re.MULTILINE)
 _MATLAB_PREAMBLE = re.compile(r"(?:>>.*\n)?\s*(?:\w+ *=(?![^\n]*[\[({\\])\s*)?(?:([\d.]+e[-+]\d+) \*(?= *\n))?")
 _TABLE_ROW = re.compile(r"\n[ \t,;]*[-+]?\.?\d")
@@ -34,17 +36,19 @@ def check_text_size(byte_count: int) -> None:
         )
 
 
-def parse_matrix(text: str, *, from_spreadsheet: bool = False) -> Loaded:
+def parse_matrix(text: str, *, from_spreadsheet: bool = False, table: str | None = None) -> Loaded:
     """Return float64 values with two or more axes.
 
     On a single line a semicolon ends a row, so 1;2;1 is a column, unless the text is known to be `from_spreadsheet`.
+    `table` is one of the readings, for a table that has several.
     """
+    check_reading(table)
     check_text_size(len(text))
     text = plain_characters(text)
     if "`" in text:
         text = re.sub(r"```[a-z]*|`", "", text)  # Markdown's marks for code.
-    read = partial(_read_block, from_spreadsheet=from_spreadsheet)
-    channels = _read_blocks(text, _CHANNEL, read) if "hannel " in text or "(:,:," in text else []
+    read = partial(_read_block, from_spreadsheet=from_spreadsheet, table=table)
+    channels = _read_blocks(text, _CHANNEL, read) if "hannel " in text or "(:,:," in text or ", , " in text else []
     if not channels:
         return read(text)
     for number, channel in enumerate(channels, 1):
@@ -74,7 +78,8 @@ def _all_fractions(parts: list[Loaded]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(fraction for part in parts for fraction in part.fractions))
 
 
-def _read_block(text: str, from_spreadsheet: bool) -> Loaded:
+def _read_block(text: str, from_spreadsheet: bool, table: str | None) -> Loaded:
+    text = without_print_marks(text)
     if ("\\" in text and re.search(r"\\begin\{|\\\\\s|&.*\\\\", text)) or re.match(r"\s*[-+\d./]+ *&", text):
         return read_latex(text)
     text = without_comments(text)
@@ -88,17 +93,18 @@ def _read_block(text: str, from_spreadsheet: bool) -> Loaded:
     # Brackets with rows of numbers below them are only part of a header, as in "width [mm]".
     if "[" in text and ("]" not in text or not _TABLE_ROW.search(text, text.rfind("]"))):
         return read_bracketed(text)
-    return _read_display(text, from_spreadsheet)
+    return read_printed(text) or _read_display(text, from_spreadsheet, table)
 
 
-def _read_display(text: str, from_spreadsheet: bool) -> Loaded:
+def _read_display(text: str, from_spreadsheet: bool, table: str | None) -> Loaded:
     """Read a table, allowing for how MATLAB displays one: a name, a common factor, and columns in groups."""
     preamble = _MATLAB_PREAMBLE.match(text)
     assert preamble is not None  # Every part of it is optional.
     if preamble[0].strip():
         text = blanked(preamble) + text[preamble.end() :]
-    read = partial(read_delimited, from_spreadsheet=from_spreadsheet)
-    groups = (_read_blocks(text, _MATLAB_COLUMNS, read) if "Columns " in text else []) or [read(text)]
+    read = partial(read_delimited, from_spreadsheet=from_spreadsheet, table=table)
+    read_group = partial(read, table="plain")  # MATLAB labels no rows or columns.
+    groups = (_read_blocks(text, _MATLAB_COLUMNS, read_group) if "Columns " in text else []) or [read(text)]
     if len({len(group.values) for group in groups}) > 1:
         raise InputError("The groups of columns have different numbers of rows.")
     loaded = groups[0]

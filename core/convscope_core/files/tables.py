@@ -1,19 +1,22 @@
 """Finding the matrix in a table, among its margins, titles, headers and row labels."""
 
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from convscope_core.errors import InputError
 from convscope_core.files.cells import DATE, NO_NUMBERS, Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
+from convscope_core.files.readings import other_readings, which_reading
 
 # Slips of the finger, marks for missing values and formulas: these must be reported, never skipped as labels.
 _FAILED_NUMBER = re.compile(r"[-+\d.,/ OoIl]+|(?i:n/?a|null|none)|[=#].+|-?(?:pi|sqrt\(.*)")
 _WORDS = re.compile(r"^[^\W\d]|[^\W\d]{3}|\dx\d")
-_INDEX_NAMES = ("", "index", "idx", "id", "row", "unnamed: 0")
+_INDEX_NAME = re.compile(r"|index|idx|id|row(?:[._ ]?names?)?|unnamed: 0(?:\.\d)?|\.\.\.1", re.IGNORECASE)
+_WHOLE = re.compile(r"-?\d+")
 
 
-def read_table(rows: list[Row], *, decimal_comma: bool = False) -> Loaded:
+def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
+    """`table` is one of the readings, for labels that are numbers and so could be values."""
     filled = [Row(line, cells[: _extent(cells)]) for line, cells in rows if any(cells)]
     last = next((row for row in reversed(filled) if _is_mostly_numbers(row)), None)
     width = len(last.cells) if last else 0
@@ -25,14 +28,21 @@ def read_table(rows: list[Row], *, decimal_comma: bool = False) -> Loaded:
         body.pop()
 
     margin = min(next(index for index, cell in enumerate(row.cells) if cell) for row in body)
-    if _is_numbered_header(body, margin):
-        body, margin = body[1:], margin + 1
-    elif _has_row_labels(body, headings[-1].cells[margin:] if headings else [], margin):
-        margin += 1
-    loaded = read_rows(
-        [Row(line, cells[margin:]) for line, cells in body], first_column=margin + 1, decimal_comma=decimal_comma
-    )
+    body = [Row(line, cells[margin:]) for line, cells in body]
+    header = headings[-1].cells[margin:] if headings else []
+    if _is_numbered_header(body, table):
+        header, body = ["", *body[0].cells[1 - len(body[1].cells) :]], body[1:]
+    labels = _label_columns(body, header, delimiter, table)
+    body = [Row(line, cells[labels:]) for line, cells in body]
+    # A line of words may be a title that happens to have as many as there are columns.
+    has_header = len(header) == labels + len(body[0].cells) > 1 and (delimiter != " " or labels > 0)
+    if not has_header and (table in ("header", "both") or (table is None and _is_pandas_header(body))):
+        body, has_header = body[1:], True
+
+    loaded = read_rows(body, first_column=margin + labels + 1, decimal_comma=delimiter == ";")
     _check_gaps(body, loaded.values.shape[1])
+    if table is None and not has_header:
+        _check_one_reading(body, other_readings(loaded.values, delimiter), has_labels=labels > 0)
     return loaded
 
 
@@ -68,32 +78,75 @@ def _are_names(cells: list[str]) -> bool:
     return any(map(_is_word, cells)) and all(_is_word(cell) or cell in set("eIlOo") for cell in cells)
 
 
-def _is_numbered_header(body: list[Row], margin: int) -> bool:
-    """Recognise pandas' default labels: 0, 1, 2 along the top and down the side, with nothing in the corner."""
-    if len(body) < 2:
-        return False
-    top, side = body[0].cells[margin:], _column(body[1:], margin)
-    if top[0] == "":
-        top = top[1:]
-    return len(top) == len(body[1].cells) - margin - 1 > 0 and any(
-        _counts_from(start, top) and (_counts_from(start, side) or _are_names(side)) for start in (0, 1)
-    )
+def _are_keys(cells: list[str]) -> bool:
+    """Say whether these could label rows, as numbers that were filtered or shuffled do."""
+    return len(set(cells)) == len(cells) and all(cell.isdecimal() or DATE.fullmatch(cell) for cell in cells)
 
 
-def _has_row_labels(body: list[Row], header: list[str], margin: int) -> bool:
-    side, width = _column(body, margin), len(body[0].cells) - margin
-    if width < 2:
+def _are_serial_names(cells: list[str]) -> bool:
+    """Recognise names such as R's V1, V2, V3."""
+    return len({cell.rstrip("0123456789") for cell in cells}) == 1 and all(cell[-1:].isdigit() for cell in cells)
+
+
+def _is_numbered_header(body: list[Row], table: str | None) -> bool:
+    """Recognise numbers along the top and labels down the side, around a corner that holds no number."""
+    if len(body) < 2 or len(body[1].cells) < 2:
         return False
-    if _are_names(side):
-        return len(set(side)) == len(side) and (len(side) > 1 or bool(header))
-    if len(header) == width and all(header[1:]) and header[0].lower() in _INDEX_NAMES:
-        return not header[0] or _counts_from(0, side) or _counts_from(1, side)
-    if len(header) == width - 1 > 1 and len(side) > 2 and _counts_from(0, side):
-        raise InputError(
-            f"Line {body[0].line}: the first column could be values or row numbers. "
-            "Remove the row numbers, or the line of words above them."
-        )
+    first, side, width = body[0].cells, _column(body[1:], 0), len(body[1].cells)
+    corner, top = (first[0], first[1:]) if len(first) == width else ("", first)
+    if len(top) != width - 1 or not (_INDEX_NAME.fullmatch(corner) or (_is_word(corner) and _are_keys(side))):
+        return False
+    if table in ("header", "index", "both") or any(_counts_from(n, top) and _counts_from(n, side) for n in (0, 1)):
+        return True
+    if not (_are_names(side) or _are_keys(side)):
+        return False
+    if (_counts_from(0, top) and len(first) == width) or (_are_names(side) and _are_keys(top)):
+        return True
+    if table is None and _are_keys(top) and (len(first) == width or _counts_from(0, top)):
+        raise which_reading(["both"], f"Line {body[0].line}, column 1: ")
     return False
+
+
+def _label_columns(body: list[Row], header: list[str], delimiter: str, table: str | None) -> int:
+    """Count the columns that label the rows. pandas adds another each time that a table is read and saved again."""
+    side, width = _column(body, 0), len(body[0].cells)
+    if width < 2:
+        return 0
+    named = _are_names(side) and len(set(side)) == len(side) and (len(side) > 1 or bool(header))
+    numbered = _counts_from(0, side) or _counts_from(1, side)
+    full_header = len(header) == width and all(header[1:])
+    # R leaves the corner out, so that its header is one cell short.
+    short_header = len(header) == width - 1 and all(header)
+    if full_header and (not header[0] or (_INDEX_NAME.fullmatch(header[0]) and _are_keys(side))):
+        return 1 + sum(1 for _ in takewhile(lambda name: name.startswith("Unnamed: 0"), header[1:-1]))
+    if named or (short_header and _are_serial_names(header) and _are_keys(side)) or table in ("index", "both"):
+        return 1
+    if full_header:
+        odd_one_out = _are_serial_names(header[1:]) and not _are_serial_names(header)
+        counts_rows = len(side) > 2 and _counts_from(0, side) and not _are_serial_names(header)
+        doubtful = counts_rows or (odd_one_out and numbered)
+    else:
+        doubtful = short_header and (numbered or (_are_keys(side) and delimiter != " " and width > 2))
+    if doubtful and table is None:
+        raise which_reading(["plain", "index"])
+    return 0
+
+
+def _is_pandas_header(body: list[Row]) -> bool:
+    """Recognise 0, 1, 2 above decimals. A program that writes the value 3 as 3.0 would not write values so."""
+    if len(body) < 2 or len(body[0].cells) < 2 or not _counts_from(0, body[0].cells):
+        return False
+    below = [cell for row in body[1:] for cell in row.cells]
+    return not any(map(_WHOLE.fullmatch, below)) and any(re.search(r"\d[.,]0+$", cell) for cell in below)
+
+
+def _check_one_reading(body: list[Row], readings: list[str], *, has_labels: bool) -> None:
+    """Ask which is meant, unless the cells that could be labels have decimal points."""
+    top, side = body[0].cells, _column(body, 0)
+    cells = {"header": top, "index": side, "decimal-comma": top + side}
+    possible = [reading for reading in readings if all(map(_WHOLE.fullmatch, cells[reading]))]
+    if possible := [reading for reading in possible if reading == "header" or not has_labels]:
+        raise which_reading(["plain", *possible])
 
 
 def _check_gaps(body: list[Row], width: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import BinaryIO
 
 import openpyxl
+from openpyxl.worksheet.formula import ArrayFormula, DataTableFormula
 
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, is_number
@@ -18,7 +19,7 @@ from convscope_core.limits import MAX_TEXT_BYTES
 MAX_CELLS = MAX_TEXT_BYTES // 2
 
 
-def read_workbook(file: BinaryIO, name: str, sheet: str | None) -> Loaded:
+def read_workbook(file: BinaryIO, name: str, sheet: str | None, table: str | None) -> Loaded:
     sheets = _sheets(file, name, results=False)
     if any(cell.startswith("=") for rows in sheets.values() for row in rows for cell in row.cells):
         # A formula that was never calculated stays, to be refused: as a blank it could be trimmed off unnoticed.
@@ -29,7 +30,7 @@ def read_workbook(file: BinaryIO, name: str, sheet: str | None) -> Loaded:
     choices = {title: f"{count} row{'s' * (count > 1)}" for title, count in counts.items() if count}
     title = choose(name, "sheet", choices, sheet)
     with within(f"{name}, sheet “{title}”"):
-        return read_table(sheets[title])
+        return read_table(sheets[title], "\t", table)
 
 
 def _sheets(file: BinaryIO, name: str, *, results: bool) -> dict[str, list[Row]]:
@@ -46,5 +47,14 @@ def _sheets(file: BinaryIO, name: str, *, results: bool) -> dict[str, list[Row]]
                 cell_count += len(values) or 10  # An empty row takes memory too.
                 if cell_count > MAX_CELLS:
                     raise InputError(f"{name} spans too many cells; the limit is {MAX_CELLS:,}.")
-                rows.append(Row(line, ["" if cell is None else plain_characters(str(cell)).strip() for cell in values]))
+                rows.append(Row(line, list(map(_text, values))))
     return sheets
+
+
+def _text(value: object) -> str:
+    # A formula that fills a range, as a spill does, is kept in the range's first cell.
+    if isinstance(value, ArrayFormula):
+        return value.text or "="
+    if isinstance(value, DataTableFormula):
+        return "=TABLE()"
+    return "" if value is None else plain_characters(str(value)).strip()

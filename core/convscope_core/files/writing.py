@@ -13,6 +13,7 @@ from convscope_core.arrays import Array, shape_text
 from convscope_core.cancellation import checkpoint, report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write
+from convscope_core.files.readings import other_readings
 
 Style = Literal["spreadsheet", "csv", "numpy", "latex"]
 SAVE_SUFFIXES = (".npy", ".csv", ".png")
@@ -81,7 +82,16 @@ def _lines(values: Array, style: Style) -> Iterator[str]:
     elif style == "latex":
         yield from _latex_lines(values)
     else:
-        yield from (("," if style == "csv" else "\t").join(_cells(row)) for row in values)
+        yield from _delimited_lines(values, "," if style == "csv" else "\t")
+
+
+def _delimited_lines(values: Array, delimiter: str) -> Iterator[str]:
+    for number, row in enumerate(values):
+        cells = _cells(row)
+        # No label has a decimal point, so a matrix that begins 0.0, 1, 2 is not taken for a table with a header.
+        if number == 0 and other_readings(values, delimiter) and cells[0].lstrip("-").isdecimal():
+            cells[0] += ".0"
+        yield delimiter.join(cells)
 
 
 def _latex_lines(values: Array) -> Iterator[str]:

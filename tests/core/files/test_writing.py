@@ -36,6 +36,22 @@ def test_text_reads_back_equal(style, values):
     np.testing.assert_array_equal(read_back.astype(values.dtype), values, strict=True)
 
 
+@pytest.mark.parametrize("style", ["csv", "spreadsheet"])
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(
+    arrays.arrays(
+        "f4", arrays.array_shapes(min_dims=2, max_dims=2, max_side=4), elements=st.sampled_from([0, 1, 2, 25, 0.5])
+    ),
+    st.sampled_from(["nothing", "header", "pandas index", "R index"]),
+)
+def test_values_that_look_like_labels_read_back_without_a_question(style, values, looks_like):
+    if looks_like == "header":
+        values[0] = np.arange(values.shape[1])
+    elif looks_like != "nothing":
+        values[:, 0] = np.arange(len(values)) + (looks_like == "R index")
+    assert parse_matrix(matrix_text(values, style)).values.tolist() == values.tolist()
+
+
 @pytest.mark.parametrize("name", ["out.npy", "out.CSV"])
 def test_saved_numbers_read_back(tmp_path, name):
     values = np.arange(60).reshape(2, 5, 6) / 7

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from convscope.state.writes import WriteQueue
 from convscope_core.document import Document
 from convscope_core.edits import first_document
-from convscope_core.errors import InputError
+from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.history import History
 
 
@@ -71,6 +72,13 @@ class Session(QObject):
 
     def tell(self, text: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, choices=choices or {}))
+
+    def ask(self, doubt: ChoiceNeeded, answer: Callable[..., object]) -> None:
+        """Offer the ways to read something. `answer` is given the one chosen, as the option of that name."""
+        choices = {
+            f"{key}: {meaning}": partial(answer, **{doubt.option: key}) for key, meaning in doubt.choices.items()
+        }
+        self.tell(doubt.question, choices)
 
     def complain(self, error: Exception | str) -> None:
         self.noticed.emit(Notice(str(error), is_error=True))

@@ -17,6 +17,7 @@ from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.files.loaded import within
 from convscope_core.files.loading import read, read_array
 from convscope_core.files.matrices import parse_matrix
+from convscope_core.files.readings import READINGS
 from convscope_core.files.writing import check_suffix, matrix_text, save_array
 from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
 from convscope_core.numbers import denoised, noise_floor
@@ -44,8 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pool", choices=("max", "avg"), help="applied last")
     add("--pool-size", type=options.pair, metavar="N", help="default: 2")
     add("--pool-stride", type=options.pair, metavar="S", help="default: the size")
-    add("--layout", choices=("chw", "hwc"), help="where a 3-D input has its channels")
-    add("--array", metavar="NAME", help="the array of an .npz, the sheet of an .xlsx, or a page's number")
+    options.add_reading(parser)
+    add("--kernel-array", metavar="NAME", help="as --array, for the kernel")
+    add("--kernel-table", choices=READINGS, help="as --table, for the kernel")
     add("-o", "--output", type=Path, metavar="OUT", help="an .npy, .csv or .png file (default: print the matrix)")
     add("--display", choices=tuple(DISPLAY_TITLES), help="how values become a PNG's pixels (default: clip)")
 
@@ -61,10 +63,10 @@ def run(arguments: Namespace) -> int:
         kernel_files = [] if find_kernel(arguments.kernel) else [arguments.kernel]
         check_not_an_input(arguments.output, [arguments.input, *kernel_files])
     with within("--kernel"):
-        kernel = np.atleast_2d(_kernel(arguments.kernel))
+        kernel = np.atleast_2d(_kernel(arguments.kernel, arguments.kernel_array, arguments.kernel_table))
     with within("--bias"):
-        bias = parse_matrix(arguments.bias).values
-    loaded = read(arguments.input, layout=arguments.layout, array=arguments.array, channels=kernel_channels(kernel))
+        bias = parse_matrix(arguments.bias, table="plain").values
+    loaded = read(arguments.input, **options.reading(arguments), channels=kernel_channels(kernel))
     if loaded.page and loaded.page.count > 1 and arguments.array is None:
         print(f"Using {loaded.title(arguments.input.name)}. Choose another with --array NUMBER.", file=sys.stderr)
     x = loaded.values
@@ -81,17 +83,17 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _kernel(text: str) -> Array:
+def _kernel(text: str, array: str | None, table: str | None) -> Array:
     if preset := find_kernel(text):
         return preset.weights
-    if os.path.exists(text):  # noqa: PTH110 - Path.exists raises on a matrix too long to be a file's name.
-        try:
-            return read_array(text).values
-        except ChoiceNeeded as error:
-            raise InputError(f"{text} holds several arrays. Save the kernel in a file of its own.") from error
-    if re.fullmatch(r"[^\W\d][\w -]*|.*\.[A-Za-z]{3,4}", text):
-        raise InputError(f"There is no file or preset named {text!r}. The presets are {', '.join(KERNELS)}.")
-    return parse_matrix(text).values
+    try:
+        if os.path.exists(text):  # noqa: PTH110 - Path.exists raises on a matrix too long to be a file's name.
+            return read_array(text, array=array, table=table).values
+        if re.fullmatch(r"[^\W\d][\w -]*|.*\.[A-Za-z]{3,4}", text):
+            raise InputError(f"There is no file or preset named {text!r}. The presets are {', '.join(KERNELS)}.")
+        return parse_matrix(text, table=table).values
+    except ChoiceNeeded as doubt:
+        raise InputError(doubt.for_command("kernel-")) from doubt
 
 
 def _compute(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Array:
@@ -119,7 +121,7 @@ def _drop_noise(result: Array, x: Array, kernel: Array, bias: Array) -> None:
 
 
 def _print_aligned(values: Array) -> None:
-    lines = matrix_text(values, "csv").splitlines()
-    width = max(len(cell) for line in lines if not line.startswith("#") for cell in line.split(","))
+    lines = matrix_text(values, "spreadsheet").splitlines()
+    width = max(len(cell) for line in lines if not line.startswith("channel") for cell in line.split())
     for line in lines:
-        print(line if line.startswith("#") else "  ".join(cell.rjust(width) for cell in line.split(",")))
+        print(f"# {line}" if line.startswith("channel") else "  ".join(cell.rjust(width) for cell in line.split()))

@@ -1,9 +1,23 @@
-"""Argument types for the options that describe a window."""
+"""Options that several commands share: how to read a file, and the types of those that describe a window."""
 
 import re
-from argparse import ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
 
+from convscope_core.files.readings import READINGS
 from convscope_core.window import PADDING_NAMES, Padding, Pair
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    """Add the options that answer a ChoiceNeeded about the input."""
+    add = parser.add_argument
+    add("--layout", choices=("chw", "hwc"), help="where a 3-D input has its channels")
+    add("--array", metavar="NAME", help="the array of an .npz, the sheet of an .xlsx, or a page's number")
+    add("--table", choices=READINGS, help="which numbers of a table are labels, or that its commas mark decimals")
+
+
+def reading(arguments: Namespace) -> dict[str, Any]:
+    return {"layout": arguments.layout, "array": arguments.array, "table": arguments.table}
 
 
 def pair(text: str) -> Pair:

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
@@ -53,13 +52,13 @@ def clipboard_reader(data: QMimeData) -> tuple[str, Reader]:
     if not text.strip() and not picture:
         raise InputError("There is nothing to paste: copy an image, a file or a table of numbers first.")
 
-    def read_copied(layout: str | None = None) -> Loaded:
+    def read_copied(layout: str | None = None, table: str | None = None) -> Loaded:
         # A spreadsheet offers a picture of its cells as well, and a browser the address of its picture.
         if picture and not ("\t" in text or text.strip().count("\n")):
             from convscope_core.files.images import read_image
 
             return read_image(io.BytesIO(picture), "The pasted image")
-        return as_input(parse_matrix(text), "The pasted text", layout)
+        return as_input(parse_matrix(text, table=table), "The pasted text", layout)
 
     return "Pasted", read_copied
 
@@ -96,7 +95,7 @@ class Opener(QObject):
             self.read(partial(read_array, path), self._take_kernel)
 
     def paste_kernel(self) -> None:
-        self._session.attempt(lambda: self._take_kernel(parse_matrix(QApplication.clipboard().text())))
+        self.read(partial(parse_matrix, QApplication.clipboard().text()), self._take_kernel)
 
     def _take_kernel(self, loaded: Loaded) -> None:
         self._session.edit(lambda document: edits.with_kernel(document, np.atleast_2d(loaded.values), loaded.fractions))
@@ -145,12 +144,8 @@ class Opener(QObject):
                     self._offer_pages(result.page, lambda key: self.read(partial(reader, array=key), then, subject))
                 self._session.attempt(lambda: then(result))
                 return
-            choices: dict[str, Callable[[], Any]] = {
-                f"{key}: {meaning}": partial(self.read, partial(reader, **{result.option: key}), then, subject)
-                for key, meaning in result.choices.items()
-            }
-            self._question = str(result)
-            self._session.tell(self._question, choices)
+            self._question = result.question
+            self._session.ask(result, lambda **answer: self.read(partial(reader, **answer), then, subject))
 
         self.worker.submit(work, done, subject=subject or then)
 

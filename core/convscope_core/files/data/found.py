@@ -1,7 +1,7 @@
 """What every reader of data sets gives back, and the names by which they know the splits."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -44,12 +44,21 @@ def split_of(name: str) -> tuple[str | None, str]:
     return match.lastgroup, (name[:start] + name[end:]).lower()
 
 
-def train_and_test(sources: dict[str | None, _Source], found: Found) -> list[_Source]:
-    """Choose what to train on and, if there is more, what to test on."""
-    order = [split for split in ("train", None, "test", "val") if split in sources]
-    tests = [split for split in order[1:] if split in ("test", "val")]
+def in_order_of_use(splits: Collection[str | None]) -> tuple[str | None, list[str]]:
+    """Return the split to train on, and those that could be tested on, the best first."""
+    training, *others = (split for split in ("train", None, "test", "val") if split in splits)
+    return training, [split for split in others if split]
+
+
+def note_validation(tests: list[str], found: Found) -> None:
     if len(tests) == 2:
         found.notes.append("the validation images are not used")
     elif tests == ["val"]:
         found.notes.append("the validation images are the test set")
-    return [sources[split] for split in order[:1] + tests[:1]]
+
+
+def train_and_test(sources: dict[str | None, _Source], found: Found) -> list[_Source]:
+    """Choose what to train on and, if there is more, what to test on."""
+    training, tests = in_order_of_use(sources)
+    note_validation(tests, found)
+    return [sources[split] for split in (training, *tests[:1])]

@@ -1,6 +1,7 @@
-"""Turning labels of any usual kind into class names and their indices."""
+"""Telling which column holds the labels, and turning labels of any usual kind into class names."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -8,6 +9,27 @@ from convscope_core.arrays import Array, shape_text
 from convscope_core.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+_LABEL_HEADING = re.compile(
+    r"(?:label|class|target|category)(?:e?s|[-_ ]?(?:id|name))?|y|digit|character", re.IGNORECASE
+)
+ID_HEADING = re.compile(
+    r"|index|idx|row|unnamed: 0|(?:image|img|sample|row)?[-_ ]?id|(?:file|image)[-_ ]?(?:name|path)?|path"
+    r"|usage|split|fold|set",
+    re.IGNORECASE,
+)
+"""The headings of columns that name a row or its split, and so hold no classes."""
+MISSING_LABEL = re.compile(r"|\?|nan|n/a|null|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]?|#+", re.IGNORECASE)
+
+
+def evident_heading(headings: Collection[str], *, alone: bool) -> str | None:
+    """Return the one heading that means a class. With `alone`, any will do that has no rival."""
+    familiar = [heading for heading in headings if _LABEL_HEADING.fullmatch(heading)]
+    fitting = familiar or (list(headings) if alone else [])
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def first_few(names: list[str]) -> str:
+    return ", ".join(f"“{name}”" for name in names[:3]) + " and more" * (len(names) > 3)
 
 
 def label_names(labels: Array, count: int) -> Array:

@@ -8,18 +8,19 @@ import numpy as np
 
 from convscope_core.errors import InputError
 from convscope_core.files.data.archives import read_archive
-from convscope_core.files.data.folders import contents, read_folder
+from convscope_core.files.data.classes import contents, is_image
+from convscope_core.files.data.folders import read_folder
 from convscope_core.files.data.found import Found, Progress, split_of
 from convscope_core.files.data.idx import IDX_NAME, read_idx_files
-from convscope_core.files.data.labels import label_names, sorted_classes, titled
+from convscope_core.files.data.labels import first_few, label_names, sorted_classes, titled
+from convscope_core.files.data.listings import ANSWERS, TABLE_SUFFIXES
 from convscope_core.files.data.pixels import as_images
-from convscope_core.files.data.rows import read_rows
+from convscope_core.files.data.rows import has_image_rows, read_image_rows
 from convscope_core.files.data.splitting import held_out, mixed_order
 from convscope_core.files.loaded import decoding, legible, within
 from convscope_core.training.datasets import Dataset
 
-_ROW_SUFFIXES = (".csv", ".tsv", ".txt")
-DATA_SUFFIXES = (".npz", *_ROW_SUFFIXES, "-ubyte", "-ubyte.gz")
+DATA_SUFFIXES = (".npz", *TABLE_SUFFIXES, "-ubyte", "-ubyte.gz")
 """How the names of data files end: put * before each for a file dialog."""
 _SKIPS_SHOWN = 3
 
@@ -49,51 +50,55 @@ class LoadedData:
         return f"{text} Skipped {len(self.skipped):,}: {'; '.join(reasons)}."
 
 
-def read_dataset(path: str | os.PathLike[str], *, seed: int = 0, progress: Progress | None = None) -> LoadedData:
-    """Read a folder of classes, an .npz, IDX files or a CSV. `progress(done, total)` may raise to cancel."""
+def read_dataset(
+    path: str | os.PathLike[str], *, labels: str | None = None, seed: int = 0, progress: Progress | None = None
+) -> LoadedData:
+    """Read a folder of images, an .npz, IDX files or a CSV.
+
+    `labels` answers a ChoiceNeeded, which says where the classes could be. `progress(done, total)` may raise to cancel.
+    """
     path, progress = Path(path), progress or (lambda done, total: None)
-    found = _read(path, progress)
+    found = _read(path, labels, progress)
     with decoding(found.title), within(path.name or found.title):
         dataset = _assemble(found, seed)
     progress(1, 1)
     return LoadedData(dataset, tuple(found.skipped), tuple(found.notes))
 
 
-def _read(path: Path, progress: Progress) -> Found:
+def _read(path: Path, labels: str | None, progress: Progress) -> Found:
     with decoding(str(path)):
         path.stat()
     if path.is_dir():
-        folders, files = contents(path)
-        if chosen := _data_file(path, files, beside_folders=bool(folders)):
-            return _read(chosen, progress)
-        if len(folders) == 1 and _data_file(folders[0], contents(folders[0])[1], beside_folders=True):
-            return _read(folders[0], progress)  # torchvision keeps its files in MNIST/raw.
-        return read_folder(path, progress)
+        folders = contents(path)[0]
+        # torchvision keeps its files in MNIST/raw.
+        if chosen := _data_file(path) or (len(folders) == 1 and _data_file(folders[0])):
+            return _read(chosen, labels, progress)
+        return read_folder(path, labels, progress)
     if path.is_file():
         if path.suffix.lower() == ".npz":
             return read_archive(path, progress)
         if IDX_NAME.fullmatch(path.name):
             return read_idx_files(path, [path, *contents(path.parent)[1]], progress)
-        if path.suffix.lower() in _ROW_SUFFIXES:
-            return read_rows(path, contents(path.parent)[1], progress)
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            return read_image_rows(path, contents(path.parent)[1], labels, progress)
     raise InputError(
         f"{path.name} is not a data set. Choose a folder with a subfolder of images for each class, an .npz, "
         "an MNIST IDX file or a CSV. Unpack an archive first."
     )
 
 
-def _data_file(folder: Path, files: list[Path], *, beside_folders: bool) -> Path | None:
-    """Find the file that a folder stands for. Beside class folders, a CSV is only a listing."""
+def _data_file(folder: Path) -> Path | None:
+    """Find the file that a folder stands for. Beside folders of images, a table is only a listing."""
+    folders, files = contents(folder)
     candidates = [path for path in files if IDX_NAME.fullmatch(path.name)]
-    if not candidates and not beside_folders:
-        candidates = [path for path in files if path.suffix.lower() in (".npz", ".csv")]
+    if not candidates and not any(is_image(path) for inner in folders for path in inner.rglob("*")):
+        tables = [path for path in files if path.suffix.lower() in (".csv", ".tsv") and not ANSWERS.search(path.stem)]
+        if any(map(is_image, files)):
+            tables = list(filter(has_image_rows, tables))
+        candidates = [path for path in files if path.suffix.lower() == ".npz"] + tables
     if len({split_of(m["stem"] if (m := IDX_NAME.fullmatch(p.name)) else p.name)[1] for p in candidates}) > 1:
         raise InputError(f"{folder} holds several data sets. Choose a file of the one to train on.")
     return candidates[0] if candidates else None
-
-
-def _first_few(names: list[str]) -> str:
-    return ", ".join(f"“{name}”" for name in names[:3]) + " and more" * (len(names) > 3)
 
 
 def _assemble(found: Found, seed: int) -> Dataset:
@@ -105,17 +110,17 @@ def _assemble(found: Found, seed: int) -> Dataset:
     numbers = {name: number for number, name in enumerate(classes)}
     labels = [np.array([numbers.get(name, -1) for name in split.tolist()], np.int64) for split in names]
     if lone := [classes[number] for number in np.flatnonzero(np.bincount(labels[0]) == 1)]:
-        found.notes.append(f"only one image of {_first_few(lone)}")  # Often a mistyped label.
+        found.notes.append(f"only one image of {first_few(lone)}")  # Often a mistyped label.
     if len(images) == 1:
         test = held_out(images[0], labels[0], np.random.default_rng(seed))
         images, labels = ([whole[~test], whole[test]] for whole in (images[0], labels[0]))
         found.notes.append("the test images were held out, a fifth of each class")
     else:
         if (unknown := labels[1] < 0).all():
-            raise InputError(f"No test label is a training label: “{names[1][0]}” is not among {_first_few(classes)}.")
+            raise InputError(f"No test label is a training label: “{names[1][0]}” is not among {first_few(classes)}.")
         found.skipped += [f"The test class “{name}” has no training images." for name in np.unique(names[1][unknown])]
     if untested := [classes[number] for number in np.setdiff1d(labels[0], labels[1])]:
-        found.notes.append(f"no test images of {_first_few(untested)}")
+        found.notes.append(f"no test images of {first_few(untested)}")
     order = mixed_order(labels[1])
     order = order[labels[1][order] >= 0]
     titles = tuple(map(legible, titled(classes, found.names)))

@@ -1,37 +1,32 @@
-"""Reading a CSV file with one image a row: its label, then its pixels."""
+"""Reading a CSV file with one image a row: its pixels, and its label before or after them."""
 
-import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from convscope_core.arrays import Array
 from convscope_core.errors import InputError
-from convscope_core.files.cells import is_number
-from convscope_core.files.data.found import Found, Progress, Split, split_of, train_and_test
-from convscope_core.files.data.pixels import flat_shape
+from convscope_core.files.cells import Row, read_rows
+from convscope_core.files.data.columns import HEAD_LINES, Columns, Head, NoLabels, find_columns, read_head
+from convscope_core.files.data.found import Found, Progress, Split, in_order_of_use, note_validation, split_of
+from convscope_core.files.data.labels import MISSING_LABEL, label_names
+from convscope_core.files.delimited import Line, filled_lines, read_columns, split_cells
 from convscope_core.files.loaded import decoding, within
+from convscope_core.files.text import open_text
 from convscope_core.limits import check_memory
 
-_LABEL_HEADINGS = ("label", "labels", "class", "target", "y", "digit", "character")
 _BLOCK = 500
-# Neither blank nor a comment. Excel's #N/A starts no comment.
-_FILLED = re.compile(r'(?!#(?![A-Z/0]+[!?]|N/A))[\s,;|"]*[^\s,;|"]')
-_MISSING = re.compile(r"|nan|n/a|null|[-+]?inf(?:inity)?|#.+", re.IGNORECASE)
-_Line = tuple[int, str]
+# A table that lists image files is narrower than an image of 8 × 8.
+_FEWEST_PIXELS = 64
+# So many test images of a single class are placeholders, not labels.
+_MANY_ALIKE = 10
 
 
-class _NoLabels(InputError):
-    """The rows hold pixels alone, as the test file of a competition does."""
-
-
-def read_rows(chosen: Path, siblings: list[Path], progress: Progress) -> Found:
+def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None, progress: Progress) -> Found:
     split, family = _split_and_family(chosen)
-    files = {
+    files: dict[str | None, Path] = {
         role: path
         for path in siblings
         for role, rest in [_split_and_family(path)]
@@ -39,26 +34,38 @@ def read_rows(chosen: Path, siblings: list[Path], progress: Progress) -> Found:
     }
     if split is None and "train" in files:
         files.clear()  # The chosen file is then the whole, of which the others are parts.
+    files[split] = chosen
     found = Found(family or chosen.resolve().parent.name)
-    paths = train_and_test(files | {split: chosen}, found)
+    first, tests = in_order_of_use(files)
     with decoding(chosen.name):
-        total = sum(path.stat().st_size for path in paths)
+        total = sum(files[role].stat().st_size for role in (first, *tests[:1]))
     done = held = 0
-    for path in paths:
-        blocks = []
+
+    def advance(characters: int, byte_count: int) -> None:
+        nonlocal done, held
+        done, held = done + characters, held + byte_count
+        check_memory(held * total // max(done, 1), "The images")
+        progress(min(done, total), total)
+
+    training, columns = _read_file(files[first], labels, None, advance)
+    found.splits.append(training)
+    if columns.name.casefold() != "label":
+        place = f"the {columns.name} column" if columns.name in ("first", "last") else f"the column “{columns.name}”"
+        found.notes.append(f"the labels are {place}")
+    while tests and len(found.splits) == 1:
         try:
-            for block, characters in _blocks(path):
-                blocks.append(block)
-                done, held = done + characters, held + block.images.nbytes
-                check_memory(held * total // done, path.name)
-                progress(min(done, total), total)
-        except _NoLabels as error:
-            if not found.splits:
-                raise
+            found.splits.append(_read_test_file(files[tests[0]], training, columns, advance))
+        except NoLabels as error:
             found.skipped.append(str(error))
-        else:
-            found.splits.append(Split(*map(np.concatenate, zip(*blocks, strict=True))))
+            del tests[0]
+    note_validation(tests, found)
     return found
+
+
+def has_image_rows(path: Path) -> bool:
+    with suppress(InputError):
+        return len(_head_of(path).columns) >= _FEWEST_PIXELS
+    return False
 
 
 def _split_and_family(path: Path) -> tuple[str | None, str]:
@@ -66,74 +73,95 @@ def _split_and_family(path: Path) -> tuple[str | None, str]:
     return split, rest.strip("-_. ")
 
 
-def _blocks(path: Path) -> Iterator[tuple[Split, int]]:
-    """Give a few hundred rows at a time, with the number of characters that they took."""
-    with decoding(path.name), path.open(encoding="utf-8-sig") as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if _FILLED.match(line))
-        try:
-            with within(path.name):
-                first, delimiter, width, label_last = _first_row(lines)
-            if flat_shape(width) and not flat_shape(width - 1):
-                raise _NoLabels(f"{path.name} has {width:,} pixels a row and no labels.")
-            rows = chain([first], lines)
-            while block := list(islice(rows, _BLOCK)):
-                with within(path.name):
-                    parsed = _parse(block, delimiter, width, label_last)
-                yield parsed, sum(len(line) for _, line in block)
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path.name} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
+def _blocks(path: Path, first_line: int = 1, size: int = _BLOCK) -> Iterator[list[Line]]:
+    with decoding(path.name), open_text(path) as file:
+        lines = (line for line in filled_lines(file) if line.number >= first_line)
+        while block := list(islice(lines, size)):
+            yield block
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    row = line.rstrip().rstrip(delimiter)
-    return [cell.strip() for cell in next(csv.reader([row], delimiter=delimiter, skipinitialspace=True))]
+def _head_of(path: Path) -> Head:
+    if head := read_head(next(_blocks(path, size=HEAD_LINES), [])):
+        return head
+    raise InputError("No row holds a label and pixels. If this lists image files, choose the folder that it is in.")
 
 
-def _first_row(lines: Iterator[_Line]) -> tuple[_Line, str, int, bool]:
-    """Pass titles and the header. Return the first image's line, its delimiter and width, and where the label is."""
-    label_last = False
-    for number, line in islice(lines, 20):
-        delimiter = next((mark for mark in "\t;|," if line.count(mark) >= 4), " ")
-        cells = _cells(line, delimiter)
-        numbers = sum(is_number(cell.replace(",", ".")) for cell in cells)
-        # pandas numbers the columns that have no names.
-        counts_up = any(cells[1:-1] == [str(n) for n in range(start, start + len(cells) - 2)] for start in (0, 1, 2))
-        if len(cells) > 4 and 2 * numbers > len(cells) and not counts_up:
-            return (number, line), delimiter, len(cells), label_last
-        label_last = cells[-1].lower() in _LABEL_HEADINGS and cells[0].lower() not in _LABEL_HEADINGS
-    raise InputError("No row holds a label followed by pixels.")
+def _read_file(
+    path: Path, labels: str | None, training: Columns | None, advance: Callable[[int, int], None]
+) -> tuple[Split, Columns]:
+    def rows() -> Iterator[Line]:
+        for block in _blocks(path, head.first_line):
+            advance(0, 0)
+            yield from block
+
+    parts: list[Split] = []
+    with within(path.name):
+        head = _head_of(path)
+        columns = find_columns(head, rows, labels, training)
+        for block in _blocks(path, head.first_line):
+            part = _read_bare(block, head, columns) or _read_with_care(block, head, columns)
+            missing = [line for line, label in zip(block, part.labels, strict=True) if MISSING_LABEL.fullmatch(label)]
+            if len(missing) == len(block) and not parts:
+                raise NoLabels("It has no labels: their column is empty.")
+            if missing:
+                raise InputError(f"Line {missing[0].number} has no label.")
+            parts.append(part)
+            advance(sum(len(line.text) for line in block), part.images.nbytes)
+        split = Split(*map(np.concatenate, zip(*parts, strict=True)))
+        if training is None and len(np.unique(split.labels)) == len(split.labels) > 2:
+            raise NoLabels(f"It has no labels: the column “{columns.name}” differs in every row, as an id does.")
+    return split, columns
 
 
-def _parse(block: list[_Line], delimiter: str, width: int, label_last: bool) -> Split:
-    labels, rows = [], []
-    for number, line in block:
-        row = line.rstrip().rstrip(delimiter)
-        if '"' in row or label_last or delimiter == " ":
-            cells = _cells(row, delimiter)
-            label, row = cells.pop(-label_last), delimiter.join(cells)
-        else:
-            label, _, row = row.partition(delimiter)
-        if _MISSING.fullmatch(label.strip()):
-            raise InputError(f"Line {number} has no label.")
-        if (count := row.count(delimiter) + 1 if row else 0) != width - 1:
-            raise InputError(f"Line {number} has {count:,} pixels, but the first image has {width - 1:,}.")
-        labels.append(label.strip())
-        rows.append(row if delimiter == "," else row.replace(",", "."))
-    if (pixels := _numbers(rows, delimiter)) is not None:
-        return Split(pixels, np.array(labels))
-    number, row = next((n, row) for (n, _), row in zip(block, rows, strict=True) if _numbers([row], delimiter) is None)
-    column, cell = next(
-        (column, cell)
-        for column, cell in enumerate(row.split(delimiter), 2 - label_last)
-        if not cell.strip() or _numbers([cell], delimiter) is None
-    )
-    fault = f"“{cell:.30}” is not a pixel value" if cell.strip() else "a pixel is missing"
-    raise InputError(f"Line {number}, column {column}: {fault}.")
+def _read_test_file(path: Path, training: Split, columns: Columns, advance: Callable[[int, int], None]) -> Split:
+    split, _ = _read_file(path, None, columns, advance)
+    own, known = (set(label_names(each.labels, len(each.labels)).tolist()) for each in (split, training))
+    if len(own) == 1 and len(split.labels) >= _MANY_ALIKE:
+        raise NoLabels(f"{path.name} has no labels: every row has “{own.pop()}”.")
+    if len(own) == len(split.labels) > 2 and not own <= known:
+        raise NoLabels(f"{path.name} has no labels: that column differs in every row, as an id does.")
+    return split
 
 
-def _numbers(rows: list[str], delimiter: str) -> Array | None:
+def _read_bare(block: list[Line], head: Head, columns: Columns) -> Split | None:
+    """Read rows of plain numbers at speed. Return None if any needs more care."""
+    delimiter = head.delimiter
+    texts = [line.text.rstrip(f"{delimiter} ") for line in block]
+    widths = {len(text.split()) if delimiter == " " else text.count(delimiter) + 1 for text in texts}
+    if widths != {head.columns.stop}:
+        return None
+    with_points = texts if delimiter == "," else [text.replace(",", ".") for text in texts]
     for dtype in (np.uint8, np.float32):  # Bytes are the usual case, and much the faster.
         with suppress(ValueError):
-            values: Array = np.loadtxt(rows, dtype, delimiter=delimiter, comments=None, ndmin=2)
-            return values if np.isfinite(values).all() else None
+            pixels = read_columns(with_points, delimiter, dtype, columns.pixels)
+            labels = [_label_in(text, head, columns) for text in texts]
+            return Split(pixels, np.array(labels)) if np.isfinite(pixels).all() else None
     return None
+
+
+def _label_in(text: str, head: Head, columns: Columns) -> str:
+    """Split off no more cells than it takes."""
+    separator = None if head.delimiter == " " else head.delimiter
+    if columns.label < columns.pixels.start:
+        cell = text.split(separator, columns.label + 1)[columns.label]
+    else:
+        cell = text.rsplit(separator, head.columns.stop - columns.label)[1]
+    return cell.strip(' "')
+
+
+def _read_with_care(block: list[Line], head: Head, columns: Columns) -> Split:
+    """Read cell by cell, as a matrix is read, to say where a fault lies."""
+    span, rows, labels = columns.pixels, [], []
+    for number, text in block:
+        cells = split_cells(text, head.delimiter)
+        if len(cells) < head.columns.stop or any(cells[head.columns.stop :]):
+            count = max(len(cells) - head.columns.stop + len(span), 0)
+            raise InputError(f"Line {number} has {count:,} pixels, but the first image has {len(span):,}.")
+        rows.append(Row(number, cells[span.start : span.stop]))
+        labels.append(cells[columns.label])
+    pixels = read_rows(rows, first_column=span.start + 1, decimal_comma=head.delimiter == ";").values
+    if len(faults := np.argwhere(~np.isfinite(pixels))):
+        row, column = rows[faults[0][0]], faults[0][1]
+        raise InputError(f"Line {row.line}, column {span[column] + 1}: “{row.cells[column]}” is not a pixel value.")
+    are_bytes = np.array_equal(pixels, pixels.round().clip(0, 255))
+    return Split(pixels.astype(np.uint8 if are_bytes else np.float32), np.array(labels))

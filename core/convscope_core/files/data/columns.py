@@ -1,0 +1,180 @@
+"""Finding the pixels and the labels among the columns of a table that has one image a row."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from convscope_core.errors import ChoiceNeeded, InputError
+from convscope_core.files.cells import is_number
+from convscope_core.files.data.labels import ID_HEADING, evident_heading
+from convscope_core.files.data.pixels import flat_shape
+from convscope_core.files.delimited import Line, find_delimiter, split_cells
+
+HEAD_LINES = 25
+_SAMPLE_ROWS = 1000
+
+
+class NoLabels(InputError):
+    """The rows hold pixels and no classes, as the test file of a competition does."""
+
+
+class Head(NamedTuple):
+    """How a table begins."""
+
+    delimiter: str
+    headings: list[str]
+    """One for each column, or none."""
+    first_line: int
+    columns: range
+    """Without empty margins."""
+
+
+class Columns(NamedTuple):
+    pixels: range
+    label: int
+    name: str
+    """The label's heading, or "first" or "last"."""
+
+
+def read_head(lines: Sequence[Line]) -> Head | None:
+    """Pass titles and the header. Return None if no row of pixels follows."""
+    delimiter = find_delimiter(lines)
+    above: list[str] = []
+    for number, text in lines:
+        cells = split_cells(text, delimiter)
+        filled = [index for index, cell in enumerate(cells) if cell]
+        if len(filled) > 4 and 2 * sum(map(is_number, cells)) > len(filled) and not _are_column_numbers(cells):
+            start, stop = filled[0], filled[-1] + 1
+            if len(above) == stop - 1:
+                above.insert(0, "")  # R gives its row names no heading.
+            if not stop <= len(above) <= len(cells):
+                return Head(delimiter, [], number, range(start, stop))
+            first_named = next(index for index, heading in enumerate(above) if heading)
+            return Head(delimiter, above, number, range(min(start, first_named), len(above)))
+        above = cells[: filled[-1] + 1] if filled else above
+    return None
+
+
+def find_columns(
+    head: Head, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
+) -> Columns:
+    """`wanted` names the column of labels. A test file is read as its `training` file was, if it has that column."""
+    pixels = _pixel_columns(head)
+    beside = {head.headings[column]: column for column in head.columns if column not in pixels}
+    named = {heading: column for heading, column in beside.items() if not ID_HEADING.fullmatch(heading)}
+    if not flat_shape(len(pixels)) or (flat_shape(len(pixels) - 1) and not beside):
+        if evident_heading(named, alone=False):
+            raise InputError(f"Each image has {len(pixels):,} values, which make no square, in gray or in colour.")
+        return _label_at_an_end(head, pixels, rows, wanted, training)
+    if training:
+        wanted = training.name if training.name in beside else evident_heading(named, alone=False)
+    elif wanted is None:
+        wanted = evident_heading(named, alone=True)
+    if wanted is not None and wanted in beside:
+        return Columns(pixels, beside[wanted], wanted)
+    if training or not named:
+        raise NoLabels(f"It has {len(pixels):,} pixels a row and no labels.")
+    question = f"No column is headed “{wanted}”." if wanted else "Several columns could hold the labels."
+    raise ChoiceNeeded(question, "labels", {heading: f"column {column + 1}" for heading, column in named.items()})
+
+
+def _are_column_numbers(cells: list[str]) -> bool:
+    """pandas numbers the columns that have no names. An index and a label may stand at either end."""
+    inner = cells[2:-2] if len(cells) > 8 else cells[1:-1]
+    return any(inner == [str(number) for number in range(start, start + len(inner))] for start in range(4))
+
+
+def _pixel_columns(head: Head) -> range:
+    """Leave out the columns at either end whose headings are not of a series, such as pixel0, pixel1 or 1x1, 1x2."""
+    if not head.headings:
+        return head.columns
+    patterns = {column: re.sub(r"\d+", "0", head.headings[column]) for column in head.columns}
+    counts = Counter(patterns.values())
+    inside = [column for column, pattern in patterns.items() if counts[pattern] >= 4] or [
+        column
+        for column in head.columns
+        if not (ID_HEADING.fullmatch(head.headings[column]) or evident_heading([head.headings[column]], alone=False))
+    ]
+    return range(inside[0], inside[-1] + 1) if inside else head.columns
+
+
+def _label_at_an_end(
+    head: Head, span: range, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
+) -> Columns:
+    """Go by the values, since no heading sets the label apart."""
+    misfit = InputError(f"A row has {len(span):,} values, which are not a label and a square image, in gray or colour.")
+    if not (flat_shape(len(span) - 1) or flat_shape(len(span) - 2)):
+        raise NoLabels(f"It has {len(span):,} pixels a row and no labels.") if flat_shape(len(span)) else misfit
+    sample = _sample(rows(), head, [*span[:3], *span[-2:]])
+    if _are_ids(sample[span[0]]):
+        if flat_shape(len(span) - 2):
+            span = span[1:]
+        elif not _are_words(sample[span[-1]]):
+            raise NoLabels(f"It has an id and {len(span) - 1:,} pixels a row, and no labels.")
+    if not flat_shape(len(span) - 1):
+        raise misfit
+    ends = {"first": Columns(span[1:], span[0], "first"), "last": Columns(span[:-1], span[-1], "last")}
+    if training:
+        return ends["first" if training.label < training.pixels.start else "last"]
+    if wanted is None:
+        neighbours = {"first": span[1], "last": span[-2]}
+        fitting = [end for end in ends if _are_words(sample[ends[end].label])] or [
+            end for end in ends if not _are_pixels(sample[ends[end].label], sample[neighbours[end]])
+        ]
+        wanted = fitting[0] if len(fitting) == 1 else None
+    if wanted not in ends:
+        choices = {end: f"{len(set(sample[ends[end].label]))} different values" for end in ends}
+        raise ChoiceNeeded("The labels could be in the first column or in the last.", "labels", choices)
+    return ends[wanted]
+
+
+def _sample(rows: Iterable[Line], head: Head, columns: Sequence[int]) -> dict[int, list[str]]:
+    """Return some cells of these columns, in order. They come from the whole file, which may be sorted by class."""
+    chooser, kept = random.Random(0), []
+    for seen, line in enumerate(rows):
+        if seen < _SAMPLE_ROWS:
+            kept.append(line)
+        elif (place := chooser.randrange(seen + 1)) < _SAMPLE_ROWS:
+            kept[place] = line
+    sample: dict[int, list[str]] = {column: [] for column in columns}
+    for line in sorted(kept):
+        if len(cells := split_cells(line.text, head.delimiter)) >= head.columns.stop:
+            for column, values in sample.items():
+                values.append(cells[column])
+    return sample
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def _are_words(cells: list[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) < len(cells)
+
+
+def _are_ids(cells: list[str]) -> bool:
+    if len(cells) < 3 or len(set(cells)) < len(cells):
+        return False
+    numbers = list(map(_number, cells))
+    rising = all(earlier < later for earlier, later in pairwise(numbers))
+    return _are_words(cells) or (all(map(float.is_integer, numbers)) and (rising or len(cells) >= 100))
+
+
+def _are_pixels(cells: list[str], beside: list[str]) -> bool:
+    """A corner pixel is a fraction, is nearly always background, or is like the pixel beside it. A label is none."""
+    pairs = np.array([list(map(_number, cells)), list(map(_number, beside))])
+    values, neighbours = pairs[:, np.isfinite(pairs).all(axis=0)]
+    counts = np.unique(values, return_counts=True)[1]
+    if len(counts) < 2 or (values != values.round()).any() or counts.max() > 0.8 * len(values):
+        return True
+    shades = len(np.unique(neighbours))
+    as_varied = len(counts) > min(len(values) / 2, 50) and 2 * shades > len(counts)
+    return as_varied or (shades > 1 and bool(np.corrcoef(values, neighbours)[0, 1] > 0.5))

@@ -1,0 +1,111 @@
+"""Reading a table that lists image files and their classes, such as labels.csv."""
+
+import re
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from convscope_core.errors import InputError
+from convscope_core.files.data.labels import MISSING_LABEL
+from convscope_core.files.delimited import filled_lines, find_delimiter, split_cells
+from convscope_core.files.loaded import decoding
+from convscope_core.files.loading import IMAGE_SUFFIXES
+from convscope_core.files.text import open_text
+from convscope_core.limits import MAX_TEXT_BYTES
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+# What a competition gives as an example of answers looks just like labels, and is all zeros or halves.
+ANSWERS = re.compile(r"submi|predict|(?<![a-z])sample[-_ ]?(?:sub|out)", re.IGNORECASE)
+ONE_HOT = "one-hot"
+
+_Index = Mapping[tuple[str, ...], Path | None]
+
+
+class Listing(NamedTuple):
+    path: Path
+    columns: dict[str, list[tuple[Path, str]]]
+    """For each heading, the images and their cells. An image may come more than once."""
+
+
+def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
+    """Return None if the table does not list these images. A name that several splits have means the first's."""
+    with decoding(path.name):
+        if ANSWERS.search(path.stem) or path.stat().st_size > MAX_TEXT_BYTES:
+            return None
+        try:
+            with open_text(path) as file:
+                lines = list(filled_lines(file))
+            delimiter = find_delimiter(lines)
+            rows = [split_cells(line.text, delimiter) for line in lines]
+        except InputError:
+            return None  # Any stray file may lie beside the images.
+    width = max(map(len, rows[-20:]), default=0)
+    rows = [[*row, *[""] * width][:width] for row in rows if len(row) > 1]
+    if not rows or width < 2:
+        return None
+    index = _index(splits)
+    named = [[_image_named(row[column], index) for row in rows] for column in range(min(width, 4))]
+    enough = max(min(len(rows) - 1, sum(map(len, splits))) / 2, 2)
+    keys = [column for column, images in enumerate(named) if len(set(images) - {None}) >= enough]
+    if not keys:
+        return None
+    # Row numbers also pass for the names of images that are numbered.
+    key = max(
+        keys, key=lambda column: (_is_file_name(rows[-1][column]), bool(rows[0][column]), len(set(named[column])))
+    )
+    has_header = named[key][0] is None
+    headings = rows[0] if has_header else [f"column-{column + 1}" for column in range(width)]
+    listed = [(image, row) for image, row in zip(named[key], rows, strict=True) if image]
+    others = [column for column in range(width) if column != key and headings[column]]
+    if has_header and _are_one_hot([[row[column] for column in others] for _, row in listed]):
+        hot = [(image, headings[column]) for image, row in listed for column in others if row[column][0] == "1"]
+        return Listing(path, {ONE_HOT: hot})
+    columns = {
+        headings[column]: [(image, row[column]) for image, row in listed if not MISSING_LABEL.fullmatch(row[column])]
+        for column in others
+    }
+    return Listing(path, columns)
+
+
+def classes_listed(listings: list[Listing], heading: str) -> dict[Path, str]:
+    classes: dict[Path, str] = {}
+    for listing in listings:
+        for image, name in listing.columns.get(heading, []):
+            if classes.setdefault(image, name) != name:
+                both = f"both “{classes[image]}” and “{name}”"
+                raise InputError(f"{listing.path.name} lists {image.name} as {both}. Give each image one class.")
+    return classes
+
+
+def _is_file_name(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    name = name.rpartition(".")[0] if _is_file_name(name) else name
+    return tuple(re.split(r"[/\\]", name.casefold()))
+
+
+def _index(splits: list[list[Path]]) -> _Index:
+    """Find an image by the end of its path. An ending that two images of one split share finds none."""
+    index: dict[tuple[str, ...], Path | None] = {}
+    for images in reversed(splits):
+        own: dict[tuple[str, ...], Path | None] = {}
+        for image in images:
+            parts = _parts(str(image))
+            for ending in {parts[-length:] for length in (1, 2, 3)}:
+                own[ending] = None if ending in own else image
+        index |= own
+    return index
+
+
+def _image_named(cell: str, index: _Index) -> Path | None:
+    parts = _parts(cell)
+    return next((index[parts[-length:]] for length in (3, 2, 1) if parts[-length:] in index), None)
+
+
+def _are_one_hot(rows: list[list[str]]) -> bool:
+    if len(rows[0]) < 2 or not set(chain.from_iterable(rows)) <= {"0", "1", "0.0", "1.0"}:
+        return False
+    return all(sum(cell[0] == "1" for cell in row) == 1 for row in rows)
