@@ -1,6 +1,6 @@
 """Playing back the descent of one filter."""
 
-from convscope.state.jobs import Worker
+from convscope.state.feed import Feed
 from convscope.state.reel import Reel
 from convscope.state.session import Session
 from convscope_core.backward.learning import Descent, descend
@@ -16,7 +16,7 @@ class Learner(Reel[LearnView]):
         self.problem = ""
         self._asked_for: Document | None = None
         self._active = False
-        self._worker = Worker(self, delivers_overtaken=True)
+        self.feed = Feed(self)
         session.changed.connect(self._follow_document)
 
     def set_active(self, active: bool) -> None:
@@ -36,7 +36,7 @@ class Learner(Reel[LearnView]):
             except InputError as error:
                 return str(error)
 
-        self._worker.submit(work, self._publish)
+        self.feed.request(work, self._publish)
 
     def _publish(self, result: Descent | str) -> None:
         self.descent, self.problem = (None, result) if isinstance(result, str) else (result, "")
@@ -44,7 +44,7 @@ class Learner(Reel[LearnView]):
 
     @property
     def busy(self) -> bool:
-        return self._worker.busy
+        return self.feed.busy
 
     @property
     def stops(self) -> range:

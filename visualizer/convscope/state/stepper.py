@@ -9,7 +9,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer, Signal
 
-from convscope.state.jobs import Worker
+from convscope.state.feed import Feed
 from convscope.state.player import FRAME_MILLISECONDS, Player
 from convscope.state.session import Session
 from convscope_core.document import Document
@@ -46,8 +46,8 @@ class Stepper(Player):
         self._wanted_view: StepperView | None = None
         self._asked_for: Document | None = None
         self._active = False
-        self._tracer = Worker(self, delivers_overtaken=True)
-        self._tracer.refused.connect(session.complain)
+        self.feed = Feed(self)
+        self.feed.refused.connect(session.complain)
         self._clock = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
         self._clock.timeout.connect(self._tick)
         self._last_tick = self._owed = 0.0
@@ -66,7 +66,7 @@ class Stepper(Player):
 
     @property
     def busy(self) -> bool:
-        return self._tracer.busy
+        return self.feed.busy
 
     def set_active(self, active: bool) -> None:
         """A stepper that is out of sight computes nothing."""
@@ -107,7 +107,7 @@ class Stepper(Player):
             return
         document, key, known, build = self.session.document, self._wanted_stage, self.trace, self._build
         view, self._asked_for = self._wanted_view, document
-        self._tracer.submit(
+        self.feed.request(
             lambda: warmed(known if known and known.document is document else build(document), key),
             lambda trace: self._publish(trace, key, view),
         )

@@ -16,6 +16,7 @@ from convscope.state.debugger import Debugger
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
 from convscope.widgets.cell_editor import CellEditor, Write
 from convscope.widgets.figure_view import FigureView
+from convscope.widgets.veil import Veil
 from convscope_core.edits import selecting
 
 LARGEST_ZOOMED_CELL = 110
@@ -40,6 +41,8 @@ class StepperView(FigureView):
     def __init__(self, stepper: Stepper, debugger: Debugger, writers: Mapping[str, Write]) -> None:
         super().__init__("Figure")
         self._stepper, self._debugger = stepper, debugger
+        # The editor comes after the veil, so that what is being typed stays clear.
+        Veil(self, stepper.feed)
         self.editor = CellEditor(self, stepper.session, writers)
         self.tool: Tool | None = None
         self._pointer: QPointF | None = None

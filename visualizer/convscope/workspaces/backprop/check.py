@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
 from convscope.commands import Command
 from convscope.state.session import Session
 from convscope.widgets.controls import button, describe, label
+from convscope.widgets.veil import Veil
 from convscope.workspaces.backprop.common import BackwardWorkspace
 from convscope.workspaces.opening import Opener
 from convscope_core.arrays import Array
@@ -50,6 +51,7 @@ class CheckWorkspace(BackwardWorkspace):
         row.addWidget(self._jump)
         self.column.insertWidget(0, self._verdict)
         self._verdict.hide()
+        Veil(self._verdict, self.stepper.feed, has_sign=False)
         self._answer_shown: Array | None = None
         self.stepper.traced.connect(self._show_verdict)
 

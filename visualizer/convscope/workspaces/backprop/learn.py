@@ -13,6 +13,7 @@ from convscope.state.session import Session
 from convscope.widgets.controls import button
 from convscope.widgets.curve_card import CurveCard
 from convscope.widgets.figure_view import FigureView
+from convscope.widgets.veil import Veil
 from convscope.workspaces.backprop.common import add_pages
 from convscope.workspaces.convolve import add_input_choice
 from convscope.workspaces.opening import Opener
@@ -77,6 +78,7 @@ class LearnWorkspace(ReelWorkspace):
         column.setSpacing(0)
         column.addWidget(self.figure, 64)
         column.addLayout(row, 36)
+        Veil(body, self.learner.feed)
         self._add_controls()
         self.learner.changed.connect(self._plot)
 

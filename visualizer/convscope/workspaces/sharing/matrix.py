@@ -8,10 +8,11 @@ from PySide6.QtGui import QMouseEvent
 from convscope.figures.canvas import Canvas
 from convscope.figures.sharing.matrix import draw_matrix
 from convscope.figures.sharing.matrix_layout import Layout, Pointed
-from convscope.figures.stepper import draw_message
+from convscope.figures.stepper import FIRST_LAUNCH, draw_message
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.figure_view import FigureView
+from convscope.widgets.veil import Veil
 from convscope.workspaces.convolve import add_input_choice
 from convscope.workspaces.layer_controls import LayerControls
 from convscope.workspaces.opening import Opener
@@ -40,6 +41,7 @@ class MatrixView(FigureView):
         super().__init__("The convolution as a matrix")
         self._stepper, self.pointed = stepper, Pointed()
         self._dragged: Layout | None = None
+        Veil(self, stepper.feed)
         stepper.changed.connect(self.update)
         stepper.traced.connect(lambda: self._point_at(Pointed()))
 
@@ -56,8 +58,11 @@ class MatrixView(FigureView):
             return
         area, trace = QRectF(QPointF(), self.figure_size), self._stepper.trace
         canvas.box(area, canvas.theme.page)
-        if trace and isinstance(misfit := trace.stages[0], Misfit):
-            draw_message(canvas, area.adjusted(16, 12, -16, -12), "This cannot work yet", misfit.message)
+        card = area.adjusted(16, 12, -16, -12)
+        if not trace:
+            draw_message(canvas, card, "Starting the engine", FIRST_LAUNCH)
+        elif isinstance(misfit := trace.stages[0], Misfit):
+            draw_message(canvas, card, "This cannot work yet", misfit.message)
 
     def _point_at(self, pointed: Pointed) -> None:
         if pointed != self.pointed:
