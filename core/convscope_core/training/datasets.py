@@ -2,6 +2,7 @@
 
 import functools
 
+import msgspec
 import numpy as np
 
 from convscope_assets import DATASETS
@@ -16,6 +17,15 @@ _FASHION_CLASSES = (
 BUNDLED = {"mnist": "MNIST digits", "fashion": "Fashion-MNIST", "shapes": "Shapes (synthetic)"}
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Where a data set was read from, and how."""
+
+    path: str
+    """Percent-encoded, since a file's name need not be text that a document can hold."""
+    seed: int
+    labels: str | None
+
+
 class Dataset(Part, frozen=True):
     """Images are uint8 (count, C, H, W). Labels are int64, and index `classes`."""
 
@@ -27,6 +37,10 @@ class Dataset(Part, frozen=True):
     test_labels: Array
     labelled: bool = True
     """If not, the images are only for looking at, and the labels mean nothing."""
+    origin: Origin | None = None
+    """Set if the images were resized as they were read, so that a model of another size needs the originals."""
+    for_model: "Dataset | None" = None
+    """The same images, read again at the size of an opened model."""
 
     def __post_init__(self) -> None:
         # The loops check no bounds, and a data set may come out of a damaged document.
@@ -44,6 +58,17 @@ class Dataset(Part, frozen=True):
     def image_shape(self) -> Shape:
         _, channels, height, width = self.train_images.shape
         return channels, height, width
+
+    def sized_for(self, shape: Shape, classes: int) -> "Dataset | None":
+        """Return the images as they were read at this size. For a model of other classes, a few of them will do."""
+        for own in (self, self.for_model):
+            if own and own.image_shape == shape and (own.labelled or classes != len(self.classes)):
+                return own
+        return None
+
+    def needs_originals(self, shape: Shape, classes: int) -> bool:
+        """Say whether a model would get images that have been resized twice."""
+        return self.origin is not None and self.sized_for(shape, classes) is None
 
 
 @functools.cache

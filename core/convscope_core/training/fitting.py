@@ -13,13 +13,16 @@ MOST_PROBES = 40
 
 
 def _resized(images: Array, shape: Shape) -> Array:
-    return images if images.shape[1:] == shape else np.stack([fit_picture(image, shape) for image in images])
+    return np.stack([fit_picture(image, shape) for image in images])
 
 
 @functools.lru_cache(2)
 def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
     """With the wrong number of classes, a few of the images are kept as unlabelled probes. None gives the photos."""
+    data = data and (data.sized_for(shape, classes) or data)
     if data and len(data.classes) == classes:
+        if data.image_shape == shape:
+            return data
         count = len(data.train_labels) + len(data.test_labels)
         check_memory(2 * count * int(np.prod(shape)), f"{data.title}, resized for this model,")
         train, test = _resized(data.train_images, shape), _resized(data.test_images, shape)

@@ -12,12 +12,24 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 def fit_picture(pixels: Array, shape: Shape) -> Array:
     """Centre-crop and resize (H, W) or (C, H, W) on a 0..255 scale to uint8 of this shape."""
     channels, height, width = shape
-    planes = as_planes(pixels)
+    return as_bytes(with_channels(fit_planes(as_bytes(as_planes(pixels)), height, width), channels))
+
+
+def fit_planes(planes: Array, height: int, width: int) -> Array:
+    """Centre-crop and resize uint8 or float32 (C, H, W)."""
     rows, columns = planes.shape[1:]
     scale = min(rows / height, columns / width)
     tall, wide = max(1, round(height * scale)), max(1, round(width * scale))
     cropped = planes[:, (rows - tall) // 2 : (rows + tall) // 2, (columns - wide) // 2 : (columns + wide) // 2]
-    return as_bytes(with_channels(resized(as_bytes(cropped), height, width), channels))
+    return resized(cropped, height, width)
+
+
+def within_max_side(shape: tuple[int, ...]) -> Shape:
+    """Return the shape at which images are kept for networks that are trained from the start."""
+    channels, height, width = shape
+    if max(height, width) > MAX_SIDE:
+        height = width = min(height, width, MAX_SIDE)
+    return channels, height, width
 
 
 def as_planes(pixels: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from convscope_core.arrays import Array, Shape
 from convscope_core.errors import InputError
 from convscope_core.files.data.classes import list_splits
-from convscope_core.files.data.fitting import MAX_SIDE, as_bytes, as_planes, fit_picture
+from convscope_core.files.data.fitting import MAX_SIDE, as_bytes, as_planes, fit_planes, with_channels, within_max_side
 from convscope_core.files.data.found import Found, Progress, Split
 from convscope_core.files.images import read_image
 from convscope_core.limits import check_memory
@@ -20,39 +20,54 @@ from convscope_core.workers import DEFAULT_THREADS
 _BATCH = 32
 
 
-def read_folder(root: Path, labels: str | None, progress: Progress) -> Found:
+def read_folder(root: Path, labels: str | None, shape: Shape | None, progress: Progress) -> Found:
     found = Found(root.resolve().name)
     listed = list_splits(root, labels, found, progress)
-    pictures = _decode([path for split in listed for path in split], root, found, progress)
+    pictures = _decode([path for split in listed for path in split], root, shape, found, progress)
     if not pictures.keys() & listed[0].keys():
         raise InputError(f"None of the training images in {root} can be read. {found.skipped[-1]}")
-    shape = _common_shape([picture.shape for picture in pictures.values()])
-    check_memory(len(pictures) * math.prod(shape), found.title)
+    shape = shape or _common_shape([picture.shape for picture in pictures.values()])
+    found.is_resized |= any(picture.shape[1:] != shape[1:] for picture in pictures.values())
+    # Deep images keep their fractions until all have been scaled together, or a dim set would lose its detail.
+    is_deep = all(picture.dtype != np.uint8 for picture in pictures.values())
+    dtype = np.dtype(np.float32 if is_deep else np.uint8)
+    check_memory(len(pictures) * math.prod(shape) * dtype.itemsize, found.title)
     spellings: dict[str, str] = {}
     for split in listed:
         if paths := [path for path in split if path in pictures]:
-            images = np.empty((len(paths), *shape), np.uint8)
+            images = np.empty((len(paths), *shape), dtype)
             for index, path in enumerate(paths):
-                images[index] = fit_picture(pictures.pop(path), shape)
+                planes = with_channels(fit_planes(pictures.pop(path), *shape[1:]), shape[0])
+                images[index] = planes if is_deep else as_bytes(planes)
             names = [spellings.setdefault(split[path].casefold(), split[path]) for path in paths]
             found.splits.append(Split(images, np.array(names)))
     return found
 
 
-def _decode(paths: list[Path], root: Path, found: Found, progress: Progress) -> dict[Path, Array]:
+def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found, progress: Progress) -> dict[Path, Array]:
+    stacks: list[Path] = []
+    floats: list[Path] = []
+
     def decode(path: Path) -> Array | str:
+        name = str(path.relative_to(root))
         try:
-            loaded = read_image(path, str(path.relative_to(root)), enough=2 * MAX_SIDE)
+            loaded = read_image(path, name, enough=2 * (max(shape) if shape else MAX_SIDE))
         except InputError as error:
             return str(error)
         planes = as_planes(loaded.values)
-        if not loaded.is_image and planes.max() <= 1:
-            planes = planes * 255
-        if max(planes.shape[1:]) > MAX_SIDE:
-            side = min(*planes.shape[1:], MAX_SIDE)
-            planes = fit_picture(planes, (len(planes), side, side))
+        if len(planes) not in (1, 3):
+            return f"{name} has {len(planes)} channels, not 1 or 3."
+        if loaded.page and loaded.page.count > 1:
+            stacks.append(path)
+        if not loaded.is_image:
+            planes = np.nan_to_num(planes.astype(np.float32), posinf=0, neginf=0)
+            floats.append(path)
+        _, height, width = shape or within_max_side(planes.shape)
+        if (height, width) != planes.shape[1:]:
+            found.is_resized = True
+            planes = fit_planes(planes, height, width)
         # Gray pictures are often saved as colour.
-        return as_bytes(planes[:1] if (planes == planes[0]).all() else planes)
+        return planes[:1].copy() if (planes == planes[0]).all() else np.array(planes)
 
     pictures: dict[Path, Array] = {}
     held = 0
@@ -68,6 +83,11 @@ def _decode(paths: list[Path], root: Path, found: Found, progress: Progress) -> 
                     held += result.nbytes
             check_memory(held * len(paths) // (start + len(batch)), f"{found.title} ({len(paths):,} images)")
             progress(start + len(batch), len(paths))
+    if all(pictures[path].max() <= 1 for path in floats):
+        for path in floats:
+            pictures[path] *= 255
+    if stacks:
+        found.notes.append(f"of files with several pages or frames ({len(stacks):,}), the first is used")
     return pictures
 
 

@@ -33,6 +33,7 @@ class Found:
     """The name of each numbered class, where the file gives them."""
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_resized: bool = False
 
 
 def split_of(name: str) -> tuple[str | None, str]:

@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 
-from convscope_core.arrays import Array, shape_text
+from convscope_core.arrays import Array, Shape, shape_text
 from convscope_core.errors import InputError
-from convscope_core.files.data.fitting import MAX_SIDE, as_bytes, fit_picture
+from convscope_core.files.data.fitting import as_bytes, fit_picture, within_max_side
+from convscope_core.files.data.found import Found
+from convscope_core.files.layout import channels_first, layout_of
+
+_CHANNELS = (1, 3)
 
 
 def flat_shape(values: int) -> tuple[int, int] | None:
@@ -15,27 +19,29 @@ def flat_shape(values: int) -> tuple[int, int] | None:
     return next(((channels, side) for channels, side in sides if side > 1 and channels * side**2 == values), None)
 
 
-def as_images(splits: list[Array], notes: list[str]) -> list[Array]:
-    """Convert the splits alike, so that a value means the same in all of them."""
+def as_images(found: Found, shape: Shape | None) -> list[Array]:
+    """Convert the splits alike, so that a value means the same in all of them. `shape` is that of a model's input."""
+    splits = [split.images for split in found.splits]
     if any(images.dtype.kind not in "biuf" or not images.size for images in splits):
         raise InputError("The images are empty, or are not numbers.")
     arranged = [_channels_first(images, splits[0]) for images in splits]
     if len(sizes := dict.fromkeys(shape_text(images.shape[1:]) for images in arranged)) > 1:
         raise InputError(f"The training and test images differ in size: {' and '.join(sizes)}.")
-    black, white = _value_range(arranged, notes)
-    _, channels, height, width = arranged[0].shape
-    if shrinks := max(height, width) > MAX_SIDE:
-        notes.append(f"resized from {height} × {width}")
-        height = width = min(height, width, MAX_SIDE)
+    black, white = _value_range(arranged, found.notes)
+    own = arranged[0].shape[1:]
+    shape = shape or within_max_side(own)
+    if resizes := shape != own:
+        found.notes.append(f"resized from {shape_text(own[1:])}")
+        found.is_resized = True
 
     def convert(images: Array) -> Array:
-        if images.dtype == np.uint8 and white == 255 and not shrinks:
+        if images.dtype == np.uint8 and white == 255 and not resizes:
             return np.ascontiguousarray(images)
-        result = np.empty((len(images), channels, height, width), np.uint8)
+        result = np.empty((len(images), *shape), np.uint8)
         step = max(1, 2**20 // images[0].size)
         for start in range(0, len(images), step):
             part = as_bytes((images[start : start + step].astype(np.float64) - black) * (255 / (white - black)))
-            result[start : start + step] = [fit_picture(one, result.shape[1:]) for one in part] if shrinks else part
+            result[start : start + step] = [fit_picture(one, shape) for one in part] if resizes else part
         return result
 
     return list(map(convert, arranged))
@@ -51,10 +57,10 @@ def _channels_first(images: Array, training: Array) -> Array:
         return images.reshape(-1, channels, side, side)
     if images.ndim == 3:
         return images[:, None]
-    if images.ndim == 4 and images.shape[1] in (1, 3):
-        return images
-    if images.ndim == 4 and images.shape[3] in (1, 3):
-        return images.transpose(0, 3, 1, 2)
+    if images.ndim == 4 and (images.shape[1] in _CHANNELS or images.shape[3] in _CHANNELS):
+        # Where both ends could be the channels, nobody can be asked, so PyTorch's order decides.
+        in_doubt = images.shape[1] in _CHANNELS and images.shape[3] in _CHANNELS
+        return channels_first(images, layout_of(images.shape, channels=_CHANNELS, in_call=in_doubt))
     raise InputError(f"An array of {shape_text(images.shape)} is not a stack of images with one or three channels.")
 
 

@@ -1,11 +1,15 @@
 """Opening a data set of any kind."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
 
 import numpy as np
+from msgspec.structs import replace
 
+from convscope_core.arrays import Shape, shape_text
 from convscope_core.errors import InputError
 from convscope_core.files.data.archives import read_archive
 from convscope_core.files.data.classes import contents, is_image
@@ -18,7 +22,9 @@ from convscope_core.files.data.pixels import as_images
 from convscope_core.files.data.rows import has_image_rows, read_image_rows
 from convscope_core.files.data.splitting import held_out, mixed_order
 from convscope_core.files.loaded import decoding, legible, within
-from convscope_core.training.datasets import Dataset
+from convscope_core.limits import check_memory
+from convscope_core.training.datasets import Dataset, Origin
+from convscope_core.training.fitting import MOST_PROBES
 
 DATA_SUFFIXES = (".npz", *TABLE_SUFFIXES, "-ubyte", "-ubyte.gz")
 """How the names of data files end: put * before each for a file dialog."""
@@ -57,23 +63,46 @@ def read_dataset(
 
     `labels` answers a ChoiceNeeded, which says where the classes could be. `progress(done, total)` may raise to cancel.
     """
-    path, progress = Path(path), progress or (lambda done, total: None)
-    found = _read(path, labels, progress)
+    origin = Origin(quote(os.fsencode(Path(path).absolute())), seed, labels)
+    return _load(origin, None, progress or (lambda done, total: None))
+
+
+def read_for_model(data: Dataset, shape: Shape, classes: int, progress: Progress) -> Dataset:
+    """Return a data set that also has its images at a model's size, each resized once from its original."""
+    assert data.origin
+    count = len(data.train_labels) + len(data.test_labels)
+    byte_count = count * (math.prod(shape) + math.prod(data.image_shape))
+    check_memory(byte_count, f"The {count:,} images of {data.title}, at this model's {shape_text(shape[1:])},")
+    with within(f"The model needs the original images of {data.title}"):
+        sized = _load(data.origin, shape, progress).dataset
+        if sized.classes != data.classes:
+            raise InputError("Their classes have changed. Open them again.")
+    if len(sized.classes) != classes:
+        images, labels = sized.test_images[:MOST_PROBES].copy(), sized.test_labels[:MOST_PROBES]
+        sized = Dataset(sized.title, sized.classes, images, labels, images, labels, labelled=False)
+    return replace(data, for_model=sized)
+
+
+def _load(origin: Origin, shape: Shape | None, progress: Progress) -> LoadedData:
+    path = Path(os.fsdecode(unquote_to_bytes(origin.path)))
+    found = _read(path, origin.labels, shape, progress)
     with decoding(found.title), within(path.name or found.title):
-        dataset = _assemble(found, seed)
+        dataset = _assemble(found, shape, origin.seed)
+    if found.is_resized and not shape:
+        dataset = replace(dataset, origin=origin)
     progress(1, 1)
     return LoadedData(dataset, tuple(found.skipped), tuple(found.notes))
 
 
-def _read(path: Path, labels: str | None, progress: Progress) -> Found:
+def _read(path: Path, labels: str | None, shape: Shape | None, progress: Progress) -> Found:
     with decoding(str(path)):
         path.stat()
     if path.is_dir():
         folders = contents(path)[0]
         # torchvision keeps its files in MNIST/raw.
         if chosen := _data_file(path) or (len(folders) == 1 and _data_file(folders[0])):
-            return _read(chosen, labels, progress)
-        return read_folder(path, labels, progress)
+            return _read(chosen, labels, shape, progress)
+        return read_folder(path, labels, shape, progress)
     if path.is_file():
         if path.suffix.lower() == ".npz":
             return read_archive(path, progress)
@@ -101,8 +130,8 @@ def _data_file(folder: Path) -> Path | None:
     return candidates[0] if candidates else None
 
 
-def _assemble(found: Found, seed: int) -> Dataset:
-    images = as_images([split.images for split in found.splits], found.notes)
+def _assemble(found: Found, shape: Shape | None, seed: int) -> Dataset:
+    images = as_images(found, shape)
     names = [label_names(split.labels, len(split.images)) for split in found.splits]
     classes = sorted_classes(names[0])
     if len(classes) < 2:

@@ -15,6 +15,8 @@ from convscope.widgets.controls import Key, button, describe
 from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save, may_replace
 from convscope.widgets.form import Form
 from convscope.widgets.zoom import fix_size
+from convscope.workspaces.network.sizing import Sizing
+from convscope_core.arrays import shape_text
 from convscope_core.errors import InputError
 from convscope_core.files.loading import read_text
 from convscope_core.files.matrices import parse_number
@@ -39,6 +41,7 @@ class ModelControls(QObject):
     def __init__(self, form: Form, training: Training) -> None:
         super().__init__(form)
         self._form, self._training, self._session = form, training, training.session
+        self._sizing = Sizing(self, training)
         self._worker = Worker(self)
         self._worker.refused.connect(self._session.complain)
 
@@ -51,7 +54,10 @@ class ModelControls(QObject):
 
         def take(found: tuple[Model, Preparation, tuple[str, ...]]) -> None:
             opened()
-            self._training.edit(lambda setup: setup.with_model(*found))
+            self._sizing.edit(
+                lambda setup: setup.with_model(*found),
+                instead=lambda setup: replace(setup, data="mnist").with_model(*found),
+            )
 
         self._worker.submit(read, take)
 
@@ -76,9 +82,14 @@ class ModelControls(QObject):
 
     def _misfit(self) -> str:
         run = self._training.run
-        if not run or run.data.labelled:
+        if not run:
             return ""
-        return f"To test or train it, choose data with {run.network.classes:,} classes."
+        if not run.data.labelled:
+            return f"To test or train it, choose data with {run.network.classes:,} classes."
+        data, shape = self._setup().data, run.network.input_shape
+        if isinstance(data, str) or data.sized_for(shape, run.network.classes) or data.image_shape[1:] == shape[1:]:
+            return ""
+        return f"The images are resized from {shape_text(data.image_shape[1:])} to {shape_text(shape[1:])}."
 
     def _prepare(self, **changes: object) -> None:
         self._training.edit(lambda setup: replace(setup, preparation=replace(setup.preparation, **changes)))

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtCore import QMimeData, QTimer
 
 from convscope.state.analysis import Analysis
@@ -82,7 +83,8 @@ class ProbeControls:
     def _take(self, loaded: Loaded) -> None:
         if loaded.values.ndim == 3 and len(loaded.values) != 3:
             raise InputError(f"A picture is gray or has 3 channels; this has {len(loaded.values)}.")
-        self._show("picture", loaded.values)
+        is_unit_scale = not loaded.is_image and loaded.values.max() <= 1
+        self._show("picture", loaded.values * np.float32(255) if is_unit_scale else loaded.values)
 
     def _show(self, kind: str, pixels: Array) -> None:
         self._kind, self._original = kind, pixels
