@@ -59,6 +59,16 @@ def test_the_heart_is_dimmed_under_a_photos_name(user, qtbot, hold, page):
     assert contrast(user.workspace.body) > 200
 
 
+def test_a_photo_that_overtakes_the_first_figure_opens_with_its_whole_result(user, qtbot, hold):
+    gate = hold()
+    user.click("Backprop")
+    user.choose("Input", "Brick wall")
+    assert user.reads("Starting the engine")
+    gate.set()
+    qtbot.waitUntil(lambda: not user.stepper.busy, timeout=WAIT)
+    assert user.stepper.view.whole
+
+
 def test_an_old_verdict_is_dimmed_too(user, qtbot, hold):
     user.click("Backprop", "Check")
     user.paste("19 0 -19; 38 0 -38; 0 0 0")

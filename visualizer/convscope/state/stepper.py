@@ -44,6 +44,8 @@ class Stepper(Player):
         self._build = build
         self._wanted_stage = view.stage
         self._wanted_view: StepperView | None = None
+        self._wanted_plane = session.document.plane
+        """The size of the input that the wanted view is of."""
         self._asked_for: Document | None = None
         self._active = False
         self.feed = Feed(self)
@@ -87,6 +89,7 @@ class Stepper(Player):
         """Show this view as soon as the present document is traced."""
         self.pause()
         self._wanted_view, self._wanted_stage = view, view.stage
+        self._wanted_plane = self.session.document.plane
         self._request()
 
     @property
@@ -107,12 +110,14 @@ class Stepper(Player):
             return
         document, key, known, build = self.session.document, self._wanted_stage, self.trace, self._build
         view, self._asked_for = self._wanted_view, document
+        # Another input may come before the view's own was ever shown, as a photo does on the first launch.
+        outgrown = view is not None and document.plane != self._wanted_plane
         self.feed.request(
             lambda: warmed(known if known and known.document is document else build(document), key),
-            lambda trace: self._publish(trace, key, view),
+            lambda trace: self._publish(trace, key, view, outgrown),
         )
 
-    def _publish(self, trace: Trace, key: str, view: StepperView | None) -> None:
+    def _publish(self, trace: Trace, key: str, view: StepperView | None, outgrown: bool) -> None:
         before, old_trace, position = self.stage, self.trace, self.position
         self.trace, self.view = trace, replace(view or self.view, stage=trace.stage(key).key)
         if key == self._wanted_stage:
@@ -120,6 +125,8 @@ class Stepper(Player):
         stage = self.stage
         if view:
             self._wanted_view = None if view is self._wanted_view else self._wanted_view
+            if outgrown:
+                self.view = self._opening_view(trace)
         elif old_trace and old_trace.document.plane != trace.document.plane:
             self.view = self._opening_view(trace)
             self.playing = False
