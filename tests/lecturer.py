@@ -11,7 +11,7 @@ from driver import User
 class Lecturer(User):
     def start_from(self, project):
         with patch("convscope.filing.ask_to_save", return_value=False):
-            self.window.filing.take(project, None)
+            self.window.filing.take(project)
         QApplication.processEvents()
 
     def command(self, title):

@@ -46,7 +46,7 @@ def project_of(setup, steps=0, threads=1, **view):
     if run:
         train_to(run, setup, steps, threads)
     views = Views("network", network=NetworkView(**view))
-    return Project(replace(first_document(), network=setup), views, run and run.timeline.saved())
+    return Project(replace(first_document(), network=setup), views, (run.saved(setup),) if run else ())
 
 
 def rewrite(source, target, change):

@@ -22,9 +22,7 @@ from convscope.widgets import figure_view
 from convscope.widgets.style import apply_theme
 from convscope.window import MainWindow
 from convscope_core.lessons import catalogue, shipped_lesson
-from convscope_core.project import Project
 from convscope_core.training import progress
-from convscope_core.training.pretraining import pretrained
 from convscope_core.view import WorkspaceKey
 from driver import User
 
@@ -71,9 +69,8 @@ def own_copy(name, number):
     """A lesson's step, opened as the user's own work."""
 
     def show(user):
-        step = shipped_lesson(name).steps[number - 1]
-        run = pretrained(step.document.network, step.trained) if step.trained else None
-        user.window.workspaces.open(Project(step.document, step.views, run))
+        lesson_step(name, number)(user)
+        user.window.workspaces.open(user.window.workspaces.project_on_screen())
 
     return show
 

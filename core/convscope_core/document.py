@@ -14,8 +14,8 @@ from convscope_core.numbers import spellings
 from convscope_core.parts import Part
 from convscope_core.sharing.settings import CountSetup
 from convscope_core.signals.settings import SignalSetup
+from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.training.timeline import SavedRun
 from convscope_core.view import Views
 from convscope_core.window import Padding, PaddingMode, Pair, Window
 
@@ -144,7 +144,7 @@ class Step(Part, frozen=True):
     caption: str
     document: "Document"
     views: Views
-    run: SavedRun | None = None
+    runs: tuple[SavedRun, ...] = ()
     answer: str = ""
     """Follows the caption, once the scene's question to the room has been answered."""
     plays: bool = False
@@ -152,7 +152,6 @@ class Step(Part, frozen=True):
     """In place of a run: how many steps to train for."""
 
     def __post_init__(self) -> None:
-        self.document.check_run(self.run)
         check_range("number of steps trained", (self.trained,), 0)
 
 
@@ -176,11 +175,6 @@ class Document(Part, frozen=True):
     signals: SignalSetup = SignalSetup()
     counts: CountSetup = CountSetup()
     lesson: Lesson = Lesson()
-
-    def check_run(self, run: SavedRun | None) -> None:
-        count = self.network.network().parameter_count if run else 0
-        if run and any(len(snapshot.parameters) != count for snapshot in run.snapshots):
-            raise InputError(f"The saved run does not have the network's {count:,} parameters.")
 
     @property
     def channels(self) -> int:

@@ -51,6 +51,7 @@ def catalogue() -> dict[str, LessonText]:
     }
 
 
+@functools.cache
 def shipped_lesson(name: str) -> Lesson:
     if name not in catalogue():
         raise InputError(f"There is no lesson called “{name}”. Choose from {', '.join(catalogue())}.")

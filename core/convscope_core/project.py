@@ -1,20 +1,39 @@
 """All that a .convscope file holds."""
 
+from msgspec.structs import replace
+
 from convscope_core.document import Document
 from convscope_core.parts import Part, same
-from convscope_core.training.timeline import SavedRun
+from convscope_core.training.saved_runs import SavedRun, run_of
 from convscope_core.view import Views
 
 
 class Project(Part, frozen=True):
+    """A document, how it is being looked at, and the runs that were trained in it."""
+
     document: Document
     views: Views = Views()
-    run: SavedRun | None = None
+    runs: tuple[SavedRun, ...] = ()
+    """The oldest first."""
 
-    def __post_init__(self) -> None:
-        self.document.check_run(self.run)
+    @property
+    def run(self) -> SavedRun | None:
+        """The run of the document's own network, if that has been trained."""
+        return run_of(self.document.network, self.runs)
 
     def has_same_work(self, other: "Project") -> bool:
         """Compare what the user has made, and not how it is being looked at."""
-        heads = [project.run and project.run.snapshots[-1] for project in (self, other)]
-        return same(self.document, other.document) and same(*heads)
+        return same_work(self.document, other.document) and _heads(self.runs) == _heads(other.runs)
+
+
+def same_work(first: Document, second: Document) -> bool:
+    """Compare documents by content, whichever filter and channel each has on show."""
+    return same(_unselected(first), _unselected(second))
+
+
+def _unselected(document: Document) -> Document:
+    return replace(document, bank=replace(document.bank, selected=0), backprop=replace(document.backprop, channel=0))
+
+
+def _heads(runs: tuple[SavedRun, ...]) -> set[object]:
+    return {timeline.head for run in runs for timeline in run.timelines}

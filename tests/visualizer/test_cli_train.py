@@ -87,7 +87,7 @@ def test_own_data_is_trained_on_and_saved_inside_the_document(tmp_path, capsys):
     project = open_project(output)
     assert project.views.workspace == "network"
     assert set(map(bytes, project.document.network.dataset.test_images)) == set(map(bytes, data.test_images))
-    assert project.run.accuracy[-1].tolist() == [6, result["test_accuracy"]]
+    assert project.run.timeline.accuracy[-1].tolist() == [6, result["test_accuracy"]]
 
 
 def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
@@ -100,7 +100,7 @@ def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Trainer, "step", interrupted_step)
     assert main(["train", "--data", "fashion", "--batch-size", "10", "-o", str(output)]) == 130
-    assert open_project(output).run.snapshots[-1].step == 7
+    assert open_project(output).run.timeline.head.step == 7
     assert signal.getsignal(signal.SIGINT) is handler
 
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QApplication, QPushButton
 
 from convscope import InputError
 from convscope.state.jobs import Worker
@@ -48,13 +48,6 @@ def test_a_run_is_saved_reopened_from_the_recent_files_and_resumed(lecturer):
     assert same(lecturer.timeline.head, expected)
 
 
-def test_a_name_with_a_dot_gains_the_suffix_but_replaces_nothing_unasked(lecturer, dialogs, tmp_path):
-    dialogs.where.return_value = tmp_path / "week 3.1"
-    lecturer.press("Ctrl+S", "Right", "Ctrl+Shift+S")
-    assert "Nothing was saved" in lecturer.message
-    assert open_project(tmp_path / "week 3.1.convscope").run.snapshots[-1].step == 1
-
-
 def test_saving_from_the_stepper_saves_the_users_own_document(lecturer, tmp_path):
     own = lecturer.document
     lecturer.click_at(lecturer.map_cell(0, 0, 1, 1))
@@ -62,7 +55,7 @@ def test_saving_from_the_stepper_saves_the_users_own_document(lecturer, tmp_path
     lecturer.press("Ctrl+S")
     saved = open_project(tmp_path / "talk.convscope")
     assert same(saved.document, own)
-    assert saved.run.snapshots[-1].step == 1
+    assert saved.run.timeline.head.step == 1
 
 
 def test_unsaved_work_keeps_the_window_open_until_it_is_really_saved(lecturer, dialogs, tmp_path):
@@ -71,8 +64,10 @@ def test_unsaved_work_keeps_the_window_open_until_it_is_really_saved(lecturer, d
     assert not lecturer.window.close()
     assert "Cannot write" in lecturer.message
     dialogs.where.return_value = tmp_path / "talk.convscope"
-    assert lecturer.window.close()
-    assert open_project(tmp_path / "talk.convscope").run.snapshots[-1].step == 1
+    lecturer.window.close()
+    QApplication.processEvents()
+    assert lecturer.window.isHidden()
+    assert open_project(tmp_path / "talk.convscope").run.timeline.head.step == 1
 
 
 def test_a_damaged_file_leaves_the_work_as_it_was(lecturer, dialogs, tmp_path):
@@ -89,7 +84,7 @@ def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, monkeypatch,
     lecturer.training.reset()
     lecturer.window.session.undo()
     qtbot.waitUntil(lambda: lecturer.insight is not None, timeout=60_000)
-    assert lecturer.timeline.head is project.run.snapshots[-1]
+    assert lecturer.timeline.head is project.run.timeline.head
 
 
 def test_work_that_a_crash_left_behind_is_offered_back(lecturer, dialogs, tmp_path):
@@ -140,7 +135,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(user, monkeypatch, qtbot)
 def test_whatever_opens_can_be_painted(lecturer, tmp_path):
     project = project_of(small_setup().with_fixed(0, 1, np.ones((1, 3, 3))), 1, selected=(4, 1), off=((0, 2),))
     save_project(tmp_path / "run.convscope", project)
-    save_project(tmp_path / "bare.convscope", replace(project, run=None))
+    save_project(tmp_path / "bare.convscope", replace(project, runs=()))
     painted = 0
     for seed in range(80):
         source = tmp_path / ("run.convscope", "bare.convscope")[seed % 2]

@@ -158,7 +158,7 @@ def test_a_lesson_leaves_the_users_run_and_history_alone(user):
     user.window.lecture.open("network")
     user.press(*["PgDown"] * 3)
     assert user.workspace.training.run.timeline.head.step == 400
-    assert user.window.workspaces.project().run.snapshots[-1].parameters is weights
+    assert user.window.workspaces.project().run.timeline.head.parameters is weights
     user.click("Leave")
     assert user.workspace.training.run.timeline.head.parameters is weights
     user.press("Ctrl+Z")
@@ -192,13 +192,13 @@ def test_a_lecturer_writes_a_lesson_and_a_student_opens_it(user, tmp_path):
     save_project(tmp_path / "week.convscope", user.window.workspaces.project())
     assert open_project(tmp_path / "week.convscope").document.lesson.steps[0].document.sliding.padding == "full"
 
-    unsaved = user.document
-    user.drop(tmp_path / "week.convscope")
+    with patch("convscope.filing.ask_to_save", return_value=False):
+        user.drop(tmp_path / "week.convscope")
     assert np.shape(user.result) == (7, 7)
     pieces = _lines(user.window.lecture.caption.caption.text, 16, "#000", 900)[0]
     assert [piece for piece in pieces if isinstance(piece, str)] == ["Costs $5 or $6, and ", "."]
     user.click("Leave")
-    assert user.document is unsaved
+    assert user.document.sliding.padding == "same"
 
 
 def test_presenting_hides_the_controls_until_the_pointer_asks(user):

@@ -102,7 +102,7 @@ def run_shown(file: str) -> int:
     project = open_project(Path(file))
     Path(file).unlink()
     Path(file).parent.rmdir()
-    return _run(lambda window: window.filing.take(project, None))
+    return _run(lambda window: window.filing.take(project))
 
 
 def _run(begin: Callable[[MainWindow], object]) -> int:

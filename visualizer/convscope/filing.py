@@ -1,37 +1,49 @@
 """Saving and opening documents, and never losing work while doing so."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from convscope.commands import Command
+from convscope.state.drafts import Draft
 from convscope.state.recovery import Recovery
 from convscope.state.session import Session
-from convscope.widgets.dialogs import ask_to_save, ask_where_to_save
+from convscope.widgets.dialogs import ask_to_overwrite, ask_to_save, ask_where_to_save
 from convscope.workspaces.opening import Opener
 from convscope.workspaces.registry import Workspaces
 from convscope_core.edits import first_document
 from convscope_core.errors import InputError
-from convscope_core.files.projects import SUFFIX, open_project, save_project
+from convscope_core.files.projects import SUFFIX, FileVersion, open_project, save_project
 from convscope_core.project import Project
 
 
 class Filing(QObject):
-    lesson_opened = Signal(object, object, bool)
-    """A project with a lesson, its path, and whether it has become the open document."""
+    """Work is the user's own document with its lesson and runs, and any changed step of a lesson that ships."""
+
+    lesson_opened = Signal()
+    """A document with a lesson has been opened."""
 
     def __init__(self, window: QWidget, session: Session, opener: Opener, workspaces: Workspaces) -> None:
         super().__init__(window)
         self._window, self._session, self._opener, self._workspaces = window, session, opener, workspaces
-        self.path: Path | None = None
+        self._file: FileVersion | None = None
         self._saved = workspaces.project()
-        self.recovery = Recovery(session, self._unsaved)
+        self._being_written: list[Path] = []
+        self._after_saving: Callable[[], object] | None = None
+        self.recovery = Recovery(session, self._work_to_recover)
         opener.handlers[SUFFIX] = self.open
-        session.changed.connect(self._show_title)
+        for signal in (session.changed, workspaces.switched):
+            signal.connect(self._show_title)
         session.touched.connect(lambda: None if window.isWindowModified() else self._show_title())
         self._show_title()
+
+    @property
+    def path(self) -> Path | None:
+        return self._file.path if self._file else None
 
     def commands(self) -> list[Command]:
         return [
@@ -41,75 +53,171 @@ class Filing(QObject):
             Command("File:save", "Recover unsaved work", self.offer_recovery, (), self.recovery.orphans),
         ]
 
-    def _unsaved(self) -> Project | None:
-        project = self._workspaces.project()
-        return None if project.has_same_work(self._saved) else project
+    # What is unsaved
+
+    def _own_is_unsaved(self) -> bool:
+        return self._workspaces.visit_is_edited or not self._workspaces.project().has_same_work(self._saved)
+
+    def _unsaved_steps(self) -> list[Draft]:
+        """List the changed steps that saving the user's own document would not keep."""
+        return [draft for draft in self._workspaces.drafts() if not draft.is_own and draft.is_unsaved]
 
     def _show_title(self) -> None:
         name = f"{self.path.name.replace('[*]', '')}[*] – Convscope" if self.path else "Convscope[*]"
         self._window.setWindowTitle(name)
-        self._window.setWindowModified(self._unsaved() is not None)
+        self._window.setWindowModified(self._own_is_unsaved() or bool(self._unsaved_steps()))
 
-    def may_leave(self) -> bool:
-        """Ask about unsaved work, and say whether it may now be closed."""
-        if self._unsaved():
-            answer = ask_to_save(self._window, self.path.name if self.path else "this document")
-            if answer is None or (answer and not self.save()):
+    # Leaving and opening
+
+    def may_leave(self, retry: Callable[[], object]) -> bool:
+        """Ask about unsaved work, and say whether it may now be closed.
+
+        While a document is being written the answer is no, and `retry` is called once it has been.
+        """
+        self._after_saving = None
+        self._workspaces.stand_still()
+        if self._being_written:
+            self._after_saving = retry
+            return False
+        steps = self._unsaved_steps()
+        if steps or self._own_is_unsaved():
+            own_name = self.path.name if self.path else "this document"
+            answer = ask_to_save(self._window, _steps_name(steps) if steps else own_name)
+            if answer is None:
                 return False
+            if answer:
+                self._after_saving = retry
+                if not (self._save_step(steps[0]) if steps else self.save_own()):
+                    self._after_saving = None
+                return False
+            if steps:
+                for draft in steps:
+                    draft.kept = draft.project
+                return self.may_leave(retry)
         self.recovery.discard()
         return True
 
     def new(self) -> None:
-        self.take(Project(first_document()), None)
+        self.take(Project(first_document()))
 
     def open(self, path: Path) -> None:
-        self._opener.worker.submit(lambda: open_project(path), lambda project: self._arrive(project, path))
+        def read() -> tuple[FileVersion, Project]:
+            return FileVersion.of(path), open_project(path)
 
-    def _arrive(self, project: Project, path: Path) -> None:
-        """A lesson plays over whatever is open. It becomes the document only if there is none to displace."""
-        if not project.document.lesson.steps:
-            self.take(project, path)
-            return
-        is_open = not self.path and not self._unsaved() and self.take(project, path)
-        self._opener.note(path)
-        self.lesson_opened.emit(project, path, is_open)
+        def arrive(found: tuple[FileVersion, Project]) -> None:
+            file, project = found
+            # Saving the open work may write this very file, so it is then read again.
+            if self.may_leave(partial(self.open, path)):
+                self._become(project, file)
+                self._opener.note(path)
+                if project.document.lesson.steps:
+                    self.lesson_opened.emit()
 
-    def take(self, project: Project, path: Path | None) -> bool:
-        if not self.may_leave():
-            return False
-        self.path, self._saved = path, project
+        self._opener.worker.submit(read, arrive)
+
+    def take(self, project: Project) -> None:
+        """Open a project as an untitled document."""
+        if self.may_leave(partial(self.take, project)):
+            self._become(project, None)
+
+    def _become(self, project: Project, file: FileVersion | None) -> None:
+        self._mark_saved(project, file)
         self._workspaces.open(project)
-        self._show_title()
-        if path:
-            self._opener.note(path)
-        return True
 
-    def save(self, ask: bool = False) -> bool:
-        path = self.path
-        if ask or not path:
-            path = ask_where_to_save(
-                self._window, "Save", path.name if path else "untitled", {SUFFIX: "Convscope document"}
-            )
+    def _mark_saved(self, project: Project, file: FileVersion | None) -> None:
+        self._saved = project
+        self._file = file
+
+    # Saving
+
+    def save(self, ask: bool = False) -> None:
+        """Save what is on screen. A step of a lesson that ships becomes a document of its own."""
+        workspaces = self._workspaces
+        workspaces.finish_typing()
+        if workspaces.in_lesson and workspaces.visit_is_edited:
+            workspaces.end_visit(keep=True)
+        draft = workspaces.current_draft()
+        # If nothing in such a step is new, it is the user's own work that they mean.
+        if draft and not draft.is_own and (draft.is_unsaved or not self._own_is_unsaved()):
+            self._save_step(draft, ask)
+        else:
+            self.save_own(ask)
+
+    def save_own(self, ask: bool = False) -> bool:
+        """Begin to save the user's own document, and say whether it has begun."""
+        path = self._choose_path(None if ask else self._file, "Save", self.path.stem if self.path else "untitled")
         if not path:
             return False
-        if path.suffix.lower() != SUFFIX:
-            # The dialog takes the end of "week 3.1" for a suffix, and so has not asked about replacing this file.
-            path = path.with_name(path.name + SUFFIX)
-            if path.exists():
-                self._session.complain(f"Nothing was saved: {path.name} exists. Give its full name to replace it.")
-                return False
+        if self._workspaces.visit_is_edited:
+            self._workspaces.end_visit(keep=True)
+        self._workspaces.write_drafts()
         project = self._workspaces.project()
-        try:
-            save_project(path, project)
-        except InputError as error:
-            self._session.complain(error)
-            return False
-        self.path, self._saved = path, project
-        self.recovery.discard()
-        self._opener.note(path)
-        self._show_title()
-        self._session.tell(f"Saved {path.name}.")
+        self._write(path, project, partial(self._mark_saved, project))
         return True
+
+    def _save_step(self, draft: Draft, ask: bool = False) -> bool:
+        stem = draft.file.path.stem if draft.file else "untitled"
+        path = self._choose_path(None if ask else draft.file, "Save this scene as a document of your own", stem)
+        if not path:
+            return False
+        project = draft.project
+
+        def saved(file: FileVersion) -> None:
+            draft.kept = project
+            draft.file = file
+            # It becomes the open document only if there is none to displace.
+            if self.path in (None, path) and not self._own_is_unsaved():
+                self._mark_saved(project, file)
+                self._workspaces.open_behind_lesson(project)
+
+        self._write(path, project, saved)
+        return True
+
+    def _choose_path(self, file: FileVersion | None, title: str, stem: str) -> Path | None:
+        """Return where to write. Ask if there is no file yet, or if something else has been written to it."""
+        if file and (file.path in self._being_written or not file.is_outdated()):
+            return file.path
+        if file:
+            overwrites = ask_to_overwrite(self._window, file.path.name)
+            if overwrites is not False:
+                return file.path if overwrites else None
+        kinds = {SUFFIX: "Convscope document"}
+        return ask_where_to_save(self._window, title, stem, kinds, self._session.writes.paths)
+
+    def _write(self, path: Path, project: Project, saved: Callable[[FileVersion], None]) -> None:
+        def ended(succeeded: bool) -> None:
+            self._being_written.remove(path)
+            if succeeded:
+                saved(FileVersion.of(path))
+                self._opener.note(path)
+                self.recovery.write()
+            self._show_title()
+            # After a failure the work stays open, with the message that says why.
+            if self._after_saving and succeeded:
+                QTimer.singleShot(0, self, self._after_saving)
+            self._after_saving = None
+
+        self._being_written.append(path)
+        self._session.writes.add([path], partial(save_project, path, project), ended)
+
+    # Recovery
+
+    def _work_to_recover(self) -> Project | None:
+        """Return all that is unsaved as one project: the first piece, with any others as steps of its lesson."""
+        workspaces = self._workspaces
+        scenes = [draft.written_into(draft.step) for draft in self._unsaved_steps()]
+        if workspaces.visit_is_edited:
+            scenes.insert(0, replace(workspaces.scene(), title="A layer of the network"))
+        project = workspaces.project()
+        if project.has_same_work(self._saved):
+            if not scenes:
+                return None
+            first = scenes.pop(0)
+            project = Project(first.document, first.views, first.runs)
+        lesson = project.document.lesson
+        return replace(
+            project, document=replace(project.document, lesson=replace(lesson, steps=(*lesson.steps, *scenes)))
+        )
 
     def offer_recovery(self) -> None:
         for path in self.recovery.orphans()[:1]:
@@ -130,9 +238,16 @@ class Filing(QObject):
         def recovered(project: Project | InputError) -> None:
             if isinstance(project, InputError):
                 self._session.tell(f"The copy cannot be restored. {project}", {"Discard it": partial(self._drop, path)})
-            elif self.take(project, None):
+            elif self.may_leave(partial(recovered, project)):
+                self._become(project, None)
                 self._saved = Project(first_document())
                 self.recovery.adopt(path)
                 self._show_title()
 
         self._opener.worker.submit(read, recovered)
+
+
+def _steps_name(drafts: list[Draft]) -> str:
+    first, *others = drafts
+    more = f" and {len(others)} more" if others else ""
+    return f"the lesson's step “{first.step.title}”{more}"

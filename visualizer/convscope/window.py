@@ -42,7 +42,7 @@ class MainWindow(QWidget):
         self.workspaces = Workspaces(self.session, self.opener)
         self.filing = Filing(self, self.session, self.opener, self.workspaces)
         self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
-        self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.player.lesson)
+        self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.lesson_to_hand_out)
         self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
         self._brand, self._menu_bar = label("Convscope", "brand"), QMenuBar()
         self._header = self._make_header()
@@ -185,7 +185,7 @@ class MainWindow(QWidget):
         self._quits_once_saved = False
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not (self._may_abandon_writes() and self.filing.may_leave()):
+        if not (self._may_abandon_writes() and self.filing.may_leave(self.close)):
             event.ignore()
             return
         self.workspaces.shut_down()

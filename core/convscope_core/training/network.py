@@ -17,17 +17,22 @@ from convscope_core.window import NO_PIXEL, Window
 PRESETS = ("mini", "lenet", "tinyvgg")
 
 
-def preset_layers(name: str, classes: int) -> tuple[Layer, ...]:
+def preset_body(name: str) -> tuple[Layer, ...]:
+    """Return a preset's layers, but for the last, which has a unit for each class."""
     relu, pool = Activation("relu"), Pool("max")
     match name:
         case "mini":
-            return Conv(8, padding="same"), relu, pool, Conv(16, padding="same"), relu, pool, Dense(classes)
+            return Conv(8, padding="same"), relu, pool, Conv(16, padding="same"), relu, pool
         case "lenet":
             features = Conv(6, (5, 5), padding="same"), relu, pool, Conv(16, (5, 5)), relu, pool
-            return *features, Dense(120), relu, Dense(84), relu, Dense(classes)
+            return *features, Dense(120), relu, Dense(84), relu
         case "tinyvgg":
-            return *(Conv(10), relu, Conv(10), relu, pool) * 2, Dense(classes)
+            return (Conv(10), relu, Conv(10), relu, pool) * 2
     raise InputError(f"There is no network named {name!r}. Choose from {', '.join(PRESETS)}.")
+
+
+def preset_layers(name: str, classes: int) -> tuple[Layer, ...]:
+    return *preset_body(name), Dense(classes)
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,18 @@ class Network:
         shapes = (layer.weight_shape(shape) for layer, shape in zip(self.layers, self.shapes, strict=False))
         return {index: shape for index, shape in enumerate(shapes) if shape}
 
+    @functools.cached_property
+    def parameter_sizes(self) -> dict[str, int]:
+        """The size of each tensor by its name, in the order of the parameter vector."""
+        sizes = {}
+        for index, shape in self.weight_shapes.items():
+            sizes[f"{index}.weight"] = math.prod(shape)
+            sizes[f"{index}.bias"] = shape[0]
+        return sizes
+
     @property
     def parameter_count(self) -> int:
-        return sum(math.prod(shape) + shape[0] for shape in self.weight_shapes.values())
+        return sum(self.parameter_sizes.values())
 
     def split(self, parameters: Array) -> dict[int, tuple[Array, Array]]:
         """Return views of the weights and bias in a parameter (or gradient) vector, by layer index."""

@@ -4,8 +4,8 @@ import functools
 
 from convscope_core.training.progress import train
 from convscope_core.training.run import Run
+from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.training.timeline import SavedRun
 
 TESTED_SNAPSHOTS = 12
 
@@ -21,4 +21,4 @@ def pretrained(setup: NetworkSetup, steps: int) -> SavedRun:
         timeline.accuracy.put(
             snapshot.step, run.assessor.accuracy(snapshot.parameters, data.test_images, data.test_labels)
         )
-    return timeline.saved()
+    return run.saved(setup)

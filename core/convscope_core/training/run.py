@@ -1,8 +1,7 @@
 """One network learning from one data set."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from msgspec.structs import replace
 
 from convscope_core.arrays import Array
 from convscope_core.errors import InputError
@@ -10,9 +9,9 @@ from convscope_core.limits import check_memory
 from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.model import Model
 from convscope_core.training.passes import LANES, pass_bytes
-from convscope_core.training.settings import OPTIMISER_TITLES
+from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.training.timeline import SavedRun, Snapshot, Timeline
+from convscope_core.training.timeline import Snapshot, Timeline
 from convscope_core.training.trainer import Trainer
 from convscope_core.workers import DEFAULT_THREADS
 
@@ -20,7 +19,8 @@ from convscope_core.workers import DEFAULT_THREADS
 class Run:
     def __init__(self, setup: NetworkSetup, saved: SavedRun | None = None) -> None:
         self.key, self.data, self.network = setup.run_key, setup.dataset, setup.network()
-        self.title, self.settings = setup.title, setup.settings
+        self.title = setup.title
+        self.settings = saved.setup.settings if saved else setup.settings
         """Those of its latest step."""
         check_memory(64 * self.network.classes**2 * self.data.labelled, "The confusion matrix of this many classes")
         check_memory(
@@ -28,31 +28,32 @@ class Run:
             "This network",
         )
         if saved:
-            self.timeline = Timeline.restored(saved)
+            self.timeline = Timeline.restored(saved.timeline)
         else:
             parameters = setup.model.parameters if setup.model else self.network.initial_parameters(setup.settings.seed)
             self.timeline = Timeline(Snapshot(0, 0, parameters, np.zeros((2, len(parameters)), np.float32)))
+        self.abandoned = saved.abandoned if saved else None
+        """The timeline as it was before it was last rewound and trained over."""
+        self.inspector = Evaluator(self.network)
+        self.assessor = Evaluator(self.network, threads=1)
         self._trainer: Trainer | None = None
-        self.release()
 
     @property
-    def facts(self) -> tuple[str, ...]:
-        settings = self.settings
-        return (
-            self.data.title,
-            f"{self.title} ({self.network.parameter_count:,})",
-            OPTIMISER_TITLES[settings.optimiser].split()[0],
-            f"rate {settings.learning_rate:g}",
-            f"batch {settings.batch_size}",
-            f"decay {settings.weight_decay:g}",
-            f"shift {settings.shift}",
-            f"seed {settings.seed}",
-        )
+    def is_trained(self) -> bool:
+        return bool(self.timeline.head.step or self.abandoned)
 
-    def release(self) -> None:
-        """Let go of the working buffers. They are made again when next needed."""
-        self.inspector, self.assessor = Evaluator(self.network), Evaluator(self.network, threads=1)
-        self._trainer = None
+    def saved(self, setup: NetworkSetup) -> SavedRun:
+        return SavedRun(replace(setup, settings=self.settings), self.timeline.saved(), self.abandoned)
+
+    def forget_future(self) -> None:
+        """Make the step on show the last. The timeline that had more becomes the abandoned one."""
+        if self.timeline.shown is not self.timeline.head:
+            self.abandoned = self.timeline.saved()
+            self.timeline.forget_future()
+
+    def swap_with_abandoned(self) -> None:
+        if self.abandoned:
+            self.timeline, self.abandoned = Timeline.restored(self.abandoned), self.timeline.saved()
 
     def parameters_shown(self, setup: NetworkSetup) -> Array:
         """The past shows the weights that it had. The present also shows filters that have just been frozen."""
@@ -81,9 +82,3 @@ class Run:
         trainer.frozen, values = setup.fixed_parameters(self.network)
         trainer.parameters[trainer.frozen] = values
         return trainer
-
-
-def distinguishing_titles(runs: Sequence[Run]) -> list[str]:
-    """Name each run by the facts in which the runs differ. The names are empty if they differ in none."""
-    differing = [facts for facts in zip(*(run.facts for run in runs), strict=True) if len(set(facts)) > 1]
-    return [", ".join(facts[place] for facts in differing) for place in range(len(runs))]

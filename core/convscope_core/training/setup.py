@@ -10,7 +10,7 @@ from convscope_core.parts import Part
 from convscope_core.training.datasets import BUNDLED, Dataset, bundled
 from convscope_core.training.fitting import fitted_dataset
 from convscope_core.training.model import Model
-from convscope_core.training.network import Network, preset_layers
+from convscope_core.training.network import Network, preset_body
 from convscope_core.training.settings import Preparation, Settings
 
 MOST_LAYERS, MOST_MODEL_LAYERS = 40, 200
@@ -63,13 +63,21 @@ class NetworkSetup(Part, frozen=True):
     def body_layers(self) -> tuple[Layer, ...]:
         if self.model:
             return self.model.layers[:-1]
-        return preset_layers(self.body, 1)[:-1] if isinstance(self.body, str) else self.body
+        return preset_body(self.body) if isinstance(self.body, str) else self.body
 
     def network(self) -> Network:
         if self.model:
             return self.model.network(self.preparation)
         data = self.dataset
         return Network(data.image_shape, (*self.body_layers, Dense(len(data.classes))))
+
+    @property
+    def parameter_count(self) -> int:
+        return len(self.model.parameters) if self.model else self.network().parameter_count
+
+    @property
+    def data_title(self) -> str:
+        return BUNDLED.get(self.data, "Photos") if isinstance(self.data, str) else self.data.title
 
     @property
     def title(self) -> str:

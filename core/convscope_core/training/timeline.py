@@ -73,7 +73,7 @@ class Curve:
         return np.array(self.points, np.float64).reshape(-1, 2)
 
 
-class SavedRun(Part, frozen=True):
+class SavedTimeline(Part, frozen=True):
     snapshots: tuple[Snapshot, ...]
     loss: Array
     """(points, 2): a step and its value."""
@@ -87,6 +87,16 @@ class SavedRun(Part, frozen=True):
             raise InputError("A run holds snapshots in order, and shows one of them.")
         if not (_is_curve(self.loss, steps[-1]) and _is_curve(self.accuracy, steps[-1])):
             raise InputError("A run's curves hold steps in order, each with a value.")
+
+    @property
+    def head(self) -> Snapshot:
+        return self.snapshots[-1]
+
+    def only(self, index: int) -> "SavedTimeline":
+        """Return one snapshot, with the curves that lead up to it."""
+        snapshot = self.snapshots[index]
+        loss, accuracy = (curve[curve[:, 0] <= snapshot.step] for curve in (self.loss, self.accuracy))
+        return SavedTimeline((snapshot,), loss, accuracy, 0)
 
 
 def _is_curve(points: Array, last_step: int) -> bool:
@@ -103,14 +113,14 @@ class Timeline:
         self.loss, self.accuracy = Curve(), Curve()
 
     @classmethod
-    def restored(cls, saved: SavedRun) -> "Timeline":
+    def restored(cls, saved: SavedTimeline) -> "Timeline":
         timeline = cls(saved.snapshots[saved.shown])
         timeline.snapshots = list(saved.snapshots)
         timeline.loss, timeline.accuracy = Curve(saved.loss.tolist()), Curve(saved.accuracy.tolist())
         return timeline
 
-    def saved(self) -> SavedRun:
-        return SavedRun(tuple(self.snapshots), self.loss.array(), self.accuracy.array(), self.index)
+    def saved(self) -> SavedTimeline:
+        return SavedTimeline(tuple(self.snapshots), self.loss.array(), self.accuracy.array(), self.index)
 
     @property
     def head(self) -> Snapshot:

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from msgspec.structs import replace
 
 from convscope import InputError
-from convscope_core.files.projects import VERSION, open_project, save_project
+from convscope_core.files.projects import open_project, save_project
+from convscope_core.formats.schema import VERSION
 from convscope_core.parts import same
 from convscope_core.project import Project
 from convscope_core.training.run import Run
@@ -40,8 +41,9 @@ def test_any_document_comes_back(tmp_path_factory, document):
 
 
 def test_looking_is_not_work_but_training_is(project):
-    assert project.has_same_work(Project(project.document, run=replace(project.run, shown=0)))
-    assert not project.has_same_work(replace(project, run=None))
+    rewound = replace(project.run, timeline=replace(project.run.timeline, shown=0))
+    assert project.has_same_work(Project(project.document, runs=(rewound,)))
+    assert not project.has_same_work(replace(project, runs=()))
 
 
 def test_a_newer_version_is_refused_plainly(saved, tmp_path):
@@ -56,17 +58,23 @@ def test_another_archive_is_not_a_document(tmp_path):
         open_project(tmp_path / "other.convscope")
 
 
+def timeline_in(project):
+    return project["runs"][0]["timeline"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         (lambda own: own["document"]["network"].update(data="cifar"), "no data set named"),
-        (lambda own: own["document"]["network"].update(body="resnet"), "no network named"),
+        (lambda own: own["document"]["network"]["body"][0].update(layer="lstm"), "Invalid value 'lstm'"),
         (lambda own: own["document"]["network"].update(body=[{"layer": "dropout"}] * 999), "at most"),
         (lambda own: own["document"]["network"]["data"].update(classes=["one"]), "labels outside"),
-        (lambda own: own["document"]["network"]["body"][0].update(filters=8), "parameters"),
-        (lambda own: own["run"].update(shown=3), "shows one"),
-        (lambda own: own["run"]["snapshots"].pop() and own["run"].update(shown=0), "curves"),
-        (lambda own: own["run"]["snapshots"][2].update(step=2**63, images_seen=2**63), "counts"),
+        (lambda own: own["runs"][0]["setup"]["body"][0].update(filters=8), "parameters"),
+        (lambda own: own["runs"][0]["parameter_order"].pop(), "parameters"),
+        (lambda own: own["views"]["convolve"].update(unit="league"), "Invalid enum value 'league'"),
+        (lambda own: timeline_in(own).update(shown=3), "shows one"),
+        (lambda own: timeline_in(own)["snapshots"].pop() and timeline_in(own).update(shown=0), "curves"),
+        (lambda own: timeline_in(own)["snapshots"][2].update(step=2**63, images_seen=2**63), "counts"),
     ],
 )
 def test_a_description_that_contradicts_itself_is_named(saved, tmp_path, change, cause):

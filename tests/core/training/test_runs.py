@@ -11,7 +11,8 @@ from convscope_core.parts import same
 from convscope_core.training import timeline as timelines
 from convscope_core.training.network import Network
 from convscope_core.training.passes import Pass
-from convscope_core.training.run import Run, distinguishing_titles
+from convscope_core.training.run import Run
+from convscope_core.training.saved_runs import distinguishing_titles
 from convscope_core.training.timeline import Curve, Snapshot, Timeline
 from networks import EVERY_KIND, project_of, small_setup, train_to
 
@@ -53,7 +54,7 @@ def test_a_saved_run_resumes_exactly(optimiser, threads, tmp_path):
     opened = open_project(tmp_path / "run.convscope")
     resumed = Run(opened.document.network, opened.run)
     train_to(resumed, opened.document.network, 11, threads[1])
-    assert same(resumed.timeline.saved(), project_of(setup, 11).run)
+    assert same(resumed.timeline.saved(), project_of(setup, 11).run.timeline)
     weights, bias = resumed.network.split(resumed.timeline.head.parameters)[0]
     assert_array_equal(np.append(weights[1], bias[1]), np.append(KERNEL, 0.5))
 
@@ -100,7 +101,7 @@ def test_a_shift_moves_the_image_and_never_wraps_it(shift):
 
 
 def test_shifts_change_what_is_learned():
-    assert not same(project_of(small_setup(shift=1), 1).run, project_of(small_setup(), 1).run)
+    assert not same(project_of(small_setup(shift=1), 1).run.timeline, project_of(small_setup(), 1).run.timeline)
 
 
 @pytest.mark.parametrize("rate", [0, 0.25, 0.75])
@@ -125,4 +126,4 @@ def test_a_frozen_filter_outlasts_edits_to_later_layers_only():
 def test_runs_are_named_by_what_sets_them_apart():
     setup = small_setup()
     other = replace(setup, settings=replace(setup.settings, learning_rate=0.1, seed=4))
-    assert distinguishing_titles([Run(setup), Run(other)]) == ["rate 0.003, seed 0", "rate 0.1, seed 4"]
+    assert distinguishing_titles([setup, other]) == ["rate 0.003, seed 0", "rate 0.1, seed 4"]

@@ -27,10 +27,8 @@ CLIPBOARD_SCALE = 2
 
 
 class Exporter(QObject):
-    def __init__(
-        self, window: QWidget, session: Session, workspaces: Workspaces, lesson: Callable[[], Lesson | None]
-    ) -> None:
-        """`lesson` gives the one that is playing. With none, the user's own is the one to hand out."""
+    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, lesson: Callable[[], Lesson]) -> None:
+        """`lesson` gives the one to hand out."""
         super().__init__(window)
         self._window, self._session, self._workspaces, self._lesson = window, session, workspaces, lesson
         self.dialog: ExportDialog | None = None
@@ -78,7 +76,7 @@ class Exporter(QObject):
     def _project_for(self, product: Product) -> Project:
         project = self._workspaces.project_on_screen()
         if product.whole_lesson:
-            lesson = self._lesson() or self._workspaces.own_document.lesson
+            lesson = self._lesson()
             if not lesson.steps:
                 raise InputError("There is no lesson to export. Open one from the Lessons menu, or make your own.")
             return Project(replace(project.document, lesson=lesson))

@@ -48,7 +48,7 @@ def _open(target: str) -> tuple[Step | None, Lesson]:
     path = Path(target)
     if path.suffix.lower() == SUFFIX:
         project = open_project(path)
-        return Step("", "", project.document, project.views, project.run), project.document.lesson
+        return Step("", "", project.document, project.views, project.runs), project.document.lesson
     loaded = read(path)
     document = edits.with_source(edits.first_document(), Source.of(path.name, loaded.values, is_image=loaded.is_image))
     return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()

@@ -24,6 +24,7 @@ from convscope.workspaces.stepping import SteppingWorkspace
 from convscope.workspaces.workspace import Workspace
 from convscope_core.document import Step
 from convscope_core.errors import InputError
+from convscope_core.training.saved_runs import run_of
 
 LAYOUT_SIZE = (1180, 664)
 """The least room that a picture is laid out in. Its size in pixels only scales it."""
@@ -43,10 +44,12 @@ class Scene:
     def trained(self) -> "Scene":
         """Return the scene with a run to play back, if it shows a network and has none."""
         step = self.step
-        if step.views.workspace != "network" or step.trained or (step.run and len(step.run.snapshots) > 1):
+        run = run_of(step.document.network, step.runs)
+        if step.views.workspace != "network" or step.trained or (run and len(run.timeline.snapshots) > 1):
             return self
-        steps = max(TRAINING_STEPS, step.run.snapshots[-1].step if step.run else 0)
-        return Scene(replace(step, run=None, trained=steps), self.caption)
+        steps = max(TRAINING_STEPS, run.timeline.head.step if run else 0)
+        others = tuple(each for each in step.runs if each is not run)
+        return Scene(replace(step, runs=others, trained=steps), self.caption)
 
 
 class Studio(QWidget):

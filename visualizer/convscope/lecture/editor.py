@@ -22,7 +22,7 @@ from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
 from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
 from convscope.workspaces.registry import Workspaces
-from convscope_core.document import Lesson, Step
+from convscope_core.document import Document, Lesson, Step
 
 
 class LessonEditor(QDialog):
@@ -41,6 +41,7 @@ class LessonEditor(QDialog):
         describe(self, "My lesson", keys=[Key.Key_Escape])
         self.setToolTip("")
         self._workspaces, self._player, self._index = workspaces, player, 0
+        self._followed: Document | None = None
         self._name, self._title = (
             QLineEdit(placeholderText="The lesson's title"),
             QLineEdit(placeholderText="The step's title"),
@@ -63,7 +64,9 @@ class LessonEditor(QDialog):
         self._steps.currentRowChanged.connect(self._select)
         self._steps.itemActivated.connect(lambda: player.start(self._lesson, self._index))
         session.changed.connect(self._refresh)
+        player.changed.connect(self._select_playing)
         self._refresh()
+        self._select_playing()
 
     def _lay_out(self, save: Callable[[], object]) -> QWidget:
         details, plays, finish = QWidget(), QHBoxLayout(), QHBoxLayout()
@@ -117,7 +120,7 @@ class LessonEditor(QDialog):
 
     def add_scene(self) -> None:
         steps = self._lesson.steps
-        step = replace(self._workspaces.scene(), title=f"Step {len(steps) + 1}")
+        step = self._take_scene(title=f"Step {len(steps) + 1}")
         self._index = at = min(self._index + 1, len(steps))
         self._edit(replace(self._lesson, steps=(*steps[:at], step, *steps[at:])))
         self.present()
@@ -140,10 +143,18 @@ class LessonEditor(QDialog):
             self._player.start(self._lesson)
 
     def _retake(self) -> None:
-        scene = self._workspaces.scene()
-        self._splice(
-            (replace(self._lesson.steps[self._index], document=scene.document, views=scene.views, run=scene.run),)
-        )
+        old = self._lesson.steps[self._index]
+        self._splice((self._take_scene(title=old.title, caption=old.caption, answer=old.answer, plays=old.plays),))
+
+    def _take_scene(self, **fields: Any) -> Step:
+        """Make a step of the scene on screen. If that is another step, changed, the changes go to the new one."""
+        step = replace(self._workspaces.scene(), **fields)
+        draft = None if self._workspaces.visit else self._workspaces.current_draft()
+        if draft and draft.is_own:
+            draft.move_to(step)
+        elif draft:
+            draft.kept = draft.project
+        return step
 
     def _move(self, by: int) -> None:
         steps, to = list(self._lesson.steps), self._index + by
@@ -151,6 +162,14 @@ class LessonEditor(QDialog):
             steps.insert(to, steps.pop(self._index))
             self._index = to
             self._edit(replace(self._lesson, steps=tuple(steps)))
+
+    def _select_playing(self) -> None:
+        """Follow the player from step to step, but let another step be chosen in between."""
+        playing = self._player.step if self._player.is_own else None
+        scene = playing.document if playing else None
+        if scene is not None and scene is not self._followed:
+            self._select(self._player.index)
+        self._followed = scene
 
     def _select(self, index: int) -> None:
         self._index = max(index, 0)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from msgspec import structs
 from PySide6.QtCore import QObject
@@ -21,7 +20,6 @@ from convscope.widgets.zoom import fix_size
 from convscope.workspaces.registry import Workspaces
 from convscope_core.document import Lesson
 from convscope_core.lessons import catalogue, shipped_lesson
-from convscope_core.project import Project
 
 CAPTION_TYPE, HALL_TYPE = 16, 21
 
@@ -30,19 +28,16 @@ class Lecture(QObject):
     def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, filing: Filing) -> None:
         super().__init__(window)
         self._window, self._session, self._workspaces, self._filing = window, session, workspaces, filing
-        self.player, self.presenter, self.caption = LessonPlayer(workspaces), Presenter(window), CaptionView()
+        self.player, self.presenter, self.caption = LessonPlayer(session, workspaces), Presenter(window), CaptionView()
         self._editor: LessonEditor | None = None
-        self._handed_out: tuple[Project, Path] | None = None
-        """The file whose lesson is playing, if it is not the open document."""
         self.band, self._buttons = QFrame(), QFrame()
         self._lay_out_band()
         for signal in (self.player.changed, self.presenter.changed, workspaces.switched):
             signal.connect(self._refresh)
         self.player.finished.connect(lambda: session.tell("That was the last step. Esc leaves the lesson."))
-        filing.lesson_opened.connect(self._play_file)
+        filing.lesson_opened.connect(lambda: self.player.start(workspaces.own_document.lesson))
 
     def _lay_out_band(self) -> None:
-        player = self.player
         self._buttons.setObjectName("header")
         fix_size(self._buttons, 170)
         column = QVBoxLayout(self._buttons)
@@ -57,7 +52,7 @@ class Lecture(QObject):
             )
         )
         column.addWidget(Well((
-            button("Reset", "Put this step back as it was written (Backspace)", lambda: player.go(player.index)),
+            button("Reset", "Put this step back as it was written (Backspace)", self.player.reset),
             button("Leave", "Leave the lesson, and return to your own work (Esc)", self._workspaces.go_home),
         )))  # fmt: skip
         row = QHBoxLayout(self.band)
@@ -86,12 +81,13 @@ class Lecture(QObject):
     # Lessons
 
     def open(self, name: str) -> None:
-        self._handed_out = None
         self.player.start(shipped_lesson(name))
 
-    def _play_file(self, project: Project, path: Path, is_open: bool) -> None:
-        self._handed_out = None if is_open else (project, path)
-        self.player.start(project.document.lesson)
+    @property
+    def lesson_to_hand_out(self) -> Lesson:
+        """The one that is playing, or else the user's own as Save would write it."""
+        player = self.player
+        return player.lesson if player.lesson and not player.is_own else self._workspaces.project().document.lesson
 
     def forward(self) -> None:
         """Outside a lesson, a clicker steps the figure."""
@@ -109,18 +105,26 @@ class Lecture(QObject):
     @property
     def editor(self) -> LessonEditor:
         self._editor = self._editor or LessonEditor(
-            self._window, self._session, self._workspaces, self.player, self._filing.save
+            self._window, self._session, self._workspaces, self.player, self._filing.save_own
         )
         return self._editor
 
     def _edit_playing(self) -> None:
-        """Open the file whose lesson is playing or, for one that ships, add its steps to the user's own."""
-        if self._handed_out:
-            if not self._filing.take(*self._handed_out):
-                return
-        elif (lesson := self.player.lesson) and lesson.steps is not (own := self._workspaces.own_document.lesson).steps:
-            joined = Lesson(own.title or lesson.title, own.steps + lesson.steps)
-            self._workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
+        """A lesson that ships is first added to the user's own, as it stands."""
+        workspaces, player = self._workspaces, self.player
+        if player.lesson and not player.is_own:
+            own = workspaces.own_document.lesson
+            # Each copy has a document of its own, so that changing it leaves the original alone.
+            copies = tuple(
+                structs.replace(step, document=structs.replace(step.document))
+                for step in workspaces.with_drafts(player.lesson).steps
+            )
+            for draft in workspaces.drafts():
+                if any(map(draft.stands_for, player.lesson.steps)):
+                    draft.kept = draft.project
+            joined = Lesson(own.title or player.lesson.title, own.steps + copies)
+            workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
+            player.start(workspaces.own_document.lesson, len(own.steps) + player.index)
         self.editor.present()
 
     def _lesson_commands(self, menu: str) -> list[Command]:
@@ -170,13 +174,7 @@ class Lecture(QObject):
             *self._lesson_commands("Lessons"),
             Command("Lessons:play", "Next step", self.forward, ("PgDown",)),
             Command("Lessons:play", "Previous step", self.back, ("PgUp",)),
-            Command(
-                "Lessons:play",
-                "Reset this step",
-                lambda: player.go(player.index),
-                ("Backspace",),
-                lambda: player.lesson,
-            ),
+            Command("Lessons:play", "Reset this step", player.reset, ("Backspace",), lambda: player.lesson),
             Command("Lessons:play", "Leave the lesson", self._workspaces.go_home, (), lambda: player.lesson),
             Command(
                 "View:window", "Present", presenter.toggle, ("F11", "Ctrl+Shift+F"), checked=lambda: presenter.active

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QObject, Qt, Signal
 
 from convscope.figures.caption import Caption, place_in
+from convscope.state.session import Session
 from convscope.workspaces.registry import Workspaces
 from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core.document import Lesson, Step
@@ -13,13 +14,19 @@ class LessonPlayer(QObject):
     finished = Signal()
     """Next was pressed on the last step."""
 
-    def __init__(self, workspaces: Workspaces) -> None:
+    def __init__(self, session: Session, workspaces: Workspaces) -> None:
         super().__init__(workspaces)
         self._workspaces = workspaces
         self.lesson: Lesson | None = None
         self.index = 0
+        self.is_own = False
+        """The lesson is the user's own, and is followed as it is edited."""
         self.autoplays = True
         self._unanswered = False
+        self._step_is_changed = False
+        session.changed.connect(self._follow_own_lesson)
+        for signal in (session.changed, session.touched):
+            signal.connect(self._notice_change)
         workspaces.switched.connect(self._notice_leaving)
 
     @property
@@ -31,24 +38,35 @@ class LessonPlayer(QObject):
         if not (self.lesson and (step := self.step)):
             return None
         text = step.caption if self._unanswered else f"{step.caption} {step.answer}".strip()
-        return Caption(step.title, text, place_in(self.lesson, self.index + 1))
+        place = place_in(self.lesson, self.index + 1)
+        return Caption(step.title, text, f"{place} · changed" if self._step_is_changed else place)
 
     def start(self, lesson: Lesson, index: int = 0) -> None:
+        self.lesson = None
+        # Leaving a layer's visit may change the workspace, which must not be taken for leaving this lesson.
+        self._workspaces.end_visit()
         self.lesson = lesson
+        self.is_own = lesson is self._workspaces.own_document.lesson
         self.go(index)
 
     def go(self, index: int) -> None:
-        """Show a step as it was written, whatever has been changed in it."""
-        if not (lesson := self.lesson):
-            return
-        self.index = min(max(index, 0), len(lesson.steps) - 1)
-        step = lesson.steps[self.index]
-        self._workspaces.show_step(step)
-        self.lesson, workspace = lesson, self._workspaces.current
+        """Show a step, with whatever has been changed in it."""
+        if self.lesson:
+            self.index = min(max(index, 0), len(self.lesson.steps) - 1)
+            self._workspaces.show_step(self.lesson.steps[self.index], self.is_own)
+            self._begin_step()
+
+    def reset(self) -> None:
+        """Show the step as it was written."""
+        self._workspaces.reset_step()
+        self._begin_step()
+
+    def _begin_step(self) -> None:
+        workspace = self._workspaces.current
         self._unanswered = bool(getattr(workspace.view, "ask", None))
         if self._unanswered and isinstance(workspace, SteppingWorkspace):
             workspace.stepper.changed.connect(self._notice_answer, Qt.ConnectionType.UniqueConnection)
-        if step.plays and self.autoplays:
+        if self.step and self.step.plays and self.autoplays:
             workspace.play_when_ready()
         self.changed.emit()
 
@@ -66,6 +84,29 @@ class LessonPlayer(QObject):
         if self._unanswered and not getattr(self._workspaces.current.view, "ask", None):
             self._unanswered = False
             self.changed.emit()
+
+    def _notice_change(self) -> None:
+        draft = self._workspaces.current_draft()
+        if draft and draft.is_changed != self._step_is_changed:
+            self._step_is_changed = not self._step_is_changed
+            self.changed.emit()
+
+    def _follow_own_lesson(self) -> None:
+        lesson = self._workspaces.own_document.lesson
+        if not (self.is_own and self.lesson and (draft := self._workspaces.current_draft())):
+            return
+        if lesson is self.lesson and self.step is draft.step:
+            return
+        self.lesson = lesson
+        if places := [at for at, step in enumerate(lesson.steps) if draft.stands_for(step)]:
+            self.index = places[0]
+            draft.step = lesson.steps[self.index]
+            self.changed.emit()
+        elif lesson.steps:
+            self.go(self.index)
+        else:
+            self.lesson = None
+            self._workspaces.go_home()
 
     def _notice_leaving(self) -> None:
         if self.lesson and not self._workspaces.in_lesson:

@@ -105,7 +105,7 @@ class Analysis(QObject):
     def _test(self, run: Run) -> None:
         view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
         parameters, began = run.parameters_shown(self._training.setup), time.monotonic()
-        abandoned = self._training.abandoned
+        abandoned = run.abandoned
 
         def test() -> Findings:
             shown = whole = assess(run.assessor, parameters, run.data, in_full)
@@ -120,7 +120,7 @@ class Analysis(QObject):
             if run is not self._training.run:
                 return
             # After a rewind, the same step may stand for other weights.
-            if abandoned is self._training.abandoned or snapshot in run.timeline.snapshots:
+            if abandoned is run.abandoned or snapshot in run.timeline.snapshots:
                 run.timeline.accuracy.put(snapshot.step, findings.whole.accuracy)
             self.findings = findings
             self._rest.start(min(round(1000 * (time.monotonic() - began) * (1 / TESTING_SHARE - 1)), 3000))

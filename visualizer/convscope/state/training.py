@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal, cast
@@ -17,13 +17,14 @@ from convscope.state.training_job import TrainingJob
 from convscope_core.errors import InputError
 from convscope_core.training.datasets import Dataset
 from convscope_core.training.run import Run
+from convscope_core.training.saved_runs import SavedRun, distinguishing_titles, run_of
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.training.timeline import SavedRun, Timeline
 from convscope_core.view import NetworkView
 
 POLL_MILLISECONDS = 40
 FASTEST_PACE = 1000
-EARLIER_RUNS = 3
+PLOTTED_RUNS = 3
+"""This many earlier runs are plotted and can be rewound. Older ones keep their curves and last weights."""
 
 
 class Training(Player):
@@ -37,13 +38,10 @@ class Training(Player):
         self.run: Run | None = None
         self.problem = ""
         """Why there is no run."""
-        self.earlier: list[Run] = []
-        """Kept whole, so that undoing the edit that ended one brings it back."""
-        self.abandoned: Timeline | None = None
-        """The run as it was before it was rewound and trained over."""
-        self._wanted: tuple[object, ...] | None = None
-        self._unbuilt: dict[tuple[object, ...], SavedRun] = {}
-        """A run from a file, until it is on screen. It must outlast an edit, or a failure, that comes first."""
+        self._saved: tuple[SavedRun, ...] = ()
+        """The trained runs other than `run`, the oldest first. The document's own waits here until it is built."""
+        self._followed: NetworkSetup | None = None
+        """The setup that `run` is, or will be, a run of."""
         self._job: TrainingJob | None = None
         self._builder, self._thread = Worker(self), Worker(self)
         self._thread.refused.connect(self._refuse)
@@ -74,29 +72,58 @@ class Training(Player):
     def edit(self, change: Callable[[NetworkSetup], NetworkSetup]) -> None:
         self.session.edit(lambda document: replace(document, network=change(document.network)))
 
-    def saved_run(self, setup: NetworkSetup) -> SavedRun | None:
-        """Return the run of this setup, if it has been trained at all."""
-        for run in (self.run, *self.earlier):
-            if run and run.key == setup.run_key and run.timeline.head.step:
-                return run.timeline.saved()
-        return self._unbuilt.get(setup.run_key)
+    @property
+    def earlier(self) -> tuple[SavedRun, ...]:
+        """The runs of other setups, the newest first."""
+        own = run_of(self.setup, self._saved)
+        return tuple(run for run in reversed(self._saved) if run is not own)
 
-    def restore(self, view: NetworkView, saved: SavedRun | None) -> None:
+    def named_earlier_runs(self, most: int | None = None) -> list[tuple[str, SavedRun]]:
+        """Name each by what sets it apart from the others and from the run on screen."""
+        runs = self.earlier[:most]
+        setups = [run.setup for run in runs]
+        if runs and self.run and self._followed:
+            setups.append(replace(self._followed, settings=self.run.settings))
+        titles = distinguishing_titles(setups)
+        return [(title or "earlier run", run) for title, run in zip(titles, runs, strict=False)]
+
+    def saved_runs(self) -> tuple[SavedRun, ...]:
+        """Return every run that has been trained at all, the one on screen last."""
+        if self.run and self.run.is_trained and self._followed:
+            return *self._saved, self.run.saved(self._followed)
+        return self._saved
+
+    def restore(self, view: NetworkView, runs: Iterable[SavedRun]) -> None:
         self._leave()
-        self.earlier, self.view, self._wanted = [], view, self.setup.run_key
-        self._unbuilt = {self._wanted: saved} if saved else {}
+        self._saved = tuple(runs)
+        self._followed = self.setup
+        self.view = view
         self._build(keeps_view=True)
 
+    def forget_earlier(self) -> None:
+        forgotten = self.earlier[::-1]
+
+        def bring_back() -> None:
+            self._keep((*(run for run in forgotten if not run_of(run.setup, self.saved_runs())), *self._saved))
+            if not (self.run and self.run.is_trained) and run_of(self.setup, forgotten):
+                self.restore(self.view, self._saved)
+
+        self._keep(run for run in self._saved if run not in forgotten)
+        self.session.tell("The earlier runs are forgotten.", {"Bring them back": bring_back})
+
+    def _keep(self, runs: Iterable[SavedRun]) -> None:
+        self._saved = tuple(runs)
+        self.changed.emit()
+        self.session.touched.emit()
+
     def _follow_document(self) -> None:
-        setup = self.setup
-        if setup.run_key != self._wanted:
-            first, self._wanted = self._wanted is None, setup.run_key
+        setup, before = self.setup, self._followed
+        is_another_run = before is None or setup.run_key != before.run_key
+        if is_another_run:
             self._leave()
-            if known := next((run for run in self.earlier if run.key == setup.run_key), None):
-                self._builder.cancel()
-                self._enter(known, False)
-            else:
-                self._build(keeps_view=first)
+        self._followed = setup
+        if is_another_run:
+            self._build(keeps_view=before is None)
         elif self._job and self._job.fixed is not setup.fixed and self.playing:
             self.pause()
             self.play()
@@ -106,14 +133,13 @@ class Training(Player):
 
     def _leave(self) -> None:
         self.pause()
-        if self.run and self.run.timeline.head.step:
-            self.run.release()
-            self.earlier = [*self.earlier, self.run]
-        self.run, self.problem, self.abandoned = None, "", None
+        self._saved = self.saved_runs()
+        self.run = None
+        self.problem = ""
         self.run_changed.emit()
 
     def _build(self, keeps_view: bool) -> None:
-        setup, saved = self.setup, self._unbuilt.get(self.setup.run_key)
+        setup, saved = self.setup, run_of(self.setup, self._saved)
 
         def build() -> Run | str:
             try:
@@ -126,8 +152,8 @@ class Training(Player):
     def _enter(self, run: Run | str, keeps_view: bool) -> None:
         self.run, self.problem = (None, run) if isinstance(run, str) else (run, "")
         if self.run:
-            self._unbuilt.pop(self.run.key, None)
-        self.earlier = [each for each in self.earlier if each is not run][-EARLIER_RUNS:]
+            others = self.earlier[::-1]
+            self._saved = (*(each.thinned() for each in others[:-PLOTTED_RUNS]), *others[-PLOTTED_RUNS:])
         if not keeps_view:
             self.view = replace(self.view, selected=None, enlarged=None, off=(), target=None)
         self.show_view(self.view)
@@ -135,13 +161,14 @@ class Training(Player):
         self.changed.emit()
 
     def reset(self) -> None:
-        self.edit(lambda setup: replace(setup, attempt=setup.attempt + 1))
+        attempt = 1 + max(setup.attempt for setup in (self.setup, *(run.setup for run in self._saved)))
+        self.edit(lambda setup: replace(setup, attempt=attempt))
 
     def bring_back(self) -> None:
         """Swap the steps since the last rewind for those that they replaced."""
-        if self.run and self.abandoned:
+        if self.run and self.run.abandoned:
             self.pause()
-            self.run.timeline, self.abandoned = self.abandoned, self.run.timeline
+            self.run.swap_with_abandoned()
             self.scrub(1)
             self.session.touched.emit()
 
@@ -163,11 +190,8 @@ class Training(Player):
             self._start(self.run, self.rate)
 
     def _start(self, run: Run, rate: float, until_images: float = math.inf) -> None:
-        timeline = run.timeline
-        if timeline.shown is not timeline.head:
-            self.abandoned = Timeline.restored(timeline.saved())
-            timeline.forget_future()
-        job = self._job = TrainingJob(run, timeline.head, self.setup, rate, until_images)
+        run.forget_future()
+        job = self._job = TrainingJob(run, run.timeline.head, self.setup, rate, until_images)
         self._poller.start()
         self._thread.submit(job.work, lambda _: self._finish(job), background=self.playing)
         self.changed.emit()

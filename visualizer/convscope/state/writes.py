@@ -27,6 +27,7 @@ def names_text(paths: Sequence[Path]) -> str:
 class _Write:
     paths: Sequence[Path]
     work: Callable[[], object]
+    ended: Callable[[bool], object] | None
     token: Token = field(default_factory=Token)
     failure: BaseException | None = None
 
@@ -72,9 +73,14 @@ class WriteQueue(QObject):
         """The files that are being written, or wait their turn."""
         return [path for write in self._waiting for path in write.paths]
 
-    def add(self, paths: Sequence[Path], work: Callable[[], object]) -> None:
-        """Queue `work`, which writes these files. It runs later, so it must hold its values and read no state."""
-        write = _Write(paths, work)
+    def add(
+        self, paths: Sequence[Path], work: Callable[[], object], ended: Callable[[bool], object] | None = None
+    ) -> None:
+        """Queue `work`, which writes these files. It runs later, so it must hold its values and read no state.
+
+        `ended` is told whether it succeeded.
+        """
+        write = _Write(paths, work, ended)
         self._waiting.append(write)
         self._ticker.start()
         self._worker.submit(write.attempt, partial(self._end, write), subject=write)
@@ -98,6 +104,8 @@ class WriteQueue(QObject):
         self._waiting.remove(write)
         self._ended.append(write)
         self._report()
+        if write.ended:
+            write.ended(write.failure is None)
         if self._waiting:
             self._show_progress()
         else:

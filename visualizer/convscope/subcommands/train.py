@@ -169,5 +169,5 @@ def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:
         export_model(path, learner.model_shown(setup), setup.preparation, learner.class_names(setup))
     else:
         document = msgspec.structs.replace(first_document(), network=setup)
-        save_project(path, Project(document, Views("network"), learner.timeline.saved()))
+        save_project(path, Project(document, Views("network"), (learner.saved(setup),)))
     print(f"Saved {learner.timeline.head.step:,} steps in {path}.", file=sys.stderr)

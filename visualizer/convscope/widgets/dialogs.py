@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 from convscope.state.preferences import remember, remembered
 
 _FINISH, _ABANDON = "Finish, then quit", "Quit now"
+_SAVE_AS, _OVERWRITE = "Save as another file…", "Replace those changes"
 
 
 def _chosen(name: str) -> Path | None:
@@ -62,6 +63,13 @@ def ask_to_finish_saving(parent: QWidget, names: str) -> bool | None:
     """Return whether to finish the writes before quitting, or None to stay."""
     answer = _ask(parent, "Still saving", f"Convscope is still saving {names}.", _FINISH, _ABANDON, "Cancel")
     return {_FINISH: True, _ABANDON: False}.get(answer)
+
+
+def ask_to_overwrite(parent: QWidget, name: str) -> bool | None:
+    """Return whether to write over a file that has changed, False to save elsewhere, or None not to save."""
+    question = f"{name} has changed since this window read or saved it, perhaps in another window."
+    answer = _ask(parent, "The file has changed", question, _SAVE_AS, _OVERWRITE, "Cancel")
+    return {_OVERWRITE: True, _SAVE_AS: False}.get(answer)
 
 
 def _ask(parent: QWidget, title: str, question: str, *answers: str) -> str:

@@ -65,6 +65,7 @@ class SteppingWorkspace(Workspace):
         return not self.stepper.busy
 
     def set_active(self, active: bool) -> None:
+        self.figure.editor.finish()
         self.stepper.set_active(active)
 
     def paste(self, clipboard: QMimeData) -> bool:

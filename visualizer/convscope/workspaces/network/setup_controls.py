@@ -16,6 +16,7 @@ from convscope.workspaces.network.layer_editor import LayerEditor
 from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
 from convscope_core.training.datasets import BUNDLED
 from convscope_core.training.network import PRESETS
+from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.settings import OPTIMISER_TITLES, Settings
 
 _RATES = tuple(float(f"{digit}e{power}") for power in range(-5, 3) for digit in (1, 3))
@@ -34,7 +35,7 @@ class SetupControls(QObject):
         self._form.heading("Data")
         self._form.choice(
             "Data", "The images to learn from", lambda: _DATA, lambda: training.setup.data, self._choose_data,
-            lambda: "Photos" if isinstance(training.setup.data, str) else training.setup.data.title,
+            lambda: training.setup.data_title,
         )  # fmt: skip
 
     def _choose_data(self, name: str) -> None:
@@ -82,6 +83,19 @@ class SetupControls(QObject):
         own = self._training.setup.settings
         return own != Settings(learning_rate=own.learning_rate, batch_size=own.batch_size)
 
+    def _earlier_runs(self) -> dict[str, dict[SavedRun | str, str]]:
+        runs = self._training.named_earlier_runs()
+        return {
+            "Go back to": {run: f"{title} · step {run.timeline.head.step:,}" for title, run in runs},
+            "Tidy up": {"forget": "Forget the earlier runs"},
+        }
+
+    def _choose_run(self, run: SavedRun | str) -> None:
+        if isinstance(run, SavedRun):
+            self._training.edit(lambda _: run.setup)
+        else:
+            self._training.forget_earlier()
+
     def add_training(self) -> None:
         form, bound, training = self._form, self._bound, self._training
         form.heading("Training")
@@ -95,6 +109,11 @@ class SetupControls(QObject):
         form.buttons(
             button("Reset the weights", "Start a new run; this one stays on the plots (Ctrl+R)", training.reset)
         )
+        with form.when(lambda: training.earlier):
+            form.choice(
+                "Earlier runs", "Go back to a run, to look into it or train it further", self._earlier_runs,
+                lambda: None, self._choose_run, lambda: f"Earlier runs ({len(training.earlier)})",
+            )  # fmt: skip
         with form.fold("Optimiser, decay, seed, shifts", self._has_unusual_settings):
             form.choice(
                 "Optimiser", "Changing it starts a new run", lambda: {"": OPTIMISER_TITLES}, *bound("optimiser")

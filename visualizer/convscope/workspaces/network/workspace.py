@@ -97,6 +97,7 @@ class NetworkWorkspace(Workspace):
         settings = (
             training.run,
             training.problem,
+            training.earlier,
             ready,
             view,
             training.setup,
@@ -209,7 +210,7 @@ class NetworkWorkspace(Workspace):
                 "Bring back the steps before the rewind",
                 training.bring_back,
                 (),
-                lambda: training.abandoned,
+                lambda: training.run and training.run.abandoned,
             ),
             *(
                 Command("View:show", title, partial(self._show, show), (title[0],), checked=partial(self._shows, show))

@@ -1,0 +1,164 @@
+"""Turning the engine's values into the schema's records, and back.
+
+Most types have a record with the same fields. A field that only one side has is an error in both directions, so a
+change to the engine cannot drop or rename anything in a file unnoticed.
+"""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from convscope_core import document, layers, view
+from convscope_core.arrays import Array
+from convscope_core.errors import InputError
+from convscope_core.files.loaded import legible
+from convscope_core.formats import schema
+from convscope_core.project import Project
+from convscope_core.sharing.settings import CountSetup, CountView
+from convscope_core.signals.settings import SignalSetup, SignalView
+from convscope_core.training.datasets import Dataset, Origin
+from convscope_core.training.model import Model
+from convscope_core.training.network import PRESETS, Network, preset_body
+from convscope_core.training.saved_runs import SavedRun
+from convscope_core.training.settings import Preparation, Settings
+from convscope_core.training.setup import FixedFilter, NetworkSetup
+from convscope_core.training.timeline import SavedTimeline, Snapshot
+
+RECORDS: dict[type[msgspec.Struct], type[schema.Record]] = {
+    layers.Conv: schema.Conv,
+    layers.Scale: schema.Scale,
+    layers.Pad: schema.Pad,
+    layers.Activation: schema.Activation,
+    layers.Pool: schema.Pool,
+    layers.GlobalPool: schema.GlobalPool,
+    layers.Dropout: schema.Dropout,
+    layers.Flatten: schema.Flatten,
+    layers.Dense: schema.Dense,
+    Origin: schema.Origin,
+    Dataset: schema.Dataset,
+    Model: schema.Model,
+    Settings: schema.Settings,
+    Preparation: schema.Normalization,
+    FixedFilter: schema.FrozenFilter,
+    NetworkSetup: schema.NetworkSetup,
+    Snapshot: schema.Snapshot,
+    SavedTimeline: schema.Timeline,
+    SavedRun: schema.Run,
+    document.Source: schema.Source,
+    document.Bank: schema.FilterBank,
+    document.Sliding: schema.Sliding,
+    document.Backprop: schema.Backprop,
+    document.Learning: schema.Learning,
+    document.Homework: schema.Homework,
+    SignalSetup: schema.SignalSetup,
+    CountSetup: schema.CountSetup,
+    document.Step: schema.Step,
+    document.Lesson: schema.Lesson,
+    document.Document: schema.Document,
+    view.Breakpoints: schema.Breakpoints,
+    view.StepperView: schema.StepperView,
+    view.LearnView: schema.LearnView,
+    view.NetworkView: schema.NetworkView,
+    SignalView: schema.SignalView,
+    CountView: schema.CountView,
+    view.Views: schema.Views,
+    Project: schema.Project,
+}
+_ENGINE_TYPES = {record: kind for kind, record in RECORDS.items()}
+
+
+def to_record(value: Any) -> Any:
+    """Return a project, or any part of one, as the schema has it."""
+    match value:
+        case msgspec.Struct():
+            fields = asdict(value) | _saved_differently(value)
+            return RECORDS[type(value)](**{name: to_record(field) for name, field in fields.items()})
+        case tuple():
+            return tuple(map(to_record, value))
+        case np.generic():
+            return to_record(value.item())
+        case float() if not math.isfinite(value):
+            # JSON has no such numbers.
+            return str(value)
+        case str():
+            return legible(value)
+    return value
+
+
+def _saved_differently(value: msgspec.Struct) -> dict[str, Any]:
+    match value:
+        case NetworkSetup(body=str(preset)):
+            return {"preset": preset, "body": preset_body(preset)}
+        case Model():
+            return {"parameter_order": tuple(value.network().parameter_sizes)}
+        case SavedRun():
+            return {"parameter_order": tuple(value.setup.network().parameter_sizes)}
+    return {}
+
+
+def from_record(record: schema.Project) -> Project:
+    project: Project = _Reader().read(record)
+    return project
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._shared: dict[bytes, Any] = {}
+
+    def read(self, value: Any) -> Any:
+        match value:
+            case schema.Dataset() | schema.Model():
+                # Runs know their data and model by identity, so what was one object must come back as one.
+                key = msgspec.json.encode(value, enc_hook=id)
+                if key not in self._shared:
+                    self._shared[key] = self._build(value)
+                return self._shared[key]
+            case schema.Record():
+                return self._build(value)
+            case tuple():
+                return tuple(map(self.read, value))
+        return value
+
+    def _build(self, record: schema.Record) -> Any:
+        fields = {name: self.read(field) for name, field in asdict(record).items()}
+        match record:
+            case schema.NetworkSetup():
+                # If the preset has changed since, the layers that were saved stand.
+                preset = fields.pop("preset")
+                if preset in PRESETS and preset_body(preset) == fields["body"]:
+                    fields["body"] = preset
+            case schema.Model():
+                network = Network(fields["input_shape"], fields["layers"])
+                fields["parameters"] = _reordered(fields["parameters"], fields.pop("parameter_order"), network)
+            case schema.Run():
+                order, network = fields.pop("parameter_order"), fields["setup"].network()
+                for name in ("timeline", "abandoned"):
+                    fields[name] = fields[name] and _reordered_timeline(fields[name], order, network)
+        return msgspec.convert(fields, _ENGINE_TYPES[type(record)])
+
+
+def _reordered(values: Array, order: tuple[str, ...], network: Network) -> Array:
+    """Take tensors that lie end to end in `order` along the last axis, and lay them out as the network does."""
+    sizes = network.parameter_sizes
+    if sorted(order) != sorted(sizes) or values.shape[-1:] != (network.parameter_count,):
+        raise InputError(f"The saved weights are not the network's {network.parameter_count:,} parameters.")
+    if order == tuple(sizes):
+        return values
+    ends = np.cumsum([sizes[name] for name in order])
+    tensors = dict(zip(order, np.split(values, ends[:-1], axis=-1), strict=True))
+    return np.concatenate([tensors[name] for name in sizes], axis=-1)
+
+
+def _reordered_timeline(timeline: SavedTimeline, order: tuple[str, ...], network: Network) -> SavedTimeline:
+    snapshots = (
+        replace(
+            snapshot,
+            parameters=_reordered(snapshot.parameters, order, network),
+            moments=_reordered(snapshot.moments, order, network),
+        )
+        for snapshot in timeline.snapshots
+    )
+    return replace(timeline, snapshots=tuple(snapshots))

@@ -1,0 +1,70 @@
+"""Bringing a project that an older release saved up to the present schema, one format at a time.
+
+A migration edits plain JSON and knows nothing of the engine, so it stays true however the engine changes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from convscope_core.formats.schema import VERSION
+
+Json = dict[str, Any]
+
+
+def migrate(project: Json, version: int) -> None:
+    """Rewrite a project of this format version, in place, as one of the present version."""
+    for old in range(version, VERSION):
+        _MIGRATIONS[old](project)
+
+
+# Format 1 to 2
+
+_RELU, _POOL = {"layer": "activation"}, {"layer": "pool"}
+_FORMAT_1_PRESETS: dict[str, list[Json]] = {
+    "mini": [
+        {"layer": "conv", "filters": 8, "padding": "same"}, _RELU, _POOL,
+        {"layer": "conv", "filters": 16, "padding": "same"}, _RELU, _POOL,
+    ],
+    "lenet": [
+        {"layer": "conv", "filters": 6, "size": [5, 5], "padding": "same"}, _RELU, _POOL,
+        {"layer": "conv", "filters": 16, "size": [5, 5]}, _RELU, _POOL,
+        {"layer": "dense", "units": 120}, _RELU,
+        {"layer": "dense", "units": 84}, _RELU,
+    ],
+    "tinyvgg": [{"layer": "conv", "filters": 10}, _RELU, {"layer": "conv", "filters": 10}, _RELU, _POOL] * 2,
+}  # fmt: skip
+
+
+def _from_format_1(scene: Json) -> None:
+    """A project and a lesson's step are both a scene: a document, its views and its run."""
+    document = scene["document"]
+    setup = document.setdefault("network", {})
+    body = setup.get("body", "mini")
+    if isinstance(body, str):
+        setup.update(preset=body, body=_FORMAT_1_PRESETS[body])
+    layers = [*setup["body"], {"layer": "dense"}]
+    if model := setup.get("model"):
+        layers = model["layers"]
+        model["parameter_order"] = _format_1_order(layers)
+    if timeline := scene.pop("run", None):
+        scene["runs"] = [{"setup": setup, "parameter_order": _format_1_order(layers), "timeline": timeline}]
+    for view in scene.get("views", {}).values():
+        if isinstance(view, dict):
+            _restore_threshold(view.get("breakpoints", {}))
+    for step in document.get("lesson", {}).get("steps", ()):
+        _from_format_1(step)
+
+
+def _format_1_order(layers: list[Json]) -> list[str]:
+    weighted = [index for index, layer in enumerate(layers) if layer["layer"] in ("conv", "scale", "pad", "dense")]
+    return [f"{index}.{tensor}" for index in weighted for tensor in ("weight", "bias")]
+
+
+def _restore_threshold(breakpoints: Json) -> None:
+    """Format 1 wrote an infinite threshold as null, and so lost its sign. This takes the one that never stops."""
+    if breakpoints.get("threshold", 0) is None:
+        breakpoints["threshold"] = "-inf" if breakpoints.get("condition") == "below" else "inf"
+
+
+_MIGRATIONS: dict[int, Callable[[Json], None]] = {1: _from_format_1}
+"""By the version that each starts from."""
