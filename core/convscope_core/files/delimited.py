@@ -15,10 +15,11 @@ from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
 from convscope_core.files.readings import other_readings, which_reading
-from convscope_core.files.spelling import plain_characters, without_comments
+from convscope_core.files.spelling import without_comments
 from convscope_core.files.tables import read_table
 
 _DELIMITERS = "\t;|, "
+_LOOKED_AT = 500
 _RUN_TOGETHER = re.compile(r"[-+\d.,;|/\seE]*\d[-+.,;|/\seE]*")
 _MARKDOWN_RULE = re.compile(r" *\|? *:?--[-:| ]*")
 _CELL_BREAK = re.compile(r"\s*,\s*|\s+")
@@ -35,27 +36,27 @@ class Line(NamedTuple):
 
 
 def filled_lines(file: Iterable[str]) -> Iterator[Line]:
-    """Give a file's lines in plain characters, except for those that are blank or comments."""
+    """Give a file's lines, except for those that are blank or comments."""
     for number, written in enumerate(file, 1):
-        text = written.rstrip("\r\n")
+        text = written.rstrip("\r\n").lstrip("\ufeff")
         # Only whole lines are comments here, since a label may hold a # or a %.
-        is_comment = text.lstrip("\ufeff").startswith(("#", "%")) and not without_comments(text.lstrip("\ufeff"))
-        if not is_comment and _FILLED.match(text := plain_characters(text)):
+        is_comment = text.startswith(("#", "%")) and not without_comments(text)
+        if not is_comment and _FILLED.match(text):
             yield Line(number, text)
 
 
 def find_delimiter(lines: Sequence[Line]) -> str:
     """Let each of the last lines vote for the first delimiter that parts it into whole numbers and words."""
-    texts = [line.text[:500] for line in lines[-20:]]
+    texts = [line.text[:_LOOKED_AT] for line in lines[-20:]]
     votes: Counter[str] = Counter()
     for text in texts:
         # Between tabs, a space or comma is part of a cell: splitting there would hide a hole or invent a column.
         for delimiter in "\t;|," if "\t" in text.strip() else _DELIMITERS:
             cells = split_cells(text, delimiter)
+            if len(text) == _LOOKED_AT and len(cells) > 2:
+                cells.pop()  # It was cut, perhaps to "1e-".
             others = [cell for cell in cells if not is_number(cell)]
-            # The last cell of a long line was cut, perhaps to "1e-", and tells nothing.
-            whole = [cell for cell in cells[: -1 if len(text) == 500 else None] if not is_number(cell)]
-            if len(cells) > max(1, len(others)) and not any(map(_RUN_TOGETHER.fullmatch, whole)):
+            if len(cells) > max(1, len(others)) and not any(map(_RUN_TOGETHER.fullmatch, others)):
                 votes[delimiter] += len(cells) - len(others)
                 break
     if votes:

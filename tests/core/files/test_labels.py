@@ -108,6 +108,19 @@ def test_a_data_set_takes_the_encodings_of_a_matrix(tmp_path, encoding):
     assert labelled(read_dataset(path).dataset) == expected(images, names)
 
 
+def test_a_class_may_be_spelled_in_several_ways(tmp_path):
+    names = ["Käfer", "Käfer", "KÄFER", "Ka\u0308fer", "A", "A", "a", "a"]
+    path = save_rows(tmp_path / "d.csv", ["label", *PIXELS], [names], examples(count=8)[0])
+    assert read_dataset(path).dataset.classes == ("A", "a", "Käfer")
+
+
+def test_pixels_that_were_sorted_by_their_headings(tmp_path):
+    images, labels = examples()
+    order = np.argsort(PIXELS)
+    path = save_rows(tmp_path / "d.csv", ["label", *sorted(PIXELS)], [labels], images.reshape(120, -1)[:, order])
+    assert labelled(read_dataset(path).dataset) == expected(images, labels)
+
+
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 1, 8, 8), dtype=np.uint8)
 PETS = ["cat", "dog"] * 6
 
@@ -142,6 +155,7 @@ def test_splits_of_loose_images_are_not_classes(tmp_path, folders):
         ("train/train/{pet}.{n}.png", "sampleSubmission.csv", listing("id,label\n", "{n},{dog}\n")),
         ("train/{n}.png", "trainLabels.csv", listing("id,label\n", "{n},{pet}\n")),
         ("train/{n}.png", "labels.csv", listing(",id,breed\n", "{back},{n},{pet}\n")),
+        ("train/{n}.png", "labels.csv", listing("sep=;\nPets;2024\nid;label\n", "{n};{pet}\n")),
         ("train/{n}.png", "train.txt", listing("", "train/{n}.png {pet}\n")),
         ("train/{n}.png", "train/_classes.csv", listing("filename, cat, dog\n", "{n}.png, {cat}, {dog}\n")),
     ],

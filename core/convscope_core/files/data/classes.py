@@ -14,7 +14,11 @@ from convscope_core.files.loading import IMAGE_SUFFIXES
 
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir")
 # Folders that sort files by their kind, as segmentation sets do, or by their split.
-_NOT_CLASSES = re.compile(r"im(?:age|g)s?|masks?|labels?|annotations?|(?:train|test|val(?:id)?)(?:ing|ation)?\d*", re.I)
+_NOT_CLASSES = re.compile(
+    r"im(?:age|g)s?|masks?|labels?|annotations?|unlabell?ed|pred(?:ict(?:ion)?s?)?|holdout"
+    r"|(?:train|test|val(?:id)?)(?:ing|ation)?[-_ ]?(?:\d*|set|data|images)",
+    re.IGNORECASE,
+)
 _IN_NAME = {
     "prefix": re.compile(r"(.*?[^\W\d_]|.+?(?=[-_. ]))[-_. (]*\d+\)?"),
     "suffix": re.compile(r".*[-_. ]([^-_. ]+)"),

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.cells import is_number
+from convscope_core.files.cells import Row, is_number
 from convscope_core.files.data.labels import ID_HEADING, evident_heading
 from convscope_core.files.data.pixels import flat_shape
 from convscope_core.files.delimited import Line, find_delimiter, split_cells
+from convscope_core.files.spelling import plain_characters
 
 HEAD_LINES = 25
 _SAMPLE_ROWS = 1000
@@ -44,20 +45,22 @@ class Columns(NamedTuple):
 def read_head(lines: Sequence[Line]) -> Head | None:
     """Pass titles and the header. Return None if no row of pixels follows."""
     delimiter = find_delimiter(lines)
-    above: list[str] = []
-    for number, text in lines:
-        cells = split_cells(text, delimiter)
-        filled = [index for index, cell in enumerate(cells) if cell]
-        if len(filled) > 4 and 2 * sum(map(is_number, cells)) > len(filled) and not _are_column_numbers(cells):
-            start, stop = filled[0], filled[-1] + 1
-            if len(above) == stop - 1:
-                above.insert(0, "")  # R gives its row names no heading.
-            if not stop <= len(above) <= len(cells):
-                return Head(delimiter, [], number, range(start, stop))
-            first_named = next(index for index, heading in enumerate(above) if heading)
-            return Head(delimiter, above, number, range(min(start, first_named), len(above)))
-        above = cells[: filled[-1] + 1] if filled else above
-    return None
+    rows = [Row(number, split_cells(plain_characters(text), delimiter)) for number, text in lines]
+    first = next((index for index, row in enumerate(rows) if _is_image(row.cells)), None)
+    if first is None:
+        return None
+    # One row may lack a value at either end, so most of them decide.
+    [(columns, _)] = Counter(_extent(row.cells) for row in rows[first:]).most_common(1)
+    # Of several lines above, the header has the most different words: the others are titles, groups or units.
+    above = max((row.cells for row in reversed(rows[:first])), key=lambda cells: len(set(cells)), default=[])
+    headings = above[: _extent(above).stop]
+    if len(headings) == columns.stop - 1:
+        headings.insert(0, "")  # R gives its row names no heading.
+    if not columns.stop <= len(headings) <= len(rows[first].cells):
+        return Head(delimiter, [], rows[first].line, columns)
+    return Head(
+        delimiter, headings, rows[first].line, range(min(columns.start, _extent(headings).start), len(headings))
+    )
 
 
 def find_columns(
@@ -83,6 +86,29 @@ def find_columns(
     raise ChoiceNeeded(question, "labels", {heading: f"column {column + 1}" for heading, column in named.items()})
 
 
+def pixel_order(head: Head, columns: Columns) -> list[int] | None:
+    """Return the order that the pixels' headings give, if they are out of it, as with pixel10 before pixel2."""
+    headings = head.headings[columns.pixels.start : columns.pixels.stop]
+    if len({_pattern(heading) for heading in headings}) != 1 or len(re.findall(r"\d+", headings[0])) != 1:
+        return None
+    order = sorted(range(len(headings)), key=lambda place: int(re.sub(r"\D", "", headings[place])))
+    return None if order == sorted(order) else order
+
+
+def _pattern(heading: str) -> str:
+    return re.sub(r"\d+", "0", heading)
+
+
+def _extent(cells: list[str]) -> range:
+    filled = [index for index, cell in enumerate(cells) if cell]
+    return range(filled[0], filled[-1] + 1) if filled else range(0)
+
+
+def _is_image(cells: list[str]) -> bool:
+    filled = sum(map(bool, cells))
+    return filled > 4 and 2 * sum(map(is_number, cells)) > filled and not _are_column_numbers(cells)
+
+
 def _are_column_numbers(cells: list[str]) -> bool:
     """pandas numbers the columns that have no names. An index and a label may stand at either end."""
     inner = cells[2:-2] if len(cells) > 8 else cells[1:-1]
@@ -93,7 +119,7 @@ def _pixel_columns(head: Head) -> range:
     """Leave out the columns at either end whose headings are not of a series, such as pixel0, pixel1 or 1x1, 1x2."""
     if not head.headings:
         return head.columns
-    patterns = {column: re.sub(r"\d+", "0", head.headings[column]) for column in head.columns}
+    patterns = {column: _pattern(head.headings[column]) for column in head.columns}
     counts = Counter(patterns.values())
     inside = [column for column, pattern in patterns.items() if counts[pattern] >= 4] or [
         column

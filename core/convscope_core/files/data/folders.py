@@ -32,15 +32,13 @@ def read_folder(root: Path, labels: str | None, shape: Shape | None, progress: P
     is_deep = all(picture.dtype != np.uint8 for picture in pictures.values())
     dtype = np.dtype(np.float32 if is_deep else np.uint8)
     check_memory(len(pictures) * math.prod(shape) * dtype.itemsize, found.title)
-    spellings: dict[str, str] = {}
     for split in listed:
         if paths := [path for path in split if path in pictures]:
             images = np.empty((len(paths), *shape), dtype)
             for index, path in enumerate(paths):
                 planes = with_channels(fit_planes(pictures.pop(path), *shape[1:]), shape[0])
                 images[index] = planes if is_deep else as_bytes(planes)
-            names = [spellings.setdefault(split[path].casefold(), split[path]) for path in paths]
-            found.splits.append(Split(images, np.array(names)))
+            found.splits.append(Split(images, np.array([split[path] for path in paths])))
     return found
 
 

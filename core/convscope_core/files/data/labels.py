@@ -1,6 +1,8 @@
 """Telling which column holds the labels, and turning labels of any usual kind into class names."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -58,6 +60,24 @@ def _plain(name: str) -> str:
     ):
         return str(int(value))
     return name
+
+
+def folded(name: str) -> str:
+    """Return what is left of a name once case and the ways to encode a letter make no difference."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def spelled_alike(splits: list[Array]) -> list[Array]:
+    """Give Cat, cat and CAT their commonest spelling. The letters A and a stay two classes if training has both."""
+    usual: dict[str, str] = {}
+    counts = Counter(splits[0].tolist())
+    for name, _ in counts.most_common():
+        usual.setdefault(folded(name), name)
+
+    def spelling(name: str) -> str:
+        return name if len(name) == 1 and name in counts else usual.get(folded(name), name)
+
+    return [np.array(list(map(spelling, names.tolist()))) for names in splits]
 
 
 def sorted_classes(labels: Array) -> list[str]:

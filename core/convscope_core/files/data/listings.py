@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convscope_core.errors import InputError
-from convscope_core.files.data.labels import MISSING_LABEL
+from convscope_core.files.data.found import split_of
+from convscope_core.files.data.labels import MISSING_LABEL, evident_heading, folded
 from convscope_core.files.delimited import filled_lines, find_delimiter, split_cells
 from convscope_core.files.loaded import decoding
 from convscope_core.files.loading import IMAGE_SUFFIXES
@@ -18,6 +19,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # What a competition gives as an example of answers looks just like labels, and is all zeros or halves.
 ANSWERS = re.compile(r"submi|predict|(?<![a-z])sample[-_ ]?(?:sub|out)", re.IGNORECASE)
 ONE_HOT = "one-hot"
+_KEY_COLUMNS = 8
+"""The images' names are looked for in this many columns from the left."""
 
 _Index = Mapping[tuple[str, ...], Path | None]
 
@@ -41,24 +44,22 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
         except InputError:
             return None  # Any stray file may lie beside the images.
     width = max(map(len, rows[-20:]), default=0)
-    rows = [[*row, *[""] * width][:width] for row in rows if len(row) > 1]
+    rows = [[*row, *[""] * width][:width] for row in rows if sum(map(bool, row)) > 1]
     if not rows or width < 2:
         return None
     index = _index(splits)
-    named = [[_image_named(row[column], index) for row in rows] for column in range(min(width, 4))]
+    named = [[_image_named(row[column], index) for row in rows] for column in range(min(width, _KEY_COLUMNS))]
     enough = max(min(len(rows) - 1, sum(map(len, splits))) / 2, 2)
     keys = [column for column, images in enumerate(named) if len(set(images) - {None}) >= enough]
     if not keys:
         return None
+    header = _header(rows[: min(next(place for place, image in enumerate(named[key]) if image) for key in keys)])
+    headings = header or [f"column-{column + 1}" for column in range(width)]
     # Row numbers also pass for the names of images that are numbered.
-    key = max(
-        keys, key=lambda column: (_is_file_name(rows[-1][column]), bool(rows[0][column]), len(set(named[column])))
-    )
-    has_header = named[key][0] is None
-    headings = rows[0] if has_header else [f"column-{column + 1}" for column in range(width)]
+    key = max(keys, key=lambda key: (_is_file_name(rows[-1][key]), bool(headings[key]), len(set(named[key]))))
     listed = [(image, row) for image, row in zip(named[key], rows, strict=True) if image]
     others = [column for column in range(width) if column != key and headings[column]]
-    if has_header and _are_one_hot([[row[column] for column in others] for _, row in listed]):
+    if header and _are_one_hot([[row[column] for column in others] for _, row in listed]):
         hot = [(image, headings[column]) for image, row in listed for column in others if row[column][0] == "1"]
         return Listing(path, {ONE_HOT: hot})
     columns = {
@@ -84,7 +85,7 @@ def _is_file_name(cell: str) -> bool:
 
 def _parts(name: str) -> tuple[str, ...]:
     name = name.rpartition(".")[0] if _is_file_name(name) else name
-    return tuple(re.split(r"[/\\]", name.casefold()))
+    return tuple(re.split(r"[/\\]", folded(name)))
 
 
 def _index(splits: list[list[Path]]) -> _Index:
@@ -102,7 +103,20 @@ def _index(splits: list[list[Path]]) -> _Index:
 
 def _image_named(cell: str, index: _Index) -> Path | None:
     parts = _parts(cell)
-    return next((index[parts[-length:]] for length in (3, 2, 1) if parts[-length:] in index), None)
+    image = next((index[parts[-length:]] for length in (3, 2, 1) if parts[-length:] in index), None)
+    if image and len(parts) > 1:
+        # test/1.png is not train/1.png, even where the test images are missing.
+        splits = {split_of(parts[-2])[0], split_of(image.parent.name)[0]} - {None}
+        return image if len(splits) < 2 else None
+    return image
+
+
+def _header(above: list[list[str]]) -> list[str]:
+    """Choose among the rows above the first image. The others are titles, or list images that are missing."""
+    familiar = (row for row in above if evident_heading(row, alone=False))
+    fullest = max(above, key=lambda row: len(set(row) - {""}), default=[])
+    header = next(familiar, fullest)
+    return [] if any(map(_is_file_name, header)) else header
 
 
 def _are_one_hot(rows: list[list[str]]) -> bool:

@@ -16,7 +16,7 @@ from convscope_core.files.data.classes import contents, is_image
 from convscope_core.files.data.folders import read_folder
 from convscope_core.files.data.found import Found, Progress, split_of
 from convscope_core.files.data.idx import IDX_NAME, read_idx_files
-from convscope_core.files.data.labels import first_few, label_names, sorted_classes, titled
+from convscope_core.files.data.labels import first_few, label_names, sorted_classes, spelled_alike, titled
 from convscope_core.files.data.listings import ANSWERS, TABLE_SUFFIXES
 from convscope_core.files.data.pixels import as_images
 from convscope_core.files.data.rows import has_image_rows, read_image_rows
@@ -132,7 +132,7 @@ def _data_file(folder: Path) -> Path | None:
 
 def _assemble(found: Found, shape: Shape | None, seed: int) -> Dataset:
     images = as_images(found, shape)
-    names = [label_names(split.labels, len(split.images)) for split in found.splits]
+    names = spelled_alike([label_names(split.labels, len(split.images)) for split in found.splits])
     classes = sorted_classes(names[0])
     if len(classes) < 2:
         raise InputError(f"Every training image is of the class “{classes[0]}”. Training needs at least two classes.")

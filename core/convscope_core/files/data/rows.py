@@ -9,11 +9,12 @@ import numpy as np
 
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, read_rows
-from convscope_core.files.data.columns import HEAD_LINES, Columns, Head, NoLabels, find_columns, read_head
+from convscope_core.files.data.columns import HEAD_LINES, Columns, Head, NoLabels, find_columns, pixel_order, read_head
 from convscope_core.files.data.found import Found, Progress, Split, in_order_of_use, note_validation, split_of
 from convscope_core.files.data.labels import MISSING_LABEL, label_names
 from convscope_core.files.delimited import Line, filled_lines, read_columns, split_cells
 from convscope_core.files.loaded import decoding, within
+from convscope_core.files.spelling import plain_characters
 from convscope_core.files.text import open_text
 from convscope_core.limits import check_memory
 
@@ -98,6 +99,7 @@ def _read_file(
     with within(path.name):
         head = _head_of(path)
         columns = find_columns(head, rows, labels, training)
+        order = pixel_order(head, columns)
         for block in _blocks(path, head.first_line):
             part = _read_bare(block, head, columns) or _read_with_care(block, head, columns)
             missing = [line for line, label in zip(block, part.labels, strict=True) if MISSING_LABEL.fullmatch(label)]
@@ -105,7 +107,7 @@ def _read_file(
                 raise NoLabels("It has no labels: their column is empty.")
             if missing:
                 raise InputError(f"Line {missing[0].number} has no label.")
-            parts.append(part)
+            parts.append(part if order is None else part._replace(images=part.images[:, order]))
             advance(sum(len(line.text) for line in block), part.images.nbytes)
         split = Split(*map(np.concatenate, zip(*parts, strict=True)))
         if training is None and len(np.unique(split.labels)) == len(split.labels) > 2:
@@ -157,7 +159,7 @@ def _read_with_care(block: list[Line], head: Head, columns: Columns) -> Split:
         if len(cells) < head.columns.stop or any(cells[head.columns.stop :]):
             count = max(len(cells) - head.columns.stop + len(span), 0)
             raise InputError(f"Line {number} has {count:,} pixels, but the first image has {len(span):,}.")
-        rows.append(Row(number, cells[span.start : span.stop]))
+        rows.append(Row(number, list(map(plain_characters, cells[span.start : span.stop]))))
         labels.append(cells[columns.label])
     pixels = read_rows(rows, first_column=span.start + 1, decimal_comma=head.delimiter == ";").values
     if len(faults := np.argwhere(~np.isfinite(pixels))):
