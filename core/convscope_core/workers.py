@@ -17,6 +17,7 @@ DEFAULT_THREADS = min(CORES, 8)
 POLL_SECONDS = 0.05
 """On Windows, Ctrl-C does not interrupt a wait."""
 
+_ABANDONABLE = "convscope-abandonable"
 _pool = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="convscope")
 
 
@@ -75,7 +76,7 @@ def _join(helpers: list[Future[None]]) -> None:
 def abandonable(work: Callable[[], Result]) -> Result:
     """Call code that has no checkpoints, such as a library's decoder, and stop waiting for it once cancelled.
 
-    It then ends by itself on a thread that does not hold up the program's exit, so it must change nothing.
+    It is then left to end by itself, or with the program, so it must not be writing anyone's file.
     """
     token = Token()
     outcome: Future[Result] = Future()
@@ -87,7 +88,7 @@ def abandonable(work: Callable[[], Result]) -> Result:
         except BaseException as failure:
             outcome.set_exception(failure)
 
-    thread = threading.Thread(target=contextvars.copy_context().run, args=(attempt,), daemon=True)
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(attempt,), name=_ABANDONABLE, daemon=True)
     try:
         thread.start()
         while thread.is_alive():
@@ -96,3 +97,7 @@ def abandonable(work: Callable[[], Result]) -> Result:
     finally:
         token.cancel()
     return outcome.result()
+
+
+def has_abandoned_work() -> bool:
+    return any(thread.name == _ABANDONABLE for thread in threading.enumerate())

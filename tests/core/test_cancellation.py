@@ -1,6 +1,8 @@
 """Long work stops at the next piece once it is cancelled, or once one of its threads has raised."""
 
+import itertools
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -107,15 +109,14 @@ def test_a_large_array_is_converted_in_parts(shape):
 def test_a_write_that_is_cancelled_anywhere_leaves_the_old_file_and_no_draft(name, tmp_path, monkeypatch):
     monkeypatch.setattr(atomic, "PIECE_BYTES", 10_000)
     path, values = tmp_path / name, np.random.default_rng(0).integers(0, 256, (10, 10_000), np.uint8)
-    with (whole := Fuse()).watching():
-        save_array(path, values, to_pixels=np.asarray)
-    np.testing.assert_array_equal(load(path), values)
-    assert whole.checks > 10
     path.write_text("old")
-    for length in range(whole.checks):
-        with pytest.raises(Cancelled), Fuse(length).watching():
+    for length in itertools.count():
+        with suppress(Cancelled), Fuse(length).watching():
             save_array(path, values, to_pixels=np.asarray)
-        assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+            break
+        assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+    assert length > 10
+    np.testing.assert_array_equal(load(path), values)
 
 
 def test_a_large_array_is_read_in_pieces(tmp_path):
@@ -176,8 +177,9 @@ WORK = {
 @pytest.mark.parametrize("most_cost", [0, 700])
 @pytest.mark.parametrize("name", WORK)
 def test_work_in_pieces_gives_the_same_bits_and_stops_between_them(name, most_cost, monkeypatch):
+    expected = WORK[name]()
     with (whole := Fuse()).watching():
-        expected = WORK[name]()
+        WORK[name]()
     for module in (pieces, tape):
         monkeypatch.setattr(module, "MOST_COST", most_cost)
     with (cut := Fuse()).watching():

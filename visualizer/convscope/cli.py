@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from convscope.display import require_display
 from convscope_core.errors import ChoiceNeeded, InputError
+from convscope_core.workers import has_abandoned_work
 
 SUBCOMMANDS = {
     "apply": "convolve an image or a matrix, and print or save the result",
@@ -31,7 +32,16 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    status = _run(list(sys.argv[1:] if argv is None else argv))
+    if argv is None and has_abandoned_work():
+        # An orderly exit is slow while the compiler or a decoder runs, and takes their libraries apart under them.
+        if sys.stdout:
+            _drop_output()
+        os._exit(status)
+    return status
+
+
+def _run(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # On Windows a pipe would get a code page, which lacks − and ∂.

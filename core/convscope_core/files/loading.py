@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile
@@ -18,6 +19,7 @@ from convscope_core.files.matrices import check_text_size, parse_matrix
 from convscope_core.files.numpy_files import read_npy, read_npz
 from convscope_core.files.readings import check_reading
 from convscope_core.files.text import open_text
+from convscope_core.workers import abandonable
 
 __all__ = ["IMAGE_SUFFIXES", "MATRIX_SUFFIXES", "Loaded", "load", "read", "read_array"]
 
@@ -26,6 +28,8 @@ IMAGE_SUFFIXES = (
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".avif", ".heic", ".heif"),
 )
 MATRIX_SUFFIXES = (".npy", ".npz", ".xlsx", ".csv", ".tsv", ".txt", ".dat", ".tex")
+QUICK_BYTES = 10_000
+"""A file smaller than this is read before anyone could ask to stop."""
 
 _IMAGE_SIGNATURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|GIF8[79]a|BM....\0\0|P[1-7f]\s+[#\d]|....ftyp", re.DOTALL
@@ -75,7 +79,8 @@ def read_array(path: str | os.PathLike[str], *, array: str | None = None, table:
         if status.st_size == 0:
             raise InputError(f"{path.name} is empty.")
     with decoding(path.name), path.open("rb") as file:
-        return _read_by_content(file, path, status.st_size, array, table)
+        decode = partial(_read_by_content, file, path, status.st_size, array, table)
+        return decode() if status.st_size < QUICK_BYTES else abandonable(decode)
 
 
 def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | None, table: str | None) -> Loaded:

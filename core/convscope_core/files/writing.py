@@ -14,6 +14,7 @@ from convscope_core.cancellation import checkpoint, report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write
 from convscope_core.files.readings import other_readings
+from convscope_core.workers import abandonable
 
 Style = Literal["spreadsheet", "csv", "numpy", "latex"]
 SAVE_SUFFIXES = (".npy", ".csv", ".png")
@@ -53,7 +54,7 @@ def save_array(path: str | os.PathLike[str], values: Array, *, to_pixels: Callab
         else:
             from PIL import Image
 
-            Image.fromarray(to_pixels(values)).save(file, "PNG")
+            abandonable(lambda: Image.fromarray(to_pixels(values))).save(file, "PNG")
 
 
 def _cells(row: Array) -> list[str]:

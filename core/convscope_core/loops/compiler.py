@@ -11,6 +11,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+from convscope_core.workers import abandonable
+
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 unsigned: Callable[[int], int] = numba.uint64
@@ -47,6 +49,9 @@ def compiled(loop: Loop) -> Loop:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
     with suppress(RuntimeError):  # No folder can be written to.
         dispatcher._cache = _OptionalCache(loop)
+    # A first call compiles for up to a minute, which must not hold off Ctrl-C or Cancel.
+    compile_for = dispatcher._compile_for_args
+    dispatcher._compile_for_args = lambda *arguments: abandonable(lambda: compile_for(*arguments))
     return cast(Loop, dispatcher)
 
 
