@@ -59,11 +59,10 @@ class Raster:
         """Lay the picture over white or, if it would vanish there, over black."""
         values = self.scaled()
 
-        # Float images have their alpha on 0..1 or, if they were bytes once, on 0..255.
-        opaque = self.white or (255 if alpha.max() > 2 else 1)
+        opaque = self.white or 1
         if alpha.min() >= opaque:
             return values
-        white = 255 if self.white else opaque
+        white = 255 if self.white else 1
         coverage = np.divide(alpha, opaque, dtype=np.float32)
         behind = 0 if self._vanishes_on_white(values, coverage, white) else (1 - coverage) * white
         flat = np.empty(values.shape, values.dtype)

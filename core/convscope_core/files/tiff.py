@@ -37,6 +37,8 @@ def read_tiff(file: BinaryIO, name: str, wanted: str | int | None) -> Loaded:
         pictures = _pictures(tiff)
         if not pictures:
             raise InputError(f"{name} is damaged or truncated: it holds no image.")
+        if wanted is None and _may_be_bands(tiff):
+            return _bare_array(tiff.series[0], name)
         page = chosen_page(name, wanted, "page", len(pictures))
         picture = pictures[page.number - 1]
         header = picture.series.keyframe
@@ -64,6 +66,21 @@ def _open(file: BinaryIO) -> TiffFile:
     return tiff
 
 
+def _may_be_bands(tiff: TiffFile) -> bool:
+    """tifffile and scikit-image save an H × W × 5 array as H pages of W × 5, with no word on what its axes mean."""
+    series = tiff.series[0]
+    is_bare = len(tiff.series) == 1 and series.kind == "shaped" and series.axes == "QYX"
+    return is_bare and series.dtype.kind in "biuf" and 3 * series.shape[2] <= min(series.shape[:2])
+
+
+def _bare_array(series: TiffPageSeries, name: str) -> Loaded:
+    """Leave the axes as they are, for the rule of layouts to ask about."""
+    rows, columns, bands = series.shape
+    check_size(name, rows, columns, bands * max(series.dtype.itemsize, 4))
+    white = _white(series.keyframe)
+    return Loaded(Raster(series.asarray(), white).scaled(), is_image=white is not None)
+
+
 def _pictures(tiff: TiffFile) -> list[_Picture]:
     """List the pages, without thumbnails, masks and the smaller levels of a pyramid."""
     main = [series for series in tiff.series if not (series.keyframe.is_reduced or series.keyframe.is_mask)]
@@ -80,7 +97,8 @@ def _pictures_in(series: TiffPageSeries) -> list[_Picture]:
     count = series.size // series.keyframe.size
     directories = np.arange(count)[:, None]
     channel_axis = series.axes.find("C")
-    if channel_axis >= 0 and count % math.prod(outer := series.shape[: channel_axis + 1]) == 0:
+    is_rgb = series.keyframe.photometric == PHOTOMETRIC.RGB
+    if channel_axis >= 0 and not is_rgb and count % math.prod(outer := series.shape[: channel_axis + 1]) == 0:
         directories = (
             directories.reshape(-1, outer[-1], count // math.prod(outer)).swapaxes(1, 2).reshape(-1, outer[-1])
         )
@@ -126,13 +144,20 @@ def _orientation(header: TiffPage) -> int:
     return int(header.tags.valueof("Orientation", 1))
 
 
+def _alpha_index(samples: Array, header: TiffPage) -> int | None:
+    extras = dict(enumerate(header.extrasamples, len(samples) - len(header.extrasamples)))
+    index = next((index for index, extra in extras.items() if extra in _ALPHAS and index > 0), None)
+    if header.photometric == PHOTOMETRIC.RGB and len(samples) == 4 and not extras:
+        index = 3
+    if index is not None and _white(header) is None and not (samples[index].min() >= 0 and samples[index].max() <= 1):
+        return None  # Libraries label any four channels RGBA, but this one is no opacity.
+    return index
+
+
 def _interpreted(samples: Array, header: TiffPage, *, is_imagej: bool) -> Raster:
     """Take the alpha out of the samples, and turn what is left into gray, RGB or plain channels."""
     white, kind = _white(header), header.photometric
-    extras = dict(enumerate(header.extrasamples, len(samples) - len(header.extrasamples)))
-    alpha_index = next((index for index, extra in extras.items() if extra in _ALPHAS and index > 0), None)
-    if kind == PHOTOMETRIC.RGB and len(samples) == 4 and not extras:
-        alpha_index = 3
+    alpha_index = _alpha_index(samples, header)
     alpha = None if alpha_index is None else samples[alpha_index]
     planes = samples if alpha_index is None else np.delete(samples, alpha_index, axis=0)
     is_colour = kind in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and len(planes) >= 3

@@ -71,6 +71,23 @@ def test_bands_are_channels_and_not_colours(saved):
     assert not loaded.is_colour
 
 
+def test_bands_that_were_saved_as_pages_are_asked_about(saved):
+    bands = samples(20, 24, 5)
+    with pytest.raises(InputError, match="read in two ways"):
+        load(saved(bands))
+    assert_array_equal(load(saved(bands), layout="hwc"), bands.transpose(2, 0, 1))
+
+
+def test_a_fourth_measurement_is_not_alpha(saved):
+    bands = samples(6, 7, 4, dtype=np.float32)
+    assert_array_equal(load(saved(bands, photometric="rgb")), bands.transpose(2, 0, 1))
+
+
+def test_an_imagej_stack_of_colour_pictures_has_pages(saved):
+    stack = samples(3, 9, 8, 3)
+    assert_array_equal(load(saved(stack, imagej=True), array="2"), stack[1].transpose(2, 0, 1))
+
+
 def test_pages_keep_their_order_and_thumbnails_are_not_among_them(tmp_path):
     pages = [samples(8, 8), samples(6, 9), samples(8, 8) + 1]
     with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
