@@ -13,6 +13,7 @@ from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
 from convscope.widgets.form import Form
 from convscope.workspaces.network.layer_editor import LayerEditor
+from convscope.workspaces.network.sizing import Sizing
 from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
 from convscope_core.training.datasets import BUNDLED
 from convscope_core.training.network import PRESETS
@@ -29,6 +30,7 @@ class SetupControls(QObject):
         super().__init__(form)
         self._form, self._training = form, training
         self._loading = Task(self, training.session)
+        self._sizing = Sizing(self, training)
 
     def add_data(self) -> None:
         training = self._training
@@ -50,8 +52,10 @@ class SetupControls(QObject):
 
     def load(self, path: Path) -> None:
         def loaded(data: LoadedData) -> None:
-            self._training.edit(lambda setup: replace(setup, data=data.dataset, fixed=()))
-            self._training.session.tell(data.summary)
+            self._sizing.edit(
+                lambda setup: replace(setup, data=data.dataset, fixed=()),
+                lambda: self._training.session.tell(data.summary),
+            )
 
         seed = self._training.setup.settings.seed
         self._loading.start(
