@@ -7,7 +7,7 @@ import numpy as np
 
 from convscope_core.arrays import Array, shape_text, working_dtype
 from convscope_core.errors import InputError
-from convscope_core.files.loaded import legible
+from convscope_core.files.loaded import Loaded, legible
 from convscope_core.layers import Activation, Pool, check_range, check_sliding
 from convscope_core.limits import check_kernel_size, check_memory
 from convscope_core.numbers import spellings
@@ -26,6 +26,8 @@ class Source(Part, frozen=True):
     """(C, H, W): uint8, float32 or float64."""
     is_image: bool
     """The values are pixels on a 0..255 scale."""
+    are_maps: bool = False
+    """The channels are feature maps or other measurements, so that three of them are not red, green and blue."""
 
     def __post_init__(self) -> None:
         values = self.values
@@ -33,13 +35,22 @@ class Source(Part, frozen=True):
             raise InputError(f"An input is channels × rows × columns of numbers, not {shape_text(values.shape)}.")
 
     @classmethod
-    def of(cls, name: str, values: Array, *, is_image: bool) -> "Source":
+    def of(cls, name: str, values: Array, *, is_image: bool, are_maps: bool = False) -> "Source":
         """Take an (H, W) or (C, H, W) array of any real type."""
         if values.ndim not in (2, 3):
             raise InputError(f"{name} is {shape_text(values.shape)}; an input is one matrix or one stack of channels.")
         dtype = values.dtype if values.dtype == np.uint8 else working_dtype(values.dtype)
         check_memory(values.size * dtype.itemsize, name)
-        return cls(legible(name), np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]), dtype), is_image)
+        volume = np.ascontiguousarray(values.reshape(-1, *values.shape[-2:]), dtype)
+        return cls(legible(name), volume, is_image, are_maps and len(volume) > 1)
+
+    @classmethod
+    def of_file(cls, name: str, loaded: Loaded) -> "Source":
+        return cls.of(loaded.title(name), loaded.values, is_image=loaded.is_image, are_maps=not loaded.is_colour)
+
+    @property
+    def is_colour(self) -> bool:
+        return len(self.values) == 3 and not self.are_maps
 
 
 class Bank(Part, frozen=True):

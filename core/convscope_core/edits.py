@@ -28,8 +28,16 @@ def with_source(document: Document, source: Source) -> Document:
     return _fitted(replace(document, source=source, gray=False))
 
 
+def with_layer_output(document: Document, source: Source) -> Document:
+    """Make a layer's result the input. As in a CNN, the filters then sum its maps."""
+    changed = with_source(document, source)
+    return summing_channels(changed, True) if source.are_maps else changed
+
+
 def with_gray(document: Document, gray: bool) -> Document:
-    return _fitted(replace(document, gray=gray))
+    changed = _fitted(replace(document, gray=gray))
+    parts_maps = document.gray and not gray and document.source.are_maps
+    return summing_channels(changed, True) if parts_maps else changed
 
 
 def with_sliding(document: Document, **changes: Any) -> Document:
@@ -173,9 +181,9 @@ def removed_filter(document: Document) -> Document:
 
 
 def with_input_values(document: Document, values: Array, note: str) -> Document:
-    name = document.source.name
-    source = Source.of(name if name.endswith(note) else f"{name}, {note}", values, is_image=document.source.is_image)
-    return with_source(document, source)
+    old = document.source
+    name = old.name if old.name.endswith(note) else f"{old.name}, {note}"
+    return with_source(document, Source.of(name, values, is_image=old.is_image, are_maps=old.are_maps))
 
 
 def with_input_at(document: Document, shown: Array, where: tuple[slice | Array, ...], values: Array) -> Document:

@@ -10,6 +10,7 @@ from convscope_core.arrays import Array
 from convscope_core.document import Backprop, Bank, Document, Homework, Question, Sliding, Source
 from convscope_core.edits import first_document
 from convscope_core.errors import InputError
+from convscope_core.files.layout import holds_colour
 from convscope_core.ops import pool_layer
 from convscope_core.project import Project
 from convscope_core.stepping import Position
@@ -61,7 +62,9 @@ def project_for(
 
     is_image = images.dtype == np.uint8 and min(images.shape[-2:]) > 32
     name = f"Image {image} of your batch" if images.ndim == 4 and len(images) > 1 else "Your array"
-    document = replace(first_document(), source=Source.of(name, single(x), is_image=is_image))
+    values = single(x)
+    source = Source.of(name, values, is_image=is_image, are_maps=not holds_colour(values, layout))
+    document = replace(first_document(), source=source)
     document = (
         _with_convolution(document, op, kernel, bias, **options)
         if "conv" in op

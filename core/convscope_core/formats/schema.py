@@ -174,6 +174,7 @@ class Source(Record, frozen=True):
     name: str
     values: Array
     is_image: bool
+    are_maps: bool = False
 
 
 class FilterBank(Record, frozen=True):

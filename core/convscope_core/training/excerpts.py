@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from convscope_core import edits
 from convscope_core.document import Bank, Document, Sliding, Source
 from convscope_core.errors import InputError
-from convscope_core.layers import Activation, Conv, GlobalPool, Pool
+from convscope_core.layers import Activation, Conv, GlobalPool, Pad, Pool, Scale
 from convscope_core.samples import sample
 from convscope_core.stepping import Position
 from convscope_core.training.insight import Insight
@@ -21,6 +21,17 @@ def can_step(network: Network, index: int) -> bool:
     return isinstance(layer, Conv | Pool | GlobalPool) or (
         isinstance(layer, Activation) and network.shapes[index][1:] != (1, 1)
     )
+
+
+def reads_picture(network: Network, index: int) -> bool:
+    """Say whether a layer's input still has the picture's own channels, and not a convolution's maps."""
+    return all(isinstance(layer, Scale | Pad) or not isinstance(layer, Conv) for layer in network.layers[:index])
+
+
+def suits_photo(network: Network, index: int) -> bool:
+    """Say whether a convolution's filters mean something on a photo: they read one map, or the three colours."""
+    depth = network.weight_shapes[index][1]
+    return depth == 1 or (depth == 3 and reads_picture(network, index))
 
 
 def layer_excerpt(
@@ -44,7 +55,9 @@ def layer_excerpt(
         document, stage = replace(document, activation=layer), "activation"
     elif isinstance(layer, Pool | GlobalPool):
         document, stage = replace(document, pool=layer.on(network.shapes[index])), "pool"
-    source = Source.of(f"Input of layer {first + 1}", values, is_image=False)
+    source = Source.of(
+        f"Input of layer {first + 1}", values, is_image=False, are_maps=not reads_picture(network, first)
+    )
     view = StepperView(stage, Position(row, column, LAST_TERM), whole=True, channel=shown)
     return replace(document, source=source), view
 
@@ -52,9 +65,9 @@ def layer_excerpt(
 def filter_on_photo(document: Document, insight: Insight, index: int, channel: int) -> Document:
     """Put a learned filter into the user's document, over their picture if they have one open."""
     weights = insight.network.split(insight.parameters)[index][0][channel]
-    if len(weights) not in (1, 3):
+    if not suits_photo(insight.network, index):
         raise InputError(f"This filter reads {len(weights)} feature maps, not a photo. Choose one in the first layer.")
-    if not document.source.is_image or (len(weights) == 3 and len(document.source.values) != 3):
+    if not document.source.is_image or (len(weights) == 3 and not document.source.is_colour):
         document = edits.with_source(document, sample("astronaut" if len(weights) == 3 else "camera"))
     bank = Bank(weights[None].astype(np.float64), np.zeros(1))
     return replace(document, bank=bank, convolves=True, gray=len(weights) == 1 and len(document.source.values) > 1)

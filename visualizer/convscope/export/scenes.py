@@ -50,7 +50,7 @@ def _open(target: str) -> tuple[Step | None, Lesson]:
         project = open_project(path)
         return Step("", "", project.document, project.views, project.runs), project.document.lesson
     loaded = read(path)
-    document = edits.with_source(edits.first_document(), Source.of(path.name, loaded.values, is_image=loaded.is_image))
+    document = edits.with_source(edits.first_document(), Source.of_file(path.name, loaded))
     return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
 
 

@@ -68,13 +68,18 @@ class Frame:
             steps.tap(self.position)[0] if self.by_product else min(max(self.view.channel or 0, 0), steps.taps[0] - 1)
         )
 
+    @property
+    def is_colour(self) -> bool:
+        """Three channels on this stage are red, green and blue."""
+        return self.trace.document.source.is_colour and not (self.stage and self.stage.by_filter)
+
     def channel_shown(self, channels: int) -> int | None:
         """Which of a grid's channels its pane shows. None is all three, as colour."""
-        is_colour = channels == 3 and self.view.channel is None and not (self.stage and self.stage.by_filter)
-        return None if is_colour else min(self.channel, channels - 1)
+        shows_all = channels == 3 and self.is_colour and self.view.channel is None
+        return None if shows_all else min(self.channel, channels - 1)
 
     def channel_name(self, channel: int) -> str:
         assert self.stage
         if self.stage.by_filter:
             return f"f{channel}"
-        return _COLOURS[channel] if self.stage.steps.taps[0] == 3 else f"c{channel}"
+        return _COLOURS[channel] if self.is_colour and self.stage.steps.taps[0] == 3 else f"c{channel}"

@@ -254,7 +254,7 @@ def _channel_tabs(frame: Frame, channels: int, slot: QRectF) -> list[tuple[QRect
     tabs: list[tuple[str, int | None]] = [(frame.channel_name(channel), channel) for channel in range(min(channels, 4))]
     if channels == 1:
         return []
-    if channels == 3 and not (frame.stage and frame.stage.by_filter):
+    if channels == 3 and frame.is_colour:
         tabs.insert(0, ("All", None))
     elif channels > 4:
         here = frame.channel

@@ -187,7 +187,7 @@ class ConvolveWorkspace(SteppingWorkspace):
     def _send_on(self) -> None:
         document, key = self.session.document, self.stepper.view.stage
         self.worker.submit(
-            lambda: layer_output(document, key), lambda source: self._editing(edits.with_source, source)()
+            lambda: layer_output(document, key), lambda source: self._editing(edits.with_layer_output, source)()
         )
 
     def _editing(self, change: Callable[..., Document], *arguments: Any) -> Callable[[], None]:

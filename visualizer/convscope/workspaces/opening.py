@@ -164,6 +164,6 @@ class Opener(QObject):
         self.note(path)
 
     def _take_input(self, name: str, loaded: Loaded) -> None:
-        source = Source.of(loaded.title(name), loaded.values, is_image=loaded.is_image)
+        source = Source.of_file(name, loaded)
         self._session.edit(lambda document: edits.with_source(document, source))
         self.opened_input.emit()

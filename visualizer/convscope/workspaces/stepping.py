@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QApplication
 
 from convscope.commands import Command, pop_up
-from convscope.figures.frame import Spot
+from convscope.figures.frame import Frame, Spot
 from convscope.state.debugger import Debugger
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
@@ -144,10 +144,14 @@ class SteppingWorkspace(Workspace):
         row, column, _ = self.stepper.position
         self.stepper.go_to_cell(row + rows, column)
 
+    def _frame(self) -> Frame:
+        assert self.stepper.trace
+        return Frame(self.stepper.trace, self.stepper.view)
+
     def _next_channel(self) -> None:
         assert self.stepper.stage
         count, channel = self.stepper.stage.steps.taps[0], self.stepper.view.channel
-        order: list[int | None] = [None, 0, 1, 2] if count == 3 else list(range(count))
+        order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().is_colour else list(range(count))
         self.stepper.set(channel=order[((order.index(channel) if channel in order else 0) + 1) % len(order)])
 
     def _next_filter(self) -> None:
@@ -178,8 +182,9 @@ class SteppingWorkspace(Workspace):
     def _save(self, grid: Grid) -> None:
         kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
         writes, view = self.session.writes, self.stepper.view
+        channel = self._frame().channel_shown(grid.field.shape[0])
         if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds, writes.paths):
-            writes.add([path], partial(save_grid, grid, path, view.display, view.channel))
+            writes.add([path], partial(save_grid, grid, path, view.display, channel))
 
     def context_commands(self, spot: Spot | None) -> list[Command]:
         grid, layout = self._grid_at(spot), self.figure.figure and self.figure.figure.layout

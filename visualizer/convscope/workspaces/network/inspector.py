@@ -10,7 +10,7 @@ from convscope.widgets.controls import button, label
 from convscope.widgets.figure_view import card_scale
 from convscope.workspaces.network.views import InspectorView, network_frame
 from convscope_core.layers import Conv
-from convscope_core.training.excerpts import filter_on_photo
+from convscope_core.training.excerpts import filter_on_photo, suits_photo
 from convscope_core.window import Pair
 
 
@@ -81,7 +81,7 @@ class Inspector(QFrame):
         self._title.setText(inspector_title(frame, *frame.view.selected))
         self._actions.setVisible(bool(own) and frame.view.selected[0] < len(network.layers) - 1)
         self._switch.setText("Switch on" if own in frame.view.off else "Switch off")
-        self._try.setVisible(bool(own and self.is_convolution and network.weight_shapes[own[0]][1] in (1, 3)))
+        self._try.setVisible(bool(own and self.is_convolution and suits_photo(network, own[0])))
         self._freeze.setVisible(self.is_convolution)
         self._freeze.setText("Let it learn" if self._is_frozen else "Freeze my kernel in")
 
