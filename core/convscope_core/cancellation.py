@@ -5,7 +5,7 @@ Long work is done in pieces of bounded cost, with a `checkpoint` between them. P
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -29,10 +29,6 @@ class Token:
     def cancel(self, after: float = 0.0) -> None:
         """Stop the work now, or give it some seconds to end by itself."""
         self._deadline = min(self._deadline, time.monotonic() + after)
-
-    def run(self, work: Callable[[], object]) -> None:
-        with self.watching():
-            work()
 
     @contextmanager
     def watching(self) -> Iterator[None]:

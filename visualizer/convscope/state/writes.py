@@ -33,7 +33,8 @@ class _Write:
 
     def attempt(self) -> None:
         try:
-            self.token.run(self.work)
+            with self.token.watching():
+                self.work()
         except (Cancelled, Exception) as failure:
             self.failure = failure
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from convscope.commands import Command
 from convscope.figures.frame import Spot
 from convscope.state.session import Session
+from convscope.state.tasks import Task
 from convscope.widgets.controls import button
 from convscope.widgets.form import Form
 from convscope.widgets.stepper_view import Tool
@@ -48,6 +49,7 @@ class ConvolveWorkspace(SteppingWorkspace):
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__(session, forward_trace, StepperView(), {"K": write_weights, "X": write_input})
         self._opener = opener
+        self._sending = Task(self, session)
         self._brush, self._crop = Brush(session), Crop(session, lambda: self._take_tool(None))
         self._add_input_controls()
         controls = LayerControls(self.form)
@@ -186,8 +188,10 @@ class ConvolveWorkspace(SteppingWorkspace):
 
     def _send_on(self) -> None:
         document, key = self.session.document, self.stepper.view.stage
-        self.worker.submit(
-            lambda: layer_output(document, key), lambda source: self._editing(edits.with_layer_output, source)()
+        self._sending.start(
+            "Making the next input",
+            lambda _: layer_output(document, key),
+            lambda source: self._editing(edits.with_layer_output, source)(),
         )
 
     def _editing(self, change: Callable[..., Document], *arguments: Any) -> Callable[[], None]:

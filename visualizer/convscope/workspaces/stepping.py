@@ -177,7 +177,7 @@ class SteppingWorkspace(Workspace):
             QApplication.clipboard().setText(text)
             self.session.tell(f"Copied {grid.symbol}, {grid.shape_text}.")
 
-        self.worker.submit(lambda: grid_text(grid, style), copied, subject="clipboard")
+        self.worker.submit(lambda: grid_text(grid, style), copied)
 
     def _save(self, grid: Grid) -> None:
         kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}

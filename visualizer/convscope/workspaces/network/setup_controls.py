@@ -42,6 +42,7 @@ class SetupControls(QObject):
 
     def _choose_data(self, name: str) -> None:
         if name in BUNDLED:
+            self._loading.cancel()
             self._training.edit(lambda setup: replace(setup, data=name, fixed=()))
         elif (
             path := ask_for_folder(self._form, "Choose a folder of classes")
