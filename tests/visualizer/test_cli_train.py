@@ -110,3 +110,16 @@ def test_a_bad_output_is_refused_before_training(name, cause, tmp_path, capsys):
     error = capsys.readouterr().err
     assert cause in error
     assert "Epoch" not in error
+
+
+def test_doubtful_labels_are_chosen_with_an_option(tmp_path, capsys):
+    data = bundled("mnist")
+    labels = data.train_labels[:40]
+    rows = np.column_stack([labels % 2, labels % 3, data.train_images[:40].reshape(40, -1)])
+    header = ",".join(["parity", "rest", *(f"p{number}" for number in range(784))])
+    np.savetxt(tmp_path / "d.csv", rows, "%d", ",", header=header, comments="")
+    line = ["train", "--epochs", "1", "--data", str(tmp_path / "d.csv")]
+    assert main(line) == 2
+    assert "Use --labels parity (column 1) or --labels rest (column 2)." in capsys.readouterr().err
+    assert main([*line, "--labels", "rest"]) == 0
+    assert "in 3 classes" in capsys.readouterr().err

@@ -15,7 +15,6 @@ from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
 from convscope_core.files.readings import other_readings, which_reading
-from convscope_core.files.spelling import without_comments
 from convscope_core.files.tables import read_table
 
 _DELIMITERS = "\t;|, "
@@ -24,6 +23,8 @@ _RUN_TOGETHER = re.compile(r"[-+\d.,;|/\seE]*\d[-+.,;|/\seE]*")
 _MARKDOWN_RULE = re.compile(r" *\|? *:?--[-:| ]*")
 _CELL_BREAK = re.compile(r"\s*,\s*|\s+")
 _FILLED = re.compile(r'[\s,;|"]*[^\s,;|"]')
+# ARFF's declarations count as comments. Excel's #N/A does not, and nor does a label that is just # or %.
+_COMMENT_LINE = re.compile(r"[#%](?![,;|\t]|N/A|[A-Z/0]+[!?]|#+[,;\t])|(?i:@(?:relation|attribute|data)\b)")
 _QUOTED_NUMBER = re.compile(r'"(\d+)"')
 _COMMA_DECIMAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:,\d+(?:[eE][-+]\d+)?)?\s*")
 # No program writes a whole number as -0 or 05.
@@ -39,9 +40,7 @@ def filled_lines(file: Iterable[str]) -> Iterator[Line]:
     """Give a file's lines, except for those that are blank or comments."""
     for number, written in enumerate(file, 1):
         text = written.rstrip("\r\n").lstrip("\ufeff")
-        # Only whole lines are comments here, since a label may hold a # or a %.
-        is_comment = text.startswith(("#", "%")) and not without_comments(text)
-        if not is_comment and _FILLED.match(text):
+        if _FILLED.match(text) and not _COMMENT_LINE.match(text):
             yield Line(number, text)
 
 

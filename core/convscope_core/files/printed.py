@@ -16,6 +16,7 @@ _R_OFFSET = re.compile(r"^ *\[\d+\] ", re.MULTILINE)
 _R_COMMAND = re.compile(r"^>(?: *| [A-Za-z].*)$", re.MULTILINE)
 # A frame's size, and the backslash that says that more columns follow below.
 _PANDAS_MARKS = re.compile(r"^\[\d+ rows x \d+ columns\]$|(?<=  )\\$", re.MULTILINE)
+_TWO_NUMBERS = re.compile(r"[-\d.]+ [-\d.]+")
 _SERIES_FOOTER = re.compile(r"^(?:(?:Name|Length|Freq): .*, )?dtype: \w+\s*\Z", re.MULTILINE)
 
 
@@ -54,7 +55,7 @@ def read_printed(text: str) -> Loaded | None:
 
 
 def _filled(text: str) -> list[tuple[int, str]]:
-    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip() not in ("", ">>>")]
 
 
 def _first_row(lines: list[tuple[int, str]], heading: int) -> str:
@@ -66,6 +67,8 @@ def _is_heading(lines: list[tuple[int, str]], index: int) -> bool:
     if not line.startswith("  ") or "\t" in line or not row or row[: _indent(line)].isspace():
         return False
     names = line.split()
+    if len(names) == 1 and _TWO_NUMBERS.fullmatch(row):
+        return False  # As likely a title, over a matrix of two columns.
     if all(map(is_number, names)) and not _count_up(names):
         return False
     return _column_count(line, row) > 0

@@ -56,10 +56,12 @@ def _is_one_piece(values: Array) -> bool:
     """Say whether the first row and column belong with the rest, as in a symmetric matrix, a ramp or a 2 × 2."""
     if np.array_equal(values, values.T) or np.array_equal(values, values[::-1]):
         return True
-    if not _are_whole(values):
-        return False
+    return _are_whole(values) and (values.shape == (2, 2) or _is_ramp(values))
+
+
+def _is_ramp(values: Array) -> bool:
     steps = (np.diff(values.astype(np.float64), axis=axis).ravel() for axis in (0, 1))
-    return values.shape == (2, 2) or (values.size > 2 and all((step == step[:1]).all() for step in steps))
+    return values.size > 2 and all((step == step[:1]).all() for step in steps)
 
 
 def _could_be_decimals(values: Array) -> bool:
@@ -69,8 +71,8 @@ def _could_be_decimals(values: Array) -> bool:
     # A spreadsheet ends a decimal with 0 only to give every cell as many places.
     if (parts % 10 == 0).any() and len({len(str(int(part))) for part in parts}) > 1:
         return False
-    # Two rows such as 1,2 and 3,4 are the smallest matrix, far more often than they are two decimals.
-    return bool(parts.any()) and (len(values) > 2 or not wholes.any())
+    # Two rows, or a ramp such as 1,2 over 3,4 over 5,6, are a matrix far more often than they are decimals.
+    return bool(parts.any()) and (not wholes.any() or (len(values) > 2 and not _is_ramp(values)))
 
 
 def _are_whole(values: Array) -> bool:

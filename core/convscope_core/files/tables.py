@@ -114,19 +114,22 @@ def _label_columns(body: list[Row], header: list[str], delimiter: str, table: st
         return 0
     named = _are_names(side) and len(set(side)) == len(side) and (len(side) > 1 or bool(header))
     numbered = _counts_from(0, side) or _counts_from(1, side)
-    full_header = len(header) == width and all(header[1:])
+    full_header = len(header) == width and bool(header[-1])
     # R leaves the corner out, so that its header is one cell short.
     short_header = len(header) == width - 1 and all(header)
     if full_header and (not header[0] or (_INDEX_NAME.fullmatch(header[0]) and _are_keys(side))):
-        return 1 + sum(1 for _ in takewhile(lambda name: name.startswith("Unnamed: 0"), header[1:-1]))
+        return 1 + len(list(takewhile(lambda name: not name or name.startswith("Unnamed: 0"), header[1:-1])))
     if named or (short_header and _are_serial_names(header) and _are_keys(side)) or table in ("index", "both"):
         return 1
     if full_header:
         odd_one_out = _are_serial_names(header[1:]) and not _are_serial_names(header)
         counts_rows = len(side) > 2 and _counts_from(0, side) and not _are_serial_names(header)
         doubtful = counts_rows or (odd_one_out and numbered)
+    elif delimiter == " " or width == 2:
+        # These few words are more likely a title, so it takes more rows to raise a doubt.
+        doubtful = short_header and numbered and len(side) > (2 if width == 2 else 1)
     else:
-        doubtful = short_header and (numbered or (_are_keys(side) and delimiter != " " and width > 2))
+        doubtful = short_header and _are_keys(side)
     if doubtful and table is None:
         raise which_reading(["plain", "index"])
     return 0
@@ -134,7 +137,7 @@ def _label_columns(body: list[Row], header: list[str], delimiter: str, table: st
 
 def _is_pandas_header(body: list[Row]) -> bool:
     """Recognise 0, 1, 2 above decimals. A program that writes the value 3 as 3.0 would not write values so."""
-    if len(body) < 2 or len(body[0].cells) < 2 or not _counts_from(0, body[0].cells):
+    if len(body) < 3 or len(body[0].cells) < 2 or not _counts_from(0, body[0].cells):
         return False
     below = [cell for row in body[1:] for cell in row.cells]
     return not any(map(_WHOLE.fullmatch, below)) and any(re.search(r"\d[.,]0+$", cell) for cell in below)

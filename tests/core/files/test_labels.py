@@ -108,6 +108,23 @@ def test_a_data_set_takes_the_encodings_of_a_matrix(tmp_path, encoding):
     assert labelled(read_dataset(path).dataset) == expected(images, names)
 
 
+def test_uci_and_openml_files(tmp_path):
+    images, labels = examples()
+    save_rows(tmp_path / "d.tra", [], [], images[:100], [labels[:100]])
+    save_rows(tmp_path / "d.tes", [], [], images[100:], [labels[100:]])
+    rows = save_rows(tmp_path / "e.arff", [], [], images, [labels]).read_text()
+    declarations = "".join(f"@ATTRIBUTE {name} real\n" for name in [*PIXELS, "class"])
+    (tmp_path / "e.arff").write_text(f"% Clothes\n@RELATION e\n{declarations}@DATA\n{rows}")
+    for name in ("d.tra", "d.tes", "e.arff"):
+        assert labelled(read_dataset(tmp_path / name).dataset) == expected(images, labels)
+
+
+def test_labels_that_look_like_comments(tmp_path):
+    images, names = examples(count=12)[0], "#%@" * 4
+    path = save_rows(tmp_path / "d.csv", [], [names], images)
+    assert labelled(read_dataset(path).dataset) == expected(images, names)
+
+
 def test_a_class_may_be_spelled_in_several_ways(tmp_path):
     names = ["Käfer", "Käfer", "KÄFER", "Ka\u0308fer", "A", "A", "a", "a"]
     path = save_rows(tmp_path / "d.csv", ["label", *PIXELS], [names], examples(count=8)[0])

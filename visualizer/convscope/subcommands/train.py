@@ -33,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add, usual, default = parser.add_argument, Settings(), "default: %(default)s"
     add("--net", choices=PRESETS, default="mini", help=default)
     add("--data", default="mnist", metavar="NAME|PATH", help=f"{', '.join(BUNDLED)}, or your own ({default})")
+    add("--labels", metavar="WHERE", help="where your own data has its labels, if that is in doubt")
     add("--epochs", type=int, default=5, metavar="N", help=default)
     add("--batch-size", type=int, default=usual.batch_size, metavar="N", help=default)
     add("--lr", type=float, default=usual.learning_rate, metavar="X", help=f"Adam's learning rate ({default})")
@@ -51,7 +52,7 @@ def run(arguments: Namespace) -> int:
             raise InputError(f"Cannot write {arguments.output}: the name must end in {' or '.join(OUTPUT_SUFFIXES)}.")
         check_writable(arguments.output)
         check_not_an_input(arguments.output, _data_files(arguments.data))
-    setup = NetworkSetup(_data(arguments.data, arguments.seed), arguments.net, settings)
+    setup = NetworkSetup(_data(arguments.data, arguments.labels, arguments.seed), arguments.net, settings)
 
     from convscope_core.training.run import Run
 
@@ -94,7 +95,7 @@ def _data_files(name: str) -> list[Path]:
     return [Path(name), *(path for path in Path(name).rglob("*") if path.suffix.lower() not in OUTPUT_SUFFIXES)]
 
 
-def _data(name: str, seed: int) -> str | Dataset:
+def _data(name: str, labels: str | None, seed: int) -> str | Dataset:
     if name in BUNDLED:
         return name
     if not Path(name).exists():
@@ -108,7 +109,7 @@ def _data(name: str, seed: int) -> str | Dataset:
             bar.total = total
             bar.update(done - bar.n)
 
-        loaded = read_dataset(Path(name), seed=seed, progress=progress)
+        loaded = read_dataset(Path(name), labels=labels, seed=seed, progress=progress)
     print(loaded.summary, file=sys.stderr)
     return loaded.dataset
 

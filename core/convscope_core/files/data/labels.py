@@ -20,7 +20,7 @@ ID_HEADING = re.compile(
     re.IGNORECASE,
 )
 """The headings of columns that name a row or its split, and so hold no classes."""
-MISSING_LABEL = re.compile(r"|\?|nan|n/a|null|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]?|#+", re.IGNORECASE)
+MISSING_LABEL = re.compile(r"|\?|nan|n/a|null|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]?|##+", re.IGNORECASE)
 
 
 def evident_heading(headings: Collection[str], *, alone: bool) -> str | None:

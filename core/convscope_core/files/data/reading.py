@@ -17,16 +17,16 @@ from convscope_core.files.data.folders import read_folder
 from convscope_core.files.data.found import Found, Progress, split_of
 from convscope_core.files.data.idx import IDX_NAME, read_idx_files
 from convscope_core.files.data.labels import first_few, label_names, sorted_classes, spelled_alike, titled
-from convscope_core.files.data.listings import ANSWERS, TABLE_SUFFIXES
+from convscope_core.files.data.listings import ANSWERS
 from convscope_core.files.data.pixels import as_images
-from convscope_core.files.data.rows import has_image_rows, read_image_rows
+from convscope_core.files.data.rows import ROW_SUFFIXES, has_image_rows, read_image_rows
 from convscope_core.files.data.splitting import held_out, mixed_order
 from convscope_core.files.loaded import decoding, legible, within
 from convscope_core.limits import check_memory
 from convscope_core.training.datasets import Dataset, Origin
 from convscope_core.training.fitting import MOST_PROBES
 
-DATA_SUFFIXES = (".npz", *TABLE_SUFFIXES, "-ubyte", "-ubyte.gz")
+DATA_SUFFIXES = (".npz", *ROW_SUFFIXES, "-ubyte", "-ubyte.gz")
 """How the names of data files end: put * before each for a file dialog."""
 _SKIPS_SHOWN = 3
 
@@ -108,7 +108,7 @@ def _read(path: Path, labels: str | None, shape: Shape | None, progress: Progres
             return read_archive(path, progress)
         if IDX_NAME.fullmatch(path.name):
             return read_idx_files(path, [path, *contents(path.parent)[1]], progress)
-        if path.suffix.lower() in TABLE_SUFFIXES:
+        if path.suffix.lower() in ROW_SUFFIXES:
             return read_image_rows(path, contents(path.parent)[1], labels, progress)
     raise InputError(
         f"{path.name} is not a data set. Choose a folder with a subfolder of images for each class, an .npz, "

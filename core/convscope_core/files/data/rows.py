@@ -18,6 +18,9 @@ from convscope_core.files.spelling import plain_characters
 from convscope_core.files.text import open_text
 from convscope_core.limits import check_memory
 
+# The UCI repository names the splits so, as in optdigits.tra.
+_SPLIT_SUFFIXES = {".tra": "train", ".tes": "test"}
+ROW_SUFFIXES = (".csv", ".tsv", ".txt", ".arff", *_SPLIT_SUFFIXES)
 _BLOCK = 500
 # A table that lists image files is narrower than an image of 8 × 8.
 _FEWEST_PIXELS = 64
@@ -31,7 +34,9 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None, prog
         role: path
         for path in siblings
         for role, rest in [_split_and_family(path)]
-        if role and rest == family and path.suffix == chosen.suffix
+        if role
+        and rest == family
+        and (path.suffix == chosen.suffix or {path.suffix, chosen.suffix} <= _SPLIT_SUFFIXES.keys())
     }
     if split is None and "train" in files:
         files.clear()  # The chosen file is then the whole, of which the others are parts.
@@ -70,6 +75,8 @@ def has_image_rows(path: Path) -> bool:
 
 
 def _split_and_family(path: Path) -> tuple[str | None, str]:
+    if split := _SPLIT_SUFFIXES.get(path.suffix.lower()):
+        return split, path.stem
     split, rest = split_of(path.stem)
     return split, rest.strip("-_. ")
 
