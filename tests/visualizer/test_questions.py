@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from PySide6.QtWidgets import QPushButton
+
+from convscope.cli import main
+from lecturer import Lecturer
+from networks import project_of, small_setup
 
 DOUBTFUL = "0\t1\t2\n5\t0\t7\n3\t3\t1"
 VALUES = [[5, 0, 7], [3, 3, 1]]
@@ -28,3 +33,24 @@ def test_a_pasted_input_or_kernel(user, shortcut):
     answer(user, "header")
     values = user.document.source.values if shortcut == "Ctrl+V" else user.document.bank.weights
     assert np.squeeze(values).tolist() == VALUES
+
+
+def test_a_dropped_folder_of_loose_images(window, tmp_path):
+    lecturer = Lecturer(window)
+    lecturer.start_from(project_of(small_setup()))
+    (tmp_path / "pets").mkdir()
+    for number, image in enumerate(small_setup().dataset.train_images[:20]):
+        Image.fromarray(image[0]).save(tmp_path / "pets" / f"{('cat', 'dog')[number % 2]}_{number}.png")
+    lecturer.drop(tmp_path / "pets")
+    assert "their names may give the classes" in lecturer.message
+    answer(lecturer, "prefix")
+    assert lecturer.training.run.data.classes == ("cat", "dog")
+
+
+def test_export_takes_the_option_that_it_names(qapp, tmp_path, capsys):
+    (tmp_path / "t.tsv").write_text(DOUBTFUL + "\n8\t6\t4")
+    line = ["export", str(tmp_path / "t.tsv"), "-o", str(tmp_path / "t.tex")]
+    assert main(line) == 2
+    assert "--table header" in capsys.readouterr().err
+    assert main([*line, "--table", "header"]) == 0
+    assert "5 & 0 & 7" in (tmp_path / "t.tex").read_text()

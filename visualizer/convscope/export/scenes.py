@@ -1,6 +1,7 @@
 """Which scenes of a document or a lesson go into an export."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,9 +19,14 @@ from convscope_core.view import StepperView, Views, WorkspaceKey
 CAPTION_TYPE = 17
 
 
-def chosen_scenes(target: str, suffix: str, number: int | None, workspace: WorkspaceKey | None) -> list[Scene]:
-    """A document that holds a lesson stands for it, unless only a `workspace` is asked for."""
-    own, lesson = _open(target)
+def chosen_scenes(
+    target: str, suffix: str, number: int | None, workspace: WorkspaceKey | None, **reading: Any
+) -> list[Scene]:
+    """A document that holds a lesson stands for it, unless only a `workspace` is asked for.
+
+    `reading` holds the options for an image or a matrix.
+    """
+    own, lesson = _open(target, reading)
     if number is not None and not 1 <= number <= len(lesson.steps):
         has = f"steps 1 to {len(lesson.steps)}" if lesson.steps else "no lesson"
         raise InputError(f"There is no step {number}: {target} has {has}.")
@@ -42,14 +48,14 @@ def steps_through_cells(step: Step) -> bool:
     return isinstance(getattr(step.views, step.views.workspace), StepperView)
 
 
-def _open(target: str) -> tuple[Step | None, Lesson]:
+def _open(target: str, reading: dict[str, Any]) -> tuple[Step | None, Lesson]:
     if target.startswith(PREFIX):
         return None, shipped_lesson(target.removeprefix(PREFIX))
     path = Path(target)
     if path.suffix.lower() == SUFFIX:
         project = open_project(path)
         return Step("", "", project.document, project.views, project.runs), project.document.lesson
-    loaded = read(path)
+    loaded = read(path, **reading)
     document = edits.with_source(edits.first_document(), Source.of_file(path.name, loaded))
     return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
 

@@ -11,6 +11,7 @@ from typing import get_args
 from tqdm import tqdm
 
 from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size, suffix_of
+from convscope.subcommands.options import add_reading, reading
 from convscope_core.cancellation import Token, checkpoint
 from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.view import WorkspaceKey
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--theme", choices=("light", "dark"), default="light")
     add("--seconds", type=float, metavar="S", help=f"a movie's length (default: {SCENE_SECONDS} for each scene)")
     add("--snippet", choices=get_args(Library), default="numpy", help="the library that a .py uses (default: numpy)")
+    add_reading(parser)
     add("--supervised", action="store_true", help=SUPPRESS)
 
 
@@ -39,9 +41,9 @@ def run(arguments: Namespace) -> int:
     from convscope.export.scenes import chosen_scenes, steps_through_cells
     from convscope.export.writing import export
 
-    scenes = chosen_scenes(arguments.target, suffix, arguments.step, arguments.workspace)
+    scenes = chosen_scenes(arguments.target, suffix, arguments.step, arguments.workspace, **reading(arguments))
     if FORMATS[suffix].kind == "text" and not steps_through_cells(scenes[0].step):
-        scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve")
+        scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve", **reading(arguments))
         print("That scene has no worked example, so this is the one in its Convolve tab.", file=sys.stderr)
     with _cancelled_by_signals(), _progress(arguments.supervised) as progress:
         export(scenes, arguments.output, options, progress)

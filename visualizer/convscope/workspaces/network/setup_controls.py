@@ -1,19 +1,21 @@
 """The sidebar sections that choose the data, the network and how it trains."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
-from convscope.state.tasks import Task
+from convscope.state.tasks import Progress, Task
 from convscope.state.training import Training
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
 from convscope.widgets.form import Form
 from convscope.workspaces.network.layer_editor import LayerEditor
 from convscope.workspaces.network.sizing import Sizing
+from convscope_core.errors import ChoiceNeeded
 from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
 from convscope_core.training.datasets import BUNDLED
 from convscope_core.training.network import PRESETS
@@ -30,6 +32,7 @@ class SetupControls(QObject):
         super().__init__(form)
         self._form, self._training = form, training
         self._loading = Task(self, training.session)
+        self._question = ""
         self._sizing = Sizing(self, training)
 
     def add_data(self) -> None:
@@ -51,17 +54,27 @@ class SetupControls(QObject):
         ):
             self.load(path)
 
-    def load(self, path: Path) -> None:
-        def loaded(data: LoadedData) -> None:
-            self._sizing.edit(
-                lambda setup: replace(setup, data=data.dataset, fixed=()),
-                lambda: self._training.session.tell(data.summary),
-            )
+    def load(self, path: Path, labels: str | None = None) -> None:
+        """Read a data set in the background. If its labels could be in several places, ask which and read again."""
+        session, seed = self._training.session, self._training.setup.settings.seed
+        session.withdrawn.emit(self._question)
 
-        seed = self._training.setup.settings.seed
-        self._loading.start(
-            f"Reading {path.name}", lambda progress: read_dataset(path, seed=seed, progress=progress), loaded
-        )
+        def read(progress: Progress) -> LoadedData | ChoiceNeeded:
+            try:
+                return read_dataset(path, labels=labels, seed=seed, progress=progress)
+            except ChoiceNeeded as doubt:
+                return doubt
+
+        def take(result: LoadedData | ChoiceNeeded) -> None:
+            if isinstance(result, ChoiceNeeded):
+                self._question = result.question
+                session.ask(result, partial(self.load, path))
+            else:
+                self._sizing.edit(
+                    lambda setup: replace(setup, data=result.dataset, fixed=()), lambda: session.tell(result.summary)
+                )
+
+        self._loading.start(f"Reading {path.name}", read, take)
 
     def add_network(self, ask_for_model: Callable[[], object]) -> None:
         form, training = self._form, self._training
