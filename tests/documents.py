@@ -13,6 +13,11 @@ from oracles import noise
 from strategies import MODES, pairs
 
 
+def totals(cell):
+    """What the terms and the bias of an explanation add up to, for each channel of its result."""
+    return cell.terms.values.reshape(len(cell.result), -1).sum(axis=1) + cell.bias
+
+
 def document_of(values, kernel, bias=0.0, **settings):
     weights = np.array(kernel, np.float64, ndmin=4)
     source = Source.of("Test", np.asarray(values), is_image=False)

@@ -1,5 +1,7 @@
 """How values become colours. A colouring is always labelled, and never changes a number."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +20,13 @@ DISPLAY_TITLES: dict[Display, str] = {
 }
 _MANY = 4096
 _SAMPLE = 30_000
+_OUTLIER_GAP = 20
+"""An outlier lies this many times further from the median than the last ordinary value."""
+_FEW_LEVELS = 32
+_ENGINE_NOISE = 1e-3
+"""As a part of the largest sum possible: values further apart than this surely differ."""
+
+Range = tuple[float, float]
 
 _STOPS = np.array([(190, 52, 38), (247, 247, 247), (33, 102, 172)])
 SIGNED_PALETTE = (
@@ -42,29 +51,32 @@ class Colouring:
     """Gray stops short of black and white, which are harsh behind numbers."""
 
     @classmethod
-    def fitting(cls, values: Array, display: Display, noise: float = 0.0) -> "Colouring":
-        """Choose the ends for these values. In a large map a few extremes may saturate, or the rest would be faint."""
+    def fitting(cls, values: Array, display: Display, usual: Range | None = None) -> "Colouring":
+        """Fit the `usual_range` of these values. In a large map a few extremes saturate, or the rest would be faint."""
         if display == "clip":
             return cls(display, 0, 255)
-        low, high = finite_range(values)
+        (low, high), (least, most) = usual or usual_range(values), finite_range(values)
         if display == "stretch":
-            return cls(display, low, high if high - low > noise else low + 1)
-        top = largest = max(-low, high)
+            return cls(display, low, high, least < low or high < most) if low < high else cls(display, low, low + 1)
+        top = max(-low, high)
         if values.size > _MANY:
-            sample = np.abs(values.ravel()[:: values.size // _SAMPLE | 1].astype(np.float64))
-            usual = np.quantile(np.nan_to_num(sample, posinf=0), 0.995)
-            top = min(float(f"{usual:.2g}"), top) if usual > top / 50 else top
-        top = top if top > noise else 1.0
-        return cls(display, -top if display == "signed" else 0, top, top < largest)
+            sizes = np.nan_to_num(np.abs(_sample(values)), posinf=0)
+            common = np.quantile(np.where(sizes > top, 0, sizes), 0.995)
+            top = min(float(f"{common:.2g}"), top) if common > top / 50 else top
+        top = top or 1.0
+        return cls(display, -top if display == "signed" else 0, top, low < high and top < max(-least, most))
 
     @classmethod
-    def for_input(cls, low: float, high: float, is_image: bool) -> "Colouring":
+    def for_input(cls, values: Array, is_image: bool) -> "Colouring":
         """Show pixels as they are, unless they use so little of their range that the picture would be lost."""
-        if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
-            return cls("clip", 0, 255)
+        whole = finite_range(values)
+        low, high = whole if is_image and _fills_a_byte(*whole) else usual_range(values)
+        saturates = (low, high) != whole
+        if is_image and _fills_a_byte(low, high):
+            return cls("clip", 0, 255, saturates)
         if low < 0:
-            return cls("signed", -max(-low, high), max(-low, high))
-        return cls("stretch", low if is_image and high > low else 0, high or 1, soft=not is_image)
+            return cls("signed", -max(-low, high), max(-low, high), saturates)
+        return cls("stretch", low if is_image and high > low else 0, high or 1, saturates, soft=not is_image)
 
     @property
     def palette(self) -> Array:
@@ -74,7 +86,7 @@ class Colouring:
     def labels(self) -> tuple[str, str]:
         low, high = (number_text(end, 3, whole_digits=6) for end in (self.low, self.high))
         beyond = self.saturates
-        return f"≤ {low}" if beyond and self.low else low, f"≥ {high}" if beyond else high
+        return f"≤ {low}" if beyond and self.display != "abs" else low, f"≥ {high}" if beyond else high
 
     def levels(self, values: Array) -> Array:
         """Return each value's place in the palette, as uint8. NaN takes the place of zero."""
@@ -108,7 +120,42 @@ class Colouring:
         return levels[0] if len(volume) == 1 and self.display != "signed" else self._of_levels(levels)
 
 
-def finite_range(values: Array) -> tuple[float, float]:
+def _fills_a_byte(low: float, high: float) -> bool:
+    return low >= 0 and high <= 255 and (high - low >= 64 or high == low)
+
+
+def _sample(values: Array) -> Array:
+    return values.flat[:: values.size // _SAMPLE | 1].astype(np.float64)
+
+
+def usual_range(values: Array, exact: Callable[[float], float] = float, bound: float = math.inf) -> Range:
+    """Return the range of the values, leaving out any that lie so far off that the rest would share one colour.
+
+    Rounding noise must not be spread over a palette. So where the values are sums of up to `bound`, `exact` gives what
+    one of them truly is.
+    """
+    whole = finite_range(values)
+    for low, high in (_without_outliers(_sample(values), whole) or whole, whole):
+        if high - low > _ENGINE_NOISE * bound or exact(low) != exact(high):
+            return low, high
+    return exact(whole[0]), exact(whole[0])
+
+
+@np.errstate(over="ignore")
+def _without_outliers(sample: Array, ends: Range) -> Range | None:
+    """`ends` are those of the whole array, which the sample may have missed."""
+    cells = sample[np.isfinite(sample)]
+    levels = np.union1d(cells, ends)
+    # A no-data value may fill most of a scan, so where there are many levels each counts once.
+    counted = levels if len(levels) > _FEW_LEVELS else np.sort(np.append(cells, np.setdiff1d(ends, cells)))
+    distances = np.abs(counted - counted[len(counted) // 2])
+    ranked = np.sort(distances[distances > 0])
+    further = ranked[len(ranked) // 2 :]
+    gaps = np.flatnonzero(further[1:] / _OUTLIER_GAP > further[:-1])
+    return finite_range(counted[distances <= further[gaps[0]]]) if gaps.size else None
+
+
+def finite_range(values: Array) -> Range:
     low, high = float(values.min()), float(values.max())
     if np.isfinite(low) and np.isfinite(high):
         return low, high
@@ -116,9 +163,9 @@ def finite_range(values: Array) -> tuple[float, float]:
     return finite_range(finite) if finite.size else (0.0, 0.0)
 
 
-def picture(values: Array, display: Display) -> Array:
+def picture(values: Array, display: Display, usual: Range | None = None) -> Array:
     """Return the uint8 pixels of a map or of three channels: (H, W) if they are gray, else (H, W, 3)."""
     volume = values.reshape(-1, *values.shape[-2:])
     if len(volume) not in (1, 3):
         raise InputError(f"A picture has 1 or 3 channels, but this is {shape_text(values.shape)}. Save it as .npy.")
-    return Colouring.fitting(volume, display).pixels(volume)
+    return Colouring.fitting(volume, display, usual).pixels(volume)

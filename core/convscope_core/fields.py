@@ -2,6 +2,8 @@
 
 One stage of a 12-megapixel photo is 144 MB, so no stage is ever held whole. A field computes any region of itself, or
 every m-th cell of one, and keeps the latest tiles in a bounded cache.
+
+Pictures are made of what the engine gives. Cells whose numbers are shown are worked out again, as an `Estimate`.
 """
 
 import functools
@@ -10,18 +12,18 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, Shape, working_dtype
 from convscope_core.cancellation import report_progress
-from convscope_core.colouring import finite_range
+from convscope_core.colouring import Range, finite_range, usual_range
 from convscope_core.convolution import Convolution
+from convscope_core.estimates import Estimate, rounding_of, rounding_of_kernel
 from convscope_core.layers import Activation, Pool
 from convscope_core.limits import check_memory
-from convscope_core.numbers import noise_floor
 from convscope_core.pooling import Pooling, divisors
 from convscope_core.window import NO_PIXEL, Axis, Window
 
@@ -33,32 +35,32 @@ STRIP_CELLS = 2_000_000
 
 
 class Field(ABC):
-    def __init__(self, shape: Shape, dtype: np.dtype, bound: float, noise: float) -> None:
+    def __init__(self, shape: Shape, dtype: np.dtype, bound: float) -> None:
         self.shape, self.dtype = shape, dtype
         self.bound = bound
         """No finite value is larger in size."""
-        self.noise = noise
-        """How far rounding may have moved a value."""
         self._tiles: OrderedDict[tuple[int, int, int], Array] = OrderedDict()
 
     @abstractmethod
     def read(self, rows: range, columns: range) -> Array:
         """Compute (channels, rows, columns) of the field. The result must not be written to."""
 
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        """Like `read`, for numbers that are to be shown."""
+        return Estimate.of(self.read(rows, columns))
+
     def take(self, rows: Array, columns: Array) -> Array:
         """Return the cells at a few nearby indices, with zeros for NO_PIXEL."""
-        real = (rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL)
-        rows, columns = (np.where(at == NO_PIXEL, max(at.max(), 0), at) for at in (rows, columns))
-        values = self._at(rows, columns)
-        return values if real.all() else np.where(real, values, 0)
+        spans, pick = _picking(rows, columns)
+        return pick(self.read(*spans))
 
-    def _at(self, rows: Array, columns: Array) -> Array:
-        top, left = rows.min(), columns.min()
-        block = self.read(range(top, rows.max() + 1), range(left, columns.max() + 1))
-        return block[:, rows[:, None] - top, columns - left]
+    def estimate_at(self, rows: Array, columns: Array) -> Estimate:
+        """Like `take`, for numbers that are to be shown."""
+        spans, pick = _picking(rows, columns)
+        return self.estimate(*spans).map(pick)
 
-    def cell(self, row: int, column: int) -> Array:
-        return self.read(range(row, row + 1), range(column, column + 1))[:, 0, 0]
+    def cell(self, row: int, column: int) -> Estimate:
+        return self.estimate(range(row, row + 1), range(column, column + 1))[:, 0, 0]
 
     def strips(self) -> Iterator[range]:
         """Cut the rows into strips that are cheap to hold."""
@@ -67,11 +69,18 @@ class Field(ABC):
         return (range(top, min(top + rows, height)) for top in range(0, height, rows))
 
     def whole(self) -> Array:
-        check_memory(math.prod(self.shape) * self.dtype.itemsize, "This stage")
-        values = np.empty(self.shape, self.dtype)
+        return self._by_strips(self.read, self.dtype)
+
+    def written(self) -> Array:
+        """Return the whole field as it is written out: without noise, and in no more digits than its type holds."""
+        return self._by_strips(lambda *part: self.estimate(*part).held_in(self.dtype).shown, np.dtype(np.float64))
+
+    def _by_strips(self, read: Callable[[range, range], Array], dtype: np.dtype) -> Array:
+        check_memory(math.prod(self.shape) * dtype.itemsize, "This stage")
+        values = np.empty(self.shape, dtype)
         for rows in self.strips():
             report_progress(rows.start, self.shape[1])
-            values[:, rows.start : rows.stop] = self.read(rows, range(self.shape[2]))
+            values[:, rows.start : rows.stop] = read(rows, range(self.shape[2]))
         return values
 
     def sampled(self, step: int) -> Array:
@@ -86,6 +95,14 @@ class Field(ABC):
     def overview(self) -> Array:
         """The whole field, thinned to about what a screen shows."""
         return self.sampled(self.overview_step)
+
+    @functools.cached_property
+    def usual_range(self) -> Range:
+        def exact(value: float) -> float:
+            channel, row, column = np.unravel_index(np.argmax(self.overview == value), self.overview.shape)
+            return float(self.cell(int(row) * self.overview_step, int(column) * self.overview_step).shown[channel])
+
+        return usual_range(self.overview, exact, self.bound)
 
     def view(self, rows: range, columns: range, deadline: float = math.inf) -> Array | None:
         """Like `read`, through the cache. Both ranges have one step, and start on a multiple of it.
@@ -130,30 +147,62 @@ def _slice(cells: range) -> slice:
     return slice(cells.start, cells.stop, cells.step)
 
 
-class ArrayField(Field):
-    """Values that exist already."""
+def _picking(rows: Array, columns: Array) -> tuple[tuple[range, range], Callable[[Array], Array]]:
+    """Return the block that holds some nearby cells, and a function that picks them from it, with 0 for NO_PIXEL."""
+    real = (rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL)
+    rows, columns = (np.where(at == NO_PIXEL, max(at.max(), 0), at) for at in (rows, columns))
+    top, left = rows.min(), columns.min()
 
-    def __init__(self, values: Array, noise: float | None = None) -> None:
-        self.values = np.ascontiguousarray(values)
+    def pick(block: Array) -> Array:
+        # A gradient's window is as large as the photo, and this is many times quicker than two index arrays.
+        values = block[:, rows - top].take(columns - left, axis=2)
+        return np.asarray(values if real.all() else np.where(real, values, 0))
+
+    return (range(top, rows.max() + 1), range(left, columns.max() + 1)), pick
+
+
+class ArrayField(Field):
+    """Values that exist already. Those that were given are exact, and those that were computed come with noise."""
+
+    def __init__(self, values: Array, noise: Array | None = None) -> None:
+        self.values, self._noise = np.ascontiguousarray(values), noise
         self.low, self.high = finite_range(values)
-        bound = max(-self.low, self.high)
-        if noise is None:
-            noise = noise_floor(np.float32, bound / 4) if values.dtype == np.float32 else 0.0
-        super().__init__((values.shape[0], values.shape[1], values.shape[2]), values.dtype, bound, noise)
+        super().__init__((values.shape[0], values.shape[1], values.shape[2]), values.dtype, max(-self.low, self.high))
 
     def read(self, rows: range, columns: range) -> Array:
         return self.values[:, _slice(rows), _slice(columns)]
 
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        if self._noise is None:
+            return super().estimate(rows, columns)
+        return Estimate(self.values, self._noise)[:, _slice(rows), _slice(columns)]
+
+    def estimate_at(self, rows: Array, columns: Array) -> Estimate:
+        return Estimate.of(self.take(rows, columns)) if self._noise is None else super().estimate_at(rows, columns)
+
     def view(self, rows: range, columns: range, deadline: float = math.inf) -> Array:
         return self.read(rows, columns)
 
-    def _at(self, rows: Array, columns: Array) -> Array:
-        # A gradient's window is as large as the photo, and this is many times quicker than two index arrays.
-        left = columns.min()
-        return np.asarray(self.values[:, rows, left : columns.max() + 1].take(columns - left, axis=2))
-
     def whole(self) -> Array:
         return self.values
+
+    def written(self) -> Array:
+        return self.values if self._noise is None else super().written()
+
+
+class ThinnedField(Field):
+    """Every `step`-th row and column of another field."""
+
+    def __init__(self, source: Field, step: int) -> None:
+        self._source, self._step, self._cells = source, step, ArrayField(source.sampled(step))
+        super().__init__(self._cells.shape, source.dtype, source.bound)
+
+    def read(self, rows: range, columns: range) -> Array:
+        return self._cells.read(rows, columns)
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        down, across = (range(0, size, self._step) for size in self._source.shape[1:])
+        return self._source.estimate(down[_slice(rows)], across[_slice(columns)])
 
 
 class UsesField(Field):
@@ -162,7 +211,7 @@ class UsesField(Field):
     def __init__(self, window: Window) -> None:
         self._rows, self._columns = window.rows.uses(), window.columns.uses()
         bound = float(self._rows.max() * self._columns.max())
-        super().__init__((1, *window.input_shape), np.dtype(np.float64), bound, 0.0)
+        super().__init__((1, *window.input_shape), np.dtype(np.float64), bound)
 
     def read(self, rows: range, columns: range) -> Array:
         return np.outer(self._rows[_slice(rows)], self._columns[_slice(columns)])[None].astype(self.dtype)
@@ -172,31 +221,58 @@ class ConvField(Field):
     """A (1, kh, kw) kernel over each channel of the source, or a (C, kh, kw) kernel over all of them."""
 
     def __init__(self, source: ArrayField, window: Window, kernel: Array, bias: float) -> None:
-        dtype = working_dtype(source.dtype)
+        self._source, self._window = source, window
+        self._weights, self._bias = kernel[None].astype(np.float64), np.array([bias], np.float64)
         with np.errstate(over="ignore"):
-            self._weights, self._bias = kernel[None].astype(dtype), np.array([bias]).astype(dtype)
             bound = float(np.abs(kernel[np.isfinite(kernel)]).sum()) * source.bound + abs(bias)
-        self._window = window
-        self._stack = source.values.reshape(-1, len(kernel), *source.shape[1:], 1)
-        # Every addition rounds, and along a flat stretch of a photo they all round the same way.
-        noise = noise_floor(dtype, bound) * max(np.count_nonzero(kernel) / 16, 1)
-        super().__init__((len(self._stack), *window.output_shape), dtype, bound, float(noise))
+        super().__init__((source.shape[0] // len(kernel), *window.output_shape), working_dtype(source.dtype), bound)
+
+    @functools.cached_property
+    def _rounding(self) -> float:
+        only_copies = np.count_nonzero(self._weights) == np.abs(self._weights).max() == 1 and not self._bias.any()
+        return 0.0 if only_copies else rounding_of_kernel(self._weights)
+
+    def _stack(self, volume: Array) -> Array:
+        return np.ascontiguousarray(volume).reshape(self.shape[0], -1, *volume.shape[1:], 1)
 
     def read(self, rows: range, columns: range) -> Array:
-        convolution = Convolution(self._window, self._weights, rows=rows, columns=columns)
-        return convolution.forward(self._stack, self._bias)[:, 0, :, :, 0]
+        with np.errstate(over="ignore"):
+            weights, bias = self._weights.astype(self.dtype), self._bias.astype(self.dtype)
+        convolution = Convolution(self._window, weights, rows=rows, columns=columns)
+        return convolution.forward(self._stack(self._source.values), bias)[:, 0, :, :, 0]
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        (down, row_sources), (across, column_sources) = map(_excerpt, self._window.axes, (rows, columns))
+        x, window = self._source.estimate_at(row_sources, column_sources), Window(down, across)
+
+        def convolved(volume: Array, weights: Array, bias: Array) -> Array:
+            return Convolution(window, weights).forward(self._stack(volume), bias)[:, 0, :, :, 0]
+
+        noise = convolved(x.slack(self._rounding), np.abs(self._weights), self._rounding * np.abs(self._bias))
+        return Estimate(convolved(x.values, self._weights, self._bias), noise)
+
+
+def _excerpt(axis: Axis, outputs: range) -> tuple[Axis, Array]:
+    """Return an axis without padding that makes just these outputs, and the pixel behind each of its positions."""
+    step, landing = axis.start(outputs.step), axis.landing(outputs)
+    positions = np.arange(landing[0, 0], landing[-1, -1] + 1)
+    if landing.size < positions.size:
+        return Axis(landing.size, axis.taps, axis.taps), axis.sources(landing.ravel())
+    return Axis(positions.size, axis.taps, step, axis.dilation), axis.sources(positions)
 
 
 class ActivationField(Field):
     def __init__(self, source: Field, activation: Activation) -> None:
         self._source, self._activation = source, activation
-        dtype = working_dtype(source.dtype)
-        squashes = activation.kind in ("sigmoid", "tanh")
-        bound, noise = (1.0, noise_floor(dtype, 1)) if squashes else (source.bound, source.noise)
-        super().__init__(source.shape, dtype, bound, noise)
+        bound = 1.0 if activation.kind in ("sigmoid", "tanh") else source.bound
+        super().__init__(source.shape, working_dtype(source.dtype), bound)
 
     def read(self, rows: range, columns: range) -> Array:
         return activate(self._activation, np.array(self._source.read(rows, columns), self.dtype, order="C"))
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        bracket = self._source.estimate(rows, columns).bracket(rounding_of(self._activation))
+        return Estimate.of_bracket(activate(self._activation, np.ascontiguousarray(bracket)))
 
     @functools.cached_property
     def overview(self) -> Array:
@@ -207,19 +283,26 @@ class PoolField(Field):
     def __init__(self, source: Field, pool: Pool) -> None:
         self._source, self._pool = source, pool
         self.window = pool.window(*source.shape[1:])
-        dtype = working_dtype(source.dtype)
-        noise = max(source.noise, noise_floor(dtype, source.bound) * max(math.prod(pool.size) / 16, 1))
-        super().__init__((source.shape[0], *self.window.output_shape), dtype, source.bound, noise)
+        super().__init__((source.shape[0], *self.window.output_shape), working_dtype(source.dtype), source.bound)
 
     def read(self, rows: range, columns: range) -> Array:
+        return self._pooled(self._source.read, self.dtype, rows, columns)
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        def bracket(down: range, across: range) -> Array:
+            return self._source.estimate(down, across).bracket(rounding_of(self._pool))
+
+        return Estimate.of_bracket(self._pooled(bracket, np.dtype(np.float64), rows, columns))
+
+    def _pooled(self, read: Callable[[range, range], Array], dtype: np.dtype, rows: range, columns: range) -> Array:
         row_runs, row_table = _needed(self.window.rows, rows)
         column_runs, column_table = _needed(self.window.columns, columns)
         needed = (self.shape[0], sum(map(len, row_runs)), sum(map(len, column_runs)))
         if math.prod(needed) > 4 * STRIP_CELLS and len(rows) > 1:
-            middle = len(rows) // 2
-            return np.concatenate((self.read(rows[:middle], columns), self.read(rows[middle:], columns)), axis=1)
-        blocks = [[self._source.read(down, across) for across in column_runs] for down in row_runs]
-        x = np.ascontiguousarray(np.block(blocks), self.dtype)[..., None]
+            halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+            return np.concatenate([self._pooled(read, dtype, half, columns) for half in halves], axis=1)
+        blocks = [[read(down, across) for across in column_runs] for down in row_runs]
+        x = np.ascontiguousarray(np.block(blocks), dtype)[..., None]
         counts = divisors(self._pool, self.window.rows, rows), divisors(self._pool, self.window.columns, columns)
         pooling = Pooling(self._pool, (row_table, column_table), counts)
         return pooling.forward(x, pooling.output_like(x))[..., 0]

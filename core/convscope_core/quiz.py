@@ -6,7 +6,7 @@ import re
 from convscope_core.arrays import shape_text
 from convscope_core.errors import InputError
 from convscope_core.files.matrices import parse_number
-from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.numbers import is_exact, number_text
 from convscope_core.stages import Stage
 from convscope_core.stepping import Position
 from convscope_core.view import Ask
@@ -16,7 +16,7 @@ def _cell(stage: Stage, position: Position, channel: int | None) -> tuple[str, f
     field = stage.result.field
     index = min(max(channel or 0, 0), field.shape[0] - 1)
     name = f"{stage.result.symbol}[{position.row}, {position.column}]" + f" in channel {index}" * (field.shape[0] > 1)
-    return name, float(denoised(field.cell(position.row, position.column)[index], field.noise))
+    return name, float(field.cell(position.row, position.column).shown[index])
 
 
 def question(stage: Stage, kind: Ask, position: Position, channel: int | None) -> str:

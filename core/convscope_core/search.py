@@ -3,7 +3,7 @@
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.numbers import denoised
+from convscope_core.estimates import Estimate
 from convscope_core.stages import Stage
 from convscope_core.view import Breakpoints
 from convscope_core.window import Axis, Pair
@@ -18,6 +18,14 @@ def _touching(axis: Axis, outputs: range) -> Array:
     return np.asarray(((at < axis.before) | (at >= axis.before + axis.extent)).any(axis=1))
 
 
+@np.errstate(all="ignore")
+def _as_shown_near(cells: Estimate, limit: float) -> Array:
+    """Drop the noise from those values that it could carry across a limit: a blurred 255 is not above 255."""
+    values, near = cells.values.copy(), np.abs(cells.values - limit) <= cells.noise
+    values[near] = cells[near].shown
+    return values
+
+
 def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
     """Say which cells of these rows stop the stepper, (rows, columns)."""
     columns, field = range(stage.steps.columns), stage.stepped.field
@@ -28,8 +36,7 @@ def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
         case "not_finite":
             hits |= ~np.isfinite(field.read(rows, columns)).all(axis=0)
         case "above" | "below" as side:
-            # A blurred 255 is not above 255.
-            values, limit = denoised(field.read(rows, columns), field.noise), breakpoints.threshold
+            values, limit = _as_shown_near(field.estimate(rows, columns), breakpoints.threshold), breakpoints.threshold
             hits |= (values > limit if side == "above" else values < limit).any(axis=0)
     for row, column in breakpoints.cells:
         if row in rows and column in columns:

@@ -10,8 +10,9 @@ import numpy as np
 
 from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring, Display
+from convscope_core.estimates import Estimate
 from convscope_core.explain import Explanation
-from convscope_core.fields import ArrayField, Field, UsesField
+from convscope_core.fields import ArrayField, Field, ThinnedField, UsesField
 from convscope_core.layers import Activation, Pool
 from convscope_core.numbers import spellings
 from convscope_core.stepping import Steps
@@ -50,13 +51,12 @@ class Grid:
         if isinstance(choice, Colouring):
             return choice
         if choice not in self._colourings:
-            self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.noise)
+            self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.usual_range)
         return self._colourings[choice]
 
     def thumbnail(self, side: int) -> "Grid":
         """Return a copy thinned to at most `side` cells a side, without computing the rest."""
-        values = self.field.sampled(math.ceil(max(self.field.shape[1:]) / side))
-        return dataclasses.replace(self, field=ArrayField(values, self.field.noise))
+        return dataclasses.replace(self, field=ThinnedField(self.field, math.ceil(max(self.field.shape[1:]) / side)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +140,11 @@ class Stage(ABC):
         rows, columns = self.window.axes
         return rows.landing(range(row, row + 1))[0], columns.landing(range(column, column + 1))[0]
 
-    def _under(self, grid: Grid, row: int, column: int) -> tuple[Array, Array]:
+    def _under(self, grid: Grid, row: int, column: int) -> tuple[Estimate, Array]:
         """Return the values under a cell's window, and which of them are real."""
         (rows, columns), (down, across) = self.window.axes, self.landing(row, column)
-        values = grid.field.take(rows.sources(down), columns.sources(across))
-        return values.astype(np.float64), rows.is_real(down)[:, None] & columns.is_real(across)
+        values = grid.field.estimate_at(rows.sources(down), columns.sources(across))
+        return values, rows.is_real(down)[:, None] & columns.is_real(across)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,9 +164,9 @@ class SumStage(Stage):
     def partner(self) -> Grid:
         return self.kernel
 
-    @property
-    def weights(self) -> Array:
-        values = self.kernel.field.whole()
+    @functools.cached_property
+    def weights(self) -> Estimate:
+        values = self.kernel.field.estimate(*map(range, self.kernel.field.shape[1:]))
         return values[:, ::-1, ::-1] if self.turned else values
 
     def weight_under(self, row: int, column: int) -> tuple[int, int]:
@@ -175,7 +175,7 @@ class SumStage(Stage):
 
     def _explain(self, row: int, column: int) -> Explanation:
         values, real = self._under(self.source, row, column)
-        result = self.result.field.cell(row, column)
+        result = self.result.field.cell(row, column).shown
         return Explanation(values, real, np.ones_like(real), values * self.weights, result, self.weights, self.bias)
 
 
@@ -186,7 +186,7 @@ class ActivationStage(Stage):
     def _explain(self, row: int, column: int) -> Explanation:
         values, real = self._under(self.source, row, column)
         result = self.result.field.cell(row, column)
-        return Explanation(values, real, real, result[:, None, None], result)
+        return Explanation(values, real, real, result[:, None, None], result.shown)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,13 +199,17 @@ class PoolStage(Stage):
         if self.pool.kind == "avg" and self.pool.count_include_pad:
             down, across = self.landing(row, column)
             counted = (down < self.window.rows.padded)[:, None] & (across < self.window.columns.padded)
-        terms = values / counted.sum() if self.pool.kind == "avg" else np.zeros_like(values)
-        explanation = Explanation(values, real, counted, terms, self.result.field.cell(row, column))
-        if self.pool.kind == "max":
-            for channel in range(len(values)):
-                winner = (channel, *explanation.winners(channel)[0])
-                terms[winner] = values[winner]
-        return explanation
+        explanation = Explanation(values, real, counted, values, self.result.field.cell(row, column).shown)
+        return dataclasses.replace(explanation, terms=self.shared(values, explanation))
+
+    def shared(self, values: Estimate, cell: Explanation) -> Estimate:
+        """Give each tap of a cell its share of some values: an equal part of a mean, or all for a maximum's winner."""
+        if self.pool.kind == "avg":
+            return values * Estimate.of(cell.counted / cell.counted.sum())
+        wins = np.zeros(cell.window.values.shape, bool)
+        for channel, taps in enumerate(wins):
+            taps[cell.winners(channel)[0]] = True
+        return values.map(lambda whole: np.where(wins, whole, 0))
 
 
 def kernel_grid(role: str, symbol: str, values: Array, fractions: tuple[str, ...] = ()) -> Grid:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from convscope_core.arrays import Array, working_dtype
 from convscope_core.colouring import Colouring, Display
 from convscope_core.document import Document, Source
 from convscope_core.edits import with_filters
@@ -15,7 +16,7 @@ from convscope_core.limits import check_memory
 from convscope_core.stages import ActivationStage, Grid, Misfit, PoolStage, Stage, SumStage, kernel_grid
 from convscope_core.window import Window
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LUMA = np.array([0.299, 0.587, 0.114])
 THUMBNAIL_SIDE = 160
 
 
@@ -34,14 +35,17 @@ class Trace:
 @functools.lru_cache(2)
 def input_grid(source: Source, gray: bool) -> Grid:
     """Kept between traces, so that editing a kernel never rereads the photo."""
-    values = source.values
-    if gray and len(values) > 1:
-        weights = LUMA if len(values) == 3 else np.full(len(values), 1 / len(values), np.float32)
-        with np.errstate(all="ignore"):
-            mixed = functools.reduce(np.add, map(np.multiply, weights, values))[None]
-        values = mixed.round().astype(np.uint8) if values.dtype == np.uint8 else mixed
-    field = ArrayField(values)
-    return Grid("Input", "X", field, Colouring.for_input(field.low, field.high, source.is_image))
+    values = _gray(source.values) if gray and len(source.values) > 1 else source.values
+    return Grid("Input", "X", ArrayField(values), Colouring.for_input(values, source.is_image))
+
+
+@np.errstate(all="ignore")
+def _gray(values: Array) -> Array:
+    weights = LUMA if len(values) == 3 else np.full(len(values), 1 / len(values))
+    if values.dtype == np.uint8:
+        mixed = functools.reduce(np.add, map(np.multiply, weights.astype(np.float32), values))
+        return np.asarray(mixed.round().astype(np.uint8)[None])
+    return np.asarray(np.einsum("c,chw->hw", weights, values)[None], working_dtype(values.dtype))
 
 
 def input_field(document: Document) -> ArrayField:

@@ -24,7 +24,7 @@ from convscope_core.trace import layer_output
 from convscope_core.training.evaluation import Evaluator
 from convscope_core.training.insight import look_inside
 from convscope_core.training.network import Network
-from documents import document_of, documents
+from documents import document_of, documents, totals
 from oracles import finite_differences, noise
 
 HEART = edits.first_document()
@@ -59,7 +59,7 @@ def test_a_strided_gradient_has_the_inputs_shape():
     document = edits.with_sliding(document_of(np.zeros((1, 6)), [[1, 2, 3]]), stride=(1, 2))
     trace = backward_trace(with_given(document, np.array([[1, 10]])))
     assert values(trace, "turned").ravel().tolist() == [1, 2, 13, 20, 30, 0]
-    assert [trace.stage("turned").explain(0, column).terms.sum() for column in range(6)] == [1, 2, 13, 20, 30, 0]
+    assert [trace.stage("turned").explain(0, column).terms.values.sum() for column in range(6)] == [1, 2, 13, 20, 30, 0]
 
 
 @settings(max_examples=25)
@@ -84,7 +84,7 @@ def test_each_step_adds_up_to_what_the_engine_gives(document, where):
         position = stage.steps.end_of(where % stage.steps.count("cell"), "cell")
         if not stage.scatters:
             cell = stage.explain(*position[:2])
-            assert_allclose(cell.totals, cell.result, atol=1e-9, err_msg=stage.key)
+            assert_allclose(totals(cell), cell.result, atol=1e-9, err_msg=stage.key)
             continue
         assert_allclose(stage.so_far(stage.steps.last).field.whole(), stage.result.field.whole(), atol=1e-9)
         # Part of the way, the result is the sum of the shares so far, placed by a plain loop.
@@ -97,7 +97,7 @@ def test_each_step_adds_up_to_what_the_engine_gives(document, where):
             channel, i, j = stage.steps.tap(at)
             row, column = stage.window.rows.table()[at.row, i], stage.window.columns.table()[at.column, j]
             if row >= 0 and column >= 0:
-                expected[channel % len(expected), row, column] += stage.explain(*at[:2]).terms[channel, i, j]
+                expected[channel % len(expected), row, column] += stage.explain(*at[:2]).terms.values[channel, i, j]
         assert_allclose(stage.so_far(position).field.whole(), expected, atol=1e-9, err_msg=stage.key)
 
 
@@ -183,8 +183,8 @@ def test_the_first_wrong_cell_of_a_bank_is_brought_into_view(question):
     wrong.flat[-1] += 7
     shown, channel, row, column = homework_trace(replace(document, homework=Homework(question, wrong))).first_wrong
     stage = homework_trace(shown).stages[0]
-    assert stage.result.field.cell(row, column)[channel] == pytest.approx(-7)
-    assert stage.source.field.cell(row, column)[channel] == pytest.approx(right.flat[-1])
+    assert stage.result.field.cell(row, column).shown[channel] == pytest.approx(-7)
+    assert stage.source.field.cell(row, column).shown[channel] == pytest.approx(right.flat[-1])
 
 
 class FakeConv2d:

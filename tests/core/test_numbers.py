@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convscope_core.colouring import DISPLAY_TITLES, NAN_COLOUR, Colouring
-from convscope_core.numbers import denoised, is_exact, noise_floor, number_text, spellings
+from convscope_core.numbers import denoised, is_exact, number_text, spellings
 
-PIXEL_NOISE = noise_floor(np.float32, 255)
+PIXEL_NOISE = 1.2e-4
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_values_that_are_not_finite_do_not_set_the_scale(display):
 
 def test_a_dim_scan_is_stretched():
     values = np.array([2.0, 3.5])
-    assert Colouring.for_input(*values, is_image=True).levels(values).tolist() == [0, 255]
+    assert Colouring.for_input(values, is_image=True).levels(values).tolist() == [0, 255]
 
 
 def test_nan_stands_out_from_zero():

@@ -66,6 +66,6 @@ def test_filled_entries_are_counted(sliding):
 def test_each_channel_has_its_share_of_a_sum():
     stage = stage_of((3, 4, 5), Sliding(), depth=3)
     matrix = matrix_around(stage, (0, 0), 2)
-    expected = signal.correlate2d(stage.source.field.whole()[2], stage.weights[2], "valid")
+    expected = signal.correlate2d(stage.source.field.whole()[2], stage.weights.values[2], "valid")
     np.testing.assert_allclose(matrix.values @ matrix.x, expected.ravel())
     assert not matrix.is_complete(0)

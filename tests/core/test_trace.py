@@ -8,10 +8,9 @@ import convscope
 from convscope_core import edits, fields
 from convscope_core.costs import layer_costs
 from convscope_core.layers import Activation, Pool
-from convscope_core.numbers import denoised
 from convscope_core.stages import Misfit
 from convscope_core.trace import forward_trace, input_field, layer_output
-from documents import document_of, documents, stage_of, working_stages
+from documents import document_of, documents, stage_of, totals, working_stages
 from oracles import noise
 
 HEART = edits.first_document()
@@ -65,7 +64,8 @@ def test_any_region_or_view_of_any_stage_equals_the_array_functions(document, da
             if stage.key == "conv" and not document.sliding.transposed:
                 np.testing.assert_array_equal(region, expected, strict=True)
             else:
-                np.testing.assert_allclose(region, expected, atol=max(field.noise, stage.source.field.noise))
+                np.testing.assert_allclose(region, expected, atol=1e-3 if field.dtype == np.float32 else 1e-11)
+        np.testing.assert_allclose(field.estimate(rows, columns).shown, expected, atol=1e-3)
 
 
 @given(documents(), st.data())
@@ -73,8 +73,9 @@ def test_the_terms_of_any_cell_add_up_to_the_engines_value(document, data):
     for stage in working_stages(document):
         row, column = (data.draw(st.integers(0, size - 1)) for size in stage.window.output_shape)
         field = stage.result.field
-        totals = stage.explain(row, column).totals
-        np.testing.assert_allclose(totals, field.whole()[:, row, column], rtol=0, atol=field.noise)
+        cell = stage.explain(row, column)
+        np.testing.assert_allclose(totals(cell), cell.result, rtol=1e-6, atol=1e-5)
+        np.testing.assert_allclose(cell.result, field.whole()[:, row, column], atol=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +115,7 @@ def test_a_blurred_flat_picture_reads_as_it_was(side):
     for level in (255, 201, 77):
         flat = np.full((63, 63), level, np.uint8)
         field = stage_of(document_of(flat, np.full((side, side), 1 / side**2))).result.field
-        assert denoised(field.cell(0, 0), field.noise) == level
+        assert field.cell(0, 0).shown == level
 
 
 @pytest.mark.parametrize(("padding", "corner"), [("valid", 1), ("same", 4)])
@@ -137,7 +138,7 @@ def test_the_first_of_tied_cells_wins():
 def test_the_padding_of_a_max_pool_never_wins():
     pool = Pool("max", (1, 2), (1, 1), ((0, 0), (1, 1)))
     stage = stage_of(document_of([[-1.0, -2.0]], [[1]], pool=pool), "pool")
-    assert [stage.explain(0, column).totals[0] for column in range(3)] == [-1, -1, -2]
+    assert [totals(stage.explain(0, column))[0] for column in range(3)] == [-1, -1, -2]
 
 
 def test_a_misfit_stops_the_stages_after_it():

@@ -86,7 +86,7 @@ def test_a_cell_opens_in_the_stepper_with_the_same_number(lecturer, layer):
     lecturer.click_at(lecturer.map_cell(layer, 3, row, column))
     view = lecturer.workspace.view
     assert (view.position.row, view.position.column) == (row, column)
-    shown = lecturer.stepper.stage.result.field.cell(row, column)[view.channel or 0]
+    shown = lecturer.stepper.stage.result.field.cell(row, column).shown[view.channel or 0]
     assert shown == pytest.approx(maps[3, row, column], abs=1e-6)
     lecturer.press("Esc")
     assert lecturer.document is document

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convscope_core.activations import activate, activate_backward
-from convscope_core.arrays import Array, shape_text, working_dtype
+from convscope_core.arrays import Array, shape_text
 from convscope_core.convolution import Convolution
 from convscope_core.document import Document
 from convscope_core.errors import InputError
@@ -29,14 +29,17 @@ def fitted(values: Array | None, shape: tuple[int, ...]) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Flow:
-    """Maps are stacked filter by filter: (filters · maps of each, H, W). Arrays are computed when first asked for."""
+    """Maps are stacked filter by filter: (filters · maps of each, H, W). Arrays are computed when first asked for.
+
+    They have 64 bits: in 32, a gradient that sums a whole photo could not hold the total of its parts.
+    """
 
     document: Document
     x: Array
     weights: Array
 
     @classmethod
-    def of(cls, document: Document, dtype: type | None = None) -> "Flow":
+    def of(cls, document: Document) -> "Flow":
         x = input_field(document).values
         cells = max(x.size, x.size * len(document.bank.weights) // document.bank.depth // 16)
         if document.convolves:
@@ -46,9 +49,7 @@ class Flow:
                 f"Backprop works on up to {MOST_CELLS:,} values, and this layer is larger: its input is "
                 f"{shape_text(x.shape)}. Crop it in Convolve, or make it gray."
             )
-        with np.errstate(over="ignore"):
-            precision = dtype or working_dtype(x.dtype)
-            return cls(document, x.astype(precision, copy=False), document.bank.weights.astype(precision))
+        return cls(document, x.astype(np.float64, copy=False), document.bank.weights.astype(np.float64))
 
     @property
     def maps_each(self) -> int:
@@ -61,21 +62,37 @@ class Flow:
         first = self.document.bank.selected * self.maps_each * self.document.convolves
         return range(first, first + self.maps_each)
 
-    @functools.cached_property
-    def _convolution(self) -> Convolution:
-        window, turned = convolution_window(self.document)
-        return Convolution(window, self.weights[..., ::-1, ::-1] if turned else self.weights)
+    def turned(self, weights: Array) -> Array:
+        """Turn weights into the ones that slide, or back."""
+        return weights[..., ::-1, ::-1] if convolution_window(self.document)[1] else weights
 
-    @property
-    def _stack(self) -> Array:
-        return self.x.reshape(self.maps_each, -1, *self.x.shape[1:], 1)
+    def _convolution(self, weights: Array) -> Convolution:
+        return Convolution(convolution_window(self.document)[0], self.turned(weights))
+
+    def _stack(self, x: Array) -> Array:
+        return np.ascontiguousarray(x).reshape(self.maps_each, -1, *x.shape[1:], 1)
+
+    def _grad_stack(self, grad_z: Array) -> Array:
+        return np.ascontiguousarray(grad_z.reshape(-1, self.maps_each, *grad_z.shape[1:], 1).swapaxes(0, 1))
+
+    def convolved(self, x: Array, weights: Array, bias: Array) -> Array:
+        made = self._convolution(weights).forward(self._stack(x), bias)
+        return np.ascontiguousarray(made[..., 0].swapaxes(0, 1)).reshape(-1, *made.shape[2:4])
+
+    def kernel_gradient(self, grad_z: Array, x: Array) -> Array:
+        """For the weights as they slide, which may be turned."""
+        return self._convolution(self.weights).kernel_gradient(self._stack(x), self._grad_stack(grad_z))
+
+    @np.errstate(all="ignore")
+    def bias_gradient(self, grad_z: Array) -> Array:
+        return np.asarray(grad_z.reshape(len(self.weights), -1).sum(axis=1))
+
+    def input_gradient(self, grad_z: Array, weights: Array) -> Array:
+        return self._convolution(weights).input_gradient(self._grad_stack(grad_z)).reshape(self.x.shape)
 
     @functools.cached_property
     def z(self) -> Array:
-        if not self.document.convolves:
-            return self.x
-        made = self._convolution.forward(self._stack, self.document.bank.bias.astype(self.x.dtype))
-        return np.ascontiguousarray(made[..., 0].swapaxes(0, 1)).reshape(-1, *made.shape[2:4])
+        return self.convolved(self.x, self.weights, self.document.bank.bias) if self.document.convolves else self.x
 
     @functools.cached_property
     def a(self) -> Array:
@@ -91,10 +108,7 @@ class Flow:
         backprop = self.document.backprop
         if backprop.upstream == "ones":
             return np.ones_like(self.y)
-        with np.errstate(over="ignore"):
-            return fitted(backprop.target if backprop.upstream == "target" else backprop.gradient, self.y.shape).astype(
-                self.y.dtype
-            )
+        return fitted(backprop.target if backprop.upstream == "target" else backprop.gradient, self.y.shape)
 
     @functools.cached_property
     def grad_y(self) -> Array:
@@ -119,26 +133,17 @@ class Flow:
         return activate_backward(activation, self.a, self.grad_a.copy()) if activation else self.grad_a
 
     @functools.cached_property
-    def _grad_stack(self) -> Array:
-        return np.ascontiguousarray(self.grad_z.reshape(-1, self.maps_each, *self.z.shape[1:], 1).swapaxes(0, 1))
-
-    @functools.cached_property
     def grad_sliding_weights(self) -> Array:
-        """For the weights as they slide, which may be turned."""
-        return self._convolution.kernel_gradient(self._stack, self._grad_stack)
+        return self.kernel_gradient(self.grad_z, self.x)
 
     @property
     def grad_weights(self) -> Array:
-        turned = convolution_window(self.document)[1]
-        return self.grad_sliding_weights[..., ::-1, ::-1] if turned else self.grad_sliding_weights
+        return self.turned(self.grad_sliding_weights)
 
     @property
     def grad_bias(self) -> Array:
-        with np.errstate(all="ignore"):
-            return np.asarray(self.grad_z.reshape(len(self.weights), -1).sum(axis=1, dtype=np.float64))
+        return self.bias_gradient(self.grad_z)
 
     @functools.cached_property
     def grad_x(self) -> Array:
-        if not self.document.convolves:
-            return self.grad_z
-        return self._convolution.input_gradient(self._grad_stack).reshape(self.x.shape)
+        return self.input_gradient(self.grad_z, self.weights) if self.document.convolves else self.grad_z

@@ -1,5 +1,6 @@
 """A student's array beside the right one, for the document's layer."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +9,17 @@ from msgspec.structs import replace
 
 from convscope_core.arrays import Array
 from convscope_core.backward.edits import with_backprop
+from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow, fitted
 from convscope_core.backward.stages import CompareStage
 from convscope_core.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
-from convscope_core.debugging.diagnosis import Diagnosis, diagnose
+from convscope_core.debugging.diagnosis import Diagnosis, examine, paired
 from convscope_core.document import Document, Question
 from convscope_core.edits import selecting
 from convscope_core.errors import InputError
+from convscope_core.estimates import ROUNDING, Estimate
 from convscope_core.stages import Grid, Misfit, Stage
-from convscope_core.trace import Trace
+from convscope_core.trace import Trace, input_field
 
 QUESTIONS: dict[Question, str] = {
     "conv": "The output Z",
@@ -26,6 +29,10 @@ QUESTIONS: dict[Question, str] = {
     "input": "∂L/∂X",
     "unpool": "The gradient through pooling",
 }
+_ARRAYS: dict[Question, str] = {
+    "conv": "z", "pool": "y", "kernel": "grad_weights", "bias": "grad_bias", "input": "grad_x", "unpool": "grad_a",
+}  # fmt: skip
+_Problem = tuple[Array, Any, dict[str, Any]]
 _INVITATION = (
     "Set up the layer that your code was given, then paste your own result (Ctrl+V) or open it. "
     "You will see it beside the right one, with the likely cause of any difference."
@@ -43,7 +50,7 @@ def _single(values: Array) -> Array:
     return values[0] if len(values) == 1 else values
 
 
-def _problem(flow: Flow, question: Question) -> tuple[Array, Any, dict[str, Any]]:
+def _problem(flow: Flow, question: Question) -> _Problem:
     """Return the arguments of `diagnose`, in the lowest ranks that hold the layer, as a student would have them."""
     document, own = flow.document, slice(flow.own_maps.start, flow.own_maps.stop)
     if question in ("pool", "unpool"):
@@ -77,12 +84,39 @@ def _problem(flow: Flow, question: Question) -> tuple[Array, Any, dict[str, Any]
     }
     if sliding.transposed:
         kernel = kernel[..., ::-1, ::-1] if sliding.flip else kernel
-        return _single(flow.x), kernel, {"op": "conv_transpose2d", "output_padding": sliding.output_padding, **options}
+        return (
+            _single(input_field(document).values),
+            kernel,
+            {"op": "conv_transpose2d", "output_padding": sliding.output_padding, **options},
+        )
     options |= {"padding_mode": sliding.padding_mode, "flip": sliding.flip}
     if question != "conv":
         grad_output = flow.grad_z if whole_bank else _single(flow.grad_z[own])
         options |= {"op": "conv2d_backward", "gradient": question, "grad_output": grad_output}
-    return _single(flow.x), kernel, options
+    return _single(input_field(document).values), kernel, options
+
+
+def _right(arrays: FlowEstimates, question: Question, count: int) -> Estimate:
+    """Return the `count` maps of the flow that a question asks for: every filter's, or else the selected one's."""
+    maps: Estimate = getattr(arrays, _ARRAYS[question]).map(_as_maps)
+    first = arrays.flow.document.bank.selected * count if len(maps.values) > count else 0
+    return maps[first : first + count]
+
+
+def _diagnose(flow: Flow, question: Question, problem: _Problem, answer: Array) -> Diagnosis:
+    """The student may have computed the earlier stages too, so their terms count towards each cell's tolerance."""
+    x, kernel, options = problem
+    op, bias, grad_output, gradient = (options.pop(name, None) for name in ("op", "bias", "grad_output", "gradient"))
+    ((asked, given, name),) = paired(
+        op or "conv2d", x, kernel, answer, bias, grad_output, gradient, options | {"layout": "chw"}
+    )
+    if question != "conv":
+        noise = _right(
+            FlowEstimates(flow, Estimate.of(flow.x), even=True), question, len(_as_maps(asked.expected))
+        ).noise
+        earlier = np.nan_to_num(noise / ROUNDING, posinf=0).reshape(asked.expected.shape)
+        asked = dataclasses.replace(asked, terms=np.maximum(asked.terms, earlier))
+    return examine(asked, given, name)
 
 
 def _as_maps(values: Array) -> Array:
@@ -118,12 +152,12 @@ def homework_trace(document: Document) -> Trace:
     question, answer, found = document.homework.question, document.homework.answer, []
 
     def stages(flow: Flow, forward: list[Stage]) -> list[Stage | Misfit]:
-        x, kernel, options = _problem(flow, question)
+        problem = _problem(flow, question)
         if answer is None:
             return [Misfit("waiting", QUESTIONS[question], _INVITATION)]
         given = np.squeeze(answer, tuple(axis for axis in range(answer.ndim - 2) if answer.shape[axis] == 1))
         given = given.ravel().squeeze() if question == "bias" else given
-        diagnosis = diagnose(x, kernel, given, layout="chw", **options)
+        diagnosis = _diagnose(flow, question, problem, given)
         found.append((diagnosis, _locate(flow, question, diagnosis)))
         right, yours = (
             _as_maps(np.asarray(diagnosis.expected)),
@@ -136,7 +170,8 @@ def homework_trace(document: Document) -> Trace:
             else fitted(yours[:1], (len(shown), *yours.shape[1:]))
         )
         wrong = np.zeros(right.shape, bool) if diagnosis.wrong is None else _as_maps(diagnosis.wrong) > 0
-        right, wrong = right[shown.start : shown.stop], wrong[shown.start : shown.stop]
+        noise = _right(FlowEstimates.of(flow), question, len(right)).noise
+        right, wrong, noise = (maps[shown.start : shown.stop] for maps in (right, wrong, noise))
         with np.errstate(all="ignore"):
             difference = right - np.where(fitted(np.ones_like(yours), right.shape), fitted(yours, right.shape), np.nan)
         difference = difference if diagnosis.wrong is None else np.where(wrong, difference, 0)
@@ -147,10 +182,10 @@ def homework_trace(document: Document) -> Trace:
             working.scatters or working.result.field.shape != right.shape or "turned" in working.result.symbol
         ):
             working = None
-        source = calm_grid("Right", "answer", right, noise=working.result.field.noise if working else None)
-        other = calm_grid("Your", "answer", yours, noise=0)
+        source = calm_grid("Right", "answer", Estimate(right, noise))
+        other = calm_grid("Your", "answer", Estimate.of(yours.astype(given.dtype)))
         other = Grid(other.role, other.symbol, other.field, source.colouring())
-        result = calm_grid("Difference", "", difference, noise=source.field.noise)
+        result = calm_grid("Difference", "", Estimate(difference, Estimate(right, noise).slack()))
         marks = (wrong | (difference != 0)).any(axis=0)
         return [
             CompareStage(

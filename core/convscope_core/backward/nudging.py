@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow
 from convscope_core.backward.trace import calm_grid, cell_by_cell, traced
 from convscope_core.document import Document
 from convscope_core.explain import Explanation
+from convscope_core.numbers import denoised
 from convscope_core.ops import pool2d
 from convscope_core.stages import Stage, kernel_grid
 from convscope_core.trace import Trace, input_grid
@@ -28,6 +30,7 @@ class Nudge:
     loss: float
     up: float
     down: float
+    slope: float
     analytic: float
     agrees: bool
     corner: Literal["kink", "tie"] | None
@@ -35,21 +38,16 @@ class Nudge:
     curve: Array
     """(points, 2): a nudge and its change."""
 
-    @property
-    def slope(self) -> float:
-        return (self.up - self.down) / (2 * self.step)
-
 
 @dataclass(frozen=True, eq=False)
 class NudgeStage(Stage):
     flow: Flow
-    """In 64 bits, or rounding would swamp the difference."""
     _nudges: dict[tuple[int, ...], Nudge] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     def _explain(self, row: int, column: int) -> Explanation:
         values, real = self._under(self.source, row, column)
         self.nudge(0, row, column)
-        return Explanation(values, real, real, values, self.result.field.cell(row, column))
+        return Explanation(values, real, real, values, self.result.field.cell(row, column).shown)
 
     def _moved(self, cell: tuple[int, ...], by: float) -> Flow:
         name, index = ("weights", (self.flow.document.bank.selected, *cell)) if self.key == "weight" else ("x", cell)
@@ -73,14 +71,27 @@ class NudgeStage(Stage):
             return float((flow.loss_terms - terms).sum())
 
         higher, lower = self._moved(cell, step), self._moved(cell, -step)
-        up, down, analytic = change(higher), change(lower), float(self.result.field.cell(*cell[1:])[cell[0]])
+        up, down, analytic = change(higher), change(lower), self.result.field.cell(*cell[1:])[cell[0]]
         curve = [(-step, down), (0.0, 0.0), (step, up)]
         if self.flow.z.size <= CHEAP_CELLS:
             curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
         rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
-        agrees = math.isclose((up - down) / (2 * step), analytic, rel_tol=1e-4, abs_tol=rounding)
+        agrees = math.isclose((up - down) / (2 * step), analytic.values, rel_tol=1e-4, abs_tol=rounding)
         corner = None if agrees else _corner(higher, lower)
-        return Nudge(step, float(terms.sum()), up, down, analytic, agrees, corner, np.array(curve))
+        noise = 1e-7 * max(abs(up), abs(down)) + step * float(analytic.noise)
+        changes = denoised([up, down], noise).tolist()
+        slope = float(denoised((up - down) / (2 * step), noise / step))
+        return Nudge(
+            step,
+            float(terms.sum()),
+            changes[0],
+            changes[1],
+            slope,
+            float(analytic.shown),
+            agrees,
+            corner,
+            np.array(curve),
+        )
 
 
 def _corner(higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
@@ -96,16 +107,14 @@ def _corner(higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
 
 
 def nudge_trace(document: Document) -> Trace:
-    def stages(*_: object) -> list[Stage]:
-        flow, bank, x = Flow.of(document, np.float64), document.bank, input_grid(document.source, document.gray)
-        of_x = calm_grid(
-            "Gradient", "∂L/∂X", flow.grad_x, noise=1e-12 * float(np.nan_to_num(np.abs(flow.grad_x).max()))
-        )
+    def stages(flow: Flow, _forward: list[Stage]) -> list[Stage]:
+        arrays, bank, x = FlowEstimates.of(flow), document.bank, input_grid(document.source, document.gray)
+        of_x = calm_grid("Gradient", "∂L/∂X", arrays.grad_x)
         pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), flow, caption="checks ∂L/∂X")
         if not document.convolves:
             return [pixel]
         kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
-        of_kernel = calm_grid("Gradient", "∂L/∂K", flow.grad_weights[bank.selected])
+        of_kernel = calm_grid("Gradient", "∂L/∂K", arrays.grad_weights[bank.selected])
         return [
             NudgeStage(
                 "weight", "Nudge a weight", kernel, of_kernel, cell_by_cell(kernel), flow, caption="checks ∂L/∂K"

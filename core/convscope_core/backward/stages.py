@@ -9,6 +9,7 @@ import numpy as np
 
 from convscope_core.arrays import Array
 from convscope_core.convolution import Convolution
+from convscope_core.estimates import Estimate, rounding_of_sum
 from convscope_core.explain import Explanation
 from convscope_core.fields import Field
 from convscope_core.pooling import Pooling, divisors
@@ -31,7 +32,7 @@ class PairStage(Stage):
     def _explain(self, row: int, column: int) -> Explanation:
         values, real = self._under(self.source, row, column)
         result = self.result.field.cell(row, column)
-        return Explanation(values, real, real, result[:, None, None].astype(np.float64), result)
+        return Explanation(values, real, real, result[:, None, None], result.shown)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,9 @@ class TotalStage(Stage):
     """Add up a whole grid."""
 
     def _explain(self, row: int, column: int) -> Explanation:
-        values = self.source.field.whole().astype(np.float64)
-        real = np.ones(values.shape[1:], bool)
-        return Explanation(values, real, real, values, self.result.field.cell(0, 0))
+        values = self.source.field.estimate(*map(range, self.window.size))
+        real = np.ones(self.window.size, bool)
+        return Explanation(values, real, real, values.as_terms(), self.result.field.cell(0, 0).shown)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,11 @@ class ScatterStage(Stage):
         return self._so_far[position]
 
     @abstractmethod
-    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
-        """Return what these cells of the source, with these values, add to the whole result."""
+    def spread(self, gradient: Array, rows: range, columns: range, *, by_size: bool = False) -> Array:
+        """Return what these cells of the source, with these values, add to the whole result.
+
+        With `by_size` no share is negative, so that noise can be spread.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +95,16 @@ class StampStage(ScatterStage):
     def partner(self) -> Grid:
         return self.kernel
 
-    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
+    def spread(self, gradient: Array, rows: range, columns: range, *, by_size: bool = False) -> Array:
         weights = self.kernel.field.whole()[:, None].astype(gradient.dtype)
-        convolution = Convolution(self.window, weights, rows=rows, columns=columns)
+        convolution = Convolution(self.window, np.abs(weights) if by_size else weights, rows=rows, columns=columns)
         return convolution.input_gradient(gradient[None, ..., None])[0, ..., 0]
 
     def _explain(self, row: int, column: int) -> Explanation:
-        weights, (_, real) = self.kernel.field.whole(), self._under(self.result, row, column)
-        gradient = self.source.field.cell(row, column).astype(np.float64)
-        values = np.broadcast_to(gradient[:, None, None], weights.shape)
-        return Explanation(values, real, np.ones_like(real), values * weights, gradient, weights)
+        weights, (_, real) = Estimate.of(self.kernel.field.whole()), self._under(self.result, row, column)
+        gradient = self.source.field.cell(row, column)
+        values = gradient.map(lambda cell: np.broadcast_to(cell[:, None, None], self.kernel.field.shape))
+        return Explanation(values, real, np.ones_like(real), values * weights, gradient.shown, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +113,11 @@ class RouteStage(ScatterStage):
 
     forward: PoolStage
 
-    def spread(self, gradient: Array, rows: range, columns: range) -> Array:
+    def spread(self, gradient: Array, rows: range, columns: range, *, by_size: bool = False) -> Array:
         pool, (down, across) = self.forward.pool, self.window.axes
         tables = down.table(rows), across.table(columns)
         spans = [range(table[table != NO_PIXEL].min(), table.max() + 1) for table in tables]
-        x = np.ascontiguousarray(self.forward.source.field.read(*spans), gradient.dtype)[..., None]
+        x = np.ascontiguousarray(self.forward.source.field.estimate(*spans).values)[..., None]
         local = tables[0] - spans[0].start, tables[1] - spans[1].start
         pooling = Pooling(pool, local, (divisors(pool, down, rows), divisors(pool, across, columns)))
         pooling.forward(x, pooling.output_like(x))
@@ -123,33 +127,39 @@ class RouteStage(ScatterStage):
         return result
 
     def _explain(self, row: int, column: int) -> Explanation:
-        pooled, gradient = self.forward.explain(row, column), self.source.field.cell(row, column).astype(np.float64)
-        terms = gradient[:, None, None] * pooled.counted / pooled.counted.sum()
-        if self.forward.pool.kind == "max":
-            terms = np.zeros_like(terms)
-            for channel, value in enumerate(gradient):
-                terms[channel, *pooled.winners(channel)[0]] = value
-        return dataclasses.replace(pooled, terms=terms, result=gradient)
+        pooled, gradient = self.forward.explain(row, column), self.source.field.cell(row, column)
+        terms = self.forward.shared(gradient[:, None, None], pooled)
+        return dataclasses.replace(pooled, terms=terms, result=gradient.shown)
 
 
 class _PartialField(Field):
     def __init__(self, stage: ScatterStage, position: Position) -> None:
         whole = stage.result.field
-        super().__init__(whole.shape, whole.dtype, whole.bound, whole.noise)
+        super().__init__(whole.shape, whole.dtype, whole.bound)
         self._stage, self._position = stage, position
 
     def read(self, rows: range, columns: range) -> Array:
+        return self._added(rows, columns, of_noise=False)
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        return Estimate(self.read(rows, columns), self._added(rows, columns, of_noise=True))
+
+    def _added(self, rows: range, columns: range, *, of_noise: bool) -> Array:
+        """Add up the shares that have landed, or their noise."""
         stage, (row, column, term) = self._stage, self._position
+
+        def part(shares: Estimate) -> Array:
+            return shares.slack(rounding_of_sum(stage.steps.terms)) if of_noise else shares.values
+
         down, across = (_outputs_reaching(*pair) for pair in zip(stage.window.axes, (rows, columns), strict=True))
         if down and across:
             done = (np.array(down)[:, None] < row) | ((np.array(down)[:, None] == row) & (np.array(across) < column))
-            total = stage.spread(
-                np.where(done, stage.source.field.read(down, across), 0).astype(self.dtype), down, across
-            )
+            gradient = np.where(done, part(stage.source.field.estimate(down, across)), 0)
+            total = stage.spread(gradient, down, across, by_size=of_noise)
         else:
             total = np.zeros(self.shape, self.dtype)
         # The present cell may be half done, so its terms are added one by one.
-        terms = stage.explain(row, column).terms
+        terms = part(stage.explain(row, column).terms)
         channel, i, j = np.unravel_index(np.arange(min(term + 1, terms.size)), terms.shape)
         at = (
             stage.window.rows.table(range(row, row + 1))[0, i],

@@ -13,7 +13,7 @@ from convscope_core.arguments import AnyPadding, as_padding, one_of
 from convscope_core.arrays import Array
 from convscope_core.debugging.calling import Subject, Trial, Watch
 from convscope_core.debugging.cases import Case
-from convscope_core.debugging.comparing import fitted, tolerance
+from convscope_core.debugging.comparing import fitted
 from convscope_core.debugging.diagnosis import GRADIENTS, Diagnosis, combined, compare, explained
 from convscope_core.debugging.ladder import Ladder
 from convscope_core.debugging.mistakes import Mistake
@@ -23,6 +23,7 @@ from convscope_core.debugging.questions import Question
 from convscope_core.debugging.signatures import Function, name_of
 from convscope_core.debugging.styles import CHECKED_OPS
 from convscope_core.debugging.suspects import Explanation, Lineup
+from convscope_core.debugging.tolerances import tolerance
 from convscope_core.errors import InputError
 from convscope_core.layers import check_sliding
 
@@ -144,7 +145,7 @@ def _diagnosis(smallest: Trial, trials: list[Trial]) -> Diagnosis:
             ]
             if _is_coincidence(part.explanations[0], witnesses):
                 question = smallest.parts[index][0]
-                pattern = describe(question, part.answer, part.wrong, tolerance(question, part.answer))
+                pattern = describe(question, part.answer, part.wrong, tolerance(question, part.answer).usual)
                 part = replace(explained(part, []), pattern=pattern)
         parts.append(part)
     return combined(parts)
@@ -162,7 +163,8 @@ def _weights_in_effect(failed: list[Trial]) -> list[str]:
     """The smallest case has too few outputs to solve for the weights, so a larger one is asked."""
     for trial in failed:
         for question, answer, _ in trial.parts:
-            if found := other_kernel(question, fitted(answer, question.expected.shape), tolerance(question, answer)):
+            given = fitted(answer, question.expected.shape)
+            if found := other_kernel(question, given, tolerance(question, given).usual):
                 return [f"A clue from {trial.case}. {found}"]
     return []
 

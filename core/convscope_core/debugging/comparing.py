@@ -3,9 +3,7 @@
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.debugging.questions import Question, largest
 
-PRINTED_DECIMALS = 4
 CELLS_AT_ONCE = 1 << 20
 
 
@@ -19,23 +17,15 @@ def without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(length for length in shape if length != 1)
 
 
-def tolerance(question: Question, answer: Array) -> float:
-    """Allow for float32 and, if the answer looks printed, for the decimals that a print drops."""
-    unit = 10.0**-PRINTED_DECIMALS
-    sample = answer.flat[:: max(answer.size // 1000, 1)].astype(np.float64) / unit
-    printed = np.allclose(sample, np.round(sample), rtol=2e-7, atol=1e-6, equal_nan=True)
-    # Where all values are tiny, four decimals would let zeros pass.
-    return question.noise + (unit / 2 if printed and largest(question.expected) > 10 * unit else 0)
-
-
-def differing(answer: Array, expected: Array, allowed: float) -> Array:
+def differing(answer: Array, expected: Array, allowed: Array | float) -> Array:
     """Mark the cells that differ. It works in parts, since a photo's float64 copy is large."""
     wrong = np.empty(expected.shape, bool)
     ours, theirs, marks = expected.ravel(), answer.ravel(), wrong.reshape(-1)
+    limits = np.broadcast_to(allowed, expected.shape).reshape(-1)
     for start in range(0, wrong.size, CELLS_AT_ONCE):
         part = slice(start, start + CELLS_AT_ONCE)
         a, b = theirs[part].astype(np.float64), ours[part]
-        marks[part] = ~((np.abs(a - b) <= allowed) | (a == b) | (np.isnan(a) & np.isnan(b)))
+        marks[part] = ~((np.abs(a - b) <= limits[part]) | (a == b) | (np.isnan(a) & np.isnan(b)))
     return wrong
 
 
@@ -43,10 +33,10 @@ def first_true(marks: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(marks.argmax(), marks.shape)))
 
 
-def first_mismatch(answer: Array, expected: Array, allowed: float) -> tuple[int, ...]:
+def first_mismatch(answer: Array, expected: Array, allowed: Array) -> tuple[int, ...]:
     """Return the first cell of `expected` that differs or is missing; its last cell if the answer only has more."""
     wrong = np.ones(expected.shape, bool)
     if answer.ndim == expected.ndim:
         shared = tuple(slice(min(pair)) for pair in zip(answer.shape, expected.shape, strict=True))
-        wrong[shared] = differing(answer[shared], expected[shared], allowed)
+        wrong[shared] = differing(answer[shared], expected[shared], allowed[shared])
     return first_true(wrong) if wrong.any() else tuple(length - 1 for length in expected.shape)

@@ -7,10 +7,11 @@ import numpy as np
 
 from convscope_core.arguments import as_array, one_of
 from convscope_core.arrays import Array, shape_text
-from convscope_core.debugging.comparing import differing, first_mismatch, first_true, fitted, tolerance
+from convscope_core.debugging.comparing import differing, first_mismatch, first_true, fitted
 from convscope_core.debugging.patterns import describe
 from convscope_core.debugging.questions import Question, questions
 from convscope_core.debugging.suspects import Explanation, Lineup, message
+from convscope_core.debugging.tolerances import Tolerance, tolerance
 from convscope_core.errors import InputError
 from convscope_core.numbers import number_text
 
@@ -46,7 +47,7 @@ class Diagnosis:
             got, right = (shape_text(array.shape) or "one number" for array in (self.answer, self.expected))
             return f"{subject} has the wrong shape: it is {got}, and should be {right}."
         values = [float(array[self.first_mismatch]) for array in (self.answer, self.expected)]
-        digits = next((n for n in range(5, 12) if number_text(values[0], n) != number_text(values[1], n)), 5)
+        digits = next((n for n in range(5, 18) if number_text(values[0], n) != number_text(values[1], n)), 5)
         got, right = (number_text(value, digits) for value in values)
         if self.wrong.size == 1:
             return f"{subject} is {got}, and should be {right}."
@@ -114,7 +115,7 @@ def _as_answer(value: Any) -> Array:
 def compare(question: Question, answer: Array, gradient: str | None = None) -> Diagnosis:
     """Say whether and where an answer is wrong, but not why."""
     expected, answer = question.expected, fitted(answer, question.expected.shape)
-    allowed = tolerance(question, answer)
+    allowed = tolerance(question, answer).cells
     if answer.shape != expected.shape:
         return Diagnosis(False, expected, answer, None, first_mismatch(answer, expected, allowed), gradient=gradient)
     wrong = differing(answer, expected, allowed)
@@ -127,14 +128,22 @@ def examine(question: Question, answer: Array, gradient: str | None = None) -> D
     found = compare(question, answer, gradient)
     if found.first_mismatch is None:
         return found
-    allowed = tolerance(question, found.answer)
+    allowed = _strict_enough(tolerance(question, found.answer), found)
     lineup = Lineup(question, found.answer, allowed, found.first_mismatch)
     if explanations := lineup.explanations():
         return explained(found, explanations)
-    pattern = describe(question, found.answer, found.wrong, allowed)
+    pattern = describe(question, found.answer, found.wrong, allowed.usual)
     if lineup.gave_up:
         pattern += " The arrays are too large to try every mistake: try a small crop."
     return replace(found, pattern=pattern)
+
+
+def _strict_enough(allowed: Tolerance, found: Diagnosis) -> Tolerance:
+    """If only small cells are wrong, the usual tolerance would let every mistake that changes nothing fit."""
+    if found.wrong is None:
+        return allowed
+    worst = np.abs(found.answer[found.wrong] - found.expected[found.wrong]).max()
+    return replace(allowed, usual=float(worst) / 2) if worst <= allowed.usual else allowed
 
 
 def explained(diagnosis: Diagnosis, explanations: list[Explanation]) -> Diagnosis:

@@ -1,5 +1,6 @@
-"""What was asked of the student: the right answer, the recipe for it, and how much rounding it allows."""
+"""What was asked of the student: the right answer, the recipe for it, and the sizes of its terms."""
 
+import functools
 import inspect
 import math
 from dataclasses import dataclass, replace
@@ -14,7 +15,6 @@ from convscope_core.debugging.recipe import Quantity, Recipe
 from convscope_core.errors import InputError
 from convscope_core.files.layout import channels_first
 from convscope_core.limits import check_memory
-from convscope_core.numbers import noise_floor
 from convscope_core.window import Window
 
 QUANTITIES: dict[str, tuple[Quantity, ...]] = {
@@ -26,6 +26,7 @@ QUANTITIES: dict[str, tuple[Quantity, ...]] = {
     "avg_pool2d": ("avg",),
     "avg_pool2d_backward": ("avg_dx",),
 }
+OPERANDS = ("x", "kernel", "bias", "grad_output")
 NOTHING = np.zeros((1, 1, 1, 1))
 
 
@@ -35,7 +36,14 @@ class Question:
     expected: Array
     """In the caller's shape and layout."""
     channels_last: bool
-    noise: float
+    terms: Array
+    """For each cell of `expected`, the summed sizes of its terms, which set how far rounding can move it."""
+    count: int
+    """How many terms a cell has."""
+    is_whole: bool
+    """Every term is a whole number."""
+    has_float32: bool
+    """Some of what was given had been rounded to float32."""
 
 
 def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Question]:
@@ -47,9 +55,15 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
         raise InputError(f"{op} has no option {', '.join(sorted(unknown))}.")
     if "grad_output" in parameters and grad_output is None:
         raise InputError(f"{op} needs grad_output, the gradient that arrives at its output.")
+    arrays = {"x": x, "kernel": kernel} | given
+    operands = {name: as_array(arrays[name], name) for name in OPERANDS if name in arrays and name in parameters}
+    compute = functools.partial(function, **options, **{"size": kernel} if "size" in parameters else {})
     # The engine goes first, since it is what refuses bad arguments.
-    results = function(x, kernel, **given)
-    results = results if isinstance(results, tuple) else (results,)
+    results = _each(compute(**{name: values.astype(np.float64, copy=False) for name, values in operands.items()}))
+    sizes = _each(compute(**_sizes(op, operands)))
+    floats = [values for values in operands.values() if values.dtype.kind == "f"]
+    is_whole = "avg" not in op and all(np.array_equal(values, values.round()) for values in floats)
+    has_float32 = not is_whole and any(values.dtype == np.float32 for values in floats)
 
     pools = "pool" in op
     channels = () if pools else kernel_channels(kernel, options.get("groups", 1), transposed=op == "conv_transpose2d")
@@ -64,13 +78,24 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
         grad = channels_first(as_array(grad_output, "grad_output"), "hwc" if maps_last else "chw")
         recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
     asked = []
-    for quantity, expected in zip(QUANTITIES[op], results, strict=True):
+    for quantity, expected, size in zip(QUANTITIES[op], results, sizes, strict=True):
         own = replace(recipe, quantity=quantity)
         if quantity == "db":
             own = replace(own, bias=expected)
         is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
-        asked.append(Question(own, expected, is_last, 2 * noise_floor(np.float32, _magnitude(own))))
+        terms = np.nan_to_num(np.abs(size), posinf=0)
+        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32))
     return asked
+
+
+def _each(results: Array | tuple[Array, ...]) -> tuple[Array, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _sizes(op: str, operands: dict[str, Array]) -> dict[str, Array]:
+    """Return the operands on which `op` adds up the sizes of its terms. A max pool must keep its winners."""
+    sizes = {name: np.abs(values, dtype=np.float64) for name, values in operands.items()}
+    return sizes | {"x": operands["x"].astype(np.float64)} if "max" in op else sizes
 
 
 def _pooling(op: str, images: Array, size: Any, options: dict[str, Any]) -> Recipe:
@@ -106,23 +131,15 @@ def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[st
     return Recipe("conv", window, images, weights, biases, grad, groups, bool(options.get("flip")), kernel.ndim == 2)
 
 
-def largest(values: Array) -> float:
-    """Return the largest finite size. It copies nothing unless some value is not finite."""
-    size = max(abs(float(values.min())), abs(float(values.max())))
-    return size if math.isfinite(size) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
-
-
-def _magnitude(recipe: Recipe) -> float:
-    """Return how large the terms of one cell can add up to be, which sets the size of its rounding error."""
-    weights = np.abs(recipe.weights)
+def _count(recipe: Recipe) -> int:
+    taps = math.prod(recipe.window.size)
     match recipe.quantity:
         case "conv":
-            return largest(recipe.x) * largest(weights.sum(axis=(1, 2, 3))) + largest(recipe.bias)
+            return int(recipe.weights[0].size)
         case "dx" | "transposed":
-            return largest(recipe.grad) * largest(weights.sum(axis=(0, 2, 3))) + largest(recipe.bias)
+            return taps * len(recipe.weights) // recipe.groups
         case "dk" | "db":
-            total = largest(np.abs(recipe.grad, dtype=np.float64).sum(axis=(0, 2, 3)))
-            return total * (largest(recipe.x) if recipe.quantity == "dk" else 1)
-        case "max" | "avg":
-            return largest(recipe.x)
-    return largest(recipe.grad) * math.prod(-(-axis.span // axis.stride) for axis in recipe.window.axes)
+            return int(recipe.grad.size if recipe.shared_kernel else recipe.grad[:, 0].size)
+        case "max":
+            return 0
+    return taps

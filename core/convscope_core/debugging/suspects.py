@@ -11,6 +11,7 @@ from convscope_core.debugging.comparing import CELLS_AT_ONCE, differing, without
 from convscope_core.debugging.mistakes import MISTAKES, VARIANTS, Mistake
 from convscope_core.debugging.questions import Question
 from convscope_core.debugging.recipe import Recipe, Region, cut
+from convscope_core.debugging.tolerances import Tolerance
 
 Explanation = tuple[Mistake, ...]
 ORDER = {mistake: place for place, mistake in enumerate(MISTAKES + VARIANTS)}
@@ -23,7 +24,7 @@ WORK_LIMIT = 150_000_000
 class Lineup:
     """One answer and its suspects. Each is tried on shape, then on a few small crops, and only then on every cell."""
 
-    def __init__(self, question: Question, answer: Array, allowed: float, mismatch: tuple[int, ...] = ()) -> None:
+    def __init__(self, question: Question, answer: Array, allowed: Tolerance, mismatch: tuple[int, ...] = ()) -> None:
         self.question, self.allowed, self.work = question, allowed, 0
         moved = question.channels_last and answer.ndim > 2
         self.answer = np.moveaxis(answer, -1, -3) if moved else answer
@@ -140,11 +141,11 @@ class Lineup:
         finishes = [mistake.cells for mistake in mistakes if mistake.cells]
         wrong = np.ones(answer.shape, bool)
         # Rounding noise decides which way a value on the brink is truncated, so either way counts.
-        for nudge in (0, -self.question.noise, self.question.noise) if finishes else (0,):
+        for nudge in (0, -self.allowed.usual, self.allowed.usual) if finishes else (0,):
             values = crop + nudge
             for finish in finishes:
                 values = finish(values, self.question.recipe)
-            wrong &= differing(answer, values, self.allowed)
+            wrong &= differing(answer, values, self.allowed.near(values))
         return not wrong.any()
 
 

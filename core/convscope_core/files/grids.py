@@ -8,7 +8,6 @@ from convscope_core.cancellation import portion
 from convscope_core.colouring import Display
 from convscope_core.errors import InputError
 from convscope_core.files.writing import Style, check_suffix, matrix_text, save_array
-from convscope_core.numbers import denoised
 from convscope_core.stages import Grid
 
 MOST_COPIED_CELLS = 1_000_000
@@ -20,17 +19,12 @@ def _plain(values: Array) -> Array:
     return values[0] if len(values) == 1 else values
 
 
-def _readable(grid: Grid) -> Array:
-    values = grid.field.whole()
-    return _plain(denoised(values, grid.field.noise) if values.dtype.kind == "f" else values)
-
-
 def grid_text(grid: Grid, style: Style) -> str:
     if math.prod(grid.field.shape) > MOST_COPIED_CELLS:
         raise InputError(
             f"{grid.symbol} is {grid.shape_text}; up to {MOST_COPIED_CELLS:,} cells can be copied. Save it instead."
         )
-    return matrix_text(_readable(grid), style)
+    return matrix_text(_plain(grid.field.written()), style)
 
 
 def save_grid(grid: Grid, path: Path, display: Display | None, channel: int | None) -> None:
@@ -43,6 +37,6 @@ def save_grid(grid: Grid, path: Path, display: Display | None, channel: int | No
         return grid.colouring(display).pixels(volume)
 
     with portion(0, COMPUTING_SHARE):
-        values = _readable(grid) if check_suffix(path) == ".csv" else _plain(grid.field.whole())
+        values = _plain(grid.field.written() if check_suffix(path) == ".csv" else grid.field.whole())
     with portion(COMPUTING_SHARE, 1):
         save_array(path, values, to_pixels=pixels)

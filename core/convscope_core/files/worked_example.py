@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from convscope_core.arrays import Array
 from convscope_core.backward.nudging import NudgeStage
 from convscope_core.backward.stages import PairStage, RouteStage
+from convscope_core.estimates import Estimate
 from convscope_core.explain import Explanation
-from convscope_core.numbers import MINUS, denoised, is_exact, number_text
+from convscope_core.numbers import MINUS, is_exact, number_text
 from convscope_core.stages import ActivationStage, Grid, PoolStage, Stage, SumStage
 from convscope_core.window import NO_PIXEL
 
@@ -81,7 +81,7 @@ def _matrices(grid: Grid, marked_rows: Collection[int] = (), marked_columns: Col
     if (len(rows), len(columns)) != (height, width):
         words += f"; rows {rows[0]} to {rows[-1]} and columns {columns[0]} to {columns[-1]} are shown"
     yield words + (f"; the first {MOST_CHANNELS} channels:" if channels > MOST_CHANNELS else ":")
-    for channel, values in enumerate(denoised(grid.field.read(rows, columns)[:MOST_CHANNELS], grid.field.noise)):
+    for channel, values in enumerate(grid.field.estimate(rows, columns)[:MOST_CHANNELS].shown):
         cells = np.array([[_number(value, grid.spellings) for value in line] for line in values], object)
         marked = np.isin(rows, list(marked_rows))[:, None] & np.isin(columns, list(marked_columns))
         cells[marked] = [rf"\boxed{{{cell}}}" for cell in cells[marked]]
@@ -94,17 +94,17 @@ def _joined(terms: list[str], separator: str) -> str:
     return separator.join(terms if len(terms) <= MOST_TERMS else [*terms[: MOST_TERMS - 1], r"\cdots", terms[-1]])
 
 
-def _ends(values: Array) -> list[float]:
+def _ends(values: Estimate) -> list[float]:
     """Only the terms that `_joined` can show, since a sum may have millions."""
     flat = values.ravel()
-    return [float(value) for value in (*flat[:-1][:MOST_TERMS], flat[-1])]
+    return [*flat[:-1][:MOST_TERMS].shown.tolist(), float(flat[-1].shown)]
 
 
-def _products(stage: Stage, working: Explanation, values: Array, channels: slice) -> list[str]:
+def _products(stage: Stage, working: Explanation, channels: slice) -> list[str]:
     assert working.weights is not None
-    weights = np.broadcast_to(working.weights, values.shape)[channels]
+    weights = working.weights if len(working.weights.values) == 1 else working.weights[channels]
     spellings = stage.partner.spellings if stage.partner else None
-    pairs = zip(_ends(values[channels]), _ends(weights), strict=True)
+    pairs = zip(_ends(working.window[channels]), _ends(weights), strict=True)
     return [rf"{{{_operand(value)} \cdot {_operand(weight, spellings)}}}" for value, weight in pairs]
 
 
@@ -115,26 +115,25 @@ def _equals(value: float) -> str:
 def _formula(stage: Stage, row: int, column: int, channel: int) -> str:
     """Return what one channel of a cell is made from."""
     working = stage.explain(row, column)
-    values = denoised(working.window, stage.source.field.noise)
     channels = slice(None) if working.sums_channels else slice(channel, channel + 1)
-    counted = [_operand(value) for value in _ends(values[channels][:, working.counted])]
+    counted = [_operand(value) for value in _ends(working.window[channels][:, working.counted])]
     if working.weights is not None:
         bias = f" + {_operand(working.bias)}" if working.bias else ""
-        return _joined(_products(stage, working, values, channels), " + ") + bias
+        return _joined(_products(stage, working, channels), " + ") + bias
     if isinstance(stage, PoolStage) and stage.pool.kind == "max":
         return r"\max(" + _joined(counted, r",\allowbreak ") + ")"
     if isinstance(stage, PoolStage):
         return f"({_joined(counted, ' + ')}) / {working.counted.sum()}"
     if isinstance(stage, ActivationStage):
-        return rf"\text{{{stage.title}}}({_number(values[channel, 0, 0])})"
+        return rf"\text{{{stage.title}}}({_number(working.window.shown[channel, 0, 0])})"
     if isinstance(stage, PairStage):
-        other = denoised(stage.other.field.cell(row, column), stage.other.field.noise)[channel]
+        other = stage.other.field.cell(row, column).shown[channel]
         return f"{counted[0]} {'-' if stage.operator == MINUS else _MATHS['·']} {_operand(other)}"
     return _joined(counted, " + ")
 
 
 def _gathered(stage: Stage, row: int, column: int) -> Iterator[str]:
-    results = denoised(stage.explain(row, column).result, stage.result.field.noise)
+    results = stage.explain(row, column).result
     if isinstance(stage, SumStage) and stage.turned:
         yield r"The kernel meets the window turned by $180^\circ$."
     for channel, result in enumerate(results[:MOST_CHANNELS]):
@@ -162,11 +161,10 @@ def _scattered(stage: Stage, row: int, column: int) -> Iterator[str]:
     working = stage.explain(row, column)
     how = "goes back to the cells that made it" if isinstance(stage, RouteStage) else "scales the kernel"
     yield f"${_symbol(stage.source)}[{row}, {column}]$ {how}. In row order, it adds to the boxed window:"
-    terms = denoised(working.terms, stage.result.field.noise)
-    for channel in range(min(len(terms), MOST_CHANNELS)):
-        added = [_number(term) for term in _ends(terms[channel])]
+    for channel in range(min(working.channels, MOST_CHANNELS)):
+        added = [_number(term) for term in _ends(working.terms[channel])]
         if working.weights is not None:
-            products = _products(stage, working, working.window, slice(channel, channel + 1))
+            products = _products(stage, working, slice(channel, channel + 1))
             added = [f"{{{product} = {term}}}" for product, term in zip(products, added, strict=True)]
         yield "$" + _joined(added, r",\allowbreak\quad ") + "$"
 

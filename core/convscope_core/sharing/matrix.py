@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from convscope_core.arrays import Array
 from convscope_core.document import Document
+from convscope_core.estimates import ROUNDING
+from convscope_core.numbers import denoised
 from convscope_core.stages import SumStage
 from convscope_core.trace import Trace, forward_stages
 from convscope_core.window import NO_PIXEL, Axis, Pair
@@ -50,7 +52,7 @@ class Matrix:
 
     @property
     def sums_channels(self) -> bool:
-        return len(self.stage.weights) > 1
+        return self.stage.kernel.field.shape[0] > 1
 
     @functools.cached_property
     def kernel(self) -> Array:
@@ -72,18 +74,19 @@ class Matrix:
 
     @functools.cached_property
     def values(self) -> Array:
-        values = np.zeros(self.shape)
+        values, sizes = np.zeros((2, *self.shape))
         for at, weights in self.entries.items():
             values[at] = sum(float(self.kernel[weight]) for weight in weights)
-        return values
+            sizes[at] = sum(abs(float(self.kernel[weight])) for weight in weights) * (len(weights) > 1)
+        return denoised(values, ROUNDING * sizes)
 
     @functools.cached_property
     def x(self) -> Array:
-        return np.ravel(self.stage.source.field.take(*self.pixels)[self.channel])
+        return np.ravel(self.stage.source.field.estimate_at(*self.pixels)[self.channel].shown)
 
     @functools.cached_property
     def z(self) -> Array:
-        return np.asarray(self.stage.result.field.read(*self.outputs)[self.result_channel].ravel())
+        return self.stage.result.field.estimate(*self.outputs)[self.result_channel].shown.ravel()
 
     @property
     def result_channel(self) -> int:

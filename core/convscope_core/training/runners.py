@@ -20,7 +20,7 @@ from convscope_core.pooling import Pooling
 Parameters = tuple[Array, Array]
 """Weights and bias, or their gradients."""
 SMALL_WINDOW = 64 * 64
-"""A pooling window up to this size is added up cell by cell. In any other order, a saved run would resume differently."""
+"""Pooling windows up to this size are added cell by cell. In another order, a saved run would resume differently."""
 
 
 class Runner(Protocol):

@@ -26,7 +26,7 @@ from convscope.figures.sums import (
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring, finite_range
-from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.numbers import is_exact, number_text
 from convscope_core.stages import ActivationStage, PoolStage, Stage, SumStage
 
 
@@ -63,7 +63,7 @@ def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> No
         grids.append(
             (
                 kernel.role.lower(),
-                Cells(sheet.cut(stage.weights), kernel.colouring(), kernel.field.noise, kernel.spellings),
+                Cells(sheet.cut(stage.weights), kernel.colouring(), kernel.spellings),
             )
         )
     sheet.draw_grids(grids, "×" * (len(grids) - 1))
@@ -75,12 +75,10 @@ class _SumSheet(Sheet):
     def write_out(self, stage: SumStage) -> None:
         cell, muted = self.cell, self.theme.muted
         assert cell.weights is not None
-        terms = denoised(self.cut(cell.terms), self.term_noise)
+        terms = self.cut(cell.terms)
         top = 2 * max(map(abs, finite_range(terms))) or 1.0
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
-        weights = Cells(
-            self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.field.noise, stage.kernel.spellings
-        )
+        weights = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
         products = Cells(terms, Colouring("signed", -top, top), blank=waiting)
         kernel = "kernel" if stage.key == "conv" else stage.kernel.symbol
         self.draw_grids(
@@ -93,13 +91,12 @@ class _SumSheet(Sheet):
         self.heading(f"{self.name} = {summed} window × {'turned ' * stage.turned}{kernel}{with_bias}")
         bias = stage.kernel.spellings.get(cell.bias) or number_text(cell.bias)
         exact_bias = cell.bias in stage.kernel.spellings or is_exact(cell.bias)
-        rounded = [c for c, terms in enumerate(cell.terms) if not exact_bias or any_rounded(terms, self.term_noise)]
+        rounded = [c for c in range(self.channels) if not exact_bias or any_rounded(cell.terms[c])]
         for channel, middle, size in self.lines():
-            count, values = self.taken_in(channel), cell.terms[channel].ravel()
-            ending = []
+            count, ending = self.taken_in(channel), []
             if count == self.taps and cell.sums_channels:
-                inexact = any_rounded(values, self.term_noise)
-                ending = [Word(f"  {equals(cell.partial_sums[channel], self.term_noise, 6, inexact)}", None, True)]
+                inexact = any_rounded(cell.terms[channel])
+                ending = [Word(f"  {equals(cell.partial_sums[channel], 6, inexact)}", None, True)]
             elif count == self.taps and cell.bias:
                 ending = [Word(signed(bias, False, True), muted)]
             label = self.label(channel)
@@ -111,7 +108,8 @@ class _SumSheet(Sheet):
         if not self.complete:
             self.answer(self._present_product(stage))
         elif cell.sums_channels:
-            partials = denoised(cell.partial_sums, self.term_noise)
+            partials = cell.partial_sums
+            rounded += [c for c, part in enumerate(partials) if not is_exact(part)]
             ending = [Word(signed(bias, False, True), muted)] * bool(cell.bias) + [Word("  "), *self.results(rounded)]
             room = self.room - words_width(ending, 19)
             self.answer(
@@ -124,11 +122,11 @@ class _SumSheet(Sheet):
     def _present_product(self, stage: SumStage) -> list[Word]:
         cell, (channel, i, j) = self.cell, stage.steps.tap(self.frame.position)
         assert cell.weights is not None
-        weight = float(denoised(cell.weights[min(channel, len(cell.weights) - 1), i, j], stage.kernel.field.noise))
-        pixel = number_text(float(denoised(cell.window[channel, i, j], stage.source.field.noise)))
+        weight = float(cell.weights[min(channel, len(cell.weights.values) - 1), i, j].shown)
+        pixel = number_text(float(cell.window[channel, i, j].shown))
         factors = f"{pixel} × {bracketed(stage.kernel.spellings.get(weight) or number_text(weight))}"
-        so_far = equals(cell.running_sum(self.taken - 1), self.term_noise, 5).removeprefix("= ")
-        product = Word(f"{factors} {equals(cell.terms[channel, i, j], self.term_noise, 4)}", self.theme.amber_ink, True)
+        so_far = equals(cell.running_sum(self.taken - 1), 5).removeprefix("= ")
+        product = Word(f"{factors} {equals(float(cell.terms[channel, i, j].shown), 4)}", self.theme.amber_ink, True)
         return [product, Word("     so far ", self.theme.muted), Word(so_far, None, True)]
 
 
@@ -149,7 +147,7 @@ class _PoolSheet(Sheet):
         self.heading(heading)
         for channel, middle, size in self.lines():
             taps = np.flatnonzero(cell.counted.ravel()[: self.taken_in(channel)])
-            values = denoised(cell.window[channel].ravel()[taps], stage.source.field.noise)
+            values = cell.window[channel].ravel()[taps].shown
 
             def word(index: int, channel: int = channel, taps: Array = taps, values: Array = values) -> Word:
                 text = number_text(values[index], TERM_DIGITS)
@@ -162,19 +160,19 @@ class _PoolSheet(Sheet):
             line = [*self.label(channel), Word("max(" if is_max else "("), *words, Word(closing)]
             write(self.canvas, self.x, middle, line, size, self.room)
         if self.complete:
-            rounded = [c for c, window in enumerate(cell.window) if any_rounded(window, stage.source.field.noise)]
+            rounded = [c for c in range(self.channels) if any_rounded(cell.window[c])]
             self.answer(self.results([] if is_max else rounded))
         elif winners:
-            values = cell.window[self.channel]
-            so_far = values[winners[0]] if is_max else values.ravel()[: self.taken_in(self.channel)].sum()
-            text = equals(so_far, self.noise).removeprefix("= ")
+            window = cell.window[self.channel]
+            so_far = window[winners[0]] if is_max else window.ravel()[: self.taken_in(self.channel)].as_terms().sum()
+            text = equals(float(so_far.shown)).removeprefix("= ")
             self.answer([Word(f"{'largest' if is_max else 'sum'} so far ", self.theme.muted), Word(text, None, True)])
         self.write_footnote()
 
 
 class _ActivationSheet(Sheet):
     def write_out(self, stage: ActivationStage) -> None:
-        values = denoised(self.cell.window[:, 0, 0], stage.source.field.noise)
+        values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))
         self.heading(f"{self.name} = {stage.title}({self.name.replace(stage.result.symbol, stage.source.symbol, 1)})")
         for channel, middle, size in self.lines():

@@ -12,7 +12,7 @@ from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.arrays import Array
 from convscope_core.colouring import GRAY_PALETTE, Colouring
-from convscope_core.numbers import MINUS, denoised, number_text
+from convscope_core.numbers import MINUS, number_text
 
 SMALLEST_TILE = 12
 """Below this size a cell is a pixel of a picture."""
@@ -27,9 +27,8 @@ _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(25
 @dataclass(frozen=True, eq=False)
 class Cells:
     values: Array
-    """(1 or 3, rows, columns)."""
+    """(1 or 3, rows, columns), without noise."""
     colouring: Colouring
-    noise: float = 0.0
     spellings: Mapping[float, str] = field(default_factory=dict)
     padding: Array | None = None
     """Which cells are not real, (rows, columns). They are dashed."""
@@ -116,13 +115,17 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
     return texts, type_size
 
 
+def shows_numbers(size: float, channels: int) -> bool:
+    return bool(size >= 18 * channels**0.65)
+
+
 def _draw_numbers(
     canvas: Canvas, origin: QPointF, size: float, cells: Cells, lightness: Array, padding: Array, silent: Array
 ) -> None:
     lines = len(cells.values)
-    if size < 18 * lines**0.65:
+    if not shows_numbers(size, lines):
         return
-    distinct, which = np.unique(denoised(cells.values, cells.noise), return_inverse=True)
+    distinct, which = np.unique(cells.values, return_inverse=True)
     texts, type_size = _fitted_texts(distinct, cells.spellings, size, lines)
     if type_size < SMALLEST_TYPE:
         return

@@ -17,7 +17,7 @@ from convscope.figures.sums import Word, any_rounded, bracketed, equals, fitted_
 from convscope_core.arrays import Array
 from convscope_core.backward.nudging import Nudge, NudgeStage
 from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, ScatterStage, StampStage, TotalStage
-from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.numbers import is_exact, number_text
 from convscope_core.stages import Grid, Stage
 from convscope_core.trace import Trace
 
@@ -46,11 +46,7 @@ def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> Non
 
 def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
     _, rows, columns = grid.field.shape
-    return (
-        float(denoised(grid.field.cell(row, column)[channel], grid.field.noise))
-        if row < rows and column < columns
-        else None
-    )
+    return float(grid.field.cell(row, column).shown[channel]) if row < rows and column < columns else None
 
 
 def _verdict(stage: CompareStage, frame: Frame) -> str:
@@ -97,9 +93,9 @@ class _TotalSheet(Sheet):
             words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
             write(self.canvas, self.x, middle, self.label(channel) + words, size, self.room)
         if self.complete:
-            self.answer(self.results([0] * any_rounded(self.cell.terms, self.term_noise)))
+            self.answer(self.results([0] * any_rounded(self.cell.terms)))
         else:
-            so_far = equals(self.cell.running_sum(self.taken - 1), self.term_noise).removeprefix("= ")
+            so_far = equals(self.cell.running_sum(self.taken - 1)).removeprefix("= ")
             self.answer([Word("so far ", self.theme.muted), Word(so_far, None, True)])
         self.write_footnote()
 
@@ -116,20 +112,17 @@ class _ScatterSheet(Sheet):
         rows, columns = (
             axis.sources(at) for axis, at in zip((down, across), stage.landing(*position[:2]), strict=True)
         )
-        after = stage.so_far(position).field.take(rows, columns)
-        colouring, noise, dropped = (
-            stage.result.colouring(),
-            stage.result.field.noise,
-            ((rows < 0)[:, None] | (columns < 0))[self.patch()],
-        )
+        after = stage.so_far(position).field.estimate_at(rows, columns)
+        colouring, dropped = stage.result.colouring(), ((rows < 0)[:, None] | (columns < 0))[self.patch()]
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
-        share = Cells(self.cut(cell.terms), colouring, noise, blank=waiting)
-        total = Cells(self.cut(after), colouring, noise, padding=dropped, padding_text="")
-        gradient = number_text(float(denoised(cell.result[self.channel], stage.source.field.noise)), 6)
+        share = Cells(self.cut(cell.terms), colouring, blank=waiting)
+        total = Cells(self.cut(after), colouring, padding=dropped, padding_text="")
+        gradient = number_text(cell.result[self.channel], 6)
         if isinstance(stage, RouteStage):
             self._write_route(stage, gradient, [("share", share), ("so far", total)])
         elif isinstance(stage, StampStage):
-            kernel = Cells(self.cut(stage.kernel.field.whole()), stage.kernel.colouring(), 0, stage.kernel.spellings)
+            assert cell.weights
+            kernel = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
             self.draw_grids([("kernel", kernel), (f"× {gradient}", share), ("so far", total)], "→→")
             self.heading(f"{self.name} × K is added to its window of {stage.result.symbol}")
             line = [Word(f"{gradient} × each weight" + ", and likewise for each other filter" * (self.channels > 1))]
@@ -137,11 +130,13 @@ class _ScatterSheet(Sheet):
             outcome += [Word(", columns ", self.theme.muted), Word(_span(columns), None, True)]
             if self.frame.by_product:
                 channel, i, j = stage.steps.tap(position)
-                weight = float(stage.kernel.field.cell(i, j)[channel])
+                weight = float(cell.weights[channel, i, j].shown)
                 product = f"{gradient} × {bracketed(stage.kernel.spellings.get(weight) or number_text(weight))}"
-                line = [Word(f"{product} {equals(cell.terms[channel, i, j], noise, 4)}", self.theme.amber_ink, True)]
+                line = [
+                    Word(f"{product} {equals(float(cell.terms[channel, i, j].shown), 4)}", self.theme.amber_ink, True)
+                ]
                 outcome = [Word(f"{stage.result.symbol}[{rows[i]}, {columns[j]}] is now ", self.theme.muted)]
-                outcome.append(Word(equals(after[0, i, j], noise).removeprefix("= "), None, True))
+                outcome.append(Word(equals(float(after[0, i, j].shown)).removeprefix("= "), None, True))
                 rows, columns = rows[i : i + 1], columns[j : j + 1]
             if min(rows.max(), columns.max()) < 0:
                 outcome = [Word("lands on padding, and is dropped", self.theme.muted)]
@@ -151,14 +146,14 @@ class _ScatterSheet(Sheet):
 
     def _write_route(self, stage: RouteStage, gradient: str, grids: list[tuple[str, Cells]]) -> None:
         forward, winners = stage.forward.source, self.cell.winners(self.channel)
-        seen = replace(self.window_cells(), colouring=forward.colouring(), noise=forward.field.noise)
+        seen = replace(self.window_cells(), colouring=forward.colouring())
         window, *_ = self.draw_grids([(f"{forward.symbol}, forward", seen), *grids], "→→")
         count = int(self.cell.counted.sum())
         if stage.forward.pool.kind == "avg":
             self.heading(f"{self.name} is shared equally by the {count} cells of its mean")
             line, share = (
                 f"{gradient} / {count}",
-                equals(self.cell.terms[self.channel].sum() / count, self.noise) + " each",
+                equals(self.cell.result[self.channel] / count) + " each",
             )
         else:
             for rank, tap in enumerate(winners):
@@ -189,14 +184,13 @@ class _NudgeSheet(Sheet):
         self.heading(
             f"Move {name} by ε = {number_text(nudge.step)} each way. L = {number_text(nudge.loss, 8)} to begin with."
         )
-        noise = 1e-7 * max(abs(nudge.up), abs(nudge.down))
-        up, down = (number_text(float(denoised(change, noise)), 6) for change in (nudge.up, nudge.down))
+        up, down = number_text(nudge.up, 6), number_text(nudge.down, 6)
         general, filled = Over("L(+ε) − L(−ε)", "2ε"), Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
         x = draw_formula(canvas, self.x, self.at(0.43), (general, " = ", filled, " "), 16, theme.ink)
-        slope = Word(equals(nudge.slope, noise / nudge.step), None, True)
+        slope = Word(equals(nudge.slope), None, True)
         backprop = [
             Word("     backprop says ", theme.muted),
-            Word(equals(nudge.analytic, noise / nudge.step).removeprefix("= "), None, True),
+            Word(equals(nudge.analytic).removeprefix("= "), None, True),
         ]
         write(canvas, x, self.at(0.43), [slope, *backprop], 22, self.panel.right() - x - 8)
         verdict, explanation = _judgement(nudge)

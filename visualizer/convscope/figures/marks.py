@@ -12,7 +12,7 @@ from convscope.figures.frame import Frame, Spot
 from convscope.figures.pane import MOST_OUTLINES, Pane
 from convscope.figures.stepper_layout import Layout
 from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
-from convscope_core.numbers import denoised, number_text
+from convscope_core.numbers import number_text
 from convscope_core.stages import PoolStage, Stage, SumStage
 
 
@@ -138,7 +138,7 @@ def _draw_running_sum(canvas: Canvas, frame: Frame, stage: Stage, pane: Pane) ->
     row, column, term = frame.position
     if pane.cell < 2 * SMALLEST_TILE:
         return
-    total = float(denoised(stage.explain(row, column).running_sum(term), stage.result.field.noise))
+    total = stage.explain(row, column).running_sum(term)
     rect, text = tile(QPointF(*pane.origin), pane.cell, row, column), f"{number_text(total, 3)}…"
     with canvas.clipped(pane.box):
         canvas.box(rect, canvas.theme.card, radius=corner_radius(pane.cell))

@@ -9,7 +9,16 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
-from convscope.figures.cells import HATCHING, SMALLEST_TILE, Cells, corner_radius, draw_cells, draw_rules, tile
+from convscope.figures.cells import (
+    HATCHING,
+    SMALLEST_TILE,
+    Cells,
+    corner_radius,
+    draw_cells,
+    draw_rules,
+    shows_numbers,
+    tile,
+)
 from convscope_core.arrays import Array
 from convscope_core.colouring import Colouring
 from convscope_core.stages import Grid
@@ -149,9 +158,20 @@ class Pane:
                 self._draw_picture(canvas)
                 self._hatch_unreached(canvas)
 
-    def _padded_values(self, rows: range, columns: range) -> Array:
+    def _sources(self, rows: range, columns: range) -> tuple[Array, Array]:
         down, across = (np.arange(cells.start, cells.stop, cells.step) for cells in (rows, columns))
-        return self.shown(self.grid.field.take(self.frame.rows.sources(down), self.frame.columns.sources(across)))
+        return self.frame.rows.sources(down), self.frame.columns.sources(across)
+
+    def _padded_values(self, rows: range, columns: range) -> Array:
+        return self.shown(self.grid.field.take(*self._sources(rows, columns)))
+
+    def numbers(self, rows: range, columns: range) -> Array:
+        """Return what these cells read."""
+        return self.grid.field.estimate_at(*self._sources(rows, columns)).map(self.shown).shown
+
+    def _cell_values(self, rows: range, columns: range) -> Array:
+        channels = self.grid.field.shape[0] if self.channel is None else 1
+        return (self.numbers if shows_numbers(self.cell, channels) else self._padded_values)(rows, columns)
 
     def _draw_cells(self, canvas: Canvas) -> None:
         rows, columns = self.visible()
@@ -162,7 +182,7 @@ class Pane:
         (top, left), (bottom, right) = self.position_at(self.box.topLeft()), self.position_at(self.box.bottomRight())
         cut = _cut(rows, top, bottom)[:, None] | _cut(columns, left, right)
         cells = Cells(
-            self._padded_values(rows, columns), self.colouring, self.grid.field.noise, self.grid.spellings,
+            self._cell_values(rows, columns), self.colouring, self.grid.spellings,
             ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached, cut=cut,
             blank=self.is_empty(np.array(rows)[:, None], np.array(columns)),
         )  # fmt: skip

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
@@ -12,9 +11,9 @@ from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
 from convscope.figures.sums import TERM_DIGITS, Word, equals, signed, write
 from convscope_core.arrays import Array
-from convscope_core.colouring import finite_range
 from convscope_core.costs import layer_costs
-from convscope_core.numbers import denoised, noise_floor, number_text
+from convscope_core.estimates import Estimate
+from convscope_core.numbers import number_text
 from convscope_core.stages import PoolStage, Stage
 
 MOST_SIDE = 5
@@ -27,15 +26,10 @@ class Sheet:
     def __init__(self, canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
         self.canvas, self.theme, self.panel, self.frame, self.stage = canvas, canvas.theme, panel, frame, stage
         self.cell = stage.explain(*frame.position[:2])
-        self.channel, self.channels = frame.channel, len(self.cell.window)
+        self.channel, self.channels = frame.channel, self.cell.channels
         self.taps = self.cell.counted.size
         self.taken = frame.position.term + 1
         self.complete = self.taken == stage.steps.terms
-        self.noise = stage.result.field.noise
-        weight = 1.0 if self.cell.weights is None else max(map(abs, finite_range(self.cell.weights)))
-        largest = max(map(abs, finite_range(self.cell.terms)))
-        self.term_noise = weight * stage.source.field.noise + noise_floor(np.float64, largest * self.taps)
-        """Terms are worked out here in 64 bits, so they are finer than the result."""
         self._term_blocks: dict[int, list[float]] = {}
         self.name = cell_name(stage.stepped, *frame.position[:2])
         self.x = panel.left() + 10
@@ -99,14 +93,15 @@ class Sheet:
             rect = QRectF(origin.x() + tap[1] * size, origin.y() + tap[0] * size, size, size)
             self.canvas.box(rect, None, self.theme.amber, corner_radius(size), 2 if dashed else 3, dashed)
 
-    def cut(self, values: Array) -> Array:
-        return np.asarray(values[min(self.channel, len(values) - 1)][self.patch()][None])
+    def cut(self, values: Estimate) -> Array:
+        """Return the numbers of the present channel's patch."""
+        return values[min(self.channel, len(values.values) - 1)][self.patch()][None].shown
 
     def window_cells(self) -> Cells:
         source = self.stage.source
         text = padding_text(self.stage) if self.stage.window.rows.mode == "zeros" else None
         colouring, padding = source.colouring(self.frame.view.display), ~self.cell.real[self.patch()]
-        return Cells(self.cut(self.cell.window), colouring, source.field.noise, padding=padding, padding_text=text)
+        return Cells(self.cut(self.cell.window), colouring, padding=padding, padding_text=text)
 
     # The words
 
@@ -136,23 +131,18 @@ class Sheet:
         """One term of a sum, with a wider gap where a row of the window begins."""
         block, place = divmod(channel * self.taps + tap, TERM_BLOCK)
         if block not in self._term_blocks:
-            terms = self.cell.terms.flat[block * TERM_BLOCK : (block + 1) * TERM_BLOCK]
-            self._term_blocks[block] = denoised(terms, self.term_noise).tolist()
+            terms = self.cell.terms.ravel()[block * TERM_BLOCK : (block + 1) * TERM_BLOCK]
+            self._term_blocks[block] = terms.shown.tolist()
         text = number_text(self._term_blocks[block][place], TERM_DIGITS)
         return Word(signed(text, tap == 0, tap % self.cell.real.shape[1] == 0), *self.tone(channel, tap))
 
     def results(self, rounded: Collection[int]) -> list[Word]:
         """The value of the cell, or one for each channel near the current one. `rounded` channels lost digits."""
         if len(self.cell.result) == 1:
-            return [Word(self._result(0, bool(rounded)), None, True)]
+            return [Word(equals(self.cell.result[0], from_rounded=bool(rounded)), None, True)]
         done = [channel for channel, _, _ in self.lines() if self.taken_in(channel) == self.taps]
-        return [Word(f"{self.frame.channel_name(c)} {self._result(c, c in rounded)}     ", None, True) for c in done]
-
-    def _result(self, channel: int, rounded: bool) -> str:
-        """The engine's value, which is "equal" only if the terms do add up to it: 32 bits may fall short."""
-        shown, total = float(denoised(self.cell.result[channel], self.noise)), float(self.cell.totals[channel])
-        differs = abs(shown - total) > self.term_noise * min(self.taps, 100) + 1e-13 * abs(total)
-        return equals(shown, 0, from_rounded=rounded or differs)
+        values = {c: equals(self.cell.result[c], from_rounded=c in rounded) for c in done}
+        return [Word(f"{self.frame.channel_name(c)} {value}     ", None, True) for c, value in values.items()]
 
     def write_footnote(self) -> None:
         middle, pin, muted = self.at(0.92), self.frame.view.pin, self.theme.muted

@@ -19,7 +19,7 @@ from convscope.figures.theme import text_width
 from convscope_core.arrays import shape_text
 from convscope_core.backward.stages import PairStage, ScatterStage
 from convscope_core.colouring import DISPLAY_TITLES
-from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.numbers import full_digits, is_exact, number_text
 from convscope_core.stages import Misfit, Stage, SumStage
 
 
@@ -255,11 +255,11 @@ def _heading_left(layout: Layout, role: Role, width: float) -> float:
 def _reading(pane: Pane, row: int, column: int) -> str:
     if pane.is_empty(row, column):
         return "your answer has no such cell"
-    (down, across), field = pane.frame.axes, pane.grid.field
+    down, across = pane.frame.axes
     rows, columns = np.array([row]), np.array([column])
-    values = denoised(pane.shown(field.take(down.sources(rows), across.sources(columns)))[:, 0, 0], field.noise)
-    text = ", ".join(pane.grid.spellings.get(value) or number_text(value, 7) for value in values)
-    sign = "=" if all(value in pane.grid.spellings or is_exact(value, 7) for value in values) else "≈"
+    values = pane.numbers(range(row, row + 1), range(column, column + 1))[:, 0, 0]
+    text = ", ".join(pane.grid.spellings.get(value) or number_text(value, full_digits(value)) for value in values)
+    sign = "=" if all(value in pane.grid.spellings or is_exact(value, full_digits(value)) for value in values) else "≈"
     cell = cell_name(pane.grid, down.sources(rows)[0], across.sources(columns)[0])
     if down.is_real(rows)[0] and across.is_real(columns)[0]:
         times = "once" if text == "1" else f"{text} times"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
-from convscope_core.arrays import Array
-from convscope_core.numbers import MINUS, denoised, is_exact, number_text
+from convscope_core.estimates import Estimate
+from convscope_core.numbers import MINUS, is_exact, number_text
 
 MOST_TERMS = 64
 TERM_DIGITS = 4
@@ -48,15 +48,14 @@ def bracketed(text: str) -> str:
     return f"({text})" if text.startswith(MINUS) else text
 
 
-def equals(value: float, noise: float, digits: int = 6, from_rounded: bool = False) -> str:
+def equals(value: float, digits: int = 6, from_rounded: bool = False) -> str:
     """Write "= 38", or "≈ 0.3333" where the value or the terms shown before it were rounded."""
-    value = float(denoised(value, noise))
     return f"{'=' if is_exact(value, digits) and not from_rounded else '≈'} {number_text(value, digits)}"
 
 
-def any_rounded(terms: Array, noise: float) -> bool:
+def any_rounded(terms: Estimate) -> bool:
     """Say whether a term loses digits when written. Those beyond the first few dozen are not written."""
-    return not all(is_exact(term, TERM_DIGITS) for term in denoised(terms.ravel()[:MOST_TERMS], noise).tolist())
+    return not all(is_exact(term, TERM_DIGITS) for term in terms.ravel()[:MOST_TERMS].shown.tolist())
 
 
 def fitted_terms(count: int, word: Callable[[int], Word], size: int, room: float, gap: str = " + …") -> list[Word]:

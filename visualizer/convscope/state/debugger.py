@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject
 
 from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
-from convscope_core.numbers import denoised, number_text
+from convscope_core.numbers import number_text
 from convscope_core.search import extreme, next_stop
 from convscope_core.stages import Stage
 from convscope_core.view import Breakpoints
@@ -97,6 +97,6 @@ class Debugger(QObject):
         if stage and pin:
             field, text = stage.stepped.field, "outside the output"
             if pin == stage.steps.cell(*pin)[:2]:
-                text = ", ".join(number_text(value, 6) for value in denoised(field.cell(*pin)[:3], field.noise))
+                text = ", ".join(number_text(value, 6) for value in field.cell(*pin).shown[:3])
             if self.pinned_values[-1:] != (text,):
                 self.pinned_values = (*self.pinned_values, text)[-REMEMBERED_VALUES:]

@@ -1,17 +1,20 @@
 """`convscope apply`: one convolution, then an optional activation and pooling."""
 
+import itertools
 import os.path
 import re
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from convscope.subcommands import options
-from convscope_core.arguments import kernel_channels
+from convscope_core.arguments import as_padding, as_pair, kernel_channels
 from convscope_core.arrays import Array
-from convscope_core.colouring import DISPLAY_TITLES, finite_range, picture
+from convscope_core.colouring import DISPLAY_TITLES, Display, picture, usual_range
 from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.files.loaded import within
@@ -20,11 +23,11 @@ from convscope_core.files.matrices import parse_matrix
 from convscope_core.files.readings import READINGS
 from convscope_core.files.writing import check_suffix, matrix_text, save_array
 from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
-from convscope_core.numbers import denoised, noise_floor
 from convscope_core.presets import KERNELS, find_kernel
-from convscope_core.window import PADDING_MODES
+from convscope_core.window import PADDING_MODES, Window
 
-CELLS_AT_ONCE = 1 << 20
+if TYPE_CHECKING:
+    from convscope_core.fields import Field
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -74,10 +77,13 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")
 
     result = _compute(x, kernel, bias, arguments)
-    if suffix != ".npy":
-        _drop_noise(result, x, kernel, bias)
+    maps = _maps(x, kernel, bias, arguments)
+    if suffix in (None, ".csv"):
+        result = np.concatenate([field.written() for field in maps]).reshape(result.shape)
     if suffix:
-        save_array(arguments.output, result, to_pixels=lambda values: picture(values, arguments.display or "clip"))
+        save_array(
+            arguments.output, result, to_pixels=lambda values: _picture(values, maps, arguments.display or "clip")
+        )
     else:
         _print_aligned(result)
     return 0
@@ -107,17 +113,42 @@ def _compute(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Arra
     if arguments.activation:
         activate(Activation(arguments.activation), result)
     if arguments.pool:
-        result = pool2d(Pool(arguments.pool, arguments.pool_size or (2, 2), arguments.pool_stride), result, "chw")
+        result = pool2d(_pool(arguments), result, "chw")
     return result
 
 
-def _drop_noise(result: Array, x: Array, kernel: Array, bias: Array) -> None:
-    """Round in place and in parts, since a photo's float64 copy may not fit in memory."""
-    filters = kernel.reshape(len(kernel) if kernel.ndim == 4 else 1, -1)
-    gain = float(np.abs(filters, dtype=np.float64).sum(axis=1).max())
-    noise = noise_floor(result.dtype, gain * max(map(abs, finite_range(x))) + float(np.abs(bias).max()))
-    for part in np.array_split(result.ravel(), result.size // CELLS_AT_ONCE + 1):
-        part[:] = denoised(part, noise)
+def _pool(arguments: Namespace) -> Pool:
+    return Pool(arguments.pool, arguments.pool_size or (2, 2), arguments.pool_stride)
+
+
+def _maps(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Iterator["Field"]:
+    """Yield each map of the result as the window has it, which knows what its cells read without their noise."""
+    from convscope_core.fields import ActivationField, ArrayField, ConvField, PoolField
+
+    stride, dilation = as_pair(arguments.stride, "stride"), as_pair(arguments.dilation, "dilation")
+    window = Window.over(
+        x.shape[-2:], kernel.shape[-2:], stride, as_padding(arguments.padding), dilation, arguments.padding_mode
+    )
+    depth = kernel.shape[-3] if kernel.ndim > 2 else 1
+    filters = (kernel[..., ::-1, ::-1] if arguments.flip else kernel).reshape(-1, depth, *window.size)
+    sources = map(ArrayField, x.reshape(-1, depth, *window.input_shape))
+    for (source, weights), offset in zip(itertools.product(sources, filters), itertools.cycle(bias.ravel())):
+        field: Field = ConvField(source, window, weights, float(offset))
+        if arguments.activation:
+            field = ActivationField(field, Activation(arguments.activation))
+        yield PoolField(field, _pool(arguments)) if arguments.pool else field
+
+
+def _picture(values: Array, maps: Iterator["Field"], display: Display) -> Array:
+    if display == "clip":
+        return picture(values, display)
+    fields = list(maps)
+
+    def exact(value: float) -> float:
+        index, row, column = np.unravel_index(np.argmax(values == value), (len(fields), *values.shape[-2:]))
+        return float(fields[index].cell(int(row), int(column)).shown[0])
+
+    return picture(values, display, usual_range(values, exact, max(field.bound for field in fields)))
 
 
 def _print_aligned(values: Array) -> None:

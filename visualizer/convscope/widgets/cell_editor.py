@@ -18,7 +18,7 @@ from convscope_core.arrays import Array
 from convscope_core.document import Document
 from convscope_core.errors import InputError
 from convscope_core.files.matrices import parse_matrix, parse_number
-from convscope_core.numbers import denoised, fraction_value, number_text
+from convscope_core.numbers import fraction_value, number_text
 
 if TYPE_CHECKING:
     from convscope.widgets.stepper_view import StepperView
@@ -82,8 +82,7 @@ class CellEditor(QLineEdit):
             self.write(self.selection, loaded.values, loaded.fractions)
 
     def _value(self, pane: Pane, place: Place) -> float:
-        field = pane.grid.field
-        return float(denoised(field.cell(*place[1:])[place[0] or 0], field.noise))
+        return float(pane.grid.field.cell(*place[1:]).shown[place[0] or 0])
 
     def nudge(self, spot: Spot, notches: int) -> None:
         """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""

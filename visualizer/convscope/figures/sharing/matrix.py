@@ -14,7 +14,7 @@ from convscope.figures.sharing.matrix_layout import Block, Layout, Pointed
 from convscope.figures.sums import Word, equals, signed, write
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.arrays import Array
-from convscope_core.numbers import denoised, is_exact, number_text
+from convscope_core.numbers import is_exact, number_text
 from convscope_core.sharing.matrix import Matrix
 from convscope_core.stages import Grid
 from convscope_core.window import Pair
@@ -50,7 +50,7 @@ def _draw_tiles(
 
 def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> None:
     pixels = grid.colouring().colours(values[None, None])[0]
-    cells = zip(np.ndindex(block.shape), denoised(values, grid.field.noise).tolist(), pixels, strict=True)
+    cells = zip(np.ndindex(block.shape), values.tolist(), pixels, strict=True)
     tiles = [
         ((row, column), value, [QColor(*rgb.tolist())], ink_on(float(luminance(rgb))))
         for (row, column), value, rgb in cells
@@ -176,7 +176,7 @@ def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
     terms = matrix.terms(row)
     rounded = not all(is_exact(factor) for term in terms for factor in term)
     rest = " + the rest" * (not matrix.is_complete(row)) + signed(number_text(stage.bias), False) * bool(stage.bias)
-    total = equals(float(matrix.z[row]), stage.result.field.noise, from_rounded=rounded)
+    total = equals(float(matrix.z[row]), from_rounded=rounded)
     words = [
         Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "),
         *product_words(terms, 18, room - 150 - 9 * len(rest)), Word(rest), Word(f" {total}", tone, True),

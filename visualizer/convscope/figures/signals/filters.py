@@ -105,6 +105,6 @@ def draw_filters(canvas: Canvas, layout: Layout, sample: int, whole: bool) -> No
     canvas.dot(point, 6, theme.amber, theme.ink, 2)
     words = [
         Word(f"y[{sample}] = "), Word("∑"), Word(" x[k] "), Word(f"h[{sample} − k]", theme.accent),
-        Word(f"  {equals(round(value, 3), 0, from_rounded=True)}", theme.amber_ink, True),
+        Word(f"  {equals(round(value, 3), from_rounded=True)}", theme.amber_ink, True),
     ]  # fmt: skip
     write_math(canvas, layout.cards[0].left() + 20, layout.cards[0].bottom() - 24, words, 22)

@@ -188,7 +188,7 @@ def _draw_formula(canvas: Canvas, panel: Panel, shift: float | None) -> None:
         if all(slide.impulses):
             outcome = "= 0" if shift else "= δ(0)"
         else:
-            outcome = equals(round(value, 3), 0, from_rounded=abs(round(value, 3) - value) > 1e-9)
+            outcome = equals(round(value, 3), from_rounded=abs(round(value, 3) - value) > 1e-9)
         total = Word(f"  {outcome}", theme.amber_ink, True)
         if slide.discrete:
             write(

@@ -1,0 +1,127 @@
+"""The numbers that a person reads: worked out in 64 bits, each with a bound on its own rounding noise.
+
+A cell's noise follows from its own terms, so a huge value elsewhere in an array costs it no digits.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.layers import Activation, Pool
+from convscope_core.numbers import denoised
+
+ROUNDING = 4 * float(np.finfo(np.float64).eps)
+"""How far a few operations may move a result, as a part of the summed sizes of its terms."""
+
+
+def rounding_of_sum(terms: int) -> float:
+    """Along a flat stretch of a photo every addition rounds the same way. The longest sums are added in blocks."""
+    return ROUNDING * min(max(terms / 16, 1), 256)
+
+
+@np.errstate(over="ignore")
+def rounding_of_kernel(weights: Array) -> float:
+    """Weights that fill the bits of a float32, and no more, were rounded to one: such a blur adds up to nearly 1."""
+    narrow = weights.astype(np.float32)
+    was_rounded = np.array_equal(narrow, weights) and (narrow.view(np.uint32) & 0xFF).any()
+    return 2 * float(np.finfo(np.float32).eps) if was_rounded else rounding_of_sum(weights[0].size)
+
+
+def rounding_of(layer: Activation | Pool) -> float:
+    """ReLU and max pooling only choose a value, so they round nothing."""
+    if layer.kind in ("relu", "max"):
+        return 0.0
+    return 2 * rounding_of_sum(sum(layer.size) if isinstance(layer, Pool) else 1)
+
+
+def _half_step(values: Array) -> Array:
+    """Return just under half the way from each float32 to the next towards zero, since a tie may round to either."""
+    return np.asarray(np.abs(values - np.nextafter(values, np.float32(0)), dtype=np.float64) * 0.4999999999)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    values: Array
+    noise: Array
+    """How far each value may lie from the true one."""
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, given: Array) -> "Estimate":
+        """Take values as they were given. A float32 stands for any number that rounds to it, such as 0.1."""
+        values = given.astype(np.float64, copy=False)
+        if given.dtype != np.float32:
+            return cls(values, np.zeros(values.shape))
+        is_round = (np.rint(4 * given) == 4 * given) & (np.abs(given) < 2**20)
+        return cls(values, np.where(is_round, 0, _half_step(given)))
+
+    @functools.cached_property
+    def shown(self) -> Array:
+        """The values without their noise. A float32 that was given has the fewest digits that read back equal."""
+        return denoised(self.values, self.noise)
+
+    @np.errstate(all="ignore")
+    def held_in(self, dtype: np.dtype) -> "Estimate":
+        """Count as noise the digits that this type has no room for."""
+        if dtype != np.float32:
+            return self
+        return Estimate(self.values, np.fmax(self.noise, Estimate.of(self.values.astype(dtype)).noise))
+
+    def map(self, rearrange: Callable[[Array], Array]) -> "Estimate":
+        return Estimate(rearrange(self.values), rearrange(self.noise))
+
+    def __getitem__(self, index: Any) -> "Estimate":
+        return Estimate(self.values[index], self.noise[index])
+
+    def ravel(self) -> "Estimate":
+        return self.map(np.ravel)
+
+    @np.errstate(all="ignore")
+    def slack(self, rounding: float = ROUNDING) -> Array:
+        """Return the noise that each value brings to a result which is rounded by this much."""
+        slack = np.abs(self.values)
+        slack *= rounding
+        slack += self.noise
+        return np.asarray(slack)
+
+    @np.errstate(all="ignore")
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.values - other.values, self.slack() + other.slack())
+
+    @np.errstate(all="ignore")
+    def __mul__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.values * other.values, self.noise_of_products(np.multiply, other))
+
+    @np.errstate(all="ignore")
+    def noise_of_products(
+        self, multiply: Callable[[Array, Array], Array], other: "Estimate", rounding: float = ROUNDING
+    ) -> Array:
+        """Bound the noise of `multiply`, which may also add its products up, by running it on sizes."""
+        noise = multiply(self.slack(rounding), np.abs(other.values))
+        if other.noise.any():
+            noise += multiply(np.abs(self.values), other.noise)
+        return noise
+
+    def as_terms(self) -> "Estimate":
+        """Make room in the noise for being added up, as a product has."""
+        return Estimate(self.values, self.slack())
+
+    @np.errstate(all="ignore")
+    def sum(self, axis: tuple[int, ...] | None = None) -> "Estimate":
+        """Add up terms, whose noise has room for the few roundings of NumPy's pairwise sum."""
+        return self.map(lambda terms: np.asarray(terms.sum(axis)))
+
+    @np.errstate(all="ignore")
+    def bracket(self, rounding: float) -> Array:
+        """Stack the channels on their upper bounds, to go through a function that never falls as its input rises."""
+        return np.concatenate((self.values, np.fmax(self.values, self.values + self.slack(rounding))))
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of_bracket(cls, bracket: Array) -> "Estimate":
+        values, upper = np.split(bracket, 2)
+        return cls(values, np.abs(upper - values))

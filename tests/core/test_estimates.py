@@ -1,0 +1,134 @@
+"""What is shown of a cell depends on its own terms alone."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
+
+from convscope_core.backward.edits import with_backprop
+from convscope_core.backward.trace import backward_trace
+from convscope_core.colouring import Colouring, usual_range
+from convscope_core.estimates import Estimate
+from convscope_core.files.grids import grid_text
+from convscope_core.files.worked_example import worked_example
+from convscope_core.layers import Activation, Pool
+from convscope_core.quiz import verdict
+from convscope_core.search import next_stop
+from convscope_core.stepping import Position
+from convscope_core.view import Breakpoints
+from documents import document_of, stage_of
+
+THOUSANDTHS = np.random.default_rng(0).integers(1, 400, (8, 8))
+SOBEL = np.array([[1, 0, -1], [2, 0, -2], [1, 0, -1]])
+NO_DATA = pytest.mark.parametrize("no_data", [-9999, np.finfo(np.float32).min, 1e20])
+
+
+def raster(no_data):
+    values = (THOUSANDTHS / 1000).astype(np.float32)
+    values[0, 0] = no_data
+    return values
+
+
+def shown(grid):
+    return grid.field.estimate(*map(range, grid.field.shape[1:])).shown[0]
+
+
+def test_a_float32_has_the_fewest_digits_that_read_back_equal():
+    values = np.random.default_rng(0).integers(0, 2**32, 50_000, np.uint32).view(np.float32)
+    values = values[np.isfinite(values)]
+    assert_array_equal(Estimate.of(values).shown.astype(np.float32), values)
+    values = values[(np.abs(values) < 2**24) | (np.abs(values) > 1e16)]
+    assert_array_equal(Estimate.of(values).shown, values.astype(str).astype(float))
+
+
+@given(st.floats(allow_nan=False))
+def test_a_float64_is_shown_as_given(value):
+    assert Estimate.of(np.array([value])).shown == value
+
+
+@NO_DATA
+def test_a_no_data_cell_costs_the_others_no_digits(no_data):
+    stage = stage_of(document_of(raster(no_data), SOBEL))
+    expected = signal.correlate2d(THOUSANDTHS, SOBEL, "valid") / 1000
+    assert_array_equal(shown(stage.source).ravel()[1:], THOUSANDTHS.ravel()[1:] / 1000)
+    assert_array_equal(shown(stage.result).ravel()[1:], expected.ravel()[1:])
+    assert_array_equal(stage.explain(0, 0).terms.shown.ravel()[1:], (THOUSANDTHS[:3, :3] * SOBEL).ravel()[1:] / 1000)
+    assert grid_text(stage.result, "csv").splitlines()[1] == ",".join(f"{value:g}" for value in expected[1])
+    assert verdict(stage, "value", Position(1, 1, 0), None, str(expected[1, 1])).startswith("✓")
+    assert f"= {expected[1, 1]:g}$" in worked_example(stage, 1, 1, "Raster")
+
+
+def test_a_maximum_is_as_fine_as_its_winner():
+    document = document_of(raster(-3e38), [[3]], activation=Activation(), pool=Pool())
+    assert shown(stage_of(document, "pool").result)[0, 0] == 3 * THOUSANDTHS[:2, :2].ravel()[1:].max() / 1000
+
+
+@NO_DATA
+def test_a_breakpoint_sees_small_values_beside_a_huge_one(no_data):
+    values = np.array([[0.1, no_data, 0.3, 0.1], [0.1, 0.1, 0.064, 0.1]], np.float32)
+    stage = stage_of(document_of(values, [[3]]))
+    assert next_stop(stage, Breakpoints(condition="below", threshold=0.3), (0, 1), True) == (1, 2)
+    assert next_stop(stage, Breakpoints(condition="above", threshold=0.3), (0, 2), True) is None
+
+
+@NO_DATA
+def test_gradients_keep_their_digits(no_data):
+    document = with_backprop(document_of(raster(no_data), [[2]]), upstream="target")
+    trace = backward_trace(document)
+    assert_array_equal(shown(trace.stage("loss").result).ravel()[1:], 2 * THOUSANDTHS.ravel()[1:] / 1000)
+    so_far = trace.stage("scatter").so_far(Position(0, 3, 0))
+    assert shown(so_far)[0, 1:5].tolist() == [*(4 * THOUSANDTHS[0, 1:4] / 1000), 0]
+
+
+def test_what_cancels_reads_zero():
+    ramp = (np.arange(64).reshape(8, 8) / 255).astype(np.float32)
+    result = stage_of(document_of(ramp, np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]]) / 3)).result
+    assert not shown(result).any()
+    assert result.colouring() == Colouring("signed", -1, 1)
+
+
+def test_a_blur_that_was_saved_as_float32_keeps_a_flat_picture():
+    kernel = np.random.default_rng(1).random((7, 7), np.float32)
+    assert shown(stage_of(document_of(np.full((7, 7), 255, np.uint8), kernel / kernel.sum())).result) == 255
+
+
+def test_quarters_survive_a_large_offset():
+    assert shown(stage_of(document_of(np.float32([[1e6 + 0.75, 1e6]]), [[1, -1]])).result) == 0.75
+
+
+def test_the_parts_of_a_photos_kernel_gradient_add_up():
+    photo = np.random.default_rng(0).integers(0, 256, (3, 400, 400), np.uint8)
+    cell = backward_trace(document_of(photo, SOBEL)).stage("kernel").explain(0, 1)
+    parts = photo[:, :398, 1:399].sum(axis=(1, 2))
+    assert (cell.partial_sums.tolist(), cell.result.tolist()) == (parts.tolist(), [parts.sum()])
+
+
+def test_a_long_sum_of_fractions_is_right_to_its_last_shown_digit():
+    values, weight = np.random.default_rng(0).integers(0, 256, (63, 63), np.uint8), Fraction(1, 63 * 63)
+    result = shown(stage_of(document_of(values, np.full((63, 63), float(weight)))).result)
+    assert math.isclose(result.item(), int(values.sum()) * weight, rel_tol=1e-12)
+
+
+@NO_DATA
+@pytest.mark.parametrize("display", ["signed", "abs", "stretch"])
+def test_an_outlier_leaves_the_others_their_colours(no_data, display):
+    stage = stage_of(document_of(raster(no_data), SOBEL))
+    for grid in (stage.source, stage.result):
+        colouring = grid.colouring(display)
+        assert np.ptp(colouring.levels(grid.field.whole()[0, 1:])) > 100
+        assert colouring.saturates
+
+
+def test_no_data_may_fill_most_of_a_scan():
+    values = np.random.default_rng(0).random((300, 300))
+    values[:200] = -9999
+    assert_allclose(usual_range(values), (0, 1), atol=0.01)
+
+
+def test_a_lone_dot_is_no_outlier():
+    assert usual_range(np.pad([[5.0]], 3)) == (0, 5)
