@@ -53,4 +53,4 @@ def test_export_takes_the_option_that_it_names(qapp, tmp_path, capsys):
     assert main(line) == 2
     assert "--table header" in capsys.readouterr().err
     assert main([*line, "--table", "header"]) == 0
-    assert "5 & 0 & 7" in (tmp_path / "t.tex").read_text()
+    assert rf"\boxed{{{(5 + 3 + 8) - (7 + 1 + 4)}}}" in (tmp_path / "t.tex").read_text()
