@@ -70,7 +70,8 @@ class Colouring:
     def for_input(cls, values: Array, is_image: bool) -> "Colouring":
         """Show pixels as they are, unless they use so little of their range that the picture would be lost."""
         whole = finite_range(values)
-        low, high = whole if is_image and _fills_a_byte(*whole) else usual_range(values)
+        # In a deep picture, one hot pixel may be all that reaches beyond a dim scene.
+        low, high = whole if is_image and values.dtype == np.uint8 and _fills_a_byte(*whole) else usual_range(values)
         saturates = (low, high) != whole
         if is_image and _fills_a_byte(low, high):
             return cls("clip", 0, 255, saturates)

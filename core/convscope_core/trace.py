@@ -35,13 +35,14 @@ class Trace:
 @functools.lru_cache(2)
 def input_grid(source: Source, gray: bool) -> Grid:
     """Kept between traces, so that editing a kernel never rereads the photo."""
-    values = _gray(source.values) if gray and len(source.values) > 1 else source.values
+    values = _gray(source) if gray and len(source.values) > 1 else source.values
     return Grid("Input", "X", ArrayField(values), Colouring.for_input(values, source.is_image))
 
 
 @np.errstate(all="ignore")
-def _gray(values: Array) -> Array:
-    weights = LUMA if len(values) == 3 else np.full(len(values), 1 / len(values))
+def _gray(source: Source) -> Array:
+    values = source.values
+    weights = LUMA if source.is_colour else np.full(len(values), 1 / len(values))
     if values.dtype == np.uint8:
         mixed = functools.reduce(np.add, map(np.multiply, weights.astype(np.float32), values))
         return np.asarray(mixed.round().astype(np.uint8)[None])
@@ -116,7 +117,10 @@ def layer_output(document: Document, key: str) -> Source:
     check_memory(2 * sum(math.prod(grid.field.shape) * grid.field.dtype.itemsize for grid in grids), "This result")
     is_image = document.source.is_image and len(grids) == 1 and isinstance(grids[0].natural, Colouring)
     values = np.concatenate([grid.field.whole() for grid in grids])
-    return Source.of(f"{grids[0].symbol} of {document.source.name}"[:80], values, is_image=is_image)
+    # One filter that runs over each channel of a colour picture leaves a colour picture.
+    are_maps = len(grids) > 1 or document.source.are_maps
+    name = f"{grids[0].symbol} of {document.source.name}"[:80]
+    return Source.of(name, values, is_image=is_image, are_maps=are_maps)
 
 
 def _result(role: str, symbol: str, field: Field, natural: Display | Colouring) -> Grid:
@@ -127,11 +131,12 @@ def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
     bank, (window, turned) = document.bank, convolution_window(document)
     maps = document.channels // bank.depth
     check_memory(4 * maps * math.prod(window.output_shape), "This output")
+    is_photo = document.source.is_image and document.source.is_colour
     filters = []
     for weights, bias in zip(bank.weights, bank.bias, strict=True):
         field = ConvField(input_field(document), window, weights[:, ::-1, ::-1] if turned else weights, float(bias))
         # A kernel that keeps brightness makes a picture; any other makes a map of responses.
-        natural: Display | Colouring = "abs" if maps == 3 and document.source.is_image else "signed"
+        natural: Display | Colouring = "abs" if maps == 3 and is_photo else "signed"
         if document.source.is_image and 0.75 <= weights.sum() <= 1.25:
             natural = grid.natural
         filters.append((kernel_grid("Kernel", "K", weights, bank.fractions), _result("Output", "Z", field, natural)))
