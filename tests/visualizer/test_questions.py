@@ -54,3 +54,10 @@ def test_export_takes_the_option_that_it_names(qapp, tmp_path, capsys):
     assert "--table header" in capsys.readouterr().err
     assert main([*line, "--table", "header"]) == 0
     assert rf"\boxed{{{(5 + 3 + 8) - (7 + 1 + 4)}}}" in (tmp_path / "t.tex").read_text()
+
+
+def test_a_block_pasted_into_a_cell(user):
+    user.click_at(user.cell("kernel", 0, 0))
+    user.paste(DOUBTFUL)
+    answer(user, "header")
+    assert user.document.bank.weights.squeeze()[:2].tolist() == VALUES

@@ -16,7 +16,7 @@ from convscope.state.session import Session
 from convscope.widgets.controls import ARROWS, Key, describe
 from convscope_core.arrays import Array
 from convscope_core.document import Document
-from convscope_core.errors import InputError
+from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.files.matrices import parse_matrix, parse_number
 from convscope_core.numbers import fraction_value, number_text
 
@@ -73,13 +73,18 @@ class CellEditor(QLineEdit):
             write, before = self._writers[grid.symbol], self._before
             self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
 
-    def paste_block(self, text: str) -> None:
+    def paste_block(self, text: str, table: str | None = None) -> None:
         """Write a pasted block with its corner at the selected cell."""
-        if self.selection:
-            loaded = parse_matrix(text)
-            if loaded.values.ndim != 2:
-                raise InputError("Only a flat block can be pasted into a cell. Use Edit, Paste as kernel.")
-            self.write(self.selection, loaded.values, loaded.fractions)
+        if not (self.selection and self.editable(self.selection)):
+            raise InputError("Select the cell to paste at first.")
+        try:
+            loaded = parse_matrix(text, table=table)
+        except ChoiceNeeded as doubt:
+            self._session.ask(doubt, lambda table: self._session.attempt(lambda: self.paste_block(text, table)))
+            return
+        if loaded.values.ndim != 2:
+            raise InputError("Only a flat block can be pasted into a cell. Use Edit, Paste as kernel.")
+        self.write(self.selection, loaded.values, loaded.fractions)
 
     def _value(self, pane: Pane, place: Place) -> float:
         return float(pane.grid.field.cell(*place[1:]).shown[place[0] or 0])

@@ -19,6 +19,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # What a competition gives as an example of answers looks just like labels, and is all zeros or halves.
 ANSWERS = re.compile(r"submi|predict|(?<![a-z])sample[-_ ]?(?:sub|out)", re.IGNORECASE)
 ONE_HOT = "one-hot"
+_LONGEST_LINE = 1500
+"""Lines that average more characters hold pixels, which would take far more memory as cells."""
 _KEY_COLUMNS = 8
 """The images' names are looked for in this many columns from the left."""
 
@@ -39,6 +41,8 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
         try:
             with open_text(path) as file:
                 lines = list(filled_lines(file))
+            if sum(len(line.text) for line in lines) > _LONGEST_LINE * len(lines):
+                return None
             delimiter = find_delimiter(lines)
             rows = [split_cells(line.text, delimiter) for line in lines]
         except InputError:
