@@ -121,10 +121,14 @@ SCENES = {
     "network-enlarged-dense": [page("network"), choose("Network", "lenet"), enlarge(6)],
     "network-visit": [own_copy("volumes", 5), press("Return")],
     "network-layers": [page("network"), click("Edit layers")],
+    "network-fashion": [page("network"), choose("Data", "Fashion-MNIST"), press("G")],
+    "network-drawing": [page("network"), press("D")],
     "network-lenet": [page("network"), choose("Network", "lenet"), press("K")],
     "network-tinyvgg": [page("network"), choose("Network", "tinyvgg")],
     "signals-sliding": [own_copy("signals", 2)],
     "matrix-photo": [_PHOTO, page("matrix")],
+    "presenting-convolve": [lesson_step("volumes", 2), press("F11")],
+    "presenting-network": [lesson_step("volumes", 5), press("F11")],
     **dict(_lesson_scenes()),
 }
 

@@ -11,7 +11,11 @@ from convscope.state import feed as feeds
 from convscope.state.feed import Feed
 from convscope.state.jobs import Worker
 from convscope.widgets.veil import Veil
+from convscope.workspaces import registry
 from convscope_core.errors import InputError
+from convscope_core.training.pretraining import pretrained
+from lecturer import Lecturer
+from networks import project_of, small_setup
 
 WAIT = 60_000
 
@@ -77,6 +81,52 @@ def test_an_old_verdict_is_dimmed_too(user, qtbot, hold):
     hold()
     user.click("Same")
     qtbot.waitUntil(lambda: contrast(banner) < 60, timeout=WAIT)
+
+
+@pytest.mark.parametrize(("keys", "dimmed"), [(["Down"], 1), (["G"], 1), (["Left"], 3), (["]", "O"], 4)])
+def test_the_network_dims_just_the_parts_that_are_out_of_date(window, qtbot, hold, keys, dimmed):
+    lecturer = Lecturer(window)
+    lecturer.start_from(project_of(small_setup()))
+    lecturer.press("Right", "Right", *keys[:-1])
+    gate = hold()
+    lecturer.press(keys[-1])
+    qtbot.waitUntil(lambda: any(veil.shows_sign for veil in veils(lecturer)), timeout=WAIT)
+    assert contrast(lecturer.figure) < 60
+    assert len(veils(lecturer)) == dimmed
+    gate.set()
+    qtbot.waitUntil(lambda: not veils(lecturer), timeout=WAIT)
+
+
+def test_a_network_in_training_is_not_dimmed_however_slow_it_is_to_look_into(window, qtbot, hold, monkeypatch):
+    lecturer = Lecturer(window)
+    lecturer.start_from(project_of(small_setup()))
+    lecturer.press("Space")
+    qtbot.waitUntil(lambda: lecturer.timeline.head.step > 0, timeout=WAIT)
+    monkeypatch.setattr(feeds, "PATIENCE_MILLISECONDS", 0)
+    hold()
+    looker = lecturer.workspace.analysis.looker
+    qtbot.waitUntil(lambda: looker.busy, timeout=WAIT)
+    step = lecturer.timeline.head.step
+    qtbot.waitUntil(lambda: lecturer.timeline.head.step > step + 2, timeout=WAIT)
+    assert not looker.overdue
+
+
+def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, monkeypatch):
+    gate, steps_shown = threading.Event(), set()
+    monkeypatch.setattr(registry, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
+    user.window.lecture.open("volumes")
+    user.press("PgDown", "PgDown")
+    training = user.window.workspaces["network"].training
+    monkeypatch.setattr(Worker, "synchronous", False)
+    user.press("PgDown")
+    training.changed.connect(lambda: training.run and steps_shown.add(training.run.timeline.shown.step))
+    assert user.window.lecture.caption.caption.text.startswith("A trained network")
+    user.press("Right", "Space", "Ctrl+R", "Ctrl+Z")
+    qtbot.waitUntil(lambda: not any(worker.busy for worker in training.findChildren(Worker)), timeout=WAIT)
+    assert user.reads("Training the network")
+    gate.set()
+    qtbot.waitUntil(lambda: user.workspace.ready, timeout=WAIT)
+    assert steps_shown == {3}
 
 
 def test_quick_edits_never_flicker(user, qtbot, hold, monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from convscope.state.jobs import Worker
+from convscope.state.feed import Feed
 from convscope.state.training import Training
 from convscope_core.layers import Dense
 from convscope_core.training.insight import (
@@ -45,12 +45,13 @@ class Analysis(QObject):
         """The same, but with the weights of the channels that are switched off."""
         self.findings: Findings | None = None
         self._training, self._active = training, False
-        self._looker, self._tester = Worker(self, delivers_overtaken=True), Worker(self, delivers_overtaken=True)
+        self.looker = Feed(self)
+        self.tester = Feed(self)
         self._looked_for: object = None
         self._tested_for: object = None
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self._follow)
-        for worker in (self._looker, self._tester):
+        for worker in (self.looker, self.tester):
             worker.refused.connect(training.session.complain)
         training.run_changed.connect(self._forget)
         training.changed.connect(self._follow)
@@ -61,8 +62,8 @@ class Analysis(QObject):
         self._follow()
 
     def _forget(self) -> None:
-        self._looker.cancel()
-        self._tester.cancel()
+        self.looker.cancel()
+        self.tester.cancel()
         self.insight = self.intact = self.findings = self._looked_for = self._tested_for = None
         self.looked.emit()
         self.tested.emit()
@@ -72,19 +73,22 @@ class Analysis(QObject):
         if not run:
             return
         weights = (run.timeline.shown, training.setup.fixed, view.off)
-        looking = (*weights, view.probe, id(view.picture), view.target, view.show)
+        question = (view.probe, id(view.picture), view.target, view.show)
+        # While training runs, every result is a few steps behind, and that does not make it an old one.
+        settled = weights[1:] if training.playing else weights
+        looking = (*weights, *question)
         # Training would overtake every look at a slow network, and none would be seen.
-        still_looking = training.playing and self._looker.busy
+        still_looking = training.playing and self.looker.busy
         if self._active and looking != self._looked_for and not still_looking:
             self._looked_for = looking
-            self._look(run)
+            self._look(run, (*settled, *question))
         testing = (*weights, view.selected, training.playing)
-        resting = training.playing and (self._tester.busy or self._rest.isActive())
+        resting = training.playing and (self.tester.busy or self._rest.isActive())
         if testing != self._tested_for and not resting and run.data.labelled:
             self._tested_for = testing
-            self._test(run)
+            self._test(run, settled)
 
-    def _look(self, run: Run) -> None:
+    def _look(self, run: Run, key: object) -> None:
         view, parameters = self._training.view, run.parameters_shown(self._training.setup)
         image = run.data.test_images[view.probe] if view.picture is None else view.picture
         target = run.truth(view.probe) if view.picture is None and view.target is None else view.target
@@ -95,14 +99,15 @@ class Analysis(QObject):
             self.looked.emit()
             self._follow()
 
-        self._looker.submit(
+        self.looker.request(
             lambda: look_inside(
                 run.inspector, switched_off(run.network, parameters, view.off), image, target, backward
             ),
             seen,
+            key,
         )
 
-    def _test(self, run: Run) -> None:
+    def _test(self, run: Run, key: object) -> None:
         view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
         parameters, began = run.parameters_shown(self._training.setup), time.monotonic()
         abandoned = run.abandoned
@@ -126,4 +131,4 @@ class Analysis(QObject):
             self._rest.start(min(round(1000 * (time.monotonic() - began) * (1 / TESTING_SHARE - 1)), 3000))
             self.tested.emit()
 
-        self._tester.submit(test, found)
+        self.tester.request(test, found, key)

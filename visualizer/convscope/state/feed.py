@@ -23,7 +23,7 @@ class Feed(Worker):
         """The result on screen has been an old one for long enough to be seen. A job that fails leaves it so."""
         self._wanted: object = None
         self._shown: object = None
-        self._patience = QTimer(self, interval=PATIENCE_MILLISECONDS, singleShot=True)
+        self._patience = QTimer(self, singleShot=True)
         self._patience.timeout.connect(self._lose_patience)
 
     def request(self, work: Callable[[], Result], show: Callable[[Result], object], key: object = None) -> None:
@@ -55,7 +55,7 @@ class Feed(Worker):
             self._patience.stop()
             self.overdue = False
         elif not (self.overdue or self._patience.isActive()):
-            self._patience.start()
+            self._patience.start(PATIENCE_MILLISECONDS)
         self.changed.emit()
 
     def _lose_patience(self) -> None:

@@ -42,6 +42,8 @@ class Training(Player):
         """The trained runs other than `run`, the oldest first. The document's own waits here until it is built."""
         self._followed: NetworkSetup | None = None
         """The setup that `run` is, or will be, a run of."""
+        self._awaited: NetworkSetup | None = None
+        """The setup whose run is being trained elsewhere, and will come through `restore`."""
         self._job: TrainingJob | None = None
         self._builder, self._thread = Worker(self), Worker(self)
         self._thread.refused.connect(self._refuse)
@@ -97,8 +99,20 @@ class Training(Player):
         self._leave()
         self._saved = tuple(runs)
         self._followed = self.setup
+        self._awaited = None
         self.view = view
         self._build(keeps_view=True)
+
+    def await_trained(self) -> None:
+        """Show no network until a trained one is restored: the untrained one would be taken for it."""
+        self._awaited = self.setup
+        self._builder.cancel()
+        self._leave()
+        self.changed.emit()
+
+    @property
+    def awaits_trained(self) -> bool:
+        return self._awaited is not None and self._awaited.run_key == self.setup.run_key
 
     def forget_earlier(self) -> None:
         forgotten = self.earlier[::-1]
@@ -139,6 +153,9 @@ class Training(Player):
         self.run_changed.emit()
 
     def _build(self, keeps_view: bool) -> None:
+        if self.awaits_trained:
+            self._builder.cancel()
+            return
         setup, saved = self.setup, run_of(self.setup, self._saved)
 
         def build() -> Run | str:

@@ -79,7 +79,7 @@ class Workspaces(QStackedWidget):
         self._drafts_aside: dict[Document, Draft] = {}
         """The other steps that have been changed, by their documents as written."""
         self._pretrainer = Worker(self)
-        self._pretrainer.refused.connect(session.complain)
+        self._pretrainer.refused.connect(self._refuse_pretraining)
         opener.handlers[".onnx"] = self._open_model
         session.workspace_wanted.connect(self.switch_to)
         session.visit_wanted.connect(self.begin_visit)
@@ -315,15 +315,20 @@ class Workspaces(QStackedWidget):
         self._draft = draft
         if draft.needs_training:
             setup, steps = draft.step.document.network, draft.step.trained
+            self["network"].training.await_trained()
             self._pretrainer.submit(lambda: pretrained(setup, steps), partial(self._take_pretrained, draft))
         self._session.touched.emit()
 
     def _take_pretrained(self, draft: Draft, run: SavedRun) -> None:
         training = self["network"].training
         draft.take_trained(run)
-        # Steps that were taken by hand while it was on its way are among its own.
         others = (each for each in training.saved_runs() if each.setup.run_key != run.setup.run_key)
         training.restore(training.view, (*others, run))
+
+    def _refuse_pretraining(self, error: Exception) -> None:
+        training = self["network"].training
+        training.restore(training.view, training.saved_runs())
+        self._session.complain(error)
 
     def _take_draft(self) -> Draft | None:
         if self._draft:

@@ -73,7 +73,8 @@ class NetworkView(FigureView):
             return
         canvas.box(QRectF(QPointF(), self.figure_size), canvas.theme.page)
         problem = self._training.problem
-        title = "This cannot work yet" if problem else "Building the network"
+        work = "Training the network" if self._training.awaits_trained else "Building the network"
+        title = "This cannot work yet" if problem else work
         draw_message(canvas, card_in(self.figure_size), title, problem or FIRST_LAUNCH)
 
     def _class_at(self, figure: NetworkFigure, point: QPointF) -> int | None:

@@ -14,6 +14,7 @@ from convscope.figures.network.layout import Cell
 from convscope.state.analysis import Analysis
 from convscope.state.session import Session
 from convscope.state.training import Training
+from convscope.widgets.veil import Veil
 from convscope.workspaces.network.curves import Curves
 from convscope.workspaces.network.inspector import Inspector
 from convscope.workspaces.network.model_controls import ModelControls
@@ -68,6 +69,10 @@ class NetworkWorkspace(Workspace):
         self.loss, self.accuracy = self._curves.loss, self._curves.accuracy
         self._cards = QWidget()
         self._arrange(body)
+        Veil(self.figure, self.analysis.looker)
+        Veil(self.inspector, self.analysis.looker, has_sign=False)
+        for card in (self.accuracy, self.probe.confusion):
+            Veil(card, self.analysis.tester, has_sign=False)
 
         self._plotter = QTimer(self, interval=PLOT_MILLISECONDS, singleShot=True)
         self._plotter.timeout.connect(self._plot)
