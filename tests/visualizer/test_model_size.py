@@ -94,6 +94,7 @@ def test_data_in_a_saved_run_reaches_a_model_and_is_then_saved_at_its_size(user,
 def test_a_model_of_other_classes_gets_sharp_probes(user, folder, tmp_path):
     user.drop(save_model(tmp_path / "three.onnx", classes=3))
     user.drop(folder)
+    assert "resized to 128 × 128" in user.message
     assert user.workspace.training.run.data.test_images.max(axis=(1, 2, 3)).tolist() == [200] * 4
 
 

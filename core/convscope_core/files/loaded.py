@@ -12,6 +12,7 @@ from convscope_core.errors import InputError
 class Page:
     """One of the images in a file, counted from 1."""
 
+    file_name: str
     number: int
     count: int
     noun: str

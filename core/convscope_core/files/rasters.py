@@ -101,8 +101,8 @@ def check_size(name: str, height: int, width: int, bytes_per_pixel: int = 1) -> 
 
 def chosen_page(name: str, wanted: str | int | None, noun: str, count: int, default: int = 1) -> Page:
     if wanted is None:
-        return Page(default, count, noun)
+        return Page(name, default, count, noun)
     if not (str(wanted).isdecimal() and 1 <= int(wanted) <= count):
         holds = f"its {noun}s are numbered from 1 to {count:,}" if count > 1 else "it holds one image"
         raise InputError(f"{name} has no {noun} “{wanted}”: {holds}.")
-    return Page(int(wanted), count, noun)
+    return Page(name, int(wanted), count, noun)

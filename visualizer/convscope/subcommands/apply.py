@@ -3,7 +3,6 @@
 import itertools
 import os.path
 import re
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -70,8 +69,7 @@ def run(arguments: Namespace) -> int:
     with within("--bias"):
         bias = parse_matrix(arguments.bias, table="plain").values
     loaded = read(arguments.input, **options.reading(arguments), channels=kernel_channels(kernel))
-    if loaded.page and loaded.page.count > 1 and arguments.array is None:
-        print(f"Using {loaded.title(arguments.input.name)}. Choose another with --array NUMBER.", file=sys.stderr)
+    options.announce_page(loaded, arguments.array)
     x = loaded.values
     if suffix == ".png" and kernel.ndim == 4 and len(kernel) > 1:
         raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")

@@ -1,9 +1,11 @@
 """Options that several commands share: how to read a file, and the types of those that describe a window."""
 
 import re
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
+from convscope_core.files.loaded import Loaded
 from convscope_core.files.readings import READINGS
 from convscope_core.window import PADDING_NAMES, Padding, Pair
 
@@ -49,3 +51,9 @@ def _whole_numbers(text: str) -> list[int]:
         return [int(part) for part in re.split("[,x×]", text)]
     except ValueError:
         return []
+
+
+def announce_page(loaded: Loaded, chosen: str | None) -> None:
+    """Say which page of a stack is used, unless it was asked for."""
+    if (page := loaded.page) and page.count > 1 and chosen is None:
+        print(f"Using {page.file_name}, {page}. Choose another with --array NUMBER.", file=sys.stderr)

@@ -154,7 +154,7 @@ class Opener(QObject):
         nearby = range(max(page.number - PAGES_OFFERED, 1), min(page.number + PAGES_OFFERED, page.count) + 1)
         spread = np.linspace(1, page.count, PAGES_OFFERED).round().astype(int).tolist()
         numbers = sorted({*nearby, *spread} - {page.number})
-        self._question = f"This is {page}."
+        self._question = f"Opened {page.file_name} at {page}."
         self._session.tell(
             self._question, {f"{page.noun.title()} {number:,}": partial(turn_to, str(number)) for number in numbers}
         )

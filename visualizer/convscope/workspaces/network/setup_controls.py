@@ -15,6 +15,7 @@ from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
 from convscope.widgets.form import Form
 from convscope.workspaces.network.layer_editor import LayerEditor
 from convscope.workspaces.network.sizing import Sizing
+from convscope_core.arrays import shape_text
 from convscope_core.errors import ChoiceNeeded
 from convscope_core.files.data.reading import DATA_SUFFIXES, LoadedData, read_dataset
 from convscope_core.training.datasets import BUNDLED
@@ -71,10 +72,16 @@ class SetupControls(QObject):
                 session.ask(result, partial(self.load, path))
             else:
                 self._sizing.edit(
-                    lambda setup: replace(setup, data=result.dataset, fixed=()), lambda: session.tell(result.summary)
+                    lambda setup: replace(setup, data=result.dataset, fixed=()), partial(self._describe, result)
                 )
 
         self._loading.start(f"Reading {path.name}", read, take)
+
+    def _describe(self, loaded: LoadedData) -> None:
+        data, text = self._training.setup.data, loaded.summary
+        if not isinstance(data, str) and data.for_model:
+            text += f" The model gets the originals, resized to {shape_text(data.for_model.image_shape[1:])}."
+        self._training.session.tell(text)
 
     def add_network(self, ask_for_model: Callable[[], object]) -> None:
         form, training = self._form, self._training
