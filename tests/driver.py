@@ -1,15 +1,50 @@
 """Using the window as a person does: controls are found by accessible name, and cells by the figure's layout."""
 
+import time
 from unittest.mock import patch
 
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QFileDialog, QLineEdit, QMessageBox, QWidget
 
 from convscope.figures.canvas import Canvas, Layers
+from convscope.state.jobs import Worker
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+PATIENCE_SECONDS = 120
+
+
+def answering(user, act, *answers):
+    """Act, and give the dialogs that come up their answers: a path to type, the title of a button, or None for Esc.
+
+    Return what the message boxes asked. A dialog too many is dismissed, and fails the test.
+    """
+    answers, asked, unexpected, timer = list(answers), [], [], QTimer(interval=5)
+
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        if dialog and not answers:
+            unexpected.append(dialog.text() if isinstance(dialog, QMessageBox) else dialog.windowTitle())
+            dialog.reject()
+        elif isinstance(dialog, QMessageBox):
+            title = answers.pop(0)
+            asked.append(dialog.text())
+            next(each for each in dialog.buttons() if each.text().replace("&", "") == title).click()
+        elif isinstance(dialog, QFileDialog) and (path := answers.pop(0)):
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            QTimer.singleShot(0, dialog.accept)
+        elif dialog:
+            dialog.reject()
+
+    timer.timeout.connect(answer)
+    timer.start()
+    act()
+    timer.stop()
+    assert (answers, unexpected) == ([], [])
+    user.window.activateWindow()
+    QApplication.processEvents()
+    return asked
 
 
 class User:
@@ -33,6 +68,16 @@ class User:
     def progress(self):
         """What the toasts of long work say."""
         return " ".join(self.window.progress.texts)
+
+    def wait(self):
+        """Let the work on other threads end, and whatever it leads to. Training must not be playing."""
+        deadline, idle_turns = time.monotonic() + PATIENCE_SECONDS, 0
+        while idle_turns < 3:
+            assert time.monotonic() < deadline, "The work never finished."
+            QApplication.processEvents()
+            # Unlike Qt's own wait, this lets other threads have the interpreter.
+            time.sleep(0.001)
+            idle_turns = 0 if any(worker.busy for worker in self.window.findChildren(Worker)) else idle_turns + 1
 
     # Controls
 

@@ -5,7 +5,7 @@ from unittest.mock import patch
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QApplication
 
-from driver import User
+from driver import User, answering
 
 
 class Lecturer(User):
@@ -38,3 +38,35 @@ class Lecturer(User):
         tile, (_, height, width) = self.layout.columns[layer].tiles[channel], self.layout.network.shapes[layer + 1]
         offset = QPointF((column + 0.5) * tile.width() / width, (row + 0.5) * tile.height() / height)
         return ((tile.topLeft() + offset) * self.figure.scale).toPoint()
+
+
+def _then_waiting(action):
+    def act(self, *arguments):
+        action(self, *arguments)
+        self.wait()
+
+    return act
+
+
+class PatientLecturer(Lecturer):
+    """For a window whose jobs run on real threads: one who lets the work end after each action."""
+
+    start_from = _then_waiting(Lecturer.start_from)
+    command = _then_waiting(Lecturer.command)
+    click = _then_waiting(Lecturer.click)
+    click_at = _then_waiting(Lecturer.click_at)
+    choose = _then_waiting(Lecturer.choose)
+    type = _then_waiting(Lecturer.type)
+    drop = _then_waiting(Lecturer.drop)
+
+    def press(self, *shortcuts):
+        for shortcut in shortcuts:
+            super().press(shortcut)
+            self.wait()
+
+    def answer(self, shortcut, *answers):
+        """Press a key, and answer exactly the dialogs that it should bring up."""
+        return answering(self, lambda: self.press(shortcut), *answers)
+
+    def open(self, path, *answers):
+        return answering(self, lambda: self.drop(path), *answers)

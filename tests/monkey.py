@@ -19,8 +19,11 @@ from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
 from convscope.widgets.drawing_pad import DrawingPad
 from convscope.widgets.figure_view import FigureView
+from convscope_core.files.projects import open_project, save_project
+from convscope_core.parts import same
+from convscope_core.project import same_work
 from convscope_core.view import WorkspaceKey
-from driver import LEFT, User
+from driver import LEFT, PATIENCE_SECONDS, User
 
 TYPED = (
     "0",
@@ -37,6 +40,7 @@ TYPED = (
     "1e30",
     "nan",
     "inf",
+    "-inf",
     "",
     "oops",
     "<b>$x^2$",
@@ -53,7 +57,6 @@ PASTED = (
 )
 KEYS = ("Return", "Esc", "Tab", "Del", "Up", "Down", "Left", "Right", "1", "5", "-", ".", "/")
 SIZES = ((1280, 720), (1920, 1080), (900, 560), (1400, 500))
-PATIENCE_SECONDS = 120
 
 
 def sample_files(folder):
@@ -181,8 +184,34 @@ class Monkey(User):
         elif run := getattr(player, "run", None):
             assert run.key == self.document.network.run_key
 
+    def check_the_state_reopens_equal(self):
+        path = self.folder.parent / "state.convscope"
+        for project in (self.window.workspaces.project(), self.window.workspaces.project_on_screen()):
+            save_project(path, project)
+            assert same(open_project(path), project)
+
+    def check_save_keeps_the_screen(self):
+        """Whatever has been edited on screen is in the file that Save writes, as the document or as a step."""
+        workspaces, writes, path = self.window.workspaces, self.window.session.writes, self.folder / "kept.convscope"
+        workspaces.finish_typing()
+        draft = workspaces.current_draft()
+        if workspaces.visit or (draft and not draft.is_own and not draft.is_unsaved):
+            return
+        with patch("convscope.filing.ask_where_to_save", return_value=path):
+            self.window.filing.save(ask=True)
+        on_screen, deadline = workspaces.project_on_screen(), time.monotonic() + PATIENCE_SECONDS
+        while path in writes.paths:
+            assert time.monotonic() < deadline, "The file was never written."
+            QApplication.processEvents()
+            time.sleep(0.002)
+        saved = open_project(path)
+        scene = saved.document.lesson.steps[self.window.lecture.player.index] if draft and draft.is_own else saved
+        assert same_work(scene.document, on_screen.document)
+        if not (draft and draft.step.plays):
+            assert same(*(tuple(run.timeline.head for run in each.runs) for each in (scene, on_screen)))
+
     def _save_somewhere(self, dialog):
-        dialog.selectedFiles = lambda: [str(self.folder / f"saved.{dialog.defaultSuffix()}")]
+        dialog.selectedFiles = lambda: [str(self.folder / "saved")]
         return self.random.random() < 0.7
 
     def play(self, count):
@@ -190,10 +219,15 @@ class Monkey(User):
             self.run_a_command: 30, self.click_a_button: 20, self.use_the_pointer: 20, self.type_in_a_field: 8,
             self.make_a_choice: 7, self.press_a_key: 7, self.check_nothing_is_stale: 4, self.paste_something: 2,
             self.drop_a_file: 1.5, self.resize_the_window: 0.5, self.go_elsewhere: 4,
+            self.check_the_state_reopens_equal: 1.5, self.check_save_keeps_the_screen: 1.5,
         }  # fmt: skip
         with ExitStack() as stack:
             for target, answer in (
                 ("convscope.filing.ask_to_save", lambda *_: self.random.choice([True, False, None])),
+                (
+                    "convscope.widgets.dialogs._ask",
+                    lambda _parent, _title, _text, *answers: self.random.choice(answers),
+                ),
                 ("PySide6.QtWidgets.QFileDialog.getOpenFileName", lambda *_, **__: (str(self.some_file()), "")),
                 ("PySide6.QtWidgets.QFileDialog.getExistingDirectory", lambda *_: str(self.folder)),
             ):

@@ -1,5 +1,7 @@
 """Frozen values that hold arrays."""
 
+import math
+from numbers import Real
 from typing import Any
 
 import msgspec
@@ -18,9 +20,11 @@ def same(first: Any, second: Any) -> bool:
         return True
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return first.dtype == second.dtype and np.array_equal(first, second, equal_nan=True)
+    if isinstance(first, Real) and isinstance(second, Real):
+        return bool(first == second) or (math.isnan(first) and math.isnan(second))
     if type(first) is not type(second):
         return False
-    if isinstance(first, Part):
+    if isinstance(first, msgspec.Struct):
         return all(map(same, msgspec.structs.astuple(first), msgspec.structs.astuple(second)))
     if isinstance(first, tuple):
         return len(first) == len(second) and all(map(same, first, second))

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 
@@ -18,10 +20,12 @@ def window(qtbot, private_folders, monkeypatch):
     from PySide6.QtCore import QEvent
 
     from convscope.app import application
-    from convscope.state.jobs import Worker
+    from convscope.state.jobs import Worker, all_jobs_end
     from convscope.window import MainWindow
 
     monkeypatch.setattr(Worker, "synchronous", True)
+    # As in the app: the cycle collector would run on any thread, and a QObject must not die on another.
+    gc.disable()
     app = application()
     app.clipboard().clear()
     made = MainWindow()
@@ -41,6 +45,18 @@ def window(qtbot, private_folders, monkeypatch):
     made.hide()
     made.deleteLater()
     app.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    all_jobs_end(60)
+    gc.enable()
+
+
+@pytest.fixture
+def threaded(window, monkeypatch):
+    """A lecturer at a window whose jobs run on real threads."""
+    from convscope.state.jobs import Worker
+    from lecturer import PatientLecturer
+
+    monkeypatch.setattr(Worker, "synchronous", False)
+    return PatientLecturer(window)
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+"""Saving and opening documents, on real threads."""
+
 import random
 import shutil
 import threading
@@ -6,14 +8,12 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from PySide6.QtWidgets import QApplication, QPushButton
+from PySide6.QtWidgets import QPushButton
 
 from convscope import InputError
-from convscope.state.jobs import Worker
 from convscope.state.tasks import Task
 from convscope_core.files.projects import open_project, save_project
 from convscope_core.parts import same
-from lecturer import Lecturer
 from networks import project_of, rewrite, small_setup, spoil
 
 
@@ -27,12 +27,16 @@ def dialogs(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def lecturer(window, dialogs):
+def user(threaded):
+    return threaded
+
+
+@pytest.fixture
+def lecturer(threaded, dialogs):
     """One with a step of training that is not saved."""
-    made = Lecturer(window)
-    made.start_from(project_of(small_setup()))
-    made.press("Right")
-    return made
+    threaded.start_from(project_of(small_setup()))
+    threaded.press("Right")
+    return threaded
 
 
 def test_a_run_is_saved_reopened_from_the_recent_files_and_resumed(lecturer):
@@ -61,25 +65,24 @@ def test_saving_from_the_stepper_saves_the_users_own_document(lecturer, tmp_path
 def test_unsaved_work_keeps_the_window_open_until_it_is_really_saved(lecturer, dialogs, tmp_path):
     assert not lecturer.window.close()
     dialogs.whether.return_value, dialogs.where.return_value = True, tmp_path / "absent" / "talk.convscope"
-    assert not lecturer.window.close()
+    lecturer.press("Ctrl+Q")
+    assert lecturer.window.isVisible()
     assert "Cannot write" in lecturer.message
     dialogs.where.return_value = tmp_path / "talk.convscope"
-    lecturer.window.close()
-    QApplication.processEvents()
+    lecturer.press("Ctrl+Q")
     assert lecturer.window.isHidden()
     assert open_project(tmp_path / "talk.convscope").run.timeline.head.step == 1
 
 
 def test_a_damaged_file_leaves_the_work_as_it_was(lecturer, dialogs, tmp_path):
     (tmp_path / "bad.convscope").write_bytes(b"PK not really")
-    lecturer.window.opener.open(tmp_path / "bad.convscope")
+    lecturer.drop(tmp_path / "bad.convscope")
     assert "bad.convscope is damaged" in lecturer.message
     assert (lecturer.timeline.head.step, dialogs.whether.called) == (1, False)
 
 
-def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, monkeypatch, qtbot):
+def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, qtbot):
     project = project_of(small_setup(), 3)
-    monkeypatch.setattr(Worker, "synchronous", False)
     lecturer.window.workspaces.open(project)
     lecturer.training.reset()
     lecturer.window.session.undo()
@@ -90,6 +93,7 @@ def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, monkeypatch,
 def test_work_that_a_crash_left_behind_is_offered_back(lecturer, dialogs, tmp_path):
     filing, head = lecturer.window.filing, lecturer.timeline.head
     filing.recovery.write()
+    lecturer.wait()
     (copy,) = (tmp_path / "state").rglob("*.convscope")
     assert filing.recovery.orphans() == []
     orphan = shutil.copy(copy, copy.with_stem("crashed"))
@@ -114,8 +118,7 @@ def test_a_doubtful_file_asks_for_its_array_and_then_its_layout(user, tmp_path):
     assert np.array_equal(user.document.source.values, values.transpose(2, 0, 1))
 
 
-def test_long_work_shows_progress_and_can_be_cancelled(user, monkeypatch, qtbot):
-    monkeypatch.setattr(Worker, "synchronous", False)
+def test_long_work_shows_progress_and_can_be_cancelled(user, qtbot):
     ended, then = threading.Event(), Mock()
 
     def work(progress):

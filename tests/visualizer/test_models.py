@@ -17,6 +17,11 @@ from oracles import noise
 
 
 @pytest.fixture
+def user(threaded):
+    return threaded
+
+
+@pytest.fixture
 def colour_model(tmp_path):
     layers = (
         Conv(6, groups=3),
@@ -49,7 +54,7 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
     assert f"Test accuracy {user.workspace.accuracy.value.text()}" in capsys.readouterr().out
     user.press("Right")
     with patch("convscope.workspaces.network.model_controls.ask_where_to_save", return_value=tmp_path / "further.onnx"):
-        next(command for command in user.workspace.commands() if "as ONNX" in command.title).run()
+        user.command("Export the network as ONNX…")
     image = bundled("fashion").test_images[10:11] / 255
     assert_allclose(
         convscope.load_network(tmp_path / "further.onnx").predict(image)[0],

@@ -1,9 +1,7 @@
-from convscope.state.jobs import Worker
 from monkey import Monkey
 
 
-def test_random_use_raises_nothing_and_leaves_nothing_stale(window, monkeypatch, tmp_path):
-    monkeypatch.setattr(Worker, "synchronous", False)
+def test_random_use_raises_nothing_and_leaves_nothing_stale(window, threaded, tmp_path):
     (tmp_path / "files").mkdir()
     monkey = Monkey(window, 0, tmp_path / "files")
     assert len(list(monkey.play(400))) == 400

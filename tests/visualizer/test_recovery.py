@@ -8,9 +8,15 @@ from convscope_core.project import Project
 
 
 @pytest.fixture
-def kept(window, tmp_path):
+def user(threaded):
+    return threaded
+
+
+@pytest.fixture
+def kept(window, user, tmp_path):
     """The copy of another window, which is still open."""
     Recovery(window.session, lambda: Project(first_document())).write()
+    user.wait()
     (copy,) = (tmp_path / "state").rglob("*.convscope")
     return copy
 
@@ -39,9 +45,10 @@ def test_work_is_found_when_nothing_can_be_written(window, kept):
     assert found == [orphan]
 
 
-def test_locks_without_a_copy_do_not_pile_up(window, kept):
+def test_locks_without_a_copy_do_not_pile_up(window, user, kept):
     leave_empty_lock(kept.with_stem("crashed"))
     Recovery(window.session, lambda: Project(first_document())).write()
+    user.wait()
     assert sorted(path.suffix for path in kept.parent.iterdir()) == [".convscope"] * 2 + [".lock"] * 2
 
 

@@ -4,12 +4,11 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from convscope.state.jobs import Worker
 from convscope_core.cancellation import Cancelled, checkpoint
 from convscope_core.files import writing
+from driver import answering
 
 PATIENCE = 60_000
 
@@ -48,30 +47,6 @@ def wait(qtbot):
 def out(tmp_path):
     (tmp_path / "out").mkdir()
     return tmp_path / "out"
-
-
-def answering(user, act, *answers):
-    """Act, and give the dialogs that come up their answers: a path to type, the title of a button, or None for Esc."""
-    answers, timer = list(answers), QTimer(interval=5)
-
-    def answer():
-        dialog = QApplication.activeModalWidget()
-        if isinstance(dialog, QMessageBox):
-            title = answers.pop(0) if answers else "Cancel"
-            next(each for each in dialog.buttons() if each.text().replace("&", "") == title).click()
-        elif isinstance(dialog, QFileDialog) and (path := answers.pop(0)):
-            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
-            QTimer.singleShot(0, dialog.accept)
-        elif dialog:
-            dialog.reject()
-
-    timer.timeout.connect(answer)
-    timer.start()
-    act()
-    timer.stop()
-    assert not answers
-    user.window.activateWindow()
-    QApplication.processEvents()
 
 
 def save(user, *answers):

@@ -1,0 +1,76 @@
+"""Documents saved by released versions must open whole in every later one. Never write these files again."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from convscope import load_network
+from convscope_core.files.projects import open_project, save_project
+from convscope_core.layers import Activation, Conv, Pool
+from convscope_core.parts import same
+from convscope_core.trace import forward_trace, layer_output
+from convscope_core.training.run import Run
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+FORMAT_1 = json.loads((SAMPLES / "format-1" / "expected.json").read_text())
+"""The numbers that release 0.1.0 gave for each of its documents."""
+
+
+def test_format_1():
+    project = open_project(SAMPLES / "format-1.convscope")
+    document, setup = project.document, project.document.network
+    assert forward_trace(document).stages[0].result.field.whole()[0].tolist() == [
+        [-21, 0, 21],
+        [-22, 0, 22],
+        [-21, 0, 21],
+    ]
+    assert (len(document.bank.weights), document.bank.fractions) == (2, ("1/9",))
+    assert (document.activation, document.pool) == (Activation("leaky_relu", 0.1), Pool("avg", ceil_mode=True))
+    assert (document.backprop.target.shape, document.homework.answer.tolist()) == ((2, 2, 2), [[1, 2]])
+    assert (document.signals.g, document.counts.units, document.learning.seed) == ("triangle", 10, 3)
+    assert (project.views.workspace, project.views.convolve.breakpoints.cells) == ("network", ((1, 2),))
+    assert [step.title for step in document.lesson.steps] == ["Плоско", "A model"]
+    assert document.lesson.steps[1].document.network.model.layers[0] == Conv(2)
+
+    run = Run(setup, project.run)
+    assert (run.data.classes, len(setup.fixed), run.timeline.shown.step, run.timeline.head.step) == (
+        ("a", "b"),
+        1,
+        2,
+        3,
+    )
+    trainer = run.trainer_at(run.timeline.shown, setup)
+    trainer.step()
+    np.testing.assert_allclose(trainer.parameters, run.timeline.head.parameters, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_a_document_of_format_1_gives_the_same_numbers_and_is_saved_whole(name, tmp_path):
+    expected, project = FORMAT_1[name], open_project(SAMPLES / "format-1" / name)
+    output = layer_output(project.document, forward_trace(project.document).stages[-1].key).values
+    np.testing.assert_allclose(output, expected["output"], atol=1e-6)
+    assert [step.title for step in project.document.lesson.steps] == expected["steps"]
+    batch = (np.arange(math.prod(expected["batch_shape"])) % 17 / 16).reshape(expected["batch_shape"])
+    scores = load_network(SAMPLES / "format-1" / name).predict(batch.astype(np.float32))
+    np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
+    save_project(tmp_path / name, project)
+    assert same(open_project(tmp_path / name), project)
+
+
+@pytest.mark.parametrize("name", ["preset-run", "own-data", "own-layers-frozen-filter", "opened-model-trained-on"])
+def test_a_run_of_format_1_takes_the_step_that_it_took(name):
+    project = open_project(SAMPLES / "format-1" / f"{name}.convscope")
+    before, last = project.run.timeline.snapshots[-2:]
+    trainer = Run(project.document.network, project.run).trainer_at(before, project.document.network)
+    while trainer.steps < last.step:
+        trainer.step()
+    np.testing.assert_allclose(trainer.parameters, last.parameters, atol=1e-6)
+
+
+def test_format_1_keeps_its_presets_and_its_infinite_threshold():
+    assert isinstance(open_project(SAMPLES / "format-1" / "preset-run.convscope").document.network.body, str)
+    breakpoints = open_project(SAMPLES / "format-1" / "infinite-threshold.convscope").views.convolve.breakpoints
+    assert (breakpoints.condition, breakpoints.threshold) == ("above", math.inf)

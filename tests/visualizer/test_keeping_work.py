@@ -1,0 +1,322 @@
+"""Whatever a person has made is saved, or asked about. Real threads, and the real dialogs."""
+
+import math
+
+import pytest
+from msgspec.structs import replace
+from PySide6.QtTest import QTest
+
+from convscope_core.document import Lesson, Step
+from convscope_core.edits import first_document, with_sliding
+from convscope_core.files.projects import open_project, save_project
+from convscope_core.lessons import shipped_lesson
+from convscope_core.parts import same
+from convscope_core.project import Project
+from convscope_core.view import StepperView, Views
+from networks import project_of, small_setup
+
+
+@pytest.fixture
+def user(threaded):
+    return threaded
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "talk.convscope"
+
+
+def step(title, padding="valid", **fields):
+    return replace(Step(title, "", with_sliding(first_document(), padding=padding), Views()), **fields)
+
+
+def play(user, file, *steps):
+    save_project(file, Project(replace(first_document(), lesson=Lesson("Mine", steps))))
+    user.open(file)
+
+
+def type_weight(user, text):
+    user.press("K")
+    user.type(f"{text}\n")
+    user.press("Esc")
+
+
+def weight(scene):
+    return scene.document.bank.kernel[0, 0, 0]
+
+
+def steps_in(file):
+    return open_project(file).document.lesson.steps
+
+
+def place(user):
+    return user.window.lecture.caption.caption.place
+
+
+# One's own lesson
+
+
+def test_save_writes_each_changed_step_and_nothing_else(user, file):
+    play(user, file, step("One"), step("Two", "same"), step("Three", "full"))
+    type_weight(user, 77)
+    assert (place(user), user.window.isWindowModified()) == ("Mine · 1 of 3 · changed", True)
+    user.press("PgDown", "PgDown")
+    type_weight(user, 88)
+    user.press("Right")
+    user.answer("Ctrl+S")
+    assert (user.message, place(user), user.window.isWindowModified()) == (
+        "Saved talk.convscope.",
+        "Mine · 3 of 3",
+        False,
+    )
+    assert [(each.title, weight(each)) for each in steps_in(file)] == [("One", 77), ("Two", 1), ("Three", 88)]
+    assert steps_in(file)[2].views.convolve.position[:2] == (0, 1)
+    assert weight(open_project(file)) == 1
+    user.press("PgUp", "PgUp", "Backspace")
+    assert weight(user) == 77
+    user.answer("Ctrl+Q")
+    assert user.window.isHidden()
+
+
+@pytest.mark.parametrize("keys", [(), ("PgDown",), ("Esc",)], ids=["on screen", "passed", "left"])
+def test_quit_asks_about_a_changed_step(user, file, keys):
+    play(user, file, step("One"), step("Two"))
+    type_weight(user, 77)
+    user.press(*keys)
+    assert user.answer("Ctrl+Q", "Cancel") == ["Save the changes to talk.convscope?"]
+    user.answer("Ctrl+Q", "Save")
+    assert (user.window.isHidden(), weight(steps_in(file)[0])) == (True, 77)
+
+
+def test_a_step_stays_changed_until_it_is_reset_which_can_be_undone(user, file):
+    play(user, file, step("One"), step("Two"))
+    type_weight(user, 77)
+    user.press("PgDown", "PgUp")
+    assert weight(user) == 77
+    user.press("Backspace")
+    assert (weight(user), place(user), user.window.isWindowModified()) == (1, "Mine · 1 of 2", False)
+    user.press("Ctrl+Z")
+    assert weight(user) == 77
+
+
+def test_a_changed_scene_that_is_added_leaves_its_step_as_written(user, file):
+    play(user, file, step("One"), step("Last"))
+    type_weight(user, 77)
+    user.press("Ctrl+K")
+    QTest.keyClicks(user.control("Step title"), "Variant")
+    assert (user.window.lecture.caption.caption.title, place(user)) == ("Variant", "Mine · 2 of 3")
+    user.click("Later")
+    user.window.lecture.editor.hide()
+    user.answer("Ctrl+S")
+    assert [(each.title, weight(each)) for each in steps_in(file)] == [("One", 1), ("Last", 1), ("Variant", 77)]
+
+
+def test_deleting_the_step_on_screen_moves_on_and_then_leaves(user, file):
+    play(user, file, step("One"), step("Two", "full"))
+    user.command("Edit my lesson…")
+    user.click("Delete")
+    assert (place(user), user.document.sliding.padding) == ("Mine · 1 of 1", "full")
+    user.click("Delete")
+    assert not user.window.workspaces.in_lesson
+
+
+def test_saving_keeps_a_question_open_and_a_step_that_plays_at_its_start(user, file, qtbot):
+    asking = step("Guess", views=Views(convolve=StepperView(ask="cell")))
+    network = project_of(small_setup())
+    play(user, file, asking, step("Watch", document=network.document, views=network.views, plays=True))
+    user.press("PgDown")
+    user.answer("Ctrl+S")
+    user.press("PgDown")
+    qtbot.waitUntil(lambda: user.timeline.head.step > 0, timeout=60_000)
+    user.press("Space")
+    assert not user.window.isWindowModified()
+    user.answer("Ctrl+S")
+    assert [(each.views.convolve.ask, each.runs) for each in steps_in(file)] == [("cell", ()), (None, ())]
+
+
+def test_training_in_a_step_is_saved_with_it(user, file):
+    network = project_of(small_setup())
+    play(user, file, step("Train", document=network.document, views=network.views))
+    user.press("Right", "Right", "Esc")
+    user.answer("Ctrl+S")
+    assert [each.step for each in steps_in(file)[0].runs[0].timeline.snapshots] == [0, 1, 2]
+    assert open_project(file).runs == ()
+
+
+def test_a_rewound_run_can_be_made_a_step(user):
+    user.start_from(project_of(small_setup(), 3))
+    user.press("Left", "Ctrl+K")
+    (run,) = user.document.lesson.steps[0].runs
+    assert (run.timeline.head.step, run.timeline.loss[:, 0].tolist()) == (2, [1, 2])
+
+
+def test_what_is_being_typed_stays_in_its_step(user, file):
+    play(user, file, step("One", "full"))
+    user.press("K")
+    user.type("77")
+    user.click("Leave")
+    assert (weight(user), user.document.sliding.padding) == (1, "valid")
+    user.answer("Ctrl+S")
+    assert weight(steps_in(file)[0]) == 77
+
+
+# A lesson that ships
+
+
+def test_a_shipped_scene_is_saved_as_ones_own_work(user, file):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.answer("Ctrl+S", file)
+    assert (weight(open_project(file)), steps_in(file), user.window.isWindowModified()) == (77, (), False)
+    type_weight(user, 88)
+    user.answer("Ctrl+S")
+    user.click("Leave")
+    assert (weight(user), weight(open_project(file)), user.window.filing.path) == (88, 88, file)
+    assert weight(shipped_lesson("edges").steps[0]) == 1
+
+
+def test_a_shipped_scene_does_not_replace_the_open_document(user, file, tmp_path):
+    type_weight(user, 5)
+    user.answer("Ctrl+S", file)
+    type_weight(user, 6)
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.answer("Ctrl+S", tmp_path / "scene.convscope")
+    assert (weight(open_project(file)), weight(open_project(tmp_path / "scene.convscope"))) == (5, 77)
+    user.answer("Ctrl+Q", "Save")
+    assert (user.window.isHidden(), weight(open_project(file))) == (True, 6)
+
+
+def test_quit_asks_about_each_changed_step_of_a_shipped_lesson(user, tmp_path):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.press("PgDown")
+    type_weight(user, 88)
+    first, second = tmp_path / "first.convscope", tmp_path / "second.convscope"
+    user.answer("Ctrl+Q", "Save", None)
+    asked = user.answer("Ctrl+Q", "Save", second, "Save", first)
+    assert asked[1] == "Save the changes to the lesson's step “Left minus right”?"
+    assert (user.window.isHidden(), weight(open_project(first)), weight(open_project(second))) == (True, 77, 88)
+
+
+def test_watching_a_lesson_is_not_work(user):
+    user.command("7  Colour and many filters")
+    user.press("PgDown", "PgDown", "F", "Right", *["PgDown"] * 4)
+    assert user.timeline.head.step
+    user.answer("Ctrl+Q")
+    assert user.window.isHidden()
+
+
+def test_a_changed_step_survives_a_crash(user, tmp_path):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.window.filing.recovery.write()
+    user.wait()
+    (copy,) = (tmp_path / "state").rglob("*.convscope")
+    assert weight(open_project(copy)) == 77
+
+
+def test_an_edited_layer_is_asked_about_and_saved(user, file):
+    user.start_from(project_of(small_setup(), 1))
+    user.click_at(user.map_cell(0, 0, 1, 1))
+    type_weight(user, 77)
+    user.answer("Ctrl+Q", "Save", file)
+    saved = open_project(file)
+    assert (weight(saved), saved.run.timeline.head.step) == (77, 1)
+
+
+# Runs
+
+
+def test_every_run_on_the_plots_is_saved_and_can_be_gone_back_to(user, file, qtbot):
+    user.start_from(project_of(small_setup(), 3))
+    user.press("Left", "Left")
+    user.training.play()
+    qtbot.waitUntil(lambda: user.timeline.head.step > 1, timeout=60_000)
+    user.press("Space")
+    heads = [user.timeline.head, user.training.run.abandoned.head]
+    user.choose("Network", "mini")
+    assert user.answer("Ctrl+Q", "Cancel")
+    user.press("Right")
+    user.enter("Learning rate", "0.1")
+    user.choose("Data", "MNIST digits")
+    key = user.key
+    user.answer("Ctrl+S", file)
+    user.answer("Ctrl+N")
+    user.open(file)
+    assert (user.key, user.window.isWindowModified()) == (key, False)
+    assert ["rate 0.003" in title for title in key] == [True, True]
+    user.choose("Earlier runs", f"{key[1]} · step {heads[0].step}")
+    assert same((user.timeline.head, user.training.run.abandoned.head), tuple(heads))
+    assert user.key[0] == "before the rewind"
+
+
+def test_runs_that_leave_the_plots_keep_their_curves_and_last_weights(user, file):
+    user.start_from(project_of(small_setup(())))
+    for _ in range(5):
+        user.press("Right", "Right", "Ctrl+R")
+    user.answer("Ctrl+S", file)
+    runs = open_project(file).runs
+    assert (len(user.key), [len(run.timeline.snapshots) for run in runs]) == (3, [1, 1, 3, 3, 3])
+    assert [(run.timeline.head.step, len(run.timeline.loss)) for run in runs] == [(2, 2)] * 5
+
+
+def test_a_reset_after_going_back_starts_afresh(user):
+    user.start_from(project_of(small_setup(()), 1))
+    user.press("Ctrl+R", "Right", "Right", "Ctrl+Z", "Ctrl+R")
+    assert (user.timeline.head.step, len(user.key)) == (0, 2)
+
+
+def test_forgetting_the_earlier_runs_can_be_taken_back(user):
+    user.start_from(project_of(small_setup(()), 1))
+    user.press("Ctrl+R")
+    user.choose("Earlier runs", "Forget the earlier runs")
+    assert (user.key, user.window.workspaces.project().runs) == ([], ())
+    user.click("Bring them back")
+    assert user.key == ["earlier run"]
+
+
+# Files
+
+
+@pytest.mark.parametrize(("typed", "value"), [("inf", math.inf), ("-inf", -math.inf)])
+def test_an_infinite_threshold_reopens(user, file, typed, value):
+    user.click("Debug: breakpoints, jumps, pin")
+    user.choose("Stop at", user.control("Stop at").itemText(1))
+    user.enter("Threshold", typed)
+    user.answer("Ctrl+S", file)
+    user.answer("Ctrl+N")
+    user.open(file)
+    assert user.stepper.view.breakpoints.threshold == value
+
+
+def test_save_takes_in_a_field_that_is_being_typed_in(user, file):
+    user.control("Stride").setFocus()
+    user.press("Ctrl+A")
+    user.type("2")
+    user.answer("Ctrl+S", file)
+    assert open_project(file).document.sliding.stride == (2, 2)
+
+
+def test_what_another_window_saved_is_not_replaced_unasked(user, file, tmp_path):
+    user.answer("Ctrl+S", file)
+    file.touch()
+    type_weight(user, 5)
+    user.answer("Ctrl+S")
+    theirs = Project(with_sliding(first_document(), padding="full"))
+    save_project(file, theirs)
+    type_weight(user, 6)
+    assert "talk.convscope has changed" in user.answer("Ctrl+S", "Cancel")[0]
+    user.answer("Ctrl+Q", "Save", "Cancel")
+    assert (same(open_project(file), theirs), user.window.isVisible()) == (True, True)
+    user.answer("Ctrl+S", "Save as another file…", mine := tmp_path / "mine.convscope")
+    save_project(mine, theirs)
+    user.answer("Ctrl+S", "Replace those changes")
+    assert (same(open_project(file), theirs), weight(open_project(mine))) == (True, 6)
+
+
+def test_opening_the_file_that_is_being_saved_gives_what_was_saved(user, file):
+    user.answer("Ctrl+S", file)
+    type_weight(user, 5)
+    user.open(file, "Save")
+    assert (weight(user), user.window.isWindowModified()) == (5, False)
