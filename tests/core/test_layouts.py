@@ -48,7 +48,7 @@ def test_pytorchs_shapes_are_channels_first_in_a_call(shape):
 @pytest.mark.parametrize("shape", [(28, 28, 8), (7, 7, 64), (4, 4, 3), (16, 3, 4), (2, 16, 8, 4), (2, 8, 30, 1)])
 def test_where_both_fit_only_the_kernel_or_the_caller_decides(shape):
     x = noise(*shape)
-    with pytest.raises(ChoiceNeeded, match=r'layout: "chw" .* or "hwc"'):
+    with pytest.raises(ChoiceNeeded, match=r"layout='chw' .* or layout='hwc'"):
         max_pool2d(x, 1)
     for axis in (-3, -1):
         assert_allclose(conv2d(x, np.ones((shape[axis], 1, 1))), x.sum(axis), atol=1e-12)
