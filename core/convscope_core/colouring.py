@@ -60,7 +60,7 @@ class Colouring:
             return cls(display, low, high, least < low or high < most) if low < high else cls(display, low, low + 1)
         top = max(-low, high)
         if values.size > _MANY:
-            sizes = np.nan_to_num(np.abs(_sample(values)), posinf=0)
+            sizes = np.nan_to_num(np.abs(_sample(values, _SAMPLE)), posinf=0)
             common = np.quantile(np.where(sizes > top, 0, sizes), 0.995)
             top = min(float(f"{common:.2g}"), top) if common > top / 50 else top
         top = top or 1.0
@@ -125,8 +125,8 @@ def _fills_a_byte(low: float, high: float) -> bool:
     return low >= 0 and high <= 255 and (high - low >= 64 or high == low)
 
 
-def _sample(values: Array) -> Array:
-    return values.flat[:: values.size // _SAMPLE | 1].astype(np.float64)
+def _sample(values: Array, count: int) -> Array:
+    return values.ravel()[:: values.size // count | 1].astype(np.float64)
 
 
 def usual_range(values: Array, exact: Callable[[float], float] = float, bound: float = math.inf) -> Range:
@@ -136,7 +136,7 @@ def usual_range(values: Array, exact: Callable[[float], float] = float, bound: f
     one of them truly is.
     """
     whole = finite_range(values)
-    for low, high in (_without_outliers(_sample(values), whole) or whole, whole):
+    for low, high in (_without_outliers(_sample(values, _MANY), whole) or whole, whole):
         if high - low > _ENGINE_NOISE * bound or exact(low) != exact(high):
             return low, high
     return exact(whole[0]), exact(whole[0])
@@ -145,10 +145,11 @@ def usual_range(values: Array, exact: Callable[[float], float] = float, bound: f
 @np.errstate(over="ignore")
 def _without_outliers(sample: Array, ends: Range) -> Range | None:
     """`ends` are those of the whole array, which the sample may have missed."""
-    cells = sample[np.isfinite(sample)]
-    levels = np.union1d(cells, ends)
+    finite = sample[np.isfinite(sample)]
+    cells = np.sort(np.append(finite, [end for end in ends if end not in finite]))
+    levels = cells[np.append(True, cells[1:] > cells[:-1])]
     # A no-data value may fill most of a scan, so where there are many levels each counts once.
-    counted = levels if len(levels) > _FEW_LEVELS else np.sort(np.append(cells, np.setdiff1d(ends, cells)))
+    counted = levels if len(levels) > _FEW_LEVELS else cells
     distances = np.abs(counted - counted[len(counted) // 2])
     ranked = np.sort(distances[distances > 0])
     further = ranked[len(ranked) // 2 :]

@@ -38,9 +38,17 @@ def rounding_of(layer: Activation | Pool) -> float:
     return 2 * rounding_of_sum(sum(layer.size) if isinstance(layer, Pool) else 1)
 
 
-def _half_step(values: Array) -> Array:
-    """Return just under half the way from each float32 to the next towards zero, since a tie may round to either."""
-    return np.asarray(np.abs(values - np.nextafter(values, np.float32(0)), dtype=np.float64) * 0.4999999999)
+@np.errstate(all="ignore")
+def _float32_noise(values: Array) -> Array:
+    """Return just under half the way from each float32 to the next towards zero, since a tie may round to either.
+
+    Whole numbers, halves and quarters are taken to mean just what they say.
+    """
+    sizes = np.abs(values)
+    step = sizes - (sizes.view(np.int32) - 1).view(np.float32)
+    quarters = 4 * sizes
+    np.copyto(step, 0, where=(np.rint(quarters) == quarters) & (sizes < 2**20))
+    return np.asarray(np.multiply(step, 0.4999999999, dtype=np.float64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +61,8 @@ class Estimate:
     @np.errstate(all="ignore")
     def of(cls, given: Array) -> "Estimate":
         """Take values as they were given. A float32 stands for any number that rounds to it, such as 0.1."""
-        values = given.astype(np.float64, copy=False)
-        if given.dtype != np.float32:
-            return cls(values, np.zeros(values.shape))
-        is_round = (np.rint(4 * given) == 4 * given) & (np.abs(given) < 2**20)
-        return cls(values, np.where(is_round, 0, _half_step(given)))
+        noise = _float32_noise(given) if given.dtype == np.float32 else np.broadcast_to(0.0, given.shape)
+        return cls(given.astype(np.float64, copy=False), noise)
 
     @functools.cached_property
     def shown(self) -> Array:
@@ -69,7 +74,7 @@ class Estimate:
         """Count as noise the digits that this type has no room for."""
         if dtype != np.float32:
             return self
-        return Estimate(self.values, np.fmax(self.noise, Estimate.of(self.values.astype(dtype)).noise))
+        return Estimate(self.values, np.fmax(self.noise, _float32_noise(self.values.astype(dtype))))
 
     def map(self, rearrange: Callable[[Array], Array]) -> "Estimate":
         return Estimate(rearrange(self.values), rearrange(self.noise))
@@ -93,8 +98,16 @@ class Estimate:
         return Estimate(self.values - other.values, self.slack() + other.slack())
 
     @np.errstate(all="ignore")
-    def __mul__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.values * other.values, self.noise_of_products(np.multiply, other))
+    def __mul__(self, weights: "Estimate") -> "Estimate":
+        noise = np.abs(self.values) * weights.as_terms.noise
+        if not self._is_exact:
+            noise += self.noise * np.abs(weights.values)
+        return Estimate(self.values * weights.values, noise)
+
+    @property
+    def _is_exact(self) -> bool:
+        # Noise that is one zero throughout need not be read through.
+        return not (self.noise.any() if any(self.noise.strides) else self.noise.flat[0])
 
     @np.errstate(all="ignore")
     def noise_of_products(
@@ -102,12 +115,13 @@ class Estimate:
     ) -> Array:
         """Bound the noise of `multiply`, which may also add its products up, by running it on sizes."""
         noise = multiply(self.slack(rounding), np.abs(other.values))
-        if other.noise.any():
+        if not other._is_exact:
             noise += multiply(np.abs(self.values), other.noise)
         return noise
 
+    @functools.cached_property
     def as_terms(self) -> "Estimate":
-        """Make room in the noise for being added up, as a product has."""
+        """The same values, with room in their noise for being added up, as a product has."""
         return Estimate(self.values, self.slack())
 
     @np.errstate(all="ignore")

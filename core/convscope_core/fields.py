@@ -147,8 +147,14 @@ def _slice(cells: range) -> slice:
     return slice(cells.start, cells.stop, cells.step)
 
 
+def _is_run(cells: Array) -> bool:
+    return bool(cells[0] != NO_PIXEL and (cells[1:] - cells[:-1] == 1).all())
+
+
 def _picking(rows: Array, columns: Array) -> tuple[tuple[range, range], Callable[[Array], Array]]:
     """Return the block that holds some nearby cells, and a function that picks them from it, with 0 for NO_PIXEL."""
+    if _is_run(rows) and _is_run(columns):
+        return (range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)), lambda block: block
     real = (rows != NO_PIXEL)[:, None] & (columns != NO_PIXEL)
     rows, columns = (np.where(at == NO_PIXEL, max(at.max(), 0), at) for at in (rows, columns))
     top, left = rows.min(), columns.min()

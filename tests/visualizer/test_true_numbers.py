@@ -22,6 +22,8 @@ def test_the_window_shows_the_cells_beside_a_no_data_cell(user, raster):
     user.drop(raster)
     user.press("End")
     assert {"0.068", "0.345"} <= set(user.texts())
+    user.press("Home")
+    assert "0.34" not in user.texts()
     user.hover(user.cell("source", 1, 3))
     assert user.reads("X[1, 3] = 0.12345679")
     user.hover(user.cell("source", 0, 0))

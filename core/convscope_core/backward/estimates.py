@@ -81,7 +81,7 @@ class FlowEstimates:
     def grad_z(self) -> Estimate:
         if not self.flow.document.activation:
             return self.grad_a
-        return Estimate(self.flow.grad_z, self.grad_a.noise_of_products(np.multiply, self.slopes))
+        return Estimate(self.flow.grad_z, (self.grad_a * self.slopes).noise)
 
     @functools.cached_property
     def grad_sliding_weights(self) -> Estimate:

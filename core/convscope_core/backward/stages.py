@@ -52,7 +52,7 @@ class TotalStage(Stage):
     def _explain(self, row: int, column: int) -> Explanation:
         values = self.source.field.estimate(*map(range, self.window.size))
         real = np.ones(self.window.size, bool)
-        return Explanation(values, real, real, values.as_terms(), self.result.field.cell(0, 0).shown)
+        return Explanation(values, real, real, values.as_terms, self.result.field.cell(0, 0).shown)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,6 +45,8 @@ class Question:
     """Every term is a whole number."""
     has_float32: bool
     """Some of what was given had been rounded to float32."""
+    in_float32: Callable[[], Array]
+    """Computes the answer again, in float32."""
 
 
 def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Question]:
@@ -61,6 +64,10 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     # The engine goes first, since it is what refuses bad arguments.
     results = _each(compute(**{name: values.astype(np.float64, copy=False) for name, values in operands.items()}))
     sizes = _each(compute(**_sizes(op, operands)))
+
+    def in_float32(index: int) -> Array:
+        return _each(compute(**{name: values.astype(np.float32) for name, values in operands.items()}))[index]
+
     floats = [values for values in operands.values() if values.dtype.kind == "f"]
     is_whole = "avg" not in op and all(np.array_equal(values, values.round()) for values in floats)
     has_float32 = not is_whole and any(values.dtype == np.float32 for values in floats)
@@ -78,13 +85,14 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
         grad = channels_first(as_array(grad_output, "grad_output"), "hwc" if maps_last else "chw")
         recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
     asked = []
-    for quantity, expected, size in zip(QUANTITIES[op], results, sizes, strict=True):
+    for index, (quantity, expected) in enumerate(zip(QUANTITIES[op], results, strict=True)):
         own = replace(recipe, quantity=quantity)
         if quantity == "db":
             own = replace(own, bias=expected)
         is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
-        terms = np.nan_to_num(np.abs(size), posinf=0)
-        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32))
+        terms = np.nan_to_num(np.abs(sizes[index]), posinf=0)
+        again = functools.partial(in_float32, index)
+        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32, again))
     return asked
 
 

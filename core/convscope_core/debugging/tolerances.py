@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.colouring import finite_range, usual_range
+from convscope_core.colouring import usual_range
 from convscope_core.debugging.questions import Question
 from convscope_core.estimates import rounding_of_sum
 
@@ -36,29 +36,31 @@ class Tolerance:
 @np.errstate(all="ignore")
 def tolerance(question: Question, answer: Array) -> Tolerance:
     """Allow for float32 and for printing, but never so much that a wrong answer could hide behind them."""
-    expected, terms, count = question.expected, _raised(question), min(question.count, LONGEST_SUM)
-    given, right = _sample(answer), _sample(expected)
+    terms, count, given = _raised(question), min(question.count, LONGEST_SUM), _sample(answer)
+    sizes, usual_terms = np.nan_to_num(np.abs(question.expected), posinf=0), usual_range(_sample(terms))[1]
     finest = FLOAT32 if question.has_float32 else 4 * rounding_of_sum(count)
-    noise = finest * usual_range(_sample(terms))[1]
-    low, high = usual_range(right)
-    spread = high - low if high - low > 2 * noise else 0.0
-    is_blank = spread > 0 and given.size > 1 and np.ptp(given) == 0
+    low, high = usual_range(_sample(question.expected))
+    varies = high - low > 2 * finest * usual_terms
+    scale = high - low if varies else max(-low, high)
+    # What an error in each cell is large or small beside.
+    variation = np.fmax(scale, np.abs(question.expected - (low + high) / 2))
+    printing = np.maximum(_lost_decimals(given, sizes), np.minimum(_lost_digits(given) * sizes, variation / 1000))
 
     # Roundings mostly cancel, but those of a sum that grows steadily may all fall one way.
-    cells = FLOAT32 * (4 + 2 * math.sqrt(count)) * terms
-    cells += FLOAT32 * count / 2 * np.nan_to_num(np.abs(expected), posinf=0)
-    printing = 0.0 if is_blank else _lost_in_print(given, right, spread)
-    if question.is_whole and np.array_equal(given, np.rint(given), equal_nan=True):
+    cells = FLOAT32 * ((4 + 2 * math.sqrt(count)) * terms + count / 2 * sizes)
+    if question.is_whole and _is_whole(given):
         # Whole numbers add up exactly for as long as float32 can count.
         cells = np.where(terms < 1 / FLOAT32, 0, cells)
-    if is_blank or not _looks_like_float32(question, answer, printing):
-        scale = spread or max(-low, high)
-        if scale > noise:
-            share = NEGLIGIBLE * np.fmax(scale, np.abs(expected - (low + high) / 2))
-            cells = np.minimum(cells, np.maximum(finest * terms, share))
+    is_blank = varies and given.size > 1 and np.ptp(given) == 0
+    if scale > finest * usual_terms and (is_blank or not _looks_like_float32(question, answer, printing)):
+        cells = np.minimum(cells, np.maximum(finest * terms, NEGLIGIBLE * variation))
     cells = np.asarray(cells + printing)
-    usual, size = usual_range(_sample(cells))[1], usual_range(_sample(terms))[1]
-    return Tolerance(cells, usual, min(usual / size, 16 * FLOAT32) if size else 0.0)
+    usual = usual_range(_sample(cells))[1]
+    return Tolerance(cells, usual, min(usual / usual_terms, 16 * FLOAT32) if usual_terms else 0.0)
+
+
+def _is_whole(values: Array) -> bool:
+    return np.array_equal(values, np.rint(values), equal_nan=True)
 
 
 def _sample(values: Array) -> Array:
@@ -74,40 +76,47 @@ def _raised(question: Question) -> Array:
     return np.asarray(np.maximum(question.terms, min(64 * small, middling)))
 
 
-def _lost_in_print(given: Array, right: Array, spread: float) -> float:
-    """Return half a unit of the last digit, if the answer looks printed with enough digits to tell right from wrong."""
-    given = given[np.isfinite(given)]
-    largest = max(map(abs, finite_range(right)))
-
-    def prints_as(form: str) -> bool:
-        # What was printed may have been read back as float32.
-        printed = (float(f"{value:{form}}") for value in given)
-        return all(
-            value in (read, float(np.float32(read))) for value, read in zip(given.tolist(), printed, strict=True)
-        )
-
-    # Where all values are tiny, four decimals would let anything pass.
-    decimals = next((n for n in PRINTED_DECIMALS if largest > 10 ** (1 - n) and prints_as(f".{n}f")), None)
-    unit = 10.0**-decimals if decimals else 0.0
-    digits = next((n for n in PRINTED_DIGITS if prints_as(f".{n}g")), None)
-    if digits and given.any():
-        coarsest = 10.0 ** (math.floor(math.log10(np.abs(given).max())) + 1 - digits)
-        is_cut_to_whole = coarsest <= 1 and np.array_equal(given, np.rint(given))
-        if coarsest < 1e-3 * (spread or largest) and not is_cut_to_whole:
-            unit = max(unit, coarsest)
-    return unit / 2
+def _prints_as(given: Array, form: str) -> bool:
+    """What was printed may have been read back as float32."""
+    pairs = ((value, float(f"{value:{form}}")) for value in given[np.isfinite(given)].tolist())
+    return all(value in (read, float(np.float32(read))) for value, read in pairs)
 
 
-def _looks_like_float32(question: Question, answer: Array, printing: float) -> bool:
+def _lost_decimals(given: Array, sizes: Array) -> float:
+    """Return what a print with fixed decimals may have dropped. Where all values are tiny, four are too few."""
+    largest = sizes.max()
+    return next(
+        (0.501 * 10.0**-n for n in PRINTED_DECIMALS if largest > 10 ** (1 - n) and _prints_as(given, f".{n}f")), 0
+    )
+
+
+def _lost_digits(given: Array) -> float:
+    """Return the part of each value that a print with so many significant digits may have dropped."""
+    digits = next((n for n in PRINTED_DIGITS if _prints_as(given, f".{n}g")), None)
+    if digits is None or (_is_whole(given) and np.abs(given).max(initial=0) < 10**digits):
+        return 0.0
+    return 5 * 10.0**-digits
+
+
+def _looks_like_float32(question: Question, answer: Array, printing: Array) -> bool:
     """Say whether float32 can hold the answer's values, and whether their errors scatter no more than its would."""
     if answer.shape != question.expected.shape:
         return False
-    given, right, terms = _sample(answer), _sample(question.expected), _sample(question.terms)
-    judged = np.isfinite(given) & np.isfinite(right) & (terms > 0)
-    given, right, terms = given[judged], right[judged], terms[judged]
+    samples = np.array([_sample(cells) for cells in (answer, question.expected, question.terms, printing)])
+    judged = np.isfinite(samples).all(axis=0) & (samples[2] > 0)
+    if not judged.any():
+        return True
+    given, right, terms, printing = samples[:, judged]
     narrow = given.astype(np.float32)
     off_grid = np.abs(given - narrow) > printing
     if any(float(str(near)) != value for near, value in zip(narrow[off_grid], given[off_grid], strict=True)):
         return False
-    errors = (given - right) / (FLOAT32 * terms + printing)
-    return not errors.size or bool(errors.std() <= 0.7 + 0.3 * math.sqrt(question.count))
+
+    def scatter(values: Array) -> float:
+        return float(np.std((values - right) / (FLOAT32 * terms + printing)))
+
+    if scatter(given) > 0.7 + 0.3 * math.sqrt(question.count):
+        return False
+    # An answer that hardly follows the right one needs better evidence: that float32 really does as badly.
+    follows = scatter(given) <= scatter(np.asarray(np.median(right))) / 4
+    return follows or scatter(given) <= 2.5 * scatter(_sample(question.in_float32())[judged])

@@ -88,6 +88,11 @@ def test_printed_answers_pass_unless_wrong(scale, form):
     assert not diagnose(x, kernel, printed(1.01 * by_loop(x, kernel))).correct
 
 
+def test_a_print_in_six_digits_beside_a_no_data_cell():
+    x, kernel = INPUTS["no data"], KERNELS["normal"]
+    assert diagnose(x, kernel, np.vectorize(lambda value: float(f"{value:g}"))(by_loop(x, kernel))).correct
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_an_fft_may_leave_noise_where_there_is_nothing(dtype):
     x, kernel = np.pad(INPUTS["pixels"], 8).astype(dtype), KERNELS["normal"].astype(dtype)

@@ -25,7 +25,7 @@ from convscope.figures.sums import (
 )
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import Colouring, finite_range
+from convscope_core.colouring import Colouring, usual_range
 from convscope_core.numbers import is_exact, number_text
 from convscope_core.stages import ActivationStage, PoolStage, Stage, SumStage
 
@@ -76,7 +76,7 @@ class _SumSheet(Sheet):
         cell, muted = self.cell, self.theme.muted
         assert cell.weights is not None
         terms = self.cut(cell.terms)
-        top = 2 * max(map(abs, finite_range(terms))) or 1.0
+        top = 2 * max(map(abs, usual_range(terms))) or 1.0
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
         weights = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
         products = Cells(terms, Colouring("signed", -top, top), blank=waiting)
@@ -164,7 +164,7 @@ class _PoolSheet(Sheet):
             self.answer(self.results([] if is_max else rounded))
         elif winners:
             window = cell.window[self.channel]
-            so_far = window[winners[0]] if is_max else window.ravel()[: self.taken_in(self.channel)].as_terms().sum()
+            so_far = window[winners[0]] if is_max else window.ravel()[: self.taken_in(self.channel)].as_terms.sum()
             text = equals(float(so_far.shown)).removeprefix("= ")
             self.answer([Word(f"{'largest' if is_max else 'sum'} so far ", self.theme.muted), Word(text, None, True)])
         self.write_footnote()

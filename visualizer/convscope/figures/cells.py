@@ -21,6 +21,8 @@ HATCHING = "#80808898"
 _FADED = 0.25
 """How much of its colour a copy in the padding, or a cell that is never read, keeps."""
 _FEW = 260
+_SHORTER_FORMS = ((4, 4, 9), (4, 2, 9), (3, 3, 6), (3, 2, 6), (2, 2, 5))
+"""How many digits a number has: in all, if it is too large to write out, and before its point."""
 _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4)
 
 
@@ -101,11 +103,20 @@ def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns:
 def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
     """Write distinct values in one size of type, giving up digits before legibility."""
     best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.5))
-    for digits, whole_digits in ((4, 9), (3, 6), (2, 5)):
-        texts = [spellings.get(value) or number_text(value, digits, whole_digits) for value in values.tolist()]
+    texts, type_size = [""], -1
+    for digits, exponent_digits, whole_digits in (
+        _SHORTER_FORMS if (np.abs(values) >= 1e6).any() else _SHORTER_FORMS[::2]
+    ):
+        shorter = [
+            spellings.get(value)
+            or number_text(value, digits if abs(value) < 10**whole_digits else exponent_digits, whole_digits)
+            for value in values.tolist()
+        ]
         # Digits are wider than signs and points, so the longest text need not be the widest.
-        widest = max(text_width(text, 100) for text in heapq.nlargest(8, texts, key=len)) / 100
-        type_size = int(min(best, 0.82 * size / widest))
+        widest = max(text_width(text, 100) for text in heapq.nlargest(8, shorter, key=len)) / 100
+        # Where one long value sets the size of type, the others gain nothing by losing digits.
+        if (larger := int(min(best, 0.82 * size / widest))) > type_size:
+            texts, type_size = shorter, larger
         if type_size >= min(0.8 * best, 12):
             break
     if type_size < min(0.8 * best, 11) and 0.05 < np.abs(values).max() < 10:
