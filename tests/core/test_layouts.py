@@ -38,14 +38,27 @@ def test_a_picture_is_channels_last_to_every_function(tmp_path, shape):
 
 @pytest.mark.parametrize(
     "shape",
-    [(3, 3, 3), (2, 3, 4), (3, 9, 1), (32, 32, 32), (64, 30, 40), (2, 16, 4, 4), (2, 8, 3, 3), (2, 64, 1, 1)],
+    [
+        (3, 3, 3),
+        (2, 3, 4),
+        (3, 9, 1),
+        (32, 32, 32),
+        (64, 30, 40),
+        (2, 16, 4, 4),
+        (2, 8, 3, 3),
+        (2, 64, 1, 1),
+        (8, 8, 6),
+        (2, 5, 5, 12),
+    ],
 )
 def test_pytorchs_shapes_are_channels_first_in_a_call(shape):
     x = noise(*shape)
     assert_array_equal(avg_pool2d(x, 1, stride=2), x[..., ::2, ::2])
 
 
-@pytest.mark.parametrize("shape", [(28, 28, 8), (7, 7, 64), (4, 4, 3), (16, 3, 4), (2, 16, 8, 4), (2, 8, 30, 1)])
+@pytest.mark.parametrize(
+    "shape", [(28, 28, 8), (7, 7, 64), (4, 4, 3), (16, 3, 4), (2, 16, 8, 4), (2, 8, 30, 1), (2, 6, 6, 3)]
+)
 def test_where_both_fit_only_the_kernel_or_the_caller_decides(shape):
     x = noise(*shape)
     with pytest.raises(ChoiceNeeded, match=r"layout='chw' .* or layout='hwc'"):

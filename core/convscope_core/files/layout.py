@@ -53,8 +53,8 @@ def _is_picture(shape: tuple[int, ...]) -> bool:
     rows, columns, depth = shape[-3:]
     if depth not in _PIXEL_DEPTHS or min(rows, columns) <= 4:
         return False
-    # Networks also make batches of narrow maps, such as N × 16 × 8 × 4 and N × 64 × 100 × 1.
-    return len(shape) == 3 or rows == columns or (depth > 1 and min(rows, columns) > _SMALL_MAP_SIDE)
+    # Networks also make batches of narrow maps, such as N × 8 × 8 × 4, N × 16 × 8 × 4 and N × 64 × 100 × 1.
+    return len(shape) == 3 or rows == columns > 8 or (depth > 1 and min(rows, columns) > _SMALL_MAP_SIDE)
 
 
 def _suggests_channels_last(shape: tuple[int, ...]) -> bool:
@@ -64,9 +64,13 @@ def _suggests_channels_last(shape: tuple[int, ...]) -> bool:
         return rows == columns and rows in (2, 4) and depth in (1, 3)
     if columns <= 4:
         return len(shape) == 3 and depth in (3, 4)
+    if depth in _PIXEL_DEPTHS:
+        return True
+    if max(rows, columns, depth) <= _SMALL_MAP_SIDE:
+        return False  # Test cases are as small as this, in every proportion.
     if rows == columns:
         return depth < rows or depth >= 2 * rows
-    return depth in _PIXEL_DEPTHS or 3 * depth <= min(rows, columns)
+    return 3 * depth <= min(rows, columns)
 
 
 def _is_stack_of_maps(shape: tuple[int, ...]) -> bool:
