@@ -11,7 +11,7 @@ import numpy as np
 
 from convscope_core import ops
 from convscope_core.arguments import as_array, as_images, as_padding, as_pair, kernel_channels, one_of
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, working_dtype
 from convscope_core.debugging.recipe import Quantity, Recipe
 from convscope_core.errors import InputError
 from convscope_core.files.layout import channels_first
@@ -45,6 +45,8 @@ class Question:
     """Every term is a whole number."""
     has_float32: bool
     """Some of what was given had been rounded to float32."""
+    is_narrow: bool
+    """The engine would compute this input in float32."""
     in_float32: Callable[[], Array]
     """Computes the answer again, in float32."""
 
@@ -68,6 +70,7 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     def in_float32(index: int) -> Array:
         return _each(compute(**{name: values.astype(np.float32) for name, values in operands.items()}))[index]
 
+    is_narrow = working_dtype(operands["x"].dtype) == np.float32
     floats = [values for values in operands.values() if values.dtype.kind == "f"]
     is_whole = "avg" not in op and all(np.array_equal(values, values.round()) for values in floats)
     has_float32 = not is_whole and any(values.dtype == np.float32 for values in floats)
@@ -92,7 +95,7 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
         is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
         terms = np.nan_to_num(np.abs(sizes[index]), posinf=0)
         again = functools.partial(in_float32, index)
-        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32, again))
+        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32, is_narrow, again))
     return asked
 
 

@@ -52,7 +52,8 @@ def tolerance(question: Question, answer: Array) -> Tolerance:
         # Whole numbers add up exactly for as long as float32 can count.
         cells = np.where(terms < 1 / FLOAT32, 0, cells)
     is_blank = varies and given.size > 1 and np.ptp(given) == 0
-    if scale > finest * usual_terms and (is_blank or not _looks_like_float32(question, answer, printing)):
+    is_doubtful = is_blank or not _looks_like_float32(question, answer, printing)
+    if is_doubtful and scale > finest * usual_terms and not _is_the_engines(question, answer):
         cells = np.minimum(cells, np.maximum(finest * terms, NEGLIGIBLE * variation))
     cells = np.asarray(cells + printing)
     usual = usual_range(_sample(cells))[1]
@@ -61,6 +62,11 @@ def tolerance(question: Question, answer: Array) -> Tolerance:
 
 def _is_whole(values: Array) -> bool:
     return np.array_equal(values, np.rint(values), equal_nan=True)
+
+
+def _is_the_engines(question: Question, answer: Array) -> bool:
+    """However much float32 loses, it is the precision that such input calls for."""
+    return question.is_narrow and answer.dtype == np.float32 and np.array_equal(answer, question.in_float32())
 
 
 def _sample(values: Array) -> Array:

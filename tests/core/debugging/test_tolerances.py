@@ -5,7 +5,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from convscope import diagnose
+from convscope import conv2d, diagnose
 from convscope_core.backward.homework import homework_trace, with_answer
 from convscope_core.document import Homework
 from convscope_core.layers import Pool
@@ -71,6 +71,12 @@ def test_wrong_answers_fail(x, kernel, dtype):
 def test_the_flip_is_named(x):
     kernel = KERNELS["sobel"]
     assert "flipped" in " ".join(diagnose(x, kernel, by_loop(x, kernel[::-1, ::-1])).causes)
+
+
+def test_float32_input_may_lose_its_detail_to_an_offset():
+    x, kernel = np.float32(1e7 + np.array([[0, 0, 3]])), [[8, 1]]
+    assert np.ptp(conv2d(x, kernel)) == 0
+    assert diagnose(x, kernel, conv2d(x, kernel)).correct
 
 
 def test_an_offset_beyond_float32():
