@@ -100,7 +100,7 @@ def test_ctrl_c_keeps_what_was_learned(few_images, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Trainer, "step", interrupted_step)
     assert main(["train", "--data", "fashion", "--batch-size", "10", "-o", str(output)]) == 130
-    assert open_project(output).run.timeline.head.step == 7
+    assert open_project(output).run.timeline.head.step == 6
     assert signal.getsignal(signal.SIGINT) is handler
 
 
@@ -123,3 +123,26 @@ def test_doubtful_labels_are_chosen_with_an_option(tmp_path, capsys):
     assert "Use --labels parity (column 1) or --labels rest (column 2)." in capsys.readouterr().err
     assert main([*line, "--labels", "rest"]) == 0
     assert "in 3 classes" in capsys.readouterr().err
+
+
+def test_ctrl_c_in_a_slow_test_keeps_the_run_and_claims_no_accuracy(few_images, tmp_path, monkeypatch, capsys):
+    accuracy, tests = Evaluator.accuracy, []
+
+    def interrupted_accuracy(*arguments):
+        tests.append(arguments)
+        if len(tests) == 2:
+            signal.raise_signal(signal.SIGINT)
+        return accuracy(*arguments)
+
+    monkeypatch.setattr(Evaluator, "accuracy", interrupted_accuracy)
+    monkeypatch.setattr("convscope.subcommands.train.LAST_TEST_SECONDS", 0)
+    assert main(["train", "--data", "fashion", "--batch-size", "10", "--json", "-o", str(tmp_path / "a.onnx")]) == 130
+    result = json.loads(capsys.readouterr().out)
+    assert (result["steps"], result["test_accuracy"], (tmp_path / "a.onnx").exists()) == (5, None, True)
+
+
+def test_ctrl_c_before_the_first_step_keeps_an_earlier_file(few_images, tmp_path, monkeypatch):
+    monkeypatch.setattr(Evaluator, "accuracy", lambda *_: signal.raise_signal(signal.SIGINT) or 0.0)
+    (output := tmp_path / "run.convscope").write_text("earlier")
+    assert main(["train", "--data", "fashion", "-o", str(output)]) == 130
+    assert output.read_text() == "earlier"

@@ -32,3 +32,22 @@ def test_sending_a_result_on_outlasts_a_copy_and_can_be_cancelled(user, qtbot, m
         released.set()
     qtbot.waitUntil(lambda: ended.is_set() and not user.progress, timeout=60_000)
     assert (user.document is before) == is_cancelled
+
+
+def test_a_search_stops_when_its_stage_leaves_the_screen(user, qtbot, monkeypatch):
+    begun, ended = threading.Event(), threading.Event()
+
+    def endless_search(*_):
+        begun.set()
+        try:
+            while not ended.wait(0.002):
+                checkpoint()
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Worker, "synchronous", False)
+    monkeypatch.setattr("convscope.state.debugger.extreme", endless_search)
+    user.press("M")
+    qtbot.waitUntil(begun.is_set, timeout=60_000)
+    user.press("Ctrl+R")
+    qtbot.waitUntil(ended.is_set, timeout=60_000)

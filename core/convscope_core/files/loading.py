@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, converted
 from convscope_core.errors import InputError
 from convscope_core.files.layout import as_input
 from convscope_core.files.loaded import Loaded, decoding, within
@@ -51,7 +51,7 @@ def load(
     `table` is "plain", "header", "index", "both" or "decimal-comma", for a table whose numbers may be labels.
     """
     loaded = read(path, layout=layout, array=array, table=table)
-    return loaded.values.astype(np.float32, copy=False) if loaded.is_image else loaded.values
+    return converted(loaded.values, np.float32) if loaded.is_image else loaded.values
 
 
 def read(

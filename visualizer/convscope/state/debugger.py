@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject
 
 from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
+from convscope_core.cancellation import Token
 from convscope_core.numbers import number_text
 from convscope_core.search import extreme, next_stop
 from convscope_core.stages import Stage
@@ -24,9 +25,11 @@ class Debugger(QObject):
         self._stepper = stepper
         self._searcher = Worker(self)
         self._searcher.refused.connect(stepper.session.complain)
+        self._jumping: tuple[Stage, Token] | None = None
         self._armed_for: object = None
         self._pin: Pair | None = None
         stepper.traced.connect(self._watch_pin)
+        stepper.traced.connect(self._drop_stale_jump)
         stepper.changed.connect(self._arm)
 
     def toggle_breakpoint(self, cell: Pair | None = None) -> None:
@@ -66,7 +69,12 @@ class Debugger(QObject):
                 stepper.session.tell(missing)
 
         if stage:
-            self._searcher.submit(lambda: find(stage), arrive)
+            self._jumping = stage, self._searcher.submit(lambda: find(stage), arrive)
+
+    def _drop_stale_jump(self) -> None:
+        if self._jumping and self._jumping[0] is not self._stepper.stage:
+            self._jumping[1].cancel()
+            self._jumping = None
 
     def _arm(self) -> None:
         """While playing, keep the stepper told of the next breakpoint."""

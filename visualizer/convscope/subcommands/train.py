@@ -4,9 +4,9 @@ import math
 import signal
 import statistics
 import sys
-import threading
 import time
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from tqdm import tqdm
 
+from convscope_core.cancellation import Cancelled, Token
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.layers import check_range
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from convscope_core.training.run import Run
 
 OUTPUT_SUFFIXES = (".convscope", ".onnx")
+LAST_TEST_SECONDS = 0.5
+"""How long the test of a run may take after Ctrl-C."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,18 +59,25 @@ def run(arguments: Namespace) -> int:
 
     from convscope_core.training.run import Run
 
-    learner, interrupted = Run(setup), threading.Event()
+    learner = Run(setup)
     # The first step compiles the loops. It is then taken back, so the real run is neither slowed nor changed.
     learner.trainer_at(learner.timeline.head, setup, arguments.threads).step()
-    usual_handler = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    training, testing = Token(), Token()
+
+    def interrupt(*_: object) -> None:
+        training.cancel()
+        testing.cancel(after=LAST_TEST_SECONDS)
+
+    usual_handler = signal.signal(signal.SIGINT, interrupt)
     try:
-        loss, speed = _train(learner, setup, arguments.epochs, interrupted)
-        if arguments.output:
+        loss, speed = _train(learner, setup, arguments.epochs, training, testing)
+        # A run that was stopped before its first step must not replace an earlier one.
+        if arguments.output and (learner.timeline.head.step or not training.cancelled):
             _save(arguments.output, learner, setup)
     finally:
         signal.signal(signal.SIGINT, usual_handler)
 
-    count, accuracy = learner.network.parameter_count, learner.timeline.accuracy.points[-1][1]
+    count, accuracy = learner.network.parameter_count, _accuracy(learner)
     if arguments.json:
         report = {
             **{name: getattr(arguments, name) for name in ("net", "data", "epochs", "batch_size", "lr", "seed")},
@@ -78,12 +88,13 @@ def run(arguments: Namespace) -> int:
             "final_loss": loss,
             "images_per_second": speed,
         }
-        # msgspec writes a loss that is not finite as null, which keeps the JSON valid.
+        # msgspec writes a number that is not finite as null, which keeps the JSON valid.
         print(msgspec.json.encode(report).decode())
     else:
         print(f"{arguments.net} on {learner.data.title}: {count:,} parameters")
-        print(f"Test accuracy {accuracy:.1%}, final loss {loss:.4g}, {speed:,.0f} images a second")
-    if interrupted.is_set():
+        tested = "Not tested" if math.isnan(accuracy) else f"Test accuracy {accuracy:.1%}"
+        print(f"{tested}, final loss {loss:.4g}, {speed:,.0f} images a second")
+    if training.cancelled:
         raise KeyboardInterrupt
     return 0
 
@@ -114,7 +125,12 @@ def _data(name: str, labels: str | None, seed: int) -> str | Dataset:
     return loaded.dataset
 
 
-def _train(learner: "Run", setup: NetworkSetup, epochs: int, interrupted: threading.Event) -> tuple[float, float]:
+def _accuracy(learner: "Run") -> float:
+    """Return the test accuracy at the last step, or NaN if Ctrl-C stopped that test."""
+    return dict(learner.timeline.accuracy.points).get(learner.timeline.head.step, math.nan)
+
+
+def _train(learner: "Run", setup: NetworkSetup, epochs: int, training: Token, testing: Token) -> tuple[float, float]:
     """Return the last epoch's mean loss, and the images a second of the training steps."""
     from convscope_core.training.evaluation import Evaluator
     from convscope_core.training.progress import train
@@ -124,24 +140,27 @@ def _train(learner: "Run", setup: NetworkSetup, epochs: int, interrupted: thread
     evaluator, seconds, loss = Evaluator(learner.network, trainer.threads), 0.0, math.nan
 
     def test() -> None:
-        timeline.accuracy.put(
-            timeline.head.step, evaluator.accuracy(timeline.head.parameters, data.test_images, data.test_labels)
-        )
+        with suppress(Cancelled), testing.watching():
+            accuracy = evaluator.accuracy(timeline.head.parameters, data.test_images, data.test_labels)
+            timeline.accuracy.put(timeline.head.step, accuracy)
 
     def goes_on(epoch: int) -> bool:
-        return trainer.epochs < epoch and not interrupted.is_set()
+        return trainer.epochs < epoch
 
     test()
     with tqdm(total=epochs * count, unit=" images", unit_scale=True) as bar:
         for epoch in range(1, epochs + 1):
+            if training.cancelled:
+                break
             bar.set_description(f"Epoch {epoch}/{epochs}")
             start, fault = time.perf_counter(), None
             losses: list[float] = []
-            for report in train(trainer, partial(goes_on, epoch)):
-                if report.losses:
-                    timeline.extend(report.snapshot, report.losses)
-                losses, fault = losses + report.losses, report.fault
-                bar.update(report.snapshot.images_seen - bar.n)
+            with suppress(Cancelled), training.watching():
+                for report in train(trainer, partial(goes_on, epoch)):
+                    if report.losses:
+                        timeline.extend(report.snapshot, report.losses)
+                    losses, fault = losses + report.losses, report.fault
+                    bar.update(report.snapshot.images_seen - bar.n)
             seconds += time.perf_counter() - start
             if losses:
                 sizes = [
@@ -149,13 +168,12 @@ def _train(learner: "Run", setup: NetworkSetup, epochs: int, interrupted: thread
                 ]
                 loss = statistics.fmean(losses, sizes[: len(losses)])
             test()
-            bar.set_postfix(loss=loss, accuracy=timeline.accuracy.points[-1][1])
+            bar.set_postfix(loss=loss, accuracy=_accuracy(learner))
             if fault:
                 bar.write(f"{fault} Try a lower --lr.", sys.stderr)
                 loss = math.nan
-            if fault or interrupted.is_set():
                 break
-    return loss, timeline.head.images_seen / seconds
+    return loss, timeline.head.images_seen / seconds if seconds else 0.0
 
 
 def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:

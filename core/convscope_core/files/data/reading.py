@@ -25,6 +25,7 @@ from convscope_core.files.loaded import decoding, legible, within
 from convscope_core.limits import check_memory
 from convscope_core.training.datasets import Dataset, Origin
 from convscope_core.training.fitting import MOST_PROBES
+from convscope_core.workers import abandonable
 
 DATA_SUFFIXES = (".npz", *ROW_SUFFIXES, "-ubyte", "-ubyte.gz")
 """How the names of data files end: put * before each for a file dialog."""
@@ -85,9 +86,9 @@ def read_for_model(data: Dataset, shape: Shape, classes: int, progress: Progress
 
 def _load(origin: Origin, shape: Shape | None, progress: Progress) -> LoadedData:
     path = Path(os.fsdecode(unquote_to_bytes(origin.path)))
-    found = _read(path, origin.labels, shape, progress)
+    found = abandonable(lambda: _read(path, origin.labels, shape, progress))
     with decoding(found.title), within(path.name or found.title):
-        dataset = _assemble(found, shape, origin.seed)
+        dataset = abandonable(lambda: _assemble(found, shape, origin.seed))
     if found.is_resized and not shape:
         dataset = replace(dataset, origin=origin)
     progress(1, 1)
