@@ -1,5 +1,6 @@
 """The tables that turn a region of a convolution into calls of the loops."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -95,6 +96,23 @@ class Band:
             target, self._maps, self._output_pitch,
             rows, self._length, self._skew,
         )  # fmt: skip
+
+    def forward_in_blocks(
+        self, staged: Array, weights: Array, bias: Array, out: Array, number: int, block: int
+    ) -> None:
+        """Like `forward`, but sum `block` terms at a time and add up those sums, which drifts far less."""
+        target, rows = self._output(out, number)
+        (groups, terms), filters = self._taps.shape, self._maps.shape[1]
+        for group, first in itertools.product(range(groups), range(0, terms, block)):
+            own = slice(group, group + 1)
+            own_bias = bias[:0] if first else bias[group * filters :]
+            now(
+                sums.weighted_sums,
+                staged, self._taps[own, first : first + block], self._pitch,
+                weights.ravel()[group * filters * terms + first :], terms, 1, own_bias,
+                target, self._maps[own], self._output_pitch,
+                rows, self._length, 0,
+            )  # fmt: skip
 
     def add_kernel_gradient(
         self, staged: Array, grad_output: Array, into: Array, number: int = 0, run: Run = now

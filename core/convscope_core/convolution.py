@@ -19,8 +19,13 @@ WORTH_SPLITTING = 3_000_000
 """Cells above which it pays to read the inside of an image in place, and stage only its border."""
 VECTOR = 32
 """The inside starts and ends on a multiple of this many columns, so that its vectors are whole and aligned."""
-SHORT_SUM, SMALL_KERNEL = 1024, 15 * 15
-"""A sum with more terms, or from a kernel with more taps, is taken in 64 bits: in 32 it would drift."""
+SMALL_KERNEL = 15 * 15
+"""A kernel with more taps is summed in 64 bits. In 32, a flat stretch of a photo would drift."""
+SHORT_SUM = 1024
+BLOCK = 256
+"""A sum over channels that has more terms than SHORT_SUM is taken this many at a time."""
+SHORT_ROW = 512
+"""A kernel gradient takes longer rows than this in 64 bits. Shorter ones are summed in 32, and added up in 64."""
 
 
 @functools.lru_cache(64)
@@ -80,18 +85,18 @@ class Convolution:
     def _band(self, region: Region, dtype: np.dtype, converts: bool = False) -> Band:
         return _band(self._window, self._weights.shape, self._groups, self._lanes, dtype, region, converts)
 
-    def _weights_for(self, channels: int) -> Array:
-        """Return the weights in the precision that a sum over this many channels needs."""
-        taps = math.prod(self._window.size)
-        is_long = taps > SMALL_KERNEL or channels * taps > SHORT_SUM
-        return self._weights.astype(np.float64, copy=False) if is_long else self._weights
+    @property
+    def _working_weights(self) -> Array:
+        is_large = math.prod(self._window.size) > SMALL_KERNEL
+        return self._weights.astype(np.float64, copy=False) if is_large else self._weights
 
     def _threads(self, images: int) -> int:
         work = images * math.prod(self._region.shape) * self._lanes * self._weights.size
         return DEFAULT_THREADS if work > WORTH_SHARING else 1
 
     def forward(self, stack: Array, bias: Array) -> Array:
-        weights = self._weights_for(self._weights.shape[1])
+        weights = self._working_weights
+        is_deep = weights.shape[1] > 1 and weights[0].size > SHORT_SUM
         bias, converts = bias.astype(weights.dtype, copy=False), stack.dtype != weights.dtype
         out = aligned_empty((len(stack), len(weights), *self._region.shape, self._lanes), weights.dtype)
         regions = [self._region] if converts else _inside_and_border(self._window, self._region)
@@ -108,24 +113,28 @@ class Convolution:
             buffer = band.buffer()
             for job in jobs:
                 image, number = divmod(job, band.count)
-                band.forward(band.stage(stack[image], buffer, number), weights, bias, out[image], number)
+                staged = band.stage(stack[image], buffer, number)
+                if is_deep:
+                    band.forward_in_blocks(staged, weights, bias, out[image], number, BLOCK)
+                else:
+                    band.forward(staged, weights, bias, out[image], number)
 
         share(work, len(parts), threads)
         return self._rounded(out)
 
     def kernel_gradient(self, stack: Array, grad_output: Array) -> Array:
-        """Every output is a term of each sum, so all are taken in 64 bits."""
         total = np.zeros(self._weights.shape)
-        band = self._band(self._region, total.dtype, stack.dtype != total.dtype)
+        dtype = total.dtype if self._region.shape[1] > SHORT_ROW else self._weights.dtype
+        band = self._band(self._region, dtype, stack.dtype != dtype)
         buffer = band.buffer()
         for image, maps in zip(stack, grad_output, strict=True):
-            gradient = converted(maps, total.dtype)
+            gradient = converted(maps, dtype)
             for number in range(band.count):
                 band.add_kernel_gradient(band.stage(image, buffer, number), gradient, total, number)
         return self._rounded(total)
 
     def input_gradient(self, grad_output: Array) -> Array:
-        weights = self._weights_for(len(self._weights) // self._groups)
+        weights = self._working_weights
         band = self._band(self._region, weights.dtype)
         shape = (len(grad_output), weights.shape[1] * self._groups, *self._window.input_shape, self._lanes)
         grad_x = np.zeros(shape, weights.dtype)

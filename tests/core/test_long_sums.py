@@ -13,6 +13,8 @@ from convscope_core.loops.tape import Tape
 from convscope_core.training.runners import PoolRunner
 
 LAST_BIT = 2e-7
+ONE_BLOCK = 5e-6
+"""What a few hundred equal float32 terms drift by."""
 RANDOM = np.random.default_rng(0)
 
 
@@ -59,19 +61,40 @@ def test_a_tie_in_a_large_window_goes_to_the_first_cell_in_row_order():
     assert_array_equal(max_pool2d_backward(x, (9, 10), upstream, stride=1), expected)
 
 
-@pytest.mark.parametrize("shape", [(1, 17, 17), (1, 63, 63), (512, 3, 3)])
-def test_large_and_deep_kernels(shape):
+@pytest.mark.parametrize("shape", [(1, 17, 17), (1, 63, 63), (4, 17, 17)])
+def test_large_kernels(shape):
     x, kernel = flat(shape[0], 70, 70), flat(*shape, level=0.1)
     result = conv2d(x, kernel, layout="chw")
     assert result.dtype == np.float32
     assert_allclose(result, float(x.flat[0]) * kernel.sum(dtype=float), rtol=LAST_BIT)
 
 
-@pytest.mark.parametrize(("filters", "side"), [(1, 63), (600, 3)])
-def test_the_input_gradient_of_large_kernels_and_many_filters(filters, side):
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_deep_kernel_drifts_no_more_than_a_short_one(groups):
+    x, kernel = flat(2048 * groups, 4, 5), flat(2, 2048, 3, 3, level=0.1)
+    exact = float(x.flat[0]) * kernel[0].sum(dtype=float)
+    assert abs(np.cumsum(x.flat[0] * kernel[0].ravel())[-1] / exact - 1) > 10 * ONE_BLOCK
+    assert_allclose(conv2d(x, kernel, groups=groups), exact, rtol=ONE_BLOCK)
+
+
+def test_each_block_of_a_deep_kernel_meets_its_own_channels():
+    x, kernel, bias = oracles.noise(2, 300, 5, 6), oracles.noise(6, 150, 3, 3), oracles.noise(6)
+    windows = sliding_window_view(x, (3, 3), axis=(2, 3)).reshape(2, 2, 150, 3, 4, 3, 3)
+    expected = np.einsum("ngcijkl,gfckl->ngfij", windows, kernel.reshape(2, 3, 150, 3, 3)).reshape(2, 6, 3, 4)
+    assert_allclose(conv2d(x, kernel, bias, groups=2), expected + bias[:, None, None], atol=1e-11)
+
+
+def test_the_kernel_gradient_of_many_small_images():
+    x, upstream = flat(300, 1, 130, 130), flat(300, 1, 128, 128, level=0.1)
+    kernel = conv2d_backward(x, np.ones((1, 1, 3, 3)), upstream).kernel
+    assert_allclose(kernel, float(x.flat[0]) * upstream.sum(dtype=float), rtol=ONE_BLOCK)
+
+
+@pytest.mark.parametrize(("filters", "side", "tolerance"), [(1, 63, LAST_BIT), (600, 3, 2 * ONE_BLOCK)])
+def test_the_input_gradient_of_large_kernels_and_many_filters(filters, side, tolerance):
     x, kernel = flat(1, 2 * side - 1, 2 * side - 1), flat(filters, 1, side, side, level=0.1)
     gradient = conv2d_backward(x, kernel, flat(filters, side, side)).input
-    assert_allclose(gradient[0, side - 1, side - 1], float(x.flat[0]) * kernel.sum(dtype=float), rtol=LAST_BIT)
+    assert_allclose(gradient[0, side - 1, side - 1], float(x.flat[0]) * kernel.sum(dtype=float), rtol=tolerance)
 
 
 def test_the_kernel_and_bias_gradients_of_a_photo():

@@ -43,10 +43,11 @@ def dot_products(
 ) -> None:  # fmt: skip
     """Add to `out` the dot product, over all rows, of each line of a with each line of b in its group.
 
-    With taps on one side and output gradients on the other, this is the kernel gradient.
+    With taps on one side and output gradients on the other, this is the kernel gradient. The sums over `rows_at_once`
+    rows are taken in a's precision, and added up in that of `out`.
     """
     groups, a_lines, b_lines = a_starts.shape[0], a_starts.shape[1], b_starts.shape[1]
-    zero = zero_bytes(out, 32)
+    zero = zero_bytes(a, 32)
     whole = length - length % len(zero)
     for group in range(groups):
         for top in range(0, rows, rows_at_once):
