@@ -122,4 +122,5 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     if not all_jobs_end(LEAVING_SECONDS):
         # Python would wait for a read that is deep in a library or the compiler. The writes have ended by now.
         os._exit(status)
+    gc.freeze()  # Or Python would spend a second collecting garbage as it exits.
     return status
