@@ -21,7 +21,7 @@ from convscope.widgets.drawing_pad import DrawingPad
 from convscope.widgets.figure_view import FigureView
 from convscope_core.files.projects import open_project, save_project
 from convscope_core.parts import same
-from convscope_core.project import same_work
+from convscope_core.project import Project
 from convscope_core.view import WorkspaceKey
 from driver import LEFT, PATIENCE_SECONDS, User
 
@@ -194,7 +194,7 @@ class Monkey(User):
         """Whatever has been edited on screen is in the file that Save writes, as the document or as a step."""
         workspaces, writes, path = self.window.workspaces, self.window.session.writes, self.folder / "kept.convscope"
         workspaces.finish_typing()
-        draft = workspaces.current_draft()
+        draft = workspaces.step_draft()
         if workspaces.visit or (draft and not draft.is_own and not draft.is_unsaved):
             return
         with patch("convscope.filing.ask_where_to_save", return_value=path):
@@ -206,7 +206,7 @@ class Monkey(User):
             time.sleep(0.002)
         saved = open_project(path)
         scene = saved.document.lesson.steps[self.window.lecture.player.index] if draft and draft.is_own else saved
-        assert same_work(scene.document, on_screen.document)
+        assert Project(scene.document, scene.views).has_same_edits(on_screen)
         if not (draft and draft.step.plays):
             assert same(*(tuple(run.timeline.head for run in each.runs) for each in (scene, on_screen)))
 

@@ -23,12 +23,14 @@ class Project(Part, frozen=True):
 
     def has_same_work(self, other: "Project") -> bool:
         """Compare what the user has made, and not how it is being looked at."""
-        return same_work(self.document, other.document) and _heads(self.runs) == _heads(other.runs)
+        return self.has_same_edits(other) and self.has_same_runs(other)
 
+    def has_same_edits(self, other: "Project") -> bool:
+        """Compare the documents and the views' work, whichever filter and channel each has on show."""
+        return same(_unselected(self.document), _unselected(other.document)) and same(self.views.work, other.views.work)
 
-def same_work(first: Document, second: Document) -> bool:
-    """Compare documents by content, whichever filter and channel each has on show."""
-    return same(_unselected(first), _unselected(second))
+    def has_same_runs(self, other: "Project") -> bool:
+        return _heads(self.runs) == _heads(other.runs)
 
 
 def _unselected(document: Document) -> Document:

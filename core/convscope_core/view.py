@@ -15,6 +15,8 @@ from convscope_core.window import Pair
 
 Ask = Literal["cell", "size"]
 Condition = Literal["above", "below", "not_finite", "padding"]
+WORK_FIELDS = ("breakpoints", "picture", "off")
+"""The fields of a view that a person has made, and would miss."""
 
 
 class Breakpoints(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -127,3 +129,8 @@ class Views(Part, frozen=True):
     filters: SignalView = SignalView()
     counts: CountView = CountView()
     matrix: StepperView = StepperView()
+
+    @property
+    def work(self) -> tuple[object, ...]:
+        views = msgspec.structs.astuple(self)
+        return tuple(getattr(view, name) for view in views for name in WORK_FIELDS if hasattr(view, name))

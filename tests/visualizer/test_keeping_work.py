@@ -1,13 +1,17 @@
 """Whatever a person has made is saved, or asked about. Real threads, and the real dialogs."""
 
 import math
+import threading
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from convscope_core.document import Lesson, Step
 from convscope_core.edits import first_document, with_sliding
+from convscope_core.files.loaded import Loaded
 from convscope_core.files.projects import open_project, save_project
 from convscope_core.lessons import shipped_lesson
 from convscope_core.parts import same
@@ -130,7 +134,9 @@ def test_saving_keeps_a_question_open_and_a_step_that_plays_at_its_start(user, f
     qtbot.waitUntil(lambda: user.timeline.head.step > 0, timeout=60_000)
     user.press("Space")
     assert not user.window.isWindowModified()
+    user.enter("Batch size", "10")
     user.answer("Ctrl+S")
+    assert steps_in(file)[1].document.network.settings.batch_size == 10
     assert [(each.views.convolve.ask, each.runs) for each in steps_in(file)] == [("cell", ()), (None, ())]
 
 
@@ -141,6 +147,26 @@ def test_training_in_a_step_is_saved_with_it(user, file):
     user.answer("Ctrl+S")
     assert [each.step for each in steps_in(file)[0].runs[0].timeline.snapshots] == [0, 1, 2]
     assert open_project(file).runs == ()
+
+
+def test_training_that_a_reset_took_away_is_offered_back(user, file):
+    network = project_of(small_setup())
+    play(user, file, step("Train", document=network.document, views=network.views))
+    user.press("Right", "Right", "Backspace")
+    assert user.timeline.head.step == 0
+    user.click("Bring my runs back")
+    assert (user.timeline.head.step, user.window.isWindowModified()) == (2, True)
+
+
+def test_a_breakpoint_and_a_drawing_are_work(user, file):
+    network = project_of(small_setup())
+    play(user, file, step("Stop"), step("Draw", document=network.document, views=network.views), step("Last"))
+    user.press("B")
+    assert (place(user), user.window.isWindowModified()) == ("Mine · 1 of 3 · changed", True)
+    user.press("PgDown", "D", "PgDown")
+    user.answer("Ctrl+S")
+    stop, draw, _ = steps_in(file)
+    assert (stop.views.convolve.breakpoints.cells, draw.views.network.picture.shape) == (((0, 0),), (1, 12, 10))
 
 
 def test_a_rewound_run_can_be_made_a_step(user):
@@ -195,7 +221,7 @@ def test_quit_asks_about_each_changed_step_of_a_shipped_lesson(user, tmp_path):
     first, second = tmp_path / "first.convscope", tmp_path / "second.convscope"
     user.answer("Ctrl+Q", "Save", None)
     asked = user.answer("Ctrl+Q", "Save", second, "Save", first)
-    assert asked[1] == "Save the changes to the lesson's step “Left minus right”?"
+    assert asked[1] == "Save the changes to “Left minus right”?"
     assert (user.window.isHidden(), weight(open_project(first)), weight(open_project(second))) == (True, 77, 88)
 
 
@@ -216,13 +242,78 @@ def test_a_changed_step_survives_a_crash(user, tmp_path):
     assert weight(open_project(copy)) == 77
 
 
-def test_an_edited_layer_is_asked_about_and_saved(user, file):
-    user.start_from(project_of(small_setup(), 1))
-    user.click_at(user.map_cell(0, 0, 1, 1))
+def test_a_saved_step_and_the_lesson_made_from_it_do_not_overwrite_each_other(user, file, tmp_path):
+    user.command("4  Finding edges")
     type_weight(user, 77)
-    user.answer("Ctrl+Q", "Save", file)
-    saved = open_project(file)
-    assert (weight(saved), saved.run.timeline.head.step) == (77, 1)
+    user.answer("Ctrl+S", file)
+    user.press("Ctrl+K")
+    user.window.lecture.editor.hide()
+    user.answer("Ctrl+S", mine := tmp_path / "mine.convscope")
+    type_weight(user, 88)
+    user.answer("Ctrl+S")
+    assert (weight(open_project(file)), [weight(each) for each in steps_in(mine)]) == (88, [77])
+
+
+def test_what_is_discarded_is_gone_even_if_quitting_is_called_off(user):
+    type_weight(user, 5)
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.answer("Ctrl+Q", "Discard", "Cancel")
+    assert weight(user) == 1
+    user.click("Leave")
+    assert weight(user) == 5
+
+
+def test_a_read_that_outlasts_its_document_lands_in_no_other(user, tmp_path):
+    release = threading.Event()
+
+    def slow():
+        release.wait(60)
+        return Loaded(np.ones((4, 4)))
+
+    user.window.opener.read(slow, taken := Mock(), "input")
+    user.window.lecture.open("edges")
+    release.set()
+    user.wait()
+    assert not taken.called
+
+
+# A network's layer
+
+
+@pytest.fixture
+def in_layer(user, file):
+    """Saved work with a kernel of its own, and a layer of its network on screen."""
+    user.start_from(project_of(small_setup(), 1))
+    user.press("Ctrl+1")
+    type_weight(user, 55)
+    user.press("Ctrl+3")
+    user.answer("Ctrl+S", file)
+    user.click_at(user.map_cell(0, 0, 1, 1))
+
+
+@pytest.mark.parametrize("keys", [(), ("Ctrl+3",), ("Ctrl+4",)], ids=["on screen", "left", "on another tab"])
+def test_an_edited_layer_is_asked_about_and_saved_apart(user, in_layer, file, tmp_path, keys):
+    type_weight(user, 77)
+    user.press(*keys)
+    (asked,) = user.answer("Ctrl+Q", "Save", layer := tmp_path / "layer.convscope")
+    assert asked.startswith("Save the changes to “Layer 1, Conv")
+    assert (user.window.isHidden(), weight(open_project(layer)), weight(open_project(file))) == (True, 77, 55)
+
+
+def test_the_other_tabs_edit_ones_own_document_after_a_layer(user, in_layer, file):
+    user.press("Ctrl+5")
+    user.enter("Filters", "7")
+    user.answer("Ctrl+S")
+    assert (open_project(file).document.counts.filters, weight(open_project(file))) == (7, 55)
+
+
+def test_a_layer_that_was_set_aside_is_kept_only_where_it_came_from(user, in_layer):
+    type_weight(user, 77)
+    user.press("Ctrl+3")
+    assert "set aside" in user.message
+    user.command("4  Finding edges")
+    assert (user.message, user.window.isWindowModified()) == ("", True)
 
 
 # Runs

@@ -11,7 +11,7 @@ from convscope.state import feed as feeds
 from convscope.state.feed import Feed
 from convscope.state.jobs import Worker
 from convscope.widgets.veil import Veil
-from convscope.workspaces import registry
+from convscope.workspaces import visits
 from convscope_core.errors import InputError
 from convscope_core.training.pretraining import pretrained
 from lecturer import Lecturer
@@ -113,7 +113,7 @@ def test_a_network_in_training_is_not_dimmed_however_slow_it_is_to_look_into(win
 
 def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, monkeypatch):
     gate, steps_shown = threading.Event(), set()
-    monkeypatch.setattr(registry, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
+    monkeypatch.setattr(visits, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
     user.window.lecture.open("volumes")
     user.press("PgDown", "PgDown")
     training = user.window.workspaces["network"].training

@@ -110,6 +110,14 @@ def test_quitting_now_leaves_no_draft(user, gate, wait, out):
     assert not list(out.iterdir())
 
 
+def test_quitting_now_does_not_wait_for_the_document(user, gate, wait, out, monkeypatch):
+    monkeypatch.setattr("convscope.filing.save_project", gate)
+    answering(user, lambda: user.press("Ctrl+S"), out / "talk.convscope")
+    wait(gate.reached.is_set)
+    answering(user, user.window.close, "Quit now")
+    assert (user.window.isVisible(), gate.stopped.is_set()) == (False, True)
+
+
 def test_a_name_that_gains_a_suffix_or_waits_to_be_written_is_asked_about(user, gate, wait, out):
     (out / "week 3.1.png").write_text("old")
     save(user, out / "week 3.1", "Cancel", None)

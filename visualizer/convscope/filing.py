@@ -14,7 +14,7 @@ from convscope.state.recovery import Recovery
 from convscope.state.session import Session
 from convscope.widgets.dialogs import ask_to_overwrite, ask_to_save, ask_where_to_save
 from convscope.workspaces.opening import Opener
-from convscope.workspaces.registry import Workspaces
+from convscope.workspaces.visits import Workspaces
 from convscope_core.edits import first_document
 from convscope_core.errors import InputError
 from convscope_core.files.projects import SUFFIX, FileVersion, open_project, save_project
@@ -22,7 +22,7 @@ from convscope_core.project import Project
 
 
 class Filing(QObject):
-    """Work is the user's own document with its lesson and runs, and any changed step of a lesson that ships."""
+    """Work is the user's own document with its lesson and runs, and any shipped step or layer that they changed."""
 
     lesson_opened = Signal()
     """A document with a lesson has been opened."""
@@ -33,12 +33,15 @@ class Filing(QObject):
         self._file: FileVersion | None = None
         self._saved = workspaces.project()
         self._being_written: list[Path] = []
+        self._saved_step: Draft | None = None
+        """The lesson's step that was last saved as a document of its own."""
         self._after_saving: Callable[[], object] | None = None
         self.recovery = Recovery(session, self._work_to_recover)
         opener.handlers[SUFFIX] = self.open
         for signal in (session.changed, workspaces.switched):
             signal.connect(self._show_title)
-        session.touched.connect(lambda: None if window.isWindowModified() else self._show_title())
+        session.touched.connect(self._notice_work)
+        workspaces.switched.connect(self._go_on_with_saved_step)
         self._show_title()
 
     @property
@@ -56,16 +59,21 @@ class Filing(QObject):
     # What is unsaved
 
     def _own_is_unsaved(self) -> bool:
-        return self._workspaces.visit_is_edited or not self._workspaces.project().has_same_work(self._saved)
+        return not self._workspaces.project().has_same_work(self._saved)
 
-    def _unsaved_steps(self) -> list[Draft]:
-        """List the changed steps that saving the user's own document would not keep."""
+    def _unsaved_drafts(self) -> list[Draft]:
+        """List the changed steps and layers that saving the user's own document would not keep."""
         return [draft for draft in self._workspaces.drafts() if not draft.is_own and draft.is_unsaved]
 
     def _show_title(self) -> None:
         name = f"{self.path.name.replace('[*]', '')}[*] – Convscope" if self.path else "Convscope[*]"
         self._window.setWindowTitle(name)
-        self._window.setWindowModified(self._own_is_unsaved() or bool(self._unsaved_steps()))
+        self._window.setWindowModified(self._own_is_unsaved() or bool(self._unsaved_drafts()))
+
+    def _notice_work(self) -> None:
+        # This comes with every report of a training run.
+        if not (self._window.isWindowModified() and self._workspaces.current.player.playing):
+            self._show_title()
 
     # Leaving and opening
 
@@ -79,20 +87,20 @@ class Filing(QObject):
         if self._being_written:
             self._after_saving = retry
             return False
-        steps = self._unsaved_steps()
-        if steps or self._own_is_unsaved():
+        drafts = self._unsaved_drafts()
+        if drafts or self._own_is_unsaved():
             own_name = self.path.name if self.path else "this document"
-            answer = ask_to_save(self._window, _steps_name(steps) if steps else own_name)
+            answer = ask_to_save(self._window, _drafts_name(drafts) if drafts else own_name)
             if answer is None:
                 return False
             if answer:
                 self._after_saving = retry
-                if not (self._save_step(steps[0]) if steps else self.save_own()):
+                if not (self._save_draft(drafts[0]) if drafts else self.save_own()):
                     self._after_saving = None
                 return False
-            if steps:
-                for draft in steps:
-                    draft.kept = draft.project
+            if drafts:
+                for draft in drafts:
+                    self._workspaces.discard(draft)
                 return self.may_leave(retry)
         self.recovery.discard()
         return True
@@ -121,8 +129,17 @@ class Filing(QObject):
             self._become(project, None)
 
     def _become(self, project: Project, file: FileVersion | None) -> None:
+        self._saved_step = None
         self._mark_saved(project, file)
         self._workspaces.open(project)
+
+    def _go_on_with_saved_step(self) -> None:
+        """Once its lesson is left, a step that was saved becomes the open document, if there is none to displace."""
+        step = self._saved_step
+        if step and not self._workspaces.in_lesson:
+            self._saved_step = None
+            if not (step.is_unsaved or self._file or self._own_is_unsaved()):
+                self._become(step.project, step.file)
 
     def _mark_saved(self, project: Project, file: FileVersion | None) -> None:
         self._saved = project
@@ -131,15 +148,13 @@ class Filing(QObject):
     # Saving
 
     def save(self, ask: bool = False) -> None:
-        """Save what is on screen. A step of a lesson that ships becomes a document of its own."""
-        workspaces = self._workspaces
-        workspaces.finish_typing()
-        if workspaces.in_lesson and workspaces.visit_is_edited:
-            workspaces.end_visit(keep=True)
-        draft = workspaces.current_draft()
-        # If nothing in such a step is new, it is the user's own work that they mean.
+        """Save what is on screen. A network's layer, or a step that ships, becomes a document of its own."""
+        self._workspaces.finish_typing()
+        layer = self._workspaces.layer_draft()
+        draft = layer if layer and layer.is_changed else self._workspaces.step_draft()
+        # If nothing on screen is new, it is the user's own work that they mean.
         if draft and not draft.is_own and (draft.is_unsaved or not self._own_is_unsaved()):
-            self._save_step(draft, ask)
+            self._save_draft(draft, ask)
         else:
             self.save_own(ask)
 
@@ -148,14 +163,12 @@ class Filing(QObject):
         path = self._choose_path(None if ask else self._file, "Save", self.path.stem if self.path else "untitled")
         if not path:
             return False
-        if self._workspaces.visit_is_edited:
-            self._workspaces.end_visit(keep=True)
         self._workspaces.write_drafts()
         project = self._workspaces.project()
         self._write(path, project, partial(self._mark_saved, project))
         return True
 
-    def _save_step(self, draft: Draft, ask: bool = False) -> bool:
+    def _save_draft(self, draft: Draft, ask: bool = False) -> bool:
         stem = draft.file.path.stem if draft.file else "untitled"
         path = self._choose_path(None if ask else draft.file, "Save this scene as a document of your own", stem)
         if not path:
@@ -163,12 +176,10 @@ class Filing(QObject):
         project = draft.project
 
         def saved(file: FileVersion) -> None:
-            draft.kept = project
+            draft.note_copy(project)
             draft.file = file
-            # It becomes the open document only if there is none to displace.
-            if self.path in (None, path) and not self._own_is_unsaved():
-                self._mark_saved(project, file)
-                self._workspaces.open_behind_lesson(project)
+            if draft is self._workspaces.step_draft():
+                self._saved_step = draft
 
         self._write(path, project, saved)
         return True
@@ -204,11 +215,8 @@ class Filing(QObject):
 
     def _work_to_recover(self) -> Project | None:
         """Return all that is unsaved as one project: the first piece, with any others as steps of its lesson."""
-        workspaces = self._workspaces
-        scenes = [draft.written_into(draft.step) for draft in self._unsaved_steps()]
-        if workspaces.visit_is_edited:
-            scenes.insert(0, replace(workspaces.scene(), title="A layer of the network"))
-        project = workspaces.project()
+        scenes = [draft.written_into(draft.step) for draft in self._unsaved_drafts()]
+        project = self._workspaces.project()
         if project.has_same_work(self._saved):
             if not scenes:
                 return None
@@ -247,7 +255,7 @@ class Filing(QObject):
         self._opener.worker.submit(read, recovered)
 
 
-def _steps_name(drafts: list[Draft]) -> str:
+def _drafts_name(drafts: list[Draft]) -> str:
     first, *others = drafts
     more = f" and {len(others)} more" if others else ""
-    return f"the lesson's step “{first.step.title}”{more}"
+    return f"“{first.step.title}”{more}"

@@ -24,7 +24,8 @@ from convscope.widgets.toast import ProgressToasts, Toast
 from convscope.widgets.visit_bar import VisitBar
 from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
 from convscope.workspaces.opening import Opener, clipboard_data
-from convscope.workspaces.registry import TITLES, Workspaces, tab_of
+from convscope.workspaces.registry import TITLES, tab_of
+from convscope.workspaces.visits import Workspaces
 
 SMALLEST_SIZE = (940, 480)
 """It fits a 1024 × 768 projector, and 1920 × 1080 at 200%."""
@@ -93,7 +94,7 @@ class MainWindow(QWidget):
         self._tabs.show_value(tab_of(self.workspaces.key))
         self._visit_bar.setVisible(visit is not None)
         if visit:
-            self._visit_bar.title.setText(visit.title)
+            self._visit_bar.title.setText(visit.layer.step.title)
             self._visit_bar.back.setText(f"← Back to {TITLES[tab_of(visit.views.workspace)]}")
         self._fill_menus()
 
@@ -176,6 +177,8 @@ class MainWindow(QWidget):
         # They may have ended while the question was open.
         if not self.session.writes.paths:
             self._quit_if_waiting()
+        if finishes is False:
+            self.session.writes.abandon()
         return finishes is False
 
     def _quit_if_waiting(self) -> None:
@@ -191,4 +194,3 @@ class MainWindow(QWidget):
         self.workspaces.shut_down()
         for worker in self.findChildren(Worker):
             worker.close()
-        self.session.writes.abandon()

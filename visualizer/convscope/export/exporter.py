@@ -16,7 +16,7 @@ from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
-from convscope.workspaces.registry import Workspaces
+from convscope.workspaces.visits import Workspaces
 from convscope_core.document import Lesson
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import check_writable

@@ -19,8 +19,8 @@ from convscope.state.jobs import Worker
 from convscope.state.session import Notice, Session
 from convscope.widgets.style import apply_theme, current_theme
 from convscope.workspaces.opening import Opener
-from convscope.workspaces.registry import Workspaces
 from convscope.workspaces.stepping import SteppingWorkspace
+from convscope.workspaces.visits import Workspaces
 from convscope.workspaces.workspace import Workspace
 from convscope_core.document import Step
 from convscope_core.errors import InputError

@@ -21,7 +21,7 @@ from convscope.lecture.playing import LessonPlayer
 from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
 from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
-from convscope.workspaces.registry import Workspaces
+from convscope.workspaces.visits import Workspaces
 from convscope_core.document import Document, Lesson, Step
 
 
@@ -149,11 +149,11 @@ class LessonEditor(QDialog):
     def _take_scene(self, **fields: Any) -> Step:
         """Make a step of the scene on screen. If that is another step, changed, the changes go to the new one."""
         step = replace(self._workspaces.scene(), **fields)
-        draft = None if self._workspaces.visit else self._workspaces.current_draft()
+        draft = self._workspaces.layer_draft() or self._workspaces.step_draft()
         if draft and draft.is_own:
             draft.move_to(step)
         elif draft:
-            draft.kept = draft.project
+            draft.note_copy(draft.project)
         return step
 
     def _move(self, by: int) -> None:

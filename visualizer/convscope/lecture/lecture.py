@@ -12,12 +12,13 @@ from convscope.filing import Filing
 from convscope.lecture.editor import LessonEditor
 from convscope.lecture.playing import LessonPlayer
 from convscope.lecture.presenting import Presenter
+from convscope.state.drafts import with_drafts
 from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
 from convscope.widgets.controls import Well, button
 from convscope.widgets.figure_view import FigureView
 from convscope.widgets.zoom import fix_size
-from convscope.workspaces.registry import Workspaces
+from convscope.workspaces.visits import Workspaces
 from convscope_core.document import Lesson
 from convscope_core.lessons import catalogue, shipped_lesson
 
@@ -114,14 +115,15 @@ class Lecture(QObject):
         workspaces, player = self._workspaces, self.player
         if player.lesson and not player.is_own:
             own = workspaces.own_document.lesson
+            steps = player.lesson.steps
+            drafts = [draft for draft in workspaces.drafts() if draft.is_changed and any(map(draft.stands_for, steps))]
             # Each copy has a document of its own, so that changing it leaves the original alone.
             copies = tuple(
                 structs.replace(step, document=structs.replace(step.document))
-                for step in workspaces.with_drafts(player.lesson).steps
+                for step in with_drafts(player.lesson, drafts).steps
             )
-            for draft in workspaces.drafts():
-                if any(map(draft.stands_for, player.lesson.steps)):
-                    draft.kept = draft.project
+            for draft in drafts:
+                draft.note_copy(draft.project)
             joined = Lesson(own.title or player.lesson.title, own.steps + copies)
             workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
             player.start(workspaces.own_document.lesson, len(own.steps) + player.index)

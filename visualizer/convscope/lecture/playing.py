@@ -4,8 +4,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from convscope.figures.caption import Caption, place_in
 from convscope.state.session import Session
-from convscope.workspaces.registry import Workspaces
 from convscope.workspaces.stepping import SteppingWorkspace
+from convscope.workspaces.visits import Workspaces
 from convscope_core.document import Lesson, Step
 
 
@@ -42,8 +42,7 @@ class LessonPlayer(QObject):
         return Caption(step.title, text, f"{place} · changed" if self._step_is_changed else place)
 
     def start(self, lesson: Lesson, index: int = 0) -> None:
-        self.lesson = None
-        # Leaving a layer's visit may change the workspace, which must not be taken for leaving this lesson.
+        # Leaving a layer changes the workspace, which must not be taken for leaving this lesson.
         self._workspaces.end_visit()
         self.lesson = lesson
         self.is_own = lesson is self._workspaces.own_document.lesson
@@ -86,14 +85,14 @@ class LessonPlayer(QObject):
             self.changed.emit()
 
     def _notice_change(self) -> None:
-        draft = self._workspaces.current_draft()
+        draft = self._workspaces.step_draft()
         if draft and draft.is_changed != self._step_is_changed:
             self._step_is_changed = not self._step_is_changed
             self.changed.emit()
 
     def _follow_own_lesson(self) -> None:
         lesson = self._workspaces.own_document.lesson
-        if not (self.is_own and self.lesson and (draft := self._workspaces.current_draft())):
+        if not (self.is_own and self.lesson and (draft := self._workspaces.step_draft())):
             return
         if lesson is self.lesson and self.step is draft.step:
             return

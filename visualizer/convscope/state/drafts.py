@@ -1,11 +1,11 @@
-"""What has been done to a lesson's step since it was written."""
+"""What has been done to a lesson's step, or to a network's layer in the stepper."""
 
 from msgspec.structs import replace
 
-from convscope_core.document import Step
+from convscope_core.document import Lesson, Step
 from convscope_core.files.projects import FileVersion
 from convscope_core.history import History
-from convscope_core.project import Project, same_work
+from convscope_core.project import Project
 from convscope_core.training.saved_runs import SavedRun, run_of
 from convscope_core.view import StepperView, Views
 
@@ -20,8 +20,7 @@ class Draft:
         self.history = History(step.document)
         self.views = step.views
         self.runs = step.runs
-        self.kept: Project | None = None
-        """How it was when it was last saved as a document, added to the user's lesson, or discarded."""
+        self._copy: Project | None = None
         self.file: FileVersion | None = None
         """The document that it was saved as."""
         self._written_runs = step.runs
@@ -36,17 +35,27 @@ class Draft:
 
     @property
     def is_changed(self) -> bool:
-        return self._differs_from(Project(self.step.document, runs=self._written_runs))
+        return self._differs_from(self._written)
 
     @property
     def is_unsaved(self) -> bool:
-        return self.is_changed and (self.kept is None or self._differs_from(self.kept))
+        return self.is_changed and (self._copy is None or self._differs_from(self._copy))
+
+    @property
+    def has_new_runs(self) -> bool:
+        return not (self.step.plays or self.project.has_same_runs(self._written))
+
+    @property
+    def _written(self) -> Project:
+        return Project(self.step.document, self.step.views, self._written_runs)
 
     def _differs_from(self, other: Project) -> bool:
-        if self.step.plays:
-            # Such a step trains its network by itself, which is nobody's work.
-            return not same_work(self.history.current, other.document)
-        return not self.project.has_same_work(other)
+        # A step that plays by itself trains its network by itself, which is nobody's work.
+        return not (self.project.has_same_edits(other) if self.step.plays else self.project.has_same_work(other))
+
+    def note_copy(self, copy: Project) -> None:
+        """This state is safe elsewhere: in a document of its own, or in the user's lesson."""
+        self._copy = copy
 
     @property
     def needs_training(self) -> bool:
@@ -65,13 +74,23 @@ class Draft:
     def written_into(self, step: Step) -> Step:
         """Return a step with this scene in place of its own."""
         views = _still_asking(self.views, step.views)
-        trained = 0 if self.project.run else step.trained
-        return replace(step, document=self.history.current, views=views, runs=self.runs, trained=trained)
+        step = replace(step, document=self.history.current, views=views)
+        if step.plays:
+            return step
+        return replace(step, runs=self.runs, trained=0 if self.project.run else step.trained)
 
     def move_to(self, step: Step) -> None:
         """Stand for another step, which has been made from this scene."""
         self.step = step
         self._written_runs = step.runs
+
+
+def with_drafts(lesson: Lesson, drafts: list[Draft]) -> Lesson:
+    """Return a lesson with each of these drafts in place of its step."""
+    steps = (
+        next((draft.written_into(step) for draft in drafts if draft.stands_for(step)), step) for step in lesson.steps
+    )
+    return replace(lesson, steps=tuple(steps))
 
 
 def _still_asking(views: Views, written: Views) -> Views:

@@ -27,6 +27,8 @@ class Session(QObject):
     changed = Signal()
     touched = Signal()
     """Work that lies outside the document, such as a training run, has changed."""
+    replaced = Signal()
+    """Another document is on screen, so what was being read for the last one is no longer wanted."""
     noticed = Signal(object)
     withdrawn = Signal(str)
     """The text of a question that no longer needs an answer."""
@@ -39,6 +41,7 @@ class Session(QObject):
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.history = History(first_document())
+        self._offer = ""
         self.writes = WriteQueue(self)
         self.writes.progressed.connect(self.progressed)
         self.writes.reported.connect(lambda text, is_error: self.noticed.emit(Notice(text, is_error)))
@@ -59,7 +62,10 @@ class Session(QObject):
         self.changed.emit()
 
     def start(self, history: History) -> None:
-        self.history = history
+        if history is not self.history:
+            self.history = history
+            self.withdrawn.emit(self._offer)
+            self.replaced.emit()
         self.changed.emit()
 
     def undo(self) -> None:
@@ -73,12 +79,17 @@ class Session(QObject):
     def tell(self, text: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, choices=choices or {}))
 
+    def offer(self, text: str, choices: Mapping[str, Callable[[], object]]) -> None:
+        """Give choices that hold only while this document is on screen."""
+        self._offer = text
+        self.tell(text, choices)
+
     def ask(self, doubt: ChoiceNeeded, answer: Callable[..., object]) -> None:
         """Offer the ways to read something. `answer` is given the one chosen, as the option of that name."""
         choices = {
             f"{key}: {meaning}": partial(answer, **{doubt.option: key}) for key, meaning in doubt.choices.items()
         }
-        self.tell(doubt.question, choices)
+        self.offer(doubt.question, choices)
 
     def complain(self, error: Exception | str) -> None:
         self.noticed.emit(Notice(str(error), is_error=True))

@@ -16,7 +16,7 @@ from convscope_core.document import Document
 from convscope_core.stages import Stage
 from convscope_core.stepping import Position, Unit
 from convscope_core.trace import Trace, warmed
-from convscope_core.view import StepperView
+from convscope_core.view import WORK_FIELDS, StepperView
 
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3
@@ -174,6 +174,8 @@ class Stepper(Player):
     def set(self, **changes: Any) -> None:
         self.view = replace(self.view, **changes)
         self.changed.emit()
+        if changes.keys() & WORK_FIELDS:
+            self.session.touched.emit()
 
     def go(self, position: Position, glide: float = GLIDE_SECONDS, **changes: Any) -> None:
         if position[:2] != self.position[:2]:

@@ -23,6 +23,7 @@ class Task(QObject):
         self._worker.refused.connect(self._refuse)
         self._ticker = QTimer(self, interval=PROGRESS_MILLISECONDS)
         self._ticker.timeout.connect(self._show_progress)
+        session.replaced.connect(self.cancel)
 
     def start(self, title: str, work: Callable[[Progress], Result], then: Callable[[Result], object]) -> None:
         """Cancel any earlier work, and begin this."""

@@ -19,7 +19,7 @@ from convscope_core.training.datasets import Dataset
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import SavedRun, distinguishing_titles, run_of
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.view import NetworkView
+from convscope_core.view import WORK_FIELDS, NetworkView
 
 POLL_MILLISECONDS = 40
 FASTEST_PACE = 1000
@@ -59,6 +59,8 @@ class Training(Player):
     def set(self, **changes: Any) -> None:
         self.view = replace(self.view, **changes)
         self.changed.emit()
+        if changes.keys() & WORK_FIELDS:
+            self.session.touched.emit()
 
     def show_view(self, view: NetworkView) -> None:
         self.view = view.fitted(self.run.network.shapes, len(self.run.data.test_labels)) if self.run else view
@@ -118,17 +120,15 @@ class Training(Player):
         forgotten = self.earlier[::-1]
 
         def bring_back() -> None:
-            self._keep((*(run for run in forgotten if not run_of(run.setup, self.saved_runs())), *self._saved))
-            if not (self.run and self.run.is_trained) and run_of(self.setup, forgotten):
-                self.restore(self.view, self._saved)
+            # A setup that has been trained again since keeps its newer run.
+            runs = self.saved_runs()
+            self.restore(self.view, (*(run for run in forgotten if not run_of(run.setup, runs)), *runs))
+            self.session.touched.emit()
 
-        self._keep(run for run in self._saved if run not in forgotten)
-        self.session.tell("The earlier runs are forgotten.", {"Bring them back": bring_back})
-
-    def _keep(self, runs: Iterable[SavedRun]) -> None:
-        self._saved = tuple(runs)
+        self._saved = tuple(run for run in self._saved if run not in forgotten)
         self.changed.emit()
         self.session.touched.emit()
+        self.session.offer("The earlier runs are forgotten.", {"Bring them back": bring_back})
 
     def _follow_document(self) -> None:
         setup, before = self.setup, self._followed

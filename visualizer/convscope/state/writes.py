@@ -89,8 +89,12 @@ class WriteQueue(QObject):
     def abandon(self) -> None:
         """Cancel every write, and wait until the one that is running has removed its draft."""
         self._ticker.stop()
-        self._waiting = []
         self._worker.wait()
+        abandoned, self._waiting = self._waiting, []
+        self.progressed.emit("", self._cancel_first)
+        for write in abandoned:
+            if write.ended:
+                write.ended(False)
 
     def _cancel_first(self) -> None:
         if self._waiting:

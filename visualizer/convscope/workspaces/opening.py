@@ -75,6 +75,7 @@ class Opener(QObject):
         self._question = ""
         """What was last asked about a file. The next file makes it stale."""
         self.worker = Worker(self)
+        session.replaced.connect(self.worker.cancel)
         self.worker.refused.connect(session.complain)
 
     def choose(self, suffixes: tuple[str, ...] = ()) -> Path | None:
