@@ -49,6 +49,8 @@ def test_a_picture_is_channels_last_to_every_function(tmp_path, shape):
         (2, 64, 1, 1),
         (8, 8, 6),
         (2, 5, 5, 12),
+        (2, 32, 32, 16),
+        (1, 128, 40, 10),
     ],
 )
 def test_pytorchs_shapes_are_channels_first_in_a_call(shape):
@@ -57,7 +59,18 @@ def test_pytorchs_shapes_are_channels_first_in_a_call(shape):
 
 
 @pytest.mark.parametrize(
-    "shape", [(28, 28, 8), (7, 7, 64), (4, 4, 3), (16, 3, 4), (2, 16, 8, 4), (2, 8, 30, 1), (2, 6, 6, 3)]
+    "shape",
+    [
+        (28, 28, 8),
+        (7, 7, 64),
+        (4, 4, 3),
+        (16, 3, 4),
+        (2, 16, 8, 4),
+        (2, 8, 30, 1),
+        (2, 6, 6, 3),
+        (2, 16, 16, 4),
+        (2, 26, 26, 32),
+    ],
 )
 def test_where_both_fit_only_the_kernel_or_the_caller_decides(shape):
     x = noise(*shape)

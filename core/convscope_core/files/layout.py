@@ -53,8 +53,10 @@ def _is_picture(shape: tuple[int, ...]) -> bool:
     rows, columns, depth = shape[-3:]
     if depth not in _PIXEL_DEPTHS or min(rows, columns) <= 4:
         return False
-    # Networks also make batches of narrow maps, such as N × 8 × 8 × 4, N × 16 × 8 × 4 and N × 64 × 100 × 1.
-    return len(shape) == 3 or rows == columns > 8 or (depth > 1 and min(rows, columns) > _SMALL_MAP_SIDE)
+    # Networks also make batches of narrow maps, such as N × 6 × 6 × 3, N × 64 × 32 × 4 and N × 64 × 100 × 1.
+    if len(shape) == 3 or depth == 4:
+        return len(shape) == 3
+    return rows == columns > 8 or (depth == 3 and min(rows, columns) > _SMALL_MAP_SIDE)
 
 
 def _suggests_channels_last(shape: tuple[int, ...]) -> bool:
@@ -66,8 +68,9 @@ def _suggests_channels_last(shape: tuple[int, ...]) -> bool:
         return len(shape) == 3 and depth in (3, 4)
     if depth in _PIXEL_DEPTHS:
         return True
-    if max(rows, columns, depth) <= _SMALL_MAP_SIDE:
-        return False  # Test cases are as small as this, in every proportion.
+    # Test cases are small and of every proportion, and a layer's channels mostly come in eights.
+    if max(rows, columns, depth) <= _SMALL_MAP_SIDE or rows % 8 == 0:
+        return False
     if rows == columns:
         return depth < rows or depth >= 2 * rows
     return 3 * depth <= min(rows, columns)
