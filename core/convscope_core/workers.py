@@ -91,12 +91,17 @@ def abandonable(work: Callable[[], Result]) -> Result:
     thread = threading.Thread(target=contextvars.copy_context().run, args=(attempt,), name=_ABANDONABLE, daemon=True)
     try:
         thread.start()
-        while thread.is_alive():
-            checkpoint()
-            thread.join(POLL_SECONDS)
+        wait_for(thread)
     finally:
         token.cancel()
     return outcome.result()
+
+
+def wait_for(thread: threading.Thread) -> None:
+    """Like `join`, but it can be cancelled."""
+    while thread.is_alive():
+        checkpoint()
+        thread.join(POLL_SECONDS)
 
 
 def has_abandoned_work() -> bool:

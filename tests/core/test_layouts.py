@@ -69,7 +69,7 @@ def test_pytorchs_shapes_are_channels_first_in_a_call(shape):
         (2, 8, 30, 1),
         (2, 6, 6, 3),
         (2, 16, 16, 4),
-        (2, 26, 26, 32),
+        (2, 28, 28, 8),
     ],
 )
 def test_where_both_fit_only_the_kernel_or_the_caller_decides(shape):

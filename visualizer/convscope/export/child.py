@@ -20,8 +20,7 @@ from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write, writing
 from convscope_core.files.projects import SUFFIX, save_project
 from convscope_core.project import Project
-
-POLL_SECONDS = 0.05
+from convscope_core.workers import wait_for
 
 
 def export_in_child(project: Project, path: Path, arguments: Sequence[str]) -> None:
@@ -48,9 +47,7 @@ def _run_export(arguments: Sequence[str], errors: IO[bytes]) -> int:
         follower = threading.Thread(target=contextvars.copy_context().run, args=(_follow, child.stdout))
         follower.start()
         try:
-            while follower.is_alive():
-                checkpoint()
-                follower.join(POLL_SECONDS)
+            wait_for(follower)
             checkpoint()
         except BaseException:
             child.kill()
