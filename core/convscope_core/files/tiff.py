@@ -17,6 +17,7 @@ from convscope_core.files.rasters import Raster, check_size, chosen_page
 # It logs each oddity in a file's metadata, which Python would print if nothing listened.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+_FEW_BANDS = 16
 _COREL_ALPHA = 999
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA, _COREL_ALPHA)
 
@@ -51,7 +52,7 @@ def read_tiff(file: BinaryIO, name: str, wanted: str | int | None) -> Loaded:
         if _needs_colour_conversion(header):
             return _converted(file, picture).loaded(page)
         channels = [_samples(tiff, picture, directory) for directory in picture.directories]
-        if len(channels) > 1:
+        if len(channels) > 1 or _is_four_bands(picture.series):
             return Raster(np.concatenate(channels), _white(header), orientation=_orientation(header)).loaded(page)
         return _interpreted(channels[0], header, is_imagej=tiff.is_imagej).loaded(page)
 
@@ -70,7 +71,18 @@ def _may_be_bands(tiff: TiffFile) -> bool:
     """tifffile and scikit-image save an H × W × 5 array as H pages of W × 5, with no word on what its axes mean."""
     series = tiff.series[0]
     is_bare = len(tiff.series) == 1 and series.kind == "shaped" and series.axes == "QYX"
-    return is_bare and series.dtype.kind in "biuf" and 3 * series.shape[2] <= min(series.shape[:2])
+    if not is_bare or series.dtype.kind not in "biuf":
+        return False
+    # Only a sliver is no page: a stack of 90 × 28 is a stack.
+    *sides, bands = series.shape
+    return min(sides) >= (3 if bands <= _FEW_BANDS else 8) * bands
+
+
+def _is_four_bands(series: TiffPageSeries) -> bool:
+    """tifffile labels any array with an axis of 4 as RGBA. Unless it holds bytes, it is likelier to be measurements."""
+    header = series.keyframe
+    is_rgba = header.photometric == PHOTOMETRIC.RGB and header.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
+    return is_rgba and series.kind == "shaped" and series.dtype != np.uint8
 
 
 def _bare_array(series: TiffPageSeries, name: str) -> Loaded:

@@ -78,6 +78,21 @@ def test_bands_that_were_saved_as_pages_are_asked_about(saved):
     assert_array_equal(load(saved(bands), layout="hwc"), bands.transpose(2, 0, 1))
 
 
+def test_a_long_stack_of_narrow_pages_is_a_stack(saved):
+    stack = samples(100, 90, 28)
+    loaded = read(saved(stack))
+    assert loaded.page.count == 100
+    assert_array_equal(loaded.values, stack[0])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), ("f8", 1), ("u2", 1 / 257)])
+@pytest.mark.parametrize("planar", ["separate", "contig"])
+def test_an_array_of_four_bands_is_not_blended(saved, dtype, scale, planar):
+    bands = samples(4, 20, 20, dtype=dtype) / (1 if dtype == "u2" else 120)
+    stored = bands if planar == "separate" else bands.transpose(1, 2, 0)
+    assert_allclose(load(saved(stored.astype(dtype), photometric="rgb", planarconfig=planar)), bands * scale, rtol=1e-6)
+
+
 def test_a_fourth_measurement_is_not_alpha(saved):
     bands = samples(6, 7, 4, dtype=np.float32)
     assert_array_equal(load(saved(bands, photometric="rgb")), bands.transpose(2, 0, 1))
@@ -110,7 +125,8 @@ def test_palettes_and_zero_as_white(saved):
 @pytest.mark.parametrize(("alpha", "stored"), [("unassalpha", 100), ("assocalpha", 20)])
 def test_both_kinds_of_alpha(saved, alpha, stored):
     pixels = np.full((2, 2, 4), (stored, stored, stored, 51), np.uint16) * 257
-    assert_allclose(load(saved(pixels, photometric="rgb", extrasamples=[alpha])), np.full((3, 2, 2), 224), rtol=1e-6)
+    path = saved(pixels, photometric="rgb", extrasamples=[alpha], metadata=None)
+    assert_allclose(load(path), np.full((3, 2, 2), 224), rtol=1e-6)
 
 
 @pytest.mark.parametrize(("mode", "compression"), [("YCbCr", None), ("YCbCr", "jpeg"), ("LAB", None), ("P", None)])
