@@ -86,6 +86,12 @@ def test_the_input_and_the_kernel_each_have_their_own_answer(capsys):
     assert capsys.readouterr().out.split() == [str(10 - 1 + 21 - 8), str(14 - 2 + 12 - 36)]
 
 
+@pytest.mark.parametrize("kernel", ["0,1,2\n5,0,7\n3,3,1", "0,1.5,2,7", "0,25\n0,5", "0,1\n0.5,1.0\n1.0,0.5"])
+def test_a_typed_kernel_is_never_asked_about(kernel):
+    assert apply(f"x.npy --kernel '{kernel}' -o out.npy") == 0
+    assert_allclose(np.load("out.npy"), conv2d(X, np.loadtxt(kernel.split(), delimiter=",", ndmin=2)), atol=1e-4)
+
+
 def test_rounding_noise_is_not_printed(capsys):
     assert set(conv2d(load("flat.png"), np.ones((3, 3)) / 9).ravel()) != {255, 100, 7}
     assert apply("flat.png --kernel box-blur") == 0

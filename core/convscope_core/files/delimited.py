@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from convscope_core.arrays import Array
 from convscope_core.errors import InputError
-from convscope_core.files.cells import Row, is_number, read_rows
+from convscope_core.files.cells import NO_NUMBERS, Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
 from convscope_core.files.readings import other_readings, which_reading
 from convscope_core.files.tables import read_table
@@ -23,8 +23,9 @@ _RUN_TOGETHER = re.compile(r"[-+\d.,;|/\seE]*\d[-+.,;|/\seE]*")
 _MARKDOWN_RULE = re.compile(r" *\|? *:?--[-:| ]*")
 _CELL_BREAK = re.compile(r"\s*,\s*|\s+")
 _FILLED = re.compile(r'[\s,;|"]*[^\s,;|"]')
-# ARFF's declarations count as comments. Excel's #N/A does not, and nor does a label that is just # or %.
-_COMMENT_LINE = re.compile(r"[#%](?![,;|\t]|N/A|[A-Z/0]+[!?]|#+[,;\t])|(?i:@(?:relation|attribute|data)\b)")
+_ARFF_DECLARATION = re.compile(r"@(?:relation|attribute|data)\b", re.IGNORECASE)
+# A mark that is a cell of its own is a heading or a label.
+_COMMENT_MARK = re.compile(r"[#%](?![,;|\t])")
 _QUOTED_NUMBER = re.compile(r'"(\d+)"')
 _COMMA_DECIMAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:,\d+(?:[eE][-+]\d+)?)?\s*")
 # No program writes a whole number as -0 or 05.
@@ -35,12 +36,17 @@ class Line(NamedTuple):
     number: int
     text: str
 
+    @property
+    def may_be_comment(self) -> bool:
+        """Only the table's width tells a comment from a row whose label is #1 or %50."""
+        return bool(_COMMENT_MARK.match(self.text))
+
 
 def filled_lines(file: Iterable[str]) -> Iterator[Line]:
-    """Give a file's lines, except for those that are blank or comments."""
+    """Give a file's lines, except for those that are blank and ARFF's declarations."""
     for number, written in enumerate(file, 1):
         text = written.rstrip("\r\n").lstrip("\ufeff")
-        if _FILLED.match(text) and not _COMMENT_LINE.match(text):
+        if _FILLED.match(text) and not _ARFF_DECLARATION.match(text):
             yield Line(number, text)
 
 
@@ -80,6 +86,8 @@ def read_columns(texts: Sequence[str], delimiter: str, dtype: DTypeLike, columns
 
 def read_delimited(text: str, *, from_spreadsheet: bool, table: str | None) -> Loaded:
     lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace()]
+    if not lines:
+        raise InputError(NO_NUMBERS)
     if len(lines) == 1 and ";" in text:
         number, line = lines[0]
         if not (from_spreadsheet and all(is_number(cell) for cell in split_cells(line, ";") if cell)):
@@ -88,16 +96,18 @@ def read_delimited(text: str, *, from_spreadsheet: bool, table: str | None) -> L
         lines = [Line(number, line.rstrip("; \t")) for number, line in lines]  # MATLAB's rows, without the brackets.
     # With no semicolon in it, a column of decimals stays whole.
     delimiter = ";" if _is_decimal_column(lines, table) else find_delimiter(lines)
+    # Programs put no space after a comma, and nor does a decimal have one.
+    written = ", " if delimiter == "," and ", " in lines[-1].text else delimiter
     if '"' in text:
-        lines = _naming_quoted_labels(lines, delimiter)
-    elif table is None and lines and lines[-1].number - lines[0].number == len(lines) - 1:
+        table = table or _quoted_labels(lines, delimiter)
+    elif table is None and lines[-1].number - lines[0].number == len(lines) - 1:
         with suppress(ValueError):
             values = read_columns([line.text for line in lines], delimiter, np.float64)
-            could_have_header = np.array_equal(values[0], np.arange(values.shape[1]))
-            if not (could_have_header or other_readings(values, delimiter)):
+            has_counting_edge = any(np.array_equal(edge, np.arange(len(edge))) for edge in (values[0], values[:, 0]))
+            if not (has_counting_edge or other_readings(values, written)):
                 return Loaded(values)
     rows = [Row(number, split_cells(line, delimiter)) for number, line in lines if not _MARKDOWN_RULE.fullmatch(line)]
-    return read_table(rows, delimiter, table)
+    return read_table(rows, written, table)
 
 
 def split_typed(row: str) -> list[str]:
@@ -113,7 +123,7 @@ def _is_decimal_column(lines: Sequence[Line], table: str | None) -> bool:
     if table in ("decimal-comma", "index", "both"):
         return table == "decimal-comma"
     texts = [line.text for line in lines]
-    if texts and not _COMMA_DECIMAL.fullmatch(texts[0]) and "," not in texts[0]:
+    if not _COMMA_DECIMAL.fullmatch(texts[0]) and "," not in texts[0]:
         del texts[0]  # A heading.
     if len(texts) < 2 or not all(map(_COMMA_DECIMAL.fullmatch, texts)):
         return False
@@ -126,14 +136,16 @@ def _is_decimal_column(lines: Sequence[Line], table: str | None) -> bool:
     return uneven and table == "header"
 
 
-def _naming_quoted_labels(lines: list[Line], delimiter: str) -> list[Line]:
-    """R puts row and column numbers in quotation marks, and values in none. Make words of them."""
-    if lines[-1].text.rstrip(f"{delimiter} ").endswith('"'):
-        return lines
-    named = [Line(number, _QUOTED_NUMBER.sub(r'"no. \1"', text, count=1)) for number, text in lines]
-    if not all(_QUOTED_NUMBER.match(line.text) for line in lines[1:] or lines):
-        named = list(lines)
-    number, first = lines[0]
-    if not _QUOTED_NUMBER.sub("", first).strip(f'{delimiter}" '):
-        named[0] = Line(number, _QUOTED_NUMBER.sub(r'"no. \1"', first))
-    return named
+def _quoted_labels(lines: list[Line], delimiter: str) -> str | None:
+    """Return the reading that quotation marks show. R puts them round row and column numbers, which never repeat."""
+    first, last = (line.text.rstrip(f"{delimiter} ") for line in (lines[0], lines[-1]))
+    if last.endswith('"'):
+        return None
+    top = _QUOTED_NUMBER.findall(first)
+    has_header = 0 < len(top) == len(set(top)) and not _QUOTED_NUMBER.sub("", first).strip(f'{delimiter}" ')
+    is_row = not has_header and any(map(is_number, split_cells(first, delimiter)[-1:]))
+    body = lines if is_row else lines[1:]
+    side = {match[1] for line in body if (match := _QUOTED_NUMBER.match(line.text))}
+    if 0 < len(side) == len(body):
+        return "both" if has_header else "index"
+    return "header" if has_header else None

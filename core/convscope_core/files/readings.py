@@ -20,6 +20,8 @@ _DOUBTS = {
     "both": "A value is missing, unless the first row and column are labels.",
     "decimal-comma": "The commas could part two columns or mark decimals.",
 }
+# People type matrices of up to this many rows.
+_TYPED_ROWS = 5
 
 
 def check_reading(table: str | None) -> None:
@@ -35,21 +37,50 @@ def which_reading(readings: Iterable[str], place: str = "") -> ChoiceNeeded:
 
 def other_readings(values: Array, delimiter: str) -> list[str]:
     """Return what else a matrix could be taken for, if its whole numbers are written with no decimal point."""
+    if not values.size:
+        return []
+    fits = {
+        "header": _could_have_header(values, delimiter),
+        "index": _could_have_index(values, delimiter),
+        "decimal-comma": delimiter == "," and _could_be_decimals(values),
+    }
+    return [reading for reading, fit in fits.items() if fit]
+
+
+def is_spaced(delimiter: str) -> bool:
+    """Say whether cells are parted as people type them. pandas writes spaces only when it is told to."""
+    return " " in delimiter
+
+
+def _could_have_header(values: Array, delimiter: str) -> bool:
     rows, columns = values.shape
-    if rows < 2 or not columns:
-        return []
-    readings = []
-    if np.array_equal(values[0], np.arange(columns)):
-        readings.append("header")
-    # pandas counts from 0 and R from 1. Two rows that begin with 1 and 2 are too ordinary to mean anything.
-    starts = (0, 1) if rows > 2 else (0,)
-    if columns > 1 and any(np.array_equal(values[:, 0], np.arange(rows) + start) for start in starts):
-        readings.append("index")
-    if readings and _is_one_piece(values):
-        return []
-    if delimiter == "," and _could_be_decimals(values):
-        readings.append("decimal-comma")
-    return readings
+    if rows < 2 or not _counts_from(0, values[0]):
+        return False
+    return not (_is_one_piece(values) or (is_spaced(delimiter) and rows <= columns and _is_small_and_whole(values)))
+
+
+def _could_have_index(values: Array, delimiter: str) -> bool:
+    (rows, columns), side = values.shape, values[:, 0]
+    if columns < 2:
+        return False
+    looks_typed = columns <= rows and _is_small_and_whole(values)
+    if not _counts_from(0, side):
+        # R counts from 1, but so do people, and R puts its numbers in quotation marks unless it is told not to.
+        return rows > 2 and _counts_from(1, side) and not (looks_typed or _is_one_piece(values))
+    if is_spaced(delimiter) and (looks_typed or rows == 1):
+        return False
+    if rows == 1:
+        return not (_are_whole(values) or _is_one_piece(values.T))
+    is_series = columns == 2 and rows > 2
+    return is_series or not _is_one_piece(values)
+
+
+def _counts_from(start: int, values: Array) -> bool:
+    return np.array_equal(values, np.arange(len(values)) + start)
+
+
+def _is_small_and_whole(values: Array) -> bool:
+    return len(values) <= _TYPED_ROWS and _are_whole(values)
 
 
 def _is_one_piece(values: Array) -> bool:
@@ -65,14 +96,21 @@ def _is_ramp(values: Array) -> bool:
 
 
 def _could_be_decimals(values: Array) -> bool:
-    if values.shape[1] != 2 or not _are_whole(values) or values[:, 1].min() < 0:
+    rows, columns = values.shape
+    if rows < 2 or columns != 2 or not _are_whole(values) or values[:, 1].min() < 0:
         return False
     wholes, parts = values.T
     # A spreadsheet ends a decimal with 0 only to give every cell as many places.
-    if (parts % 10 == 0).any() and len({len(str(int(part))) for part in parts}) > 1:
+    is_padded = (parts % 10 == 0).any()
+    if is_padded and (parts.max() <= 1 or len({len(str(int(part))) for part in parts}) > 1):
         return False
-    # Two rows, or a ramp such as 1,2 over 3,4 over 5,6, are a matrix far more often than they are decimals.
-    return bool(parts.any()) and (not wholes.any() or (len(values) > 2 and not _is_ramp(values)))
+    if not wholes.any():
+        return rows > 2 or bool(parts.min() >= 5)  # Weights, such as 0,25 over 0,5.
+    if rows > 2 and (parts == 5).all():
+        return True
+    # A few rows of digits or of round numbers are a matrix far more often than they are decimals.
+    looks_typed = rows <= _TYPED_ROWS and (is_padded or np.abs(values).max() < 10)
+    return not (rows == 2 or looks_typed or _is_ramp(values))
 
 
 def _are_whole(values: Array) -> bool:

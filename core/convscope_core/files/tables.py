@@ -3,16 +3,18 @@
 import re
 from itertools import groupby, takewhile
 
+from convscope_core.arrays import Array
 from convscope_core.errors import InputError
 from convscope_core.files.cells import DATE, NO_NUMBERS, Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
-from convscope_core.files.readings import other_readings, which_reading
+from convscope_core.files.readings import is_spaced, other_readings, which_reading
 
 # Slips of the finger, marks for missing values and formulas: these must be reported, never skipped as labels.
 _FAILED_NUMBER = re.compile(r"[-+\d.,/ OoIl]+|(?i:n/?a|null|none)|[=#].+|-?(?:pi|sqrt\(.*)")
 _WORDS = re.compile(r"^[^\W\d]|[^\W\d]{3}|\dx\d")
 _INDEX_NAME = re.compile(r"|index|idx|id|row(?:[._ ]?names?)?|unnamed: 0(?:\.\d)?|\.\.\.1", re.IGNORECASE)
 _WHOLE = re.compile(r"-?\d+")
+_TYPED_CELLS = 50
 
 
 def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
@@ -36,13 +38,13 @@ def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
     body = [Row(line, cells[labels:]) for line, cells in body]
     # A line of words may be a title that happens to have as many as there are columns.
     has_header = len(header) == labels + len(body[0].cells) > 1 and (delimiter != " " or labels > 0)
-    if not has_header and (table in ("header", "both") or (table is None and _is_pandas_header(body))):
+    if not has_header and (table in ("header", "both") or (table is None and _is_pandas_header(body, delimiter))):
         body, has_header = body[1:], True
 
     loaded = read_rows(body, first_column=margin + labels + 1, decimal_comma=delimiter == ";")
     _check_gaps(body, loaded.values.shape[1])
     if table is None and not has_header:
-        _check_one_reading(body, other_readings(loaded.values, delimiter), has_labels=labels > 0)
+        _check_one_reading(body, loaded.values, delimiter, has_labels=labels > 0)
     return loaded
 
 
@@ -135,17 +137,34 @@ def _label_columns(body: list[Row], header: list[str], delimiter: str, table: st
     return 0
 
 
-def _is_pandas_header(body: list[Row]) -> bool:
-    """Recognise 0, 1, 2 above decimals. A program that writes the value 3 as 3.0 would not write values so."""
-    if len(body) < 3 or len(body[0].cells) < 2 or not _counts_from(0, body[0].cells):
+def _are_floats(cells: list[str]) -> bool:
+    """Recognise a writer that spells the value 3 as 3.0, and so would spell only a label as a bare 0."""
+    return not any(map(_WHOLE.fullmatch, cells)) and any(re.search(r"\d[.,]0+$", cell) for cell in cells)
+
+
+def _is_pandas_header(body: list[Row], delimiter: str) -> bool:
+    """Recognise 0, 1, 2 above floats. Ask where a person could as well have typed it."""
+    top = body[0].cells
+    if len(top) < 2 or not _counts_from(0, top):
         return False
     below = [cell for row in body[1:] for cell in row.cells]
-    return not any(map(_WHOLE.fullmatch, below)) and any(re.search(r"\d[.,]0+$", cell) for cell in below)
+    if not _are_floats(below):
+        return False
+    # People type small matrices, often square ones, and pad with zeros to line the decimals up. pandas writes 3.0
+    # beside 1.25.
+    places = {len(re.split(r"[.,]", cell)[-1]) for cell in below}
+    is_uneven = len(places) > 1 and not any(re.search(r"[.,]\d+0$", cell) for cell in below)
+    is_written = len(below) > _TYPED_CELLS or (is_uneven and len(body) > len(top) > 2)
+    if is_spaced(delimiter) or not is_written:
+        raise which_reading(["plain", "header"])
+    return True
 
 
-def _check_one_reading(body: list[Row], readings: list[str], *, has_labels: bool) -> None:
+def _check_one_reading(body: list[Row], values: Array, delimiter: str, *, has_labels: bool) -> None:
     """Ask which is meant, unless the cells that could be labels have decimal points."""
     top, side = body[0].cells, _column(body, 0)
+    is_numbered = _counts_from(0, side) and _are_floats([cell for row in body for cell in row.cells[1:]])
+    readings = ["index"] if is_numbered and not is_spaced(delimiter) else other_readings(values, delimiter)
     cells = {"header": top, "index": side, "decimal-comma": top + side}
     possible = [reading for reading in readings if all(map(_WHOLE.fullmatch, cells[reading]))]
     if possible := [reading for reading in possible if reading == "header" or not has_labels]:

@@ -16,8 +16,16 @@ def open_text(path: Path) -> TextIO:
 
     with path.open("rb") as file:
         data = file.read(MAX_TEXT_BYTES)
+        if file.peek(1):
+            data = _whole_characters(data)
     # Its measure of how much a text looks like prose misjudges digits and minus signs, so that is turned right down.
     match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=100).best()
     if match is None or "\0" in str(match):
         raise InputError("This is neither text nor a kind of image or array that can be read.")
     return path.open(encoding=match.encoding, newline="")
+
+
+def _whole_characters(start: bytes) -> bytes:
+    """Shorten the start of a file to where no encoding is inside a character: on four bytes, after two of ASCII."""
+    ends = range(len(start) // 4 * 4, 0, -4)
+    return start[: next((end for end in ends if start[end - 2 : end].isascii()), None)]

@@ -119,9 +119,45 @@ def test_uci_and_openml_files(tmp_path):
         assert labelled(read_dataset(tmp_path / name).dataset) == expected(images, labels)
 
 
-def test_labels_that_look_like_comments(tmp_path):
-    images, names = examples(count=12)[0], "#%@" * 4
-    path = save_rows(tmp_path / "d.csv", [], [names], images)
+@pytest.mark.parametrize("names", ["#%@", ["#1", "#2"], ["%50", "#0", "#a", "b"], "?!a"])
+@pytest.mark.parametrize("delimiter", [",", " "])
+@pytest.mark.parametrize("header", [[], ["label", *PIXELS], ["# label", *PIXELS], ["# 0", *range(1, 785)]])
+def test_labels_that_look_like_comments_or_gaps(tmp_path, names, delimiter, header):
+    images, names = examples(count=12)[0], (names * 6)[:12]
+    if delimiter == " " and names[0] == "#":
+        names = [f"{name}x" for name in names]
+    path = save_rows(tmp_path / "d.csv", header, [names], images, delimiter=delimiter)
+    path.write_text("# 12 28 28 1 255 0\n" + "% A remark, and more\n" * 30 + path.read_text() + "# The end\n")
+    assert labelled(read_dataset(path).dataset) == expected(images, names)
+
+
+def test_a_question_mark_among_numbers_is_no_label(tmp_path):
+    with pytest.raises(InputError, match="Line 4 has no label"):
+        read_dataset(save_rows(tmp_path / "d.csv", ["label", *PIXELS], ["01?101"], examples(count=6)[0]))
+
+
+@pytest.mark.parametrize("levels", [2, 3, 17, 256])
+@pytest.mark.parametrize("rare", [4, 20, 100])
+@pytest.mark.parametrize("end", ["first", "last"])
+def test_noisy_pixels_are_never_taken_for_rare_labels(tmp_path, levels, rare, end):
+    images = np.random.default_rng(levels).integers(levels, size=(200, 1, 8, 8))
+    labels = [0] * (200 - rare) + [1] * rare
+    path = save_rows(tmp_path / "d.csv", [], [labels] * (end == "first"), images, [labels] * (end == "last"))
+    try:
+        loaded = read_dataset(path)
+    except ChoiceNeeded:
+        assert levels < 17
+    else:
+        assert f"the labels are the {end} column" in loaded.notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("limit", range(400, 408))
+def test_a_long_file_keeps_its_encoding_wherever_its_sample_ends(tmp_path, monkeypatch, encoding, limit):
+    monkeypatch.setattr("convscope_core.files.text.MAX_TEXT_BYTES", limit)
+    images, names = examples(count=8)[0], ["é猫😀" * 200, "thé"] * 4
+    path = save_rows(tmp_path / "d.csv", [], [names], images, encoding=encoding)
+    path.write_text("# Pets\n" + path.read_text(encoding), encoding)
     assert labelled(read_dataset(path).dataset) == expected(images, names)
 
 
@@ -156,7 +192,17 @@ def listing(header, row):
 
 
 @pytest.mark.parametrize(
-    "folders", [("train", "test"), ("train", "val", "test"), ("Training set", "test"), ("images", "masks")]
+    "folders",
+    [
+        ("train", "test"),
+        ("train", "val", "test"),
+        ("Training set", "test"),
+        ("images", "masks"),
+        ("train", "evaluation"),
+        ("trainA", "testA"),
+        ("train", "unlabeled"),
+        ("dev", "holdout"),
+    ],
 )
 def test_splits_of_loose_images_are_not_classes(tmp_path, folders):
     for folder in folders:
@@ -212,6 +258,33 @@ def test_doubtful_classes_are_asked_about(tmp_path, pattern, text, choices):
         read_dataset(tmp_path)
     assert list(caught.value.choices) == choices
     assert labelled(read_dataset(tmp_path, labels=choices[-1]).dataset) == expected(IMAGES, PETS)
+
+
+@pytest.mark.parametrize("stray", ["test", "Validation", "test_images", "unlabeled"])
+def test_a_split_among_the_class_folders_is_asked_about(tmp_path, stray):
+    save_images(tmp_path, "{pet}/{n}.png")
+    save_images(tmp_path, stray + "/{n}.png", 255 - IMAGES)
+    with pytest.raises(ChoiceNeeded, match=f"“{stray}” could be a class"):
+        read_dataset(tmp_path)
+    loaded = read_dataset(tmp_path, labels="other-folders")
+    assert labelled(loaded.dataset) == expected(IMAGES, PETS)
+    assert len(loaded.skipped) == len(IMAGES)
+    assert stray in read_dataset(tmp_path, labels="folders").dataset.classes
+
+
+@pytest.mark.parametrize(
+    "names", [("car", "train"), ("invalid", "valid"), ("mask", "no_mask"), ("flask", "test_tube", "trainStation")]
+)
+def test_classes_that_only_sound_like_splits(tmp_path, names):
+    for name in names:
+        save_images(tmp_path, name + "/{n}.png", IMAGES + len(name))
+    assert read_dataset(tmp_path).dataset.classes == names
+
+
+def test_a_listing_keeps_labels_that_look_like_comments(tmp_path):
+    save_images(tmp_path, "{n}.png")
+    (tmp_path / "labels.csv").write_text(listing("# Pets\nlabel,file\n", "#{dog},{n}.png\n"))
+    assert labelled(read_dataset(tmp_path).dataset) == expected(IMAGES, ["#0", "#1"] * 6)
 
 
 def test_a_listing_that_agrees_with_the_folders_needs_no_question(tmp_path):

@@ -24,6 +24,8 @@ EVIDENT = {
     "write.table(quote=FALSE)": "V1 V2 V3\n1 0.5 -1.25 3\n2 4 0 -0.75\n3 2.5 1 -6",
     "write.table(col.names=FALSE)": '"1" 0.5 -1.25 3\n"2" 4 0 -0.75\n"3" 2.5 1 -6',
     "write.csv2": '"";"V1";"V2";"V3"\n"1";0,5;-1,25;3\n"2";4;0;-0,75\n"3";2,5;1;-6',
+    "numbers as names": '"1" "2" "3"\n"4" 0.5 -1.25 3\n"9" 4 0 -0.75\n"2" 2.5 1 -6',
+    "numbers as names, no row names": '"1","2","3"\n0.5,-1.25,3\n4,0,-0.75\n2.5,1,-6',
     "R matrix": "> m\n     [,1]  [,2]  [,3]\n[1,]  0.5 -1.25  3.00\n[2,]  4.0  0.00 -0.75\n[3,]  2.5  1.00 -6.00\n> ",
 }
 
@@ -41,6 +43,19 @@ def test_evident_labels_are_skipped(text):
         ("0 1 2\n2 2 0\n0 1 2", [[0, 1, 2], [2, 2, 0], [0, 1, 2]]),
         ("0,1\n-1,0", [[0, 1], [-1, 0]]),
         ("1,2\n3,4\n5,6", [[1, 2], [3, 4], [5, 6]]),
+        ("1,2\n3,4\n5,7", [[1, 2], [3, 4], [5, 7]]),
+        ("1,0\n0,1\n1,1", [[1, 0], [0, 1], [1, 1]]),
+        ("0,0\n0,1", [[0, 0], [0, 1]]),
+        ("10,20\n30,40\n50,70", [[10, 20], [30, 40], [50, 70]]),
+        ("1 0 -1\n2 0 -2\n3 0 -3", [[1, 0, -1], [2, 0, -2], [3, 0, -3]]),
+        ("0 1 2\n5 0 7\n3 3 1", [[0, 1, 2], [5, 0, 7], [3, 3, 1]]),
+        ("0,0.25,0.5,0.25,0", [[0, 0.25, 0.5, 0.25, 0]]),
+        ("0, 1.5, 2, 7", [[0, 1.5, 2, 7]]),
+        (",0,1,2\n0,1.5,2,7", [[1.5, 2, 7]]),
+        ("     a  b  c\n0  1.5  2  7", [[1.5, 2, 7]]),
+        ('"1",2,1\n"2",4,2\n"1",2,1', [[1, 2, 1], [2, 4, 2], [1, 2, 1]]),
+        ('"1","2","1"\n2,4,2', [[1, 2, 1], [2, 4, 2]]),
+        ('"1" 5 7', [[5, 7]]),
         ("  K\n1 2\n2 7", [[1, 2], [2, 7]]),
         ("Blur kernel\n1 2 1", [[1, 2, 1]]),
         (",,a,b\n0,0,5,2\n0,1,3,4", [[5, 2], [3, 4]]),
@@ -60,7 +75,13 @@ def test_one_sensible_reading_needs_no_question(text, expected):
     [
         ("0,1,2\n5,0,7\n3,3,1", {"plain": [[0, 1, 2], [5, 0, 7], [3, 3, 1]], "header": [[5, 0, 7], [3, 3, 1]]}),
         ("0,0.5,3.0\n1,4.0,2.5", {"plain": [[0, 0.5, 3], [1, 4, 2.5]], "index": [[0.5, 3], [4, 2.5]]}),
-        ("1 7\n2 3\n3 9", {"plain": [[1, 7], [2, 3], [3, 9]], "index": [[7], [3], [9]]}),
+        ("1 .7\n2 3\n3 9", {"plain": [[1, 0.7], [2, 3], [3, 9]], "index": [[0.7], [3], [9]]}),
+        ("0,4\n1,5\n2,6", {"plain": [[0, 4], [1, 5], [2, 6]], "index": [[4], [5], [6]]}),
+        ("0,1.5,2,7", {"plain": [[0, 1.5, 2, 7]], "index": [[1.5, 2, 7]]}),
+        ("0,-2.0\n1,0.0", {"plain": [[0, -2], [1, 0]], "index": [[-2], [0]]}),
+        ("0,1.0,2.0", {"plain": [[0, 1, 2]], "index": [[1, 2]]}),
+        ("1,5\n4,5\n2,5", {"plain": [[1, 5], [4, 5], [2, 5]], "decimal-comma": [[1.5], [4.5], [2.5]]}),
+        ("1,5\n4,25\n2,1", {"plain": [[1, 5], [4, 25], [2, 1]], "decimal-comma": [[1.5], [4.25], [2.1]]}),
         ("a b\n1 7 2\n2 3 5", {"plain": [[1, 7, 2], [2, 3, 5]], "index": [[7, 2], [3, 5]]}),
         ("0,25\n0,5", {"plain": [[0, 25], [0, 5]], "decimal-comma": [[0.25], [0.5]]}),
         (",3,4\n7,1,2\n9,5,6", {"both": [[1, 2], [5, 6]]}),
@@ -71,6 +92,26 @@ def test_a_doubtful_table_is_asked_about_and_every_answer_works(tmp_path, text, 
     with pytest.raises(ChoiceNeeded, match=f"^t.csv: .* Pass table='{next(iter(readings))}'") as caught:
         load(tmp_path / "t.csv")
     assert {key: load(tmp_path / "t.csv", table=key).tolist() for key in caught.value.choices} == readings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 1 2\n0.5 1.0 1.5\n2.5 3.0 0.5",
+        "0,1\n0.5,1.0\n1.0,0.5",
+        "0,1,2\n3.0,4.0,5.0\n6.0,7.0,8.0",
+        "0,1,2\n0.25,1.0,1.5\n2.5,3.0,0.5",
+        "0,1,2\n0.5,1.0,1.5\n2.5,3.0,0.5\n1.0,1.0,2.0",
+        EVIDENT["to_csv(index=False)"].replace(",", " "),
+        EVIDENT["to_csv(index=False)"].replace(",", ", "),
+    ],
+)
+def test_a_first_row_that_a_person_could_have_typed_is_not_dropped(text):
+    rows = [list(map(float, line.replace(",", " ").split())) for line in text.splitlines()]
+    with pytest.raises(ChoiceNeeded, match="first row"):
+        parse_matrix(text)
+    assert parse_matrix(text, table="plain").values.tolist() == rows
+    assert parse_matrix(text, table="header").values.tolist() == rows[1:]
 
 
 def test_an_unknown_reading_is_refused(tmp_path):

@@ -95,7 +95,7 @@ def _kernel(text: str, array: str | None, table: str | None) -> Array:
             return read_array(text, array=array, table=table).values
         if re.fullmatch(r"[^\W\d][\w -]*|.*\.[A-Za-z]{3,4}", text):
             raise InputError(f"There is no file or preset named {text!r}. The presets are {', '.join(KERNELS)}.")
-        return parse_matrix(text, table=table).values
+        return parse_matrix(text, table=table or "plain").values  # Nobody types row numbers.
     except ChoiceNeeded as doubt:
         raise InputError(doubt.for_command("kernel-")) from doubt
 

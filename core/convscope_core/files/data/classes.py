@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.data.found import Found, Progress, split_of, train_and_test
+from convscope_core.files.data.found import Found, Progress, is_split_name, split_of, train_and_test
 from convscope_core.files.data.labels import ID_HEADING, evident_heading, first_few
 from convscope_core.files.data.listings import TABLE_SUFFIXES, Listing, classes_listed, read_listing
 from convscope_core.files.loaded import decoding
 from convscope_core.files.loading import IMAGE_SUFFIXES
 
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir")
-# Folders that sort files by their kind, as segmentation sets do, or by their split.
-_NOT_CLASSES = re.compile(
-    r"im(?:age|g)s?|masks?|labels?|annotations?|unlabell?ed|pred(?:ict(?:ion)?s?)?|holdout"
-    r"|(?:train|test|val(?:id)?)(?:ing|ation)?[-_ ]?(?:\d*|set|data|images)",
-    re.IGNORECASE,
+# Folders that sort files by their kind, as segmentation sets do.
+_KIND = re.compile(r"im(?:age|g)s?|masks?|labels?|annotations?", re.IGNORECASE)
+_UNSORTED = re.compile(
+    r"(?:un(?:labell?ed|sorted|classified|seen)|pred(?:ict(?:ion)?s?)?)(?:[-_ ]?(?:set|data|images))?", re.IGNORECASE
 )
 _IN_NAME = {
     "prefix": re.compile(r"(.*?[^\W\d_]|.+?(?=[-_. ]))[-_. (]*\d+\)?"),
@@ -67,7 +66,7 @@ def list_splits(root: Path, labels: str | None, found: Found, progress: Progress
     used = [] if source == "folders" else [listing for listing in listings if source in listing.columns]
     if used:
         found.notes.append(f"the labels are from {used[0].path.name} ({source})")
-    elif source != "folders":
+    elif source in _IN_NAME:
         found.notes.append("the labels are from the file names")
     for listing in used:  # With all images in one folder, train.csv and test.csv make the splits.
         for image, _ in listing.columns[source]:
@@ -172,11 +171,17 @@ def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: st
     columns = {heading: classes for heading, classes in columns.items() if _sorts(classes, training)}
     table = listings[0].path.name if listings else ""
 
-    if _are_class_folders(set(_names(tree.folders, training))):
+    folders = set(_names(tree.folders, training))
+    if _are_class_folders(folders):
         sources = {"folders": tree.folders} | columns
         agreed = any(_agree(tree.folders, classes) for classes in columns.values())
         evident = "folders" if agreed or not columns else None
         question = f"The folders and {table} sort the images differently." if columns else "The classes are folders."
+        if doubtful := _doubtful_classes(folders):
+            evident, question = None, f"The images in {first_few(doubtful)} could be a class, or be unsorted."
+            if len(folders) - len(doubtful) > 1:
+                others = {image: name for image, name in tree.folders.items() if name not in doubtful}
+                sources = {"other-folders": others} | sources
     elif columns:
         sources = columns
         evident = evident_heading([heading for heading in columns if not ID_HEADING.fullmatch(heading)], alone=True)
@@ -199,7 +204,17 @@ def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: st
 
 
 def _are_class_folders(names: set[str]) -> bool:
-    return len(names) > 1 and not all(map(_NOT_CLASSES.fullmatch, names))
+    telling = (
+        name for name in names if not (_KIND.fullmatch(name) or _UNSORTED.fullmatch(name) or is_split_name(name))
+    )
+    return len(names) > 1 and any(telling)
+
+
+def _doubtful_classes(names: set[str]) -> list[str]:
+    """Return the folders that are named as splits or leftovers are. A train is a vehicle, and valid has an opposite."""
+    ordinary = {"train", "valid"} if "invalid" in map(str.casefold, names) else {"train"}
+    doubtful = (name for name in names if _UNSORTED.fullmatch(name) or is_split_name(name))
+    return sorted(name for name in doubtful if name.casefold() not in ordinary)
 
 
 def _classes_in_names(images: list[Path], training: list[Path]) -> dict[str, _Classes]:

@@ -1,10 +1,11 @@
 """Finding the pixels and the labels among the columns of a table that has one image a row."""
 
+import math
 import random
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,14 @@ from convscope_core.files.data.pixels import flat_shape
 from convscope_core.files.delimited import Line, find_delimiter, split_cells
 from convscope_core.files.spelling import plain_characters
 
-HEAD_LINES = 25
+_HEAD_LINES = 25
+_FIRST_CELLS = 32
+"""Enough of a line to tell pixels from headings."""
 _SAMPLE_ROWS = 1000
+_ANY_DELIMITER = re.compile(r"[\s,;|]+")
+# A column of pixels is at most this unlike its neighbour, and a column of labels is more so by a clear margin.
+_ALIKE = 0.2
+_MARGIN = 0.3
 
 
 class NoLabels(InputError):
@@ -42,15 +49,21 @@ class Columns(NamedTuple):
     """The label's heading, or "first" or "last"."""
 
 
-def read_head(lines: Sequence[Line]) -> Head | None:
-    """Pass titles and the header. Return None if no row of pixels follows."""
+def read_head(file: Iterable[Line]) -> Head | None:
+    """Pass comments, titles and the header. Return None if no row of pixels follows."""
+    likely = (line for line in file if not line.may_be_comment or _is_image(_ANY_DELIMITER.split(line.text)))
+    lines = list(islice(likely, _HEAD_LINES))
     delimiter = find_delimiter(lines)
     rows = [Row(number, split_cells(plain_characters(text), delimiter)) for number, text in lines]
+    # One row may lack a value at either end, so most of them decide.
+    extents = Counter(_extent(row.cells) for row in rows if _is_image(row.cells))
+    if not extents:
+        return None
+    [(columns, _)] = extents.most_common(1)
+    rows = [row for row, line in zip(rows, lines, strict=True) if not is_comment(line, delimiter, columns)]
     first = next((index for index, row in enumerate(rows) if _is_image(row.cells)), None)
     if first is None:
         return None
-    # One row may lack a value at either end, so most of them decide.
-    [(columns, _)] = Counter(_extent(row.cells) for row in rows[first:]).most_common(1)
     # Of several lines above, the header has the most different words: the others are titles, groups or units.
     above = max((row.cells for row in reversed(rows[:first])), key=lambda cells: len(set(cells)), default=[])
     headings = above[: _extent(above).stop]
@@ -61,6 +74,14 @@ def read_head(lines: Sequence[Line]) -> Head | None:
     return Head(
         delimiter, headings, rows[first].line, range(min(columns.start, _extent(headings).start), len(headings))
     )
+
+
+def is_comment(line: Line, delimiter: str, columns: range) -> bool:
+    """A line of pixels is a row, however its label begins. So is one that lacks a few, which must be reported."""
+    if not line.may_be_comment:
+        return False
+    cells = split_cells(line.text, delimiter)
+    return not (columns.stop / 2 < _extent(cells).stop <= columns.stop and _is_image(cells[:_FIRST_CELLS]))
 
 
 def find_columns(
@@ -136,7 +157,7 @@ def _label_at_an_end(
     misfit = InputError(f"A row has {len(span):,} values, which are not a label and a square image, in gray or colour.")
     if not (flat_shape(len(span) - 1) or flat_shape(len(span) - 2)):
         raise NoLabels(f"It has {len(span):,} pixels a row and no labels.") if flat_shape(len(span)) else misfit
-    sample = _sample(rows(), head, [*span[:3], *span[-2:]])
+    sample = _sample(rows(), head, [*span[:5], *span[-4:]])
     if _are_ids(sample[span[0]]):
         if flat_shape(len(span) - 2):
             span = span[1:]
@@ -148,11 +169,7 @@ def _label_at_an_end(
     if training:
         return ends["first" if training.label < training.pixels.start else "last"]
     if wanted is None:
-        neighbours = {"first": span[1], "last": span[-2]}
-        fitting = [end for end in ends if _are_words(sample[ends[end].label])] or [
-            end for end in ends if not _are_pixels(sample[ends[end].label], sample[neighbours[end]])
-        ]
-        wanted = fitting[0] if len(fitting) == 1 else None
+        wanted = _evident_end(sample, span)
     if wanted not in ends:
         choices = {end: f"{len(set(sample[ends[end].label]))} different values" for end in ends}
         raise ChoiceNeeded("The labels could be in the first column or in the last.", "labels", choices)
@@ -194,13 +211,31 @@ def _are_ids(cells: list[str]) -> bool:
     return _are_words(cells) or (all(map(float.is_integer, numbers)) and (rising or len(cells) >= 100))
 
 
-def _are_pixels(cells: list[str], beside: list[str]) -> bool:
-    """A corner pixel is a fraction, is nearly always background, or is like the pixel beside it. A label is none."""
+def _evident_end(sample: dict[int, list[str]], span: range) -> str | None:
+    """Return the end that holds words, or the one that plainly holds no pixels while the other plainly does."""
+    inward = {"first": span, "last": span[::-1]}
+    if worded := [end for end, columns in inward.items() if _are_words(sample[columns[0]])]:
+        return worded[0] if len(worded) == 1 else None
+    # Where red, green and blue alternate, the next value of the same colour is three columns on.
+    steps = (1,) if math.isqrt(len(span) - 1) ** 2 == len(span) - 1 else (1, 3)
+    (least, _), (most, end) = sorted(
+        (min(_unlikeness(sample[columns[0]], sample[columns[step]]) for step in steps), end)
+        for end, columns in inward.items()
+    )
+    by_chance = 2 / math.sqrt(max(len(sample[span[0]]), 1))
+    return end if least < max(_ALIKE, by_chance) and most > least + _MARGIN else None
+
+
+def _unlikeness(cells: list[str], beside: list[str]) -> float:
+    """Measure how little a column is like the pixels beside it, from 0 to 1: the Kolmogorov-Smirnov distance.
+
+    A constant, fractions, and values that follow their neighbours are taken for pixels outright.
+    """
     pairs = np.array([list(map(_number, cells)), list(map(_number, beside))])
     values, neighbours = pairs[:, np.isfinite(pairs).all(axis=0)]
-    counts = np.unique(values, return_counts=True)[1]
-    if len(counts) < 2 or (values != values.round()).any() or counts.max() > 0.8 * len(values):
-        return True
-    shades = len(np.unique(neighbours))
-    as_varied = len(counts) > min(len(values) / 2, 50) and 2 * shades > len(counts)
-    return as_varied or (shades > 1 and bool(np.corrcoef(values, neighbours)[0, 1] > 0.5))
+    if len(np.unique(values)) < 2 or (values != values.round()).any():
+        return 0
+    if np.ptp(neighbours) and np.corrcoef(values, neighbours)[0, 1] > 0.5:
+        return 0
+    levels = np.union1d(values, neighbours)[:, None]
+    return float(np.abs((values <= levels).mean(axis=1) - (neighbours <= levels).mean(axis=1)).max())

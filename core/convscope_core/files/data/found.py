@@ -12,10 +12,12 @@ Progress = Callable[[int, int], None]
 
 _Source = TypeVar("_Source")
 _SPLIT_WORD = re.compile(
-    r"(?<![a-z])[xy]?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)|(?P<val>val(?:id(?:ation)?)?|dev|eval))"
-    r"(?:ing|sets?|data|images|labels|[xy])?(?![a-z])",
+    r"(?<![a-z])[xy]?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)"
+    r"|(?P<val>val(?:id(?:ation)?)?|dev|eval(?:uation)?|holdout))(?:ing|sets?|data|images|labels|[xy])?"
+    r"(?:(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))",  # A capital also ends the word, as in trainA.
     re.IGNORECASE,
 )
+_BESIDE_SPLIT_WORD = re.compile(r"[\W\d_]*(?:[a-z]|sets?|data|images)?")
 
 
 class Split(NamedTuple):
@@ -43,6 +45,12 @@ def split_of(name: str) -> tuple[str | None, str]:
     match = matches[-1]
     start, end = match.span(match.lastgroup or 0)
     return match.lastgroup, (name[:start] + name[end:]).lower()
+
+
+def is_split_name(name: str) -> bool:
+    """Say whether a name means a split and nothing more, as test_2017 does and test_tube does not."""
+    split, rest = split_of(name)
+    return bool(split and _BESIDE_SPLIT_WORD.fullmatch(rest))
 
 
 def in_order_of_use(splits: Collection[str | None]) -> tuple[str | None, list[str]]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -20,7 +20,14 @@ ID_HEADING = re.compile(
     re.IGNORECASE,
 )
 """The headings of columns that name a row or its split, and so hold no classes."""
-MISSING_LABEL = re.compile(r"|\?|nan|n/a|null|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]?|##+", re.IGNORECASE)
+_MISSING_LABEL = re.compile(r"|\?|nan|#?n/a|null|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]|##+", re.IGNORECASE)
+
+
+def missing_marks(labels: Iterable[str]) -> set[str]:
+    """Return the cells of a column that stand for no label. Among names or symbols, ? is a class like any other."""
+    distinct = set(labels)
+    marks = set(filter(_MISSING_LABEL.fullmatch, distinct))
+    return marks if all(map(_NUMBER.fullmatch, distinct - marks)) else marks - {"?"}
 
 
 def evident_heading(headings: Collection[str], *, alone: bool) -> str | None:

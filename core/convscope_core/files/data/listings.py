@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from convscope_core.errors import InputError
 from convscope_core.files.data.found import split_of
-from convscope_core.files.data.labels import MISSING_LABEL, evident_heading, folded
-from convscope_core.files.delimited import filled_lines, find_delimiter, split_cells
+from convscope_core.files.data.labels import evident_heading, folded, missing_marks
+from convscope_core.files.delimited import Line, filled_lines, find_delimiter, split_cells
 from convscope_core.files.loaded import decoding
 from convscope_core.files.loading import IMAGE_SUFFIXES
 from convscope_core.files.text import open_text
@@ -43,13 +43,10 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
                 lines = list(filled_lines(file))
             if sum(len(line.text) for line in lines) > _LONGEST_LINE * len(lines):
                 return None
-            delimiter = find_delimiter(lines)
-            rows = [split_cells(line.text, delimiter) for line in lines]
+            rows = _rows(lines)
         except InputError:
             return None  # Any stray file may lie beside the images.
-    width = max(map(len, rows[-20:]), default=0)
-    rows = [[*row, *[""] * width][:width] for row in rows if sum(map(bool, row)) > 1]
-    if not rows or width < 2:
+    if not rows or (width := len(rows[0])) < 2:
         return None
     index = _index(splits)
     named = [[_image_named(row[column], index) for row in rows] for column in range(min(width, _KEY_COLUMNS))]
@@ -66,10 +63,10 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
     if header and _are_one_hot([[row[column] for column in others] for _, row in listed]):
         hot = [(image, headings[column]) for image, row in listed for column in others if row[column][0] == "1"]
         return Listing(path, {ONE_HOT: hot})
-    columns = {
-        headings[column]: [(image, row[column]) for image, row in listed if not MISSING_LABEL.fullmatch(row[column])]
-        for column in others
-    }
+    columns = {}
+    for column in others:
+        marks = missing_marks(row[column] for _, row in listed)
+        columns[headings[column]] = [(image, row[column]) for image, row in listed if row[column] not in marks]
     return Listing(path, columns)
 
 
@@ -81,6 +78,17 @@ def classes_listed(listings: list[Listing], heading: str) -> dict[Path, str]:
                 both = f"both “{classes[image]}” and “{name}”"
                 raise InputError(f"{listing.path.name} lists {image.name} as {both}. Give each image one class.")
     return classes
+
+
+def _rows(lines: list[Line]) -> list[list[str]]:
+    """Return the rows, all of one width, without comments and titles."""
+    sure = [line for line in lines if not line.may_be_comment]
+    last = (sure if len(sure) > 1 else lines)[-20:]  # A line on its own may be only a title.
+    delimiter = find_delimiter(last)
+    width = max((len(split_cells(line.text, delimiter)) for line in last), default=0)
+    cells = ((line, split_cells(line.text, delimiter)) for line in lines)
+    rows = (row for line, row in cells if len(row) == width or not line.may_be_comment)
+    return [[*row, *[""] * width][:width] for row in rows if sum(map(bool, row)) > 1]
 
 
 def _is_file_name(cell: str) -> bool:

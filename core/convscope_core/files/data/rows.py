@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, read_rows
-from convscope_core.files.data.columns import HEAD_LINES, Columns, Head, NoLabels, find_columns, pixel_order, read_head
+from convscope_core.files.data.columns import Columns, Head, NoLabels, find_columns, is_comment, pixel_order, read_head
 from convscope_core.files.data.found import Found, Progress, Split, in_order_of_use, note_validation, split_of
-from convscope_core.files.data.labels import MISSING_LABEL, label_names
+from convscope_core.files.data.labels import label_names, missing_marks
 from convscope_core.files.delimited import Line, filled_lines, read_columns, split_cells
 from convscope_core.files.loaded import decoding, within
 from convscope_core.files.spelling import plain_characters
@@ -69,8 +70,8 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None, prog
 
 
 def has_image_rows(path: Path) -> bool:
-    with suppress(InputError):
-        return len(_head_of(path).columns) >= _FEWEST_PIXELS
+    with suppress(InputError), _open(path) as file:
+        return len(_head_of(file).columns) >= _FEWEST_PIXELS
     return False
 
 
@@ -81,15 +82,27 @@ def _split_and_family(path: Path) -> tuple[str | None, str]:
     return split, rest.strip("-_. ")
 
 
-def _blocks(path: Path, first_line: int = 1, size: int = _BLOCK) -> Iterator[list[Line]]:
-    with decoding(path.name), open_text(path) as file:
-        lines = (line for line in filled_lines(file) if line.number >= first_line)
-        while block := list(islice(lines, size)):
-            yield block
+def _open(path: Path) -> TextIO:
+    with decoding(path.name):
+        return open_text(path)
 
 
-def _head_of(path: Path) -> Head:
-    if head := read_head(next(_blocks(path, size=HEAD_LINES), [])):
+def _lines(file: TextIO) -> Iterator[Line]:
+    """Give the lines from the top. A file is opened once, since finding its encoding means reading much of it."""
+    with decoding(Path(file.name).name):
+        file.seek(0)
+        yield from filled_lines(file)
+
+
+def _blocks(file: TextIO, head: Head) -> Iterator[list[Line]]:
+    below = (line for line in _lines(file) if line.number >= head.first_line)
+    rows = (line for line in below if not is_comment(line, head.delimiter, head.columns))
+    while block := list(islice(rows, _BLOCK)):
+        yield block
+
+
+def _head_of(file: TextIO) -> Head:
+    if head := read_head(_lines(file)):
         return head
     raise InputError("No row holds a label and pixels. If this lists image files, choose the folder that it is in.")
 
@@ -98,28 +111,35 @@ def _read_file(
     path: Path, labels: str | None, training: Columns | None, advance: Callable[[int, int], None]
 ) -> tuple[Split, Columns]:
     def rows() -> Iterator[Line]:
-        for block in _blocks(path, head.first_line):
+        for block in _blocks(file, head):
             advance(0, 0)
             yield from block
 
     parts: list[Split] = []
-    with within(path.name):
-        head = _head_of(path)
+    line_numbers: list[int] = []
+    with within(path.name), _open(path) as file:
+        head = _head_of(file)
         columns = find_columns(head, rows, labels, training)
         order = pixel_order(head, columns)
-        for block in _blocks(path, head.first_line):
+        for block in _blocks(file, head):
             part = _read_bare(block, head, columns) or _read_with_care(block, head, columns)
-            missing = [line for line, label in zip(block, part.labels, strict=True) if MISSING_LABEL.fullmatch(label)]
-            if len(missing) == len(block) and not parts:
-                raise NoLabels("It has no labels: their column is empty.")
-            if missing:
-                raise InputError(f"Line {missing[0].number} has no label.")
+            line_numbers += [line.number for line in block]
             parts.append(part if order is None else part._replace(images=part.images[:, order]))
             advance(sum(len(line.text) for line in block), part.images.nbytes)
         split = Split(*map(np.concatenate, zip(*parts, strict=True)))
+        _check_labelled(split.labels.tolist(), line_numbers, is_arff=path.suffix.lower() == ".arff")
         if training is None and len(np.unique(split.labels)) == len(split.labels) > 2:
             raise NoLabels(f"It has no labels: the column “{columns.name}” differs in every row, as an id does.")
     return split, columns
+
+
+def _check_labelled(labels: list[str], line_numbers: list[int], *, is_arff: bool) -> None:
+    marks = missing_marks(labels) | ({"?"} if is_arff else set())
+    missing = [number for number, label in zip(line_numbers, labels, strict=True) if label in marks]
+    if len(missing) == len(labels):
+        raise NoLabels("It has no labels: their column is empty.")
+    if missing:
+        raise InputError(f"Line {missing[0]} has no label.")
 
 
 def _read_test_file(path: Path, training: Split, columns: Columns, advance: Callable[[int, int], None]) -> Split:
