@@ -5,7 +5,7 @@ Long work is done in pieces of bounded cost, with a `checkpoint` between them. P
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -17,7 +17,9 @@ class Cancelled(BaseException):
 class Token:
     """A handle on some work, which any thread may use."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_progress: Callable[[float], object] | None = None) -> None:
+        """`on_progress` is called on the thread that does the work."""
+        self.on_progress = on_progress
         self._deadline = math.inf
         self.progress = 0.0
         """The part that is done, from 0 to 1."""
@@ -56,6 +58,8 @@ def report_progress(done: int, total: int) -> None:
     checkpoint()
     for token in _tokens.get():
         token.progress = _overall(done / max(total, 1))
+        if token.on_progress:
+            token.on_progress(token.progress)
 
 
 @contextmanager

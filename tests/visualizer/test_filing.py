@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QPushButton
 
 from convscope import InputError
 from convscope.state.tasks import Task
+from convscope_core.cancellation import report_progress
 from convscope_core.files.projects import open_project, save_project
 from convscope_core.parts import same
 from networks import project_of, rewrite, small_setup, spoil
@@ -121,10 +122,10 @@ def test_a_doubtful_file_asks_for_its_array_and_then_its_layout(user, tmp_path):
 def test_long_work_shows_progress_and_can_be_cancelled(user, qtbot):
     ended, then = threading.Event(), Mock()
 
-    def work(progress):
+    def work():
         try:
             while not ended.wait(0.005):
-                progress(1, 4)
+                report_progress(1, 4)
         finally:
             ended.set()
 

@@ -111,7 +111,7 @@ def test_too_many_images_for_a_model_are_refused_unread(folder):
     data = read_dataset(folder).dataset
     shutil.rmtree(folder)
     with pytest.raises(InputError, match="limit is 4 GB"):
-        read_for_model(data, (3, 10_000, 10_000), 2, lambda done, total: None)
+        read_for_model(data, (3, 10_000, 10_000), 2)
 
 
 @pytest.mark.parametrize("values", [np.arange(256, dtype=np.uint16) * 16, np.arange(256.0) * 10 - 500])

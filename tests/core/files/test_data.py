@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from convscope_core.cancellation import Cancelled, Token
 from convscope_core.errors import InputError
 from convscope_core.files.data.reading import read_dataset
 from convscope_core.training.datasets import bundled
@@ -127,9 +128,8 @@ def test_cancelling_passes_through(tmp_path, name):
     (tmp_path / "d.csv").write_text(csv_text())
     np.savez(tmp_path / "d.npz", x=GRAY, y=LABELS)
     save_images(tmp_path / "folder/a", 2)
+    save_images(tmp_path / "folder/b", 2)
 
-    def cancel(done, total):
-        raise TimeoutError
-
-    with pytest.raises(TimeoutError):
-        read_dataset(tmp_path / name, progress=cancel)
+    token = Token(on_progress=lambda done: token.cancel())
+    with token.watching(), pytest.raises(Cancelled):
+        read_dataset(tmp_path / name)

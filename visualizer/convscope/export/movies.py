@@ -1,19 +1,20 @@
 """A movie's frames, made one at a time so that its length costs no memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from PySide6.QtGui import QImage
 
 from convscope.export.formats import SCENE_SECONDS
 from convscope.export.studio import Scene, Studio
-from convscope.state.tasks import Progress
 from convscope_core.arrays import Array
 
 FRAMES_PER_SECOND = 25
 """A GIF counts in whole hundredths of a second."""
 RESTING_SHARE, LONGEST_REST = 0.15, 2 * FRAMES_PER_SECOND
 """A scene rests on its last frame, so that the result can be read."""
+Progress = Callable[[int, int], None]
+"""Takes how much is done, and of how much. It raises once the export is cancelled."""
 
 
 def frames(studio: Studio, scenes: Sequence[Scene], seconds: float | None, progress: Progress) -> Iterator[Array]:

@@ -8,12 +8,11 @@ import numpy as np
 
 from convscope.export.formats import FORMATS, Options, suffix_of
 from convscope.export.gif import write_gif
-from convscope.export.movies import FRAMES_PER_SECOND, frames
+from convscope.export.movies import FRAMES_PER_SECOND, Progress, frames
 from convscope.export.mp4 import write_mp4
 from convscope.export.stills import write_pdf, write_png, write_svg
 from convscope.export.studio import Scene, Studio, open_studio
 from convscope.state.stepper import Stepper
-from convscope.state.tasks import Progress
 from convscope.workspaces.workspace import Workspace
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write

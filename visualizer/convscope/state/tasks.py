@@ -8,11 +8,9 @@ from PySide6.QtCore import QObject, QTimer
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.state.writes import PROGRESS_MILLISECONDS, progress_text
-from convscope_core.cancellation import Token, report_progress
+from convscope_core.cancellation import Token
 
 Result = TypeVar("Result")
-Progress = Callable[[int, int], None]
-"""Takes how much is done, and of how much. It raises once the work is cancelled."""
 
 
 class Task(QObject):
@@ -25,7 +23,7 @@ class Task(QObject):
         self._ticker.timeout.connect(self._show_progress)
         session.replaced.connect(self.cancel)
 
-    def start(self, title: str, work: Callable[[Progress], Result], then: Callable[[Result], object]) -> None:
+    def start(self, title: str, work: Callable[[], Result], then: Callable[[Result], object]) -> None:
         """Cancel any earlier work, and begin this."""
 
         def finish(result: Result) -> None:
@@ -34,7 +32,7 @@ class Task(QObject):
 
         self._title = title
         self._ticker.start()
-        self._token = self._worker.submit(lambda: work(report_progress), finish)
+        self._token = self._worker.submit(work, finish)
 
     def cancel(self) -> None:
         self._worker.cancel()

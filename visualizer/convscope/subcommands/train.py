@@ -114,13 +114,11 @@ def _data(name: str, labels: str | None, seed: int) -> str | Dataset:
 
     from convscope_core.files.data.reading import read_dataset
 
-    with tqdm(desc="Reading", leave=False, delay=0.5) as bar:
-
-        def progress(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        loaded = read_dataset(Path(name), labels=labels, seed=seed, progress=progress)
+    with (
+        tqdm(total=100, bar_format="Reading {percentage:3.0f}%|{bar}|", leave=False, delay=0.5) as bar,
+        Token(lambda done: bar.update(int(100 * done) - bar.n)).watching(),
+    ):
+        loaded = read_dataset(Path(name), labels=labels, seed=seed)
     print(loaded.summary, file=sys.stderr)
     return loaded.dataset
 

@@ -190,7 +190,7 @@ class ConvolveWorkspace(SteppingWorkspace):
         document, key = self.session.document, self.stepper.view.stage
         self._sending.start(
             "Making the next input",
-            lambda _: layer_output(document, key),
+            lambda: layer_output(document, key),
             lambda source: self._editing(edits.with_layer_output, source)(),
         )
 

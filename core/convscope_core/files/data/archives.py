@@ -6,8 +6,9 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from convscope_core.arrays import Array
+from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
-from convscope_core.files.data.found import Found, Progress, Split, split_of, train_and_test
+from convscope_core.files.data.found import Found, Split, split_of, train_and_test
 from convscope_core.files.loaded import decoding
 from convscope_core.files.numpy_files import npy_header, read_npy
 from convscope_core.limits import check_memory
@@ -17,7 +18,7 @@ _LABELS = re.compile(r"y|labels?|lbls?|targets?|arr1|(?:set)?y(?:orig)?")
 _NAMES = ("classes", "class_names", "label_names", "target_names")
 
 
-def read_archive(path: Path, progress: Progress) -> Found:
+def read_archive(path: Path) -> Found:
     found = Found(path.stem)
     with decoding(path.name):
         archive = ZipFile(path)
@@ -46,7 +47,7 @@ def read_archive(path: Path, progress: Progress) -> Found:
         chosen = train_and_test(pairs, found)
         check_memory(sum(byte_count(key) for pair in chosen for key in pair), path.name)
         for done, pair in enumerate(chosen):
-            progress(done, len(chosen))
+            report_progress(done, len(chosen))
             found.splits.append(Split(*map(read, pair)))
         for key in set(keys).intersection(_NAMES):
             try:

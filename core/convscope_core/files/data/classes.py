@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from convscope_core.cancellation import checkpoint
 from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.data.found import Found, Progress, is_split_name, split_of, train_and_test
+from convscope_core.files.data.found import Found, is_split_name, split_of, train_and_test
 from convscope_core.files.data.labels import ID_HEADING, evident_heading, first_few
 from convscope_core.files.data.listings import TABLE_SUFFIXES, Listing, classes_listed, read_listing
 from convscope_core.files.loaded import decoding
@@ -56,12 +57,12 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def list_splits(root: Path, labels: str | None, found: Found, progress: Progress) -> list[_Classes]:
+def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
     """Return the class of each image file, for training and then for testing. `labels` says where classes are."""
-    tree = _survey(root, found, progress)
+    tree = _survey(root, found)
     if not tree.splits:
         raise InputError(f"{root} has no images. Put the images of each class in a folder of its own.")
-    listings = _listings(tree, progress)
+    listings = _listings(tree)
     source, classes = _choose_classes(root, tree, listings, labels)
     used = [] if source == "folders" else [listing for listing in listings if source in listing.columns]
     if used:
@@ -89,12 +90,12 @@ def list_splits(root: Path, labels: str | None, found: Found, progress: Progress
     return train_and_test(listed, found)
 
 
-def _survey(root: Path, found: Found, progress: Progress) -> _Tree:
+def _survey(root: Path, found: Found) -> _Tree:
     tree = _Tree()
     visited: set[Path] = set()
 
     def visit(folder: Path, split: str | None, name: str | None) -> None:
-        progress(0, 1)
+        checkpoint()
         if folder.resolve() in visited:  # A link may lead in a circle.
             return
         visited.add(folder.resolve())
@@ -150,10 +151,10 @@ def _unwrapped(folder: Path, classes: set[str]) -> Path:
     return folder
 
 
-def _listings(tree: _Tree, progress: Progress) -> list[Listing]:
+def _listings(tree: _Tree) -> list[Listing]:
     listings = []
     for path, split in tree.tables.items():
-        progress(0, 1)
+        checkpoint()
         # Images are often numbered from 1 in every split, so trainLabels.csv must not label the test images.
         splits = (split, None) if split else ("train", None, "val", "test")
         if listing := read_listing(path, [tree.images_of(each) for each in splits]):

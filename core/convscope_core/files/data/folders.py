@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from convscope_core.arrays import Array, Shape
+from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.data.classes import list_splits
 from convscope_core.files.data.fitting import MAX_SIDE, as_bytes, as_planes, fit_planes, with_channels, within_max_side
-from convscope_core.files.data.found import Found, Progress, Split
+from convscope_core.files.data.found import Found, Split
 from convscope_core.files.images import read_image
 from convscope_core.limits import check_memory
 from convscope_core.workers import DEFAULT_THREADS
@@ -20,10 +21,10 @@ from convscope_core.workers import DEFAULT_THREADS
 _BATCH = 32
 
 
-def read_folder(root: Path, labels: str | None, shape: Shape | None, progress: Progress) -> Found:
+def read_folder(root: Path, labels: str | None, shape: Shape | None) -> Found:
     found = Found(root.resolve().name)
-    listed = list_splits(root, labels, found, progress)
-    pictures = _decode([path for split in listed for path in split], root, shape, found, progress)
+    listed = list_splits(root, labels, found)
+    pictures = _decode([path for split in listed for path in split], root, shape, found)
     if not pictures.keys() & listed[0].keys():
         raise InputError(f"None of the training images in {root} can be read. {found.skipped[-1]}")
     shape = shape or _common_shape([picture.shape for picture in pictures.values()])
@@ -42,7 +43,7 @@ def read_folder(root: Path, labels: str | None, shape: Shape | None, progress: P
     return found
 
 
-def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found, progress: Progress) -> dict[Path, Array]:
+def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found) -> dict[Path, Array]:
     stacks: list[Path] = []
     floats: list[Path] = []
 
@@ -80,7 +81,7 @@ def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found, pr
                     pictures[path] = result
                     held += result.nbytes
             check_memory(held * len(paths) // (start + len(batch)), f"{found.title} ({len(paths):,} images)")
-            progress(start + len(batch), len(paths))
+            report_progress(start + len(batch), len(paths))
     if all(pictures[path].max() <= 1 for path in floats):
         for path in floats:
             pictures[path] *= 255

@@ -1,14 +1,11 @@
 """What every reader of data sets gives back, and the names by which they know the splits."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from convscope_core.arrays import Array
-
-Progress = Callable[[int, int], None]
-"""Called with the work done and its total, and never inside `decoding`, so that it may raise to cancel."""
 
 _Source = TypeVar("_Source")
 _SPLIT_WORD = re.compile(

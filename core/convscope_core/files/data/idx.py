@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from convscope_core.arrays import Array, shape_text
+from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
-from convscope_core.files.data.found import Found, Progress, Split, split_of, train_and_test
+from convscope_core.files.data.found import Found, Split, split_of, train_and_test
 from convscope_core.files.loaded import decoding
 from convscope_core.limits import check_memory
 
@@ -18,7 +19,7 @@ IDX_NAME = re.compile(r"(?P<stem>.*?)(?P<kind>images|labels)[-._]idx\d[-._]ubyte
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
-def read_idx_files(chosen: Path, siblings: list[Path], progress: Progress) -> Found:
+def read_idx_files(chosen: Path, siblings: list[Path]) -> Found:
     """Read the set that `chosen` belongs to, since one folder may hold several."""
     named = {path: match for path in siblings if (match := IDX_NAME.fullmatch(path.name))}
     family = split_of(named[chosen]["stem"])[1]
@@ -30,7 +31,7 @@ def read_idx_files(chosen: Path, siblings: list[Path], progress: Progress) -> Fo
     found = Found(family.strip("-_.") or chosen.resolve().parent.name)
     pairs = train_and_test(files, found)
     for done, pair in enumerate(pairs):
-        progress(done, len(pairs))
+        report_progress(done, len(pairs))
         if len(pair) == 1:
             [(kind, path)] = pair.items()
             raise InputError(f"{path.name} needs its file of {'labels' if kind == 'images' else 'images'} beside it.")

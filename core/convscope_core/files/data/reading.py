@@ -10,11 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.arrays import Shape, shape_text
+from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.data.archives import read_archive
 from convscope_core.files.data.classes import contents, is_image
 from convscope_core.files.data.folders import read_folder
-from convscope_core.files.data.found import Found, Progress, split_of
+from convscope_core.files.data.found import Found, split_of
 from convscope_core.files.data.idx import IDX_NAME, read_idx_files
 from convscope_core.files.data.labels import first_few, label_names, sorted_classes, spelled_alike, titled
 from convscope_core.files.data.listings import ANSWERS
@@ -57,25 +58,23 @@ class LoadedData:
         return f"{text} Skipped {len(self.skipped):,}: {'; '.join(reasons)}."
 
 
-def read_dataset(
-    path: str | os.PathLike[str], *, labels: str | None = None, seed: int = 0, progress: Progress | None = None
-) -> LoadedData:
+def read_dataset(path: str | os.PathLike[str], *, labels: str | None = None, seed: int = 0) -> LoadedData:
     """Read a folder of images, an .npz, IDX files or a CSV.
 
-    `labels` answers a ChoiceNeeded, which says where the classes could be. `progress(done, total)` may raise to cancel.
+    `labels` answers a ChoiceNeeded, which says where the classes could be.
     """
     origin = Origin(quote(os.fsencode(Path(path).absolute())), seed, labels)
-    return _load(origin, None, progress or (lambda done, total: None))
+    return _load(origin, None)
 
 
-def read_for_model(data: Dataset, shape: Shape, classes: int, progress: Progress) -> Dataset:
+def read_for_model(data: Dataset, shape: Shape, classes: int) -> Dataset:
     """Return a data set that also has its images at a model's size, each resized once from its original."""
     assert data.origin
     count = len(data.train_labels) + len(data.test_labels)
     byte_count = count * (math.prod(shape) + math.prod(data.image_shape))
     check_memory(byte_count, f"The {count:,} images of {data.title}, at this model's {shape_text(shape[1:])},")
     with within(f"The model needs the original images of {data.title}"):
-        sized = _load(data.origin, shape, progress).dataset
+        sized = _load(data.origin, shape).dataset
         if sized.classes != data.classes:
             raise InputError("Their classes have changed. Open them again.")
     if len(sized.classes) != classes:
@@ -84,33 +83,33 @@ def read_for_model(data: Dataset, shape: Shape, classes: int, progress: Progress
     return replace(data, for_model=sized)
 
 
-def _load(origin: Origin, shape: Shape | None, progress: Progress) -> LoadedData:
+def _load(origin: Origin, shape: Shape | None) -> LoadedData:
     path = Path(os.fsdecode(unquote_to_bytes(origin.path)))
-    found = abandonable(lambda: _read(path, origin.labels, shape, progress))
+    found = abandonable(lambda: _read(path, origin.labels, shape))
     with decoding(found.title), within(path.name or found.title):
         dataset = abandonable(lambda: _assemble(found, shape, origin.seed))
     if found.is_resized and not shape:
         dataset = replace(dataset, origin=origin)
-    progress(1, 1)
+    report_progress(1, 1)
     return LoadedData(dataset, tuple(found.skipped), tuple(found.notes))
 
 
-def _read(path: Path, labels: str | None, shape: Shape | None, progress: Progress) -> Found:
+def _read(path: Path, labels: str | None, shape: Shape | None) -> Found:
     with decoding(str(path)):
         path.stat()
     if path.is_dir():
         folders = contents(path)[0]
         # torchvision keeps its files in MNIST/raw.
         if chosen := _data_file(path) or (len(folders) == 1 and _data_file(folders[0])):
-            return _read(chosen, labels, shape, progress)
-        return read_folder(path, labels, shape, progress)
+            return _read(chosen, labels, shape)
+        return read_folder(path, labels, shape)
     if path.is_file():
         if path.suffix.lower() == ".npz":
-            return read_archive(path, progress)
+            return read_archive(path)
         if IDX_NAME.fullmatch(path.name):
-            return read_idx_files(path, [path, *contents(path.parent)[1]], progress)
+            return read_idx_files(path, [path, *contents(path.parent)[1]])
         if path.suffix.lower() in ROW_SUFFIXES:
-            return read_image_rows(path, contents(path.parent)[1], labels, progress)
+            return read_image_rows(path, contents(path.parent)[1], labels)
     raise InputError(
         f"{path.name} is not a data set. Choose a folder with a subfolder of images for each class, an .npz, "
         "an MNIST IDX file or a CSV. Unpack an archive first."

@@ -8,10 +8,11 @@ from typing import TextIO
 
 import numpy as np
 
+from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, read_rows
 from convscope_core.files.data.columns import Columns, Head, NoLabels, find_columns, is_comment, pixel_order, read_head
-from convscope_core.files.data.found import Found, Progress, Split, in_order_of_use, note_validation, split_of
+from convscope_core.files.data.found import Found, Split, in_order_of_use, note_validation, split_of
 from convscope_core.files.data.labels import label_names, missing_marks
 from convscope_core.files.delimited import Line, filled_lines, read_columns, split_cells
 from convscope_core.files.loaded import decoding, within
@@ -29,7 +30,7 @@ _FEWEST_PIXELS = 64
 _MANY_ALIKE = 10
 
 
-def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None, progress: Progress) -> Found:
+def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> Found:
     split, family = _split_and_family(chosen)
     files: dict[str | None, Path] = {
         role: path
@@ -52,7 +53,7 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None, prog
         nonlocal done, held
         done, held = done + characters, held + byte_count
         check_memory(held * total // max(done, 1), "The images")
-        progress(min(done, total), total)
+        report_progress(min(done, total), total)
 
     training, columns = _read_file(files[first], labels, None, advance)
     found.splits.append(training)

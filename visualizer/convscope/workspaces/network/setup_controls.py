@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
-from convscope.state.tasks import Progress, Task
+from convscope.state.tasks import Task
 from convscope.state.training import Training
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
@@ -60,9 +60,9 @@ class SetupControls(QObject):
         session, seed = self._training.session, self._training.setup.settings.seed
         session.withdrawn.emit(self._question)
 
-        def read(progress: Progress) -> LoadedData | ChoiceNeeded:
+        def read() -> LoadedData | ChoiceNeeded:
             try:
-                return read_dataset(path, labels=labels, seed=seed, progress=progress)
+                return read_dataset(path, labels=labels, seed=seed)
             except ChoiceNeeded as doubt:
                 return doubt
 

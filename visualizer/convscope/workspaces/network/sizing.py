@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
-from convscope.state.tasks import Progress, Task
+from convscope.state.tasks import Task
 from convscope.state.training import Training
 from convscope_core.errors import InputError
 from convscope_core.files.data.reading import read_for_model
@@ -36,9 +36,9 @@ class Sizing(QObject):
             then()
             return
 
-        def read(progress: Progress) -> Dataset | InputError:
+        def read() -> Dataset | InputError:
             try:
-                return read_for_model(data, model.input_shape, model.output_places.size, progress)
+                return read_for_model(data, model.input_shape, model.output_places.size)
             except InputError as error:
                 return error
 
