@@ -51,3 +51,11 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def shape_text(shape: Iterable[int | str]) -> str:
     return " × ".join(map(str, shape))
+
+
+def finite_range(values: Array) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    if np.isfinite(low) and np.isfinite(high):
+        return low, high
+    finite = values[np.isfinite(values)]
+    return finite_range(finite) if finite.size else (0.0, 0.0)

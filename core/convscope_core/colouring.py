@@ -1,14 +1,14 @@
 """How values become colours. A colouring is always labelled, and never changes a number."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from convscope_core.arrays import Array, shape_text
+from convscope_core.arrays import Array, finite_range, shape_text
 from convscope_core.errors import InputError
+from convscope_core.no_data import blanked
 from convscope_core.numbers import number_text
 
 Display = Literal["signed", "clip", "abs", "stretch"]
@@ -52,10 +52,10 @@ class Colouring:
 
     @classmethod
     def fitting(cls, values: Array, display: Display, usual: Range | None = None) -> "Colouring":
-        """Fit the `usual_range` of these values. In a large map a few extremes saturate, or the rest would be faint."""
+        """Fit the `scale_range` of these values. In a large map a few extremes saturate, or the rest would be faint."""
         if display == "clip":
             return cls(display, 0, 255)
-        (low, high), (least, most) = usual or usual_range(values), finite_range(values)
+        (low, high), (least, most) = usual or scale_range(values, blanked(values)), finite_range(values)
         if display == "stretch":
             return cls(display, low, high, least < low or high < most) if low < high else cls(display, low, low + 1)
         top = max(-low, high)
@@ -69,11 +69,9 @@ class Colouring:
     @classmethod
     def for_input(cls, values: Array, is_image: bool) -> "Colouring":
         """Show pixels as they are, unless they use so little of their range that the picture would be lost."""
-        whole = finite_range(values)
-        # In a deep picture, one hot pixel may be all that reaches beyond a dim scene.
-        low, high = whole if is_image and values.dtype == np.uint8 and _fills_a_byte(*whole) else usual_range(values)
-        saturates = (low, high) != whole
-        if is_image and _fills_a_byte(low, high):
+        low, high = scale_range(values, blanked(values))
+        saturates = (low, high) != finite_range(values)
+        if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
             return cls("clip", 0, 255, saturates)
         if low < 0:
             return cls("signed", -max(-low, high), max(-low, high), saturates)
@@ -121,25 +119,28 @@ class Colouring:
         return levels[0] if len(volume) == 1 and self.display != "signed" else self._of_levels(levels)
 
 
-def _fills_a_byte(low: float, high: float) -> bool:
-    return low >= 0 and high <= 255 and (high - low >= 64 or high == low)
-
-
 def _sample(values: Array, count: int) -> Array:
     return values.ravel()[:: values.size // count | 1].astype(np.float64)
 
 
-def usual_range(values: Array, exact: Callable[[float], float] = float, bound: float = math.inf) -> Range:
-    """Return the range of the values, leaving out any that lie so far off that the rest would share one colour.
+def scale_range(values: Array, data: Array | None, exact: Callable[[float], float] = float, bound: float = 0) -> Range:
+    """Return the range that a palette should span. `data` has NaN for the values that come of a no-data marker.
 
     Rounding noise must not be spread over a palette. So where the values are sums of up to `bound`, `exact` gives what
     one of them truly is.
     """
+    kept = values if data is None else np.where(np.isnan(data), np.nan, values)
+    low, high = finite_range(kept if np.isfinite(kept).any() else values)
+    if high - low > _ENGINE_NOISE * bound or exact(low) != exact(high):
+        return low, high
+    return exact(low), exact(low)
+
+
+def usual_range(values: Array) -> Range:
+    """Return the range of the values, leaving out any that lie far from the rest."""
     whole = finite_range(values)
-    for low, high in (_without_outliers(_sample(values, _MANY), whole) or whole, whole):
-        if high - low > _ENGINE_NOISE * bound or exact(low) != exact(high):
-            return low, high
-    return exact(whole[0]), exact(whole[0])
+    low, high = _without_outliers(_sample(values, _MANY), whole) or whole
+    return (low, high) if low < high else whole
 
 
 @np.errstate(over="ignore")
@@ -155,14 +156,6 @@ def _without_outliers(sample: Array, ends: Range) -> Range | None:
     further = ranked[len(ranked) // 2 :]
     gaps = np.flatnonzero(further[1:] / _OUTLIER_GAP > further[:-1])
     return finite_range(counted[distances <= further[gaps[0]]]) if gaps.size else None
-
-
-def finite_range(values: Array) -> Range:
-    low, high = float(values.min()), float(values.max())
-    if np.isfinite(low) and np.isfinite(high):
-        return low, high
-    finite = values[np.isfinite(values)]
-    return finite_range(finite) if finite.size else (0.0, 0.0)
 
 
 def picture(values: Array, display: Display, usual: Range | None = None) -> Array:

@@ -3,7 +3,6 @@
 A cell's noise follows from its own terms, so a huge value elsewhere in an array costs it no digits.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.layers import Activation, Pool
 from convscope_core.numbers import denoised
 
@@ -21,14 +21,6 @@ ROUNDING = 4 * float(np.finfo(np.float64).eps)
 def rounding_of_sum(terms: int) -> float:
     """Along a flat stretch of a photo every addition rounds the same way. The longest sums are added in blocks."""
     return ROUNDING * min(max(terms / 16, 1), 256)
-
-
-@np.errstate(over="ignore")
-def rounding_of_kernel(weights: Array) -> float:
-    """Weights that fill the bits of a float32, and no more, were rounded to one: such a blur adds up to nearly 1."""
-    narrow = weights.astype(np.float32)
-    was_rounded = np.array_equal(narrow, weights) and (narrow.view(np.uint32) & 0xFF).any()
-    return 2 * float(np.finfo(np.float32).eps) if was_rounded else rounding_of_sum(weights[0].size)
 
 
 def rounding_of(layer: Activation | Pool) -> float:
@@ -51,6 +43,11 @@ def _float32_noise(values: Array) -> Array:
     return np.asarray(np.multiply(step, 0.4999999999, dtype=np.float64))
 
 
+def reaches(upper: Array, bar: Array) -> Array:
+    """Say which cells may be the largest, given their upper `limits` and the highest lower one. NaN beats all."""
+    return np.asarray((upper >= bar) | np.isnan(upper))
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     values: Array
@@ -64,10 +61,33 @@ class Estimate:
         noise = _float32_noise(given) if given.dtype == np.float32 else np.broadcast_to(0.0, given.shape)
         return cls(given.astype(np.float64, copy=False), noise)
 
-    @functools.cached_property
+    @cached_property
     def shown(self) -> Array:
         """The values without their noise. A float32 that was given has the fewest digits that read back equal."""
         return denoised(self.values, self.noise)
+
+    def zeroed(self) -> Array:
+        """Return the values, with zero for those that read zero. This is many times quicker than `shown`."""
+        faint = (np.abs(self.values) <= self.noise) & (self.values != 0)
+        if not faint.any():
+            return self.values
+        values = self.values.copy()
+        values[faint] = self[faint].shown
+        return values
+
+    @np.errstate(all="ignore")
+    def limits(self) -> tuple[Array, Array]:
+        """Return the least and the most that each value may be. One that reads zero is zero."""
+        values = self.zeroed()
+        reach = np.where(np.abs(values) > self.noise, self.noise, 0)
+        return values - reach, np.add(values, reach, out=reach)
+
+    @np.errstate(all="ignore")
+    def made_with(self, weights: Array) -> "Estimate":
+        """Allow a few float32 steps if its weights were rounded to float32: such a blur adds up to nearly 1."""
+        narrow = weights.astype(np.float32)
+        was_rounded = np.array_equal(narrow, weights) and (narrow.view(np.uint32) & 0xFF).any()
+        return Estimate(self.values, self.slack(2 * float(np.finfo(np.float32).eps))) if was_rounded else self
 
     @np.errstate(all="ignore")
     def held_in(self, dtype: np.dtype) -> "Estimate":
@@ -119,7 +139,7 @@ class Estimate:
             noise += multiply(np.abs(self.values), other.noise)
         return noise
 
-    @functools.cached_property
+    @cached_property
     def as_terms(self) -> "Estimate":
         """The same values, with room in their noise for being added up, as a product has."""
         return Estimate(self.values, self.slack())

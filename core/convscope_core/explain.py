@@ -1,12 +1,12 @@
 """The arithmetic behind one cell of a stage."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from convscope_core.arrays import Array
-from convscope_core.estimates import Estimate
+from convscope_core.caching import cached_property
+from convscope_core.estimates import Estimate, reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Explanation:
     def channels(self) -> int:
         return len(self.terms.values)
 
-    @functools.cached_property
+    @cached_property
     def partial_sums(self) -> Array:
         return self.terms.sum((1, 2)).shown
 
@@ -45,8 +45,8 @@ class Explanation:
         return float(self.terms.ravel()[first : term + 1].sum().shown)
 
     def winners(self, channel: int, taps: int | None = None) -> list[tuple[int, int]]:
-        """List the taps that hold the largest of the first `taps` values. The first of them wins a max pool."""
+        """List the taps that hold the largest of the first `taps` values, but for noise. The first wins a max pool."""
         seen = np.flatnonzero(self.counted.ravel()[:taps])
-        values = self.window.values[channel].ravel()[seen]
-        best = np.isnan(values) if np.isnan(values).any() else values == values.max(initial=-np.inf)
+        lower, upper = self.window[channel].ravel()[seen].limits()
+        best = reaches(upper, lower.max(initial=-np.inf))
         return [divmod(int(tap), self.counted.shape[1]) for tap in seen[best]]

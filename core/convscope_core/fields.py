@@ -17,13 +17,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from convscope_core.activations import activate
-from convscope_core.arrays import Array, Shape, working_dtype
+from convscope_core.arrays import Array, Shape, finite_range, working_dtype
+from convscope_core.caching import cached_property
 from convscope_core.cancellation import report_progress
-from convscope_core.colouring import Range, finite_range, usual_range
+from convscope_core.colouring import Range, scale_range
 from convscope_core.convolution import Convolution
-from convscope_core.estimates import Estimate, rounding_of, rounding_of_kernel
+from convscope_core.estimates import Estimate, rounding_of, rounding_of_sum
 from convscope_core.layers import Activation, Pool
 from convscope_core.limits import check_memory
+from convscope_core.no_data import blanked
 from convscope_core.pooling import Pooling, divisors
 from convscope_core.window import NO_PIXEL, Axis, Window
 
@@ -91,18 +93,23 @@ class Field(ABC):
         for_size = math.sqrt(math.prod(self.shape) / OVERVIEW_CELLS)
         return math.ceil(max(max(self.shape[1:]) / OVERVIEW_SIDE, for_size))
 
-    @functools.cached_property
+    @cached_property
     def overview(self) -> Array:
         """The whole field, thinned to about what a screen shows."""
         return self.sampled(self.overview_step)
 
-    @functools.cached_property
-    def usual_range(self) -> Range:
+    @cached_property
+    def data(self) -> "Field | None":
+        """If the input has no-data markers, the same field with NaN wherever one was read."""
+        return None
+
+    @cached_property
+    def scale_range(self) -> Range:
         def exact(value: float) -> float:
             channel, row, column = np.unravel_index(np.argmax(self.overview == value), self.overview.shape)
             return float(self.cell(int(row) * self.overview_step, int(column) * self.overview_step).shown[channel])
 
-        return usual_range(self.overview, exact, self.bound)
+        return scale_range(self.overview, self.data.overview if self.data else None, exact, self.bound)
 
     def view(self, rows: range, columns: range, deadline: float = math.inf) -> Array | None:
         """Like `read`, through the cache. Both ranges have one step, and start on a multiple of it.
@@ -168,23 +175,23 @@ def _picking(rows: Array, columns: Array) -> tuple[tuple[range, range], Callable
 
 
 class ArrayField(Field):
-    """Values that exist already. Those that were given are exact, and those that were computed come with noise."""
+    """Values that were given, and so are exact."""
 
-    def __init__(self, values: Array, noise: Array | None = None) -> None:
-        self.values, self._noise = np.ascontiguousarray(values), noise
+    def __init__(self, values: Array) -> None:
+        self.values = np.ascontiguousarray(values)
         self.low, self.high = finite_range(values)
         super().__init__((values.shape[0], values.shape[1], values.shape[2]), values.dtype, max(-self.low, self.high))
 
     def read(self, rows: range, columns: range) -> Array:
         return self.values[:, _slice(rows), _slice(columns)]
 
-    def estimate(self, rows: range, columns: range) -> Estimate:
-        if self._noise is None:
-            return super().estimate(rows, columns)
-        return Estimate(self.values, self._noise)[:, _slice(rows), _slice(columns)]
-
     def estimate_at(self, rows: Array, columns: Array) -> Estimate:
-        return Estimate.of(self.take(rows, columns)) if self._noise is None else super().estimate_at(rows, columns)
+        return Estimate.of(self.take(rows, columns))
+
+    @cached_property
+    def data(self) -> "Field | None":
+        values = blanked(self.values)
+        return None if values is None else ArrayField(values)
 
     def view(self, rows: range, columns: range, deadline: float = math.inf) -> Array:
         return self.read(rows, columns)
@@ -193,7 +200,32 @@ class ArrayField(Field):
         return self.values
 
     def written(self) -> Array:
-        return self.values if self._noise is None else super().written()
+        return self.values
+
+
+class ComputedField(ArrayField):
+    """Values that were computed whole. Their noise costs as much again, so it waits until a number is wanted."""
+
+    def __init__(self, values: Array, noise: Callable[[], Array], data: Array | None = None) -> None:
+        super().__init__(values)
+        self._noise, self._data = functools.cache(noise), data
+
+    def estimate(self, rows: range, columns: range) -> Estimate:
+        return Estimate(self.values, self._noise())[:, _slice(rows), _slice(columns)]
+
+    def estimate_at(self, rows: Array, columns: Array) -> Estimate:
+        return Field.estimate_at(self, rows, columns)
+
+    def written(self) -> Array:
+        return Field.written(self)
+
+    @cached_property
+    def data(self) -> Field | None:
+        return None if self._data is None else ArrayField(self._data)
+
+    @cached_property
+    def scale_range(self) -> Range:
+        return scale_range(self.overview, self.data.overview if self.data else None)
 
 
 class ThinnedField(Field):
@@ -205,6 +237,10 @@ class ThinnedField(Field):
 
     def read(self, rows: range, columns: range) -> Array:
         return self._cells.read(rows, columns)
+
+    @cached_property
+    def data(self) -> Field | None:
+        return self._source.data and ThinnedField(self._source.data, self._step)
 
     def estimate(self, rows: range, columns: range) -> Estimate:
         down, across = (range(0, size, self._step) for size in self._source.shape[1:])
@@ -226,17 +262,21 @@ class UsesField(Field):
 class ConvField(Field):
     """A (1, kh, kw) kernel over each channel of the source, or a (C, kh, kw) kernel over all of them."""
 
-    def __init__(self, source: ArrayField, window: Window, kernel: Array, bias: float) -> None:
+    def __init__(self, source: Field, window: Window, kernel: Array, bias: float) -> None:
         self._source, self._window = source, window
         self._weights, self._bias = kernel[None].astype(np.float64), np.array([bias], np.float64)
         with np.errstate(over="ignore"):
             bound = float(np.abs(kernel[np.isfinite(kernel)]).sum()) * source.bound + abs(bias)
         super().__init__((source.shape[0] // len(kernel), *window.output_shape), working_dtype(source.dtype), bound)
 
-    @functools.cached_property
+    @cached_property
     def _rounding(self) -> float:
         only_copies = np.count_nonzero(self._weights) == np.abs(self._weights).max() == 1 and not self._bias.any()
-        return 0.0 if only_copies else rounding_of_kernel(self._weights)
+        return 0.0 if only_copies else rounding_of_sum(self._weights.size)
+
+    @cached_property
+    def data(self) -> Field | None:
+        return self._source.data and ConvField(self._source.data, self._window, self._weights[0], self._bias[0])
 
     def _stack(self, volume: Array) -> Array:
         return np.ascontiguousarray(volume).reshape(self.shape[0], -1, *volume.shape[1:], 1)
@@ -245,7 +285,7 @@ class ConvField(Field):
         with np.errstate(over="ignore"):
             weights, bias = self._weights.astype(self.dtype), self._bias.astype(self.dtype)
         convolution = Convolution(self._window, weights, rows=rows, columns=columns)
-        return convolution.forward(self._stack(self._source.values), bias)[:, 0, :, :, 0]
+        return convolution.forward(self._stack(self._source.whole()), bias)[:, 0, :, :, 0]
 
     def estimate(self, rows: range, columns: range) -> Estimate:
         (down, row_sources), (across, column_sources) = map(_excerpt, self._window.axes, (rows, columns))
@@ -255,7 +295,7 @@ class ConvField(Field):
             return Convolution(window, weights).forward(self._stack(volume), bias)[:, 0, :, :, 0]
 
         noise = convolved(x.slack(self._rounding), np.abs(self._weights), self._rounding * np.abs(self._bias))
-        return Estimate(convolved(x.values, self._weights, self._bias), noise)
+        return Estimate(convolved(x.values, self._weights, self._bias), noise).made_with(self._weights)
 
 
 def _excerpt(axis: Axis, outputs: range) -> tuple[Axis, Array]:
@@ -280,9 +320,13 @@ class ActivationField(Field):
         bracket = self._source.estimate(rows, columns).bracket(rounding_of(self._activation))
         return Estimate.of_bracket(activate(self._activation, np.ascontiguousarray(bracket)))
 
-    @functools.cached_property
+    @cached_property
     def overview(self) -> Array:
         return activate(self._activation, np.array(self._source.overview, self.dtype, order="C"))
+
+    @cached_property
+    def data(self) -> Field | None:
+        return self._source.data
 
 
 class PoolField(Field):
@@ -299,6 +343,10 @@ class PoolField(Field):
             return self._source.estimate(down, across).bracket(rounding_of(self._pool))
 
         return Estimate.of_bracket(self._pooled(bracket, np.dtype(np.float64), rows, columns))
+
+    @cached_property
+    def data(self) -> Field | None:
+        return self._source.data and PoolField(self._source.data, self._pool)
 
     def _pooled(self, read: Callable[[range, range], Array], dtype: np.dtype, rows: range, columns: range) -> Array:
         row_runs, row_table = _needed(self.window.rows, rows)

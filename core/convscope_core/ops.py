@@ -192,6 +192,14 @@ def conv2d(
     return problem.result(maps)
 
 
+def conv2d_shape(x: Array, kernel: Array, bias: Array, **sliding: Any) -> tuple[int, ...]:
+    """Check channels-first arguments as `conv2d` does, and return the shape of its result."""
+    problem = _Problem.of(x, kernel, 1, "chw")
+    window = problem.layer(**sliding).window(*problem.images.shape[2:])
+    problem.bias(bias, len(problem.weights))
+    return problem.result_shape(len(problem.weights), window.output_shape)
+
+
 def conv2d_backward(
     x: ArrayLike,
     kernel: ArrayLike,

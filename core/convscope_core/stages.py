@@ -1,7 +1,6 @@
 """The steps of a pipeline. Each slides a window over one grid to make another, and can explain any cell."""
 
 import dataclasses
-import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convscope_core.arrays import Array, shape_text
+from convscope_core.caching import cached_property
 from convscope_core.colouring import Colouring, Display
 from convscope_core.estimates import Estimate
 from convscope_core.explain import Explanation
@@ -34,7 +34,7 @@ class Grid:
     """If it shows some channels of a larger array, which they are."""
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
-    @functools.cached_property
+    @cached_property
     def spellings(self) -> dict[float, str]:
         return spellings(self.fractions)
 
@@ -51,7 +51,7 @@ class Grid:
         if isinstance(choice, Colouring):
             return choice
         if choice not in self._colourings:
-            self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.usual_range)
+            self._colourings[choice] = Colouring.fitting(self.field.overview, choice, self.field.scale_range)
         return self._colourings[choice]
 
     def thumbnail(self, side: int) -> "Grid":
@@ -84,7 +84,7 @@ class Stage(ABC):
     """A stage that scatters what this one gathers."""
     _last: dict[tuple[int, int], Explanation] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
-    @functools.cached_property
+    @cached_property
     def steps(self) -> Steps:
         return Steps(*self.window.output_shape, (self.source.field.shape[0], *self.window.size))
 
@@ -119,7 +119,7 @@ class Stage(ABC):
             return int(down[down >= 0].min(initial=down.max())), int(across[across >= 0].min(initial=across.max()))
         return None
 
-    @functools.cached_property
+    @cached_property
     def uses(self) -> Grid:
         counts = UsesField(self.window)
         return Grid("Uses of", self.source.symbol, counts, Colouring("stretch", 0, counts.bound or 1, soft=True))
@@ -164,7 +164,7 @@ class SumStage(Stage):
     def partner(self) -> Grid:
         return self.kernel
 
-    @functools.cached_property
+    @cached_property
     def weights(self) -> Estimate:
         values = self.kernel.field.estimate(*map(range, self.kernel.field.shape[1:]))
         return values[:, ::-1, ::-1] if self.turned else values

@@ -99,6 +99,8 @@ def warmed(trace: Trace, shown: str) -> Trace:
         try:
             for grid in (stage.source, stage.result):
                 _ = grid.field.overview, grid.colouring()
+            for grid in filter(None, (stage.source, stage.partner, stage.result)):
+                grid.field.cell(0, 0)
             stage.explain(0, 0)
         except InputError as error:
             misfit = Misfit(stage.key, stage.title, str(error))

@@ -1,7 +1,10 @@
 """What is shown of a cell depends on its own terms alone."""
 
 import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 from convscope_core.backward.edits import with_backprop
+from convscope_core.backward.flow import Flow
 from convscope_core.backward.trace import backward_trace
-from convscope_core.colouring import Colouring, usual_range
+from convscope_core.colouring import Colouring, picture
 from convscope_core.estimates import Estimate
 from convscope_core.files.grids import grid_text
 from convscope_core.files.worked_example import worked_example
@@ -20,6 +24,7 @@ from convscope_core.layers import Activation, Pool
 from convscope_core.quiz import verdict
 from convscope_core.search import next_stop
 from convscope_core.stepping import Position
+from convscope_core.trace import warmed
 from convscope_core.view import Breakpoints
 from documents import document_of, stage_of
 
@@ -124,11 +129,70 @@ def test_an_outlier_leaves_the_others_their_colours(no_data, display):
         assert colouring.saturates
 
 
-def test_no_data_may_fill_most_of_a_scan():
-    values = np.random.default_rng(0).random((300, 300))
-    values[:200] = -9999
-    assert_allclose(usual_range(values), (0, 1), atol=0.01)
+@pytest.mark.parametrize("no_data", [-9999, -32768, 3.4e38])
+@pytest.mark.parametrize("masked", [np.s_[20, 20], np.s_[:40]])
+def test_what_reads_no_data_sets_no_scale(no_data, masked):
+    heights = np.random.default_rng(0).uniform(1000, 3000, (60, 60)).astype(np.float32)
+    holed = heights.astype(np.float64)
+    heights[masked], holed[masked] = no_data, np.nan
+    edges = signal.correlate2d(holed, SOBEL, "valid")
+    pooled = np.maximum(edges, 0).reshape(29, 2, 29, 2).mean(axis=(1, 3))
+    document = document_of(heights, SOBEL, activation=Activation(), pool=Pool("avg"))
+    loss = backward_trace(with_backprop(document, upstream="target")).stage("loss")
+    assert stage_of(document).source.colouring().high == np.nanmax(holed)
+    for grid, expected in ((stage_of(document).result, edges), (stage_of(document, "pool").result, pooled)):
+        assert_allclose(grid.field.scale_range, (np.nanmin(expected), np.nanmax(expected)), rtol=1e-5)
+    assert loss.result.field.scale_range[1] == pytest.approx(np.nanmax(pooled))
 
 
-def test_a_lone_dot_is_no_outlier():
-    assert usual_range(np.pad([[5.0]], 3)) == (0, 5)
+@pytest.mark.parametrize("bright", [np.s_[10:30, 10:30], np.s_[20, 20], np.s_[::9, ::7]])
+@pytest.mark.parametrize(("dtype", "level"), [(np.uint8, 200), (np.uint16, 65535), (np.float32, 1e6), (np.int16, -900)])
+def test_high_contrast_is_not_taken_for_no_data(bright, dtype, level):
+    values = np.random.default_rng(0).integers(0, 3, (40, 40)).astype(dtype)
+    values[bright] = level
+    edges = signal.correlate2d(values.astype(float), SOBEL, "valid")
+    stage = stage_of(document_of(values, SOBEL))
+    assert stage.result.colouring() == Colouring("signed", -np.abs(edges).max(), np.abs(edges).max())
+    assert not stage.source.colouring().saturates
+    assert_allclose(picture(values, "stretch"), np.interp(values, (values.min(), values.max()), (0, 255)), atol=0.51)
+
+
+@pytest.mark.parametrize("values", [np.pad([[9999.0]], 3), np.int16([[-32768, -20000, 30000]]), [[1e18, 1e19, 1e21]]])
+def test_a_markers_value_may_be_data(values):
+    assert stage_of(document_of(values, [[1]])).result.field.scale_range == (np.min(values), np.max(values))
+
+
+@pytest.mark.parametrize(("offset", "step"), [(101325, 0.01), (1e6, 0.1), (1e7, 1)])
+def test_a_float32_kernel_keeps_steps_on_an_offset(offset, step):
+    document = document_of(offset + step * np.array([[0, 0, 1, 1, 0]] * 3), np.float32(SOBEL / 10))
+    output = backward_trace(with_backprop(document, upstream="target")).stage("loss").source
+    for grid in (stage_of(document).result, output):
+        assert_allclose(shown(grid), step * np.array([[-0.4, -0.4, 0.4]]), rtol=1e-6)
+
+
+def test_a_stages_noise_is_built_when_it_is_warmed():
+    document = document_of(THOUSANDTHS / 10, SOBEL / 10, activation=Activation(), pool=Pool())
+    with patch.object(Flow, "input_gradient", autospec=True, side_effect=Flow.input_gradient) as spreading:
+        trace = warmed(backward_trace(document), "kernel")
+        assert spreading.call_count == 1
+        warmed(trace, "turned")
+        assert spreading.call_count == 2
+        shown(trace.stage("turned").result)
+        assert spreading.call_count == 2
+
+
+def test_a_number_is_shown_while_a_worker_is_busy_with_others():
+    started, painted = threading.Event(), threading.Event()
+
+    class Slow:
+        def __array__(self, dtype=None, copy=None):
+            started.set()
+            assert painted.wait(10)
+            return np.zeros(1)
+
+    with ThreadPoolExecutor() as pool:
+        strip = pool.submit(lambda: Estimate(Slow(), np.zeros(1)).shown)
+        started.wait()
+        assert Estimate.of(np.ones(1)).shown == 1
+        painted.set()
+        assert strip.result() == 0

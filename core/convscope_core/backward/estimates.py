@@ -1,16 +1,14 @@
 """The arrays of a `Flow`, each with the noise of its cells."""
 
-import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.activations import activate, activate_backward
 from convscope_core.backward.flow import Flow
-from convscope_core.estimates import ROUNDING, Estimate, rounding_of, rounding_of_kernel, rounding_of_sum
+from convscope_core.caching import cached_property
+from convscope_core.estimates import ROUNDING, Estimate, rounding_of, rounding_of_sum
 from convscope_core.ops import pool2d
-from convscope_core.trace import input_field
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,28 +22,33 @@ class FlowEstimates:
 
     @classmethod
     def of(cls, flow: Flow) -> "FlowEstimates":
-        return cls(flow, Estimate.of(input_field(flow.document).values))
+        return cls(flow, flow.estimated_x)
 
     def _rounding(self, usual: float) -> float:
         return min(usual, ROUNDING) if self.even else usual
 
-    @functools.cached_property
+    @property
+    def _counts(self) -> bool:
+        """A gradient of ones, which ReLU and max pooling only pass on or stop, stays whole and has no noise."""
+        flow = self.flow
+        return (
+            flow.document.backprop.upstream == "ones"
+            and (flow.pools_maxima or not flow.document.pool)
+            and not self.even
+        )
+
+    @cached_property
     def z(self) -> Estimate:
         flow = self.flow
         if not flow.document.convolves:
             return self.x
-        rounding = self._rounding(rounding_of_kernel(flow.weights))
-        noise = flow.convolved(self.x.slack(rounding), np.abs(flow.weights), rounding * np.abs(flow.document.bank.bias))
-        return Estimate(flow.z, noise)
+        return Estimate(flow.z, flow.noise_of_z(self.x, ROUNDING)) if self.even else flow.estimated_z
 
-    @functools.cached_property
+    @cached_property
     def a(self) -> Estimate:
-        activation = self.flow.document.activation
-        return (
-            Estimate.of_bracket(activate(activation, self.z.bracket(rounding_of(activation)))) if activation else self.z
-        )
+        return self.flow.activated(self.z)
 
-    @functools.cached_property
+    @cached_property
     def y(self) -> Estimate:
         pool = self.flow.document.pool
         return (
@@ -54,36 +57,39 @@ class FlowEstimates:
             else self.a
         )
 
-    @functools.cached_property
+    @cached_property
     def given(self) -> Estimate:
         return Estimate.of(self.flow.given)
 
-    @functools.cached_property
+    @cached_property
     def grad_y(self) -> Estimate:
         return self.y - self.given if self.flow.document.backprop.upstream == "target" else self.given
 
-    @functools.cached_property
+    @cached_property
     def grad_a(self) -> Estimate:
         flow, pool = self.flow, self.flow.document.pool
         if not pool:
             return self.grad_y
+        if flow.pools_maxima and self._counts:
+            return Estimate.of(flow.grad_a)
         slack = self.grad_y.slack(self._rounding(rounding_of_sum(math.prod(pool.size))))
-        return Estimate(flow.grad_a, pool2d(pool, flow.a, "chw", slack, back=True))
+        return Estimate(flow.grad_a, flow.unpooled(slack))
 
-    @functools.cached_property
+    @cached_property
     def slopes(self) -> Estimate:
-        flow, activation = self.flow, self.flow.document.activation
-        assert activation
-        slopes = activate_backward(activation, flow.a, np.ones_like(flow.a))
-        return Estimate(slopes, 2 * self.a.slack()) if activation.kind in ("sigmoid", "tanh") else Estimate.of(slopes)
+        flow = self.flow
+        return Estimate.of(flow.slopes) if flow.rectifies else Estimate(flow.slopes, 2 * self.a.slack())
 
-    @functools.cached_property
+    @cached_property
     def grad_z(self) -> Estimate:
         if not self.flow.document.activation:
             return self.grad_a
-        return Estimate(self.flow.grad_z, (self.grad_a * self.slopes).noise)
+        if self.flow.document.activation.kind == "relu" and self._counts:
+            return Estimate.of(self.flow.grad_z)
+        noise = self.slopes.noise_of_products(np.multiply, self.grad_a)
+        return Estimate(self.flow.grad_z, noise)
 
-    @functools.cached_property
+    @cached_property
     def grad_sliding_weights(self) -> Estimate:
         flow = self.flow
         noise = self.grad_z.noise_of_products(
@@ -99,7 +105,7 @@ class FlowEstimates:
     def grad_bias(self) -> Estimate:
         return Estimate(self.flow.grad_bias, self.flow.bias_gradient(self.grad_z.slack()))
 
-    @functools.cached_property
+    @cached_property
     def grad_x(self) -> Estimate:
         flow = self.flow
         if not flow.document.convolves:

@@ -10,11 +10,10 @@ import numpy as np
 from convscope_core.arrays import Array
 from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow
-from convscope_core.backward.trace import calm_grid, cell_by_cell, traced
+from convscope_core.backward.trace import calm_grid, cell_by_cell, flow_field, traced
 from convscope_core.document import Document
 from convscope_core.explain import Explanation
 from convscope_core.numbers import denoised
-from convscope_core.ops import pool2d
 from convscope_core.stages import Stage, kernel_grid
 from convscope_core.trace import Trace, input_grid
 
@@ -77,7 +76,7 @@ class NudgeStage(Stage):
             curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
         rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
         agrees = math.isclose((up - down) / (2 * step), analytic.values, rel_tol=1e-4, abs_tol=rounding)
-        corner = None if agrees else _corner(higher, lower)
+        corner = None if agrees else _corner(self.flow, higher, lower)
         noise = 1e-7 * max(abs(up), abs(down)) + step * float(analytic.noise)
         changes = denoised([up, down], noise).tolist()
         slope = float(denoised((up - down) / (2 * step), noise / step))
@@ -94,27 +93,27 @@ class NudgeStage(Stage):
         )
 
 
-def _corner(higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
-    activation, pool = higher.document.activation, higher.document.pool
-    rectifies = activation and activation.kind in ("relu", "leaky_relu")
-    crosses = (higher.z > 0) != (lower.z > 0)
-    if rectifies and crosses.any() and any(flow.grad_a[crosses].any() for flow in (higher, lower)):
-        return "kink"
-    if pool and pool.kind == "max":
-        up, down = (pool2d(pool, flow.a, "chw", np.ones_like(flow.y), back=True) for flow in (higher, lower))
-        return None if np.array_equal(up, down) else "tie"
+def _corner(middle: Flow, higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
+    flows = middle, higher, lower
+    if middle.rectifies:
+        crosses = (higher.z > 0) != (lower.z > 0)
+        crosses |= (middle.estimated_z.zeroed() == 0) & (higher.z != lower.z)
+        if any(flow.grad_a[crosses].any() for flow in flows):
+            return "kink"
+    if middle.pools_maxima:
+        return "tie" if any((flow.winners != middle.winners).any() for flow in (higher, lower)) else None
     return None
 
 
 def nudge_trace(document: Document) -> Trace:
     def stages(flow: Flow, _forward: list[Stage]) -> list[Stage]:
         arrays, bank, x = FlowEstimates.of(flow), document.bank, input_grid(document.source, document.gray)
-        of_x = calm_grid("Gradient", "∂L/∂X", arrays.grad_x)
+        of_x = calm_grid("Gradient", "∂L/∂X", flow_field(arrays, "grad_x"))
         pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), flow, caption="checks ∂L/∂X")
         if not document.convolves:
             return [pixel]
         kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
-        of_kernel = calm_grid("Gradient", "∂L/∂K", arrays.grad_weights[bank.selected])
+        of_kernel = calm_grid("Gradient", "∂L/∂K", flow_field(arrays, "grad_weights", bank.selected))
         return [
             NudgeStage(
                 "weight", "Nudge a weight", kernel, of_kernel, cell_by_cell(kernel), flow, caption="checks ∂L/∂K"

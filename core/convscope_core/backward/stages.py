@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.backward.winners import Contest, routed
 from convscope_core.convolution import Convolution
 from convscope_core.estimates import Estimate, rounding_of_sum
 from convscope_core.explain import Explanation
@@ -117,13 +118,17 @@ class RouteStage(ScatterStage):
         pool, (down, across) = self.forward.pool, self.window.axes
         tables = down.table(rows), across.table(columns)
         spans = [range(table[table != NO_PIXEL].min(), table.max() + 1) for table in tables]
-        x = np.ascontiguousarray(self.forward.source.field.estimate(*spans).values)[..., None]
+        x = self.forward.source.field.estimate(*spans)
         local = tables[0] - spans[0].start, tables[1] - spans[1].start
-        pooling = Pooling(pool, local, (divisors(pool, down, rows), divisors(pool, across, columns)))
-        pooling.forward(x, pooling.output_like(x))
+        if pool.kind == "max":
+            shares = routed(gradient, Contest(x, *local).winners(), x.values)
+        else:
+            pooling = Pooling(pool, local, (divisors(pool, down, rows), divisors(pool, across, columns)))
+            cells = np.ascontiguousarray(x.values)[..., None]
+            pooling.forward(cells, pooling.output_like(cells))
+            shares = pooling.backward(gradient[..., None], np.empty_like(cells))[..., 0]
         result = np.zeros(self.result.field.shape, gradient.dtype)
-        place = tuple(slice(span.start, span.stop) for span in spans)
-        result[:, *place] = pooling.backward(gradient[..., None], np.empty_like(x))[..., 0]
+        result[:, *(slice(span.start, span.stop) for span in spans)] = shares
         return result
 
     def _explain(self, row: int, column: int) -> Explanation:

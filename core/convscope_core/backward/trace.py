@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from convscope_core.arrays import Array
 from convscope_core.backward.estimates import FlowEstimates
@@ -11,7 +12,7 @@ from convscope_core.colouring import Colouring
 from convscope_core.document import Document
 from convscope_core.errors import InputError
 from convscope_core.estimates import Estimate
-from convscope_core.fields import ArrayField, ConvField
+from convscope_core.fields import ComputedField, ConvField
 from convscope_core.numbers import number_text
 from convscope_core.stages import Grid, Misfit, PoolStage, Stage, SumStage, kernel_grid
 from convscope_core.trace import Trace, convolution_window, forward_stages, input_grid
@@ -22,13 +23,20 @@ def output_symbol(document: Document) -> str:
     return "P" if document.pool else "A" if document.activation else "Z"
 
 
-def calm_grid(role: str, symbol: str, cells: Estimate, origin: Sequence[int] = ()) -> Grid:
+def calm_grid(role: str, symbol: str, cells: Estimate | ComputedField, origin: Sequence[int] = ()) -> Grid:
     """A grid of signed values, coloured like weights while it is small enough to show numbers."""
-    field = ArrayField(cells.values, cells.noise)
-    if cells.values[0].size > 1024:
+    field = ComputedField(cells.values, lambda: cells.noise) if isinstance(cells, Estimate) else cells
+    if field.values[0].size > 1024:
         return Grid(role, symbol, field, "signed", origin=tuple(origin))
-    top = 1.5 * max(map(abs, field.usual_range)) or 1.0
+    top = 1.5 * max(map(abs, field.scale_range)) or 1.0
     return Grid(role, symbol, field, Colouring("signed", -top, top, top < field.bound), origin=tuple(origin))
+
+
+def flow_field(arrays: FlowEstimates, name: str, part: Any = ...) -> ComputedField:
+    """Return a part of the flow's array of this name."""
+    flow = arrays.flow
+    data = getattr(flow.data, name)[part] if flow.data else None
+    return ComputedField(getattr(flow, name)[part], lambda: getattr(arrays, name).noise[part], data)
 
 
 def traced(document: Document, title: str, stages_of: Callable[[Flow, list[Stage]], Sequence[Stage | Misfit]]) -> Trace:
@@ -57,13 +65,13 @@ def backward_stages(flow: Flow, forward: list[Stage]) -> list[Stage]:
     arrays = FlowEstimates.of(flow)
     stages: list[Stage] = []
 
-    def maps(role: str, symbol: str, values: Estimate) -> Grid:
-        return calm_grid(role, symbol, values[own.start : own.stop], own)
+    def maps(role: str, symbol: str, name: str) -> Grid:
+        return calm_grid(role, symbol, flow_field(arrays, name, slice(own.start, own.stop)), own)
 
     last = output_symbol(document)
-    gradient = maps("Gradient", f"∂L/∂{last}", arrays.grad_y)
+    gradient = maps("Gradient", f"∂L/∂{last}", "grad_y")
     if document.backprop.upstream == "target":
-        output, target = maps("Output", last, arrays.y), maps("Target", "T", arrays.given)
+        output, target = maps("Output", last, "y"), maps("Target", "T", "given")
         note = f"L = ½ Σ ({last} − T)² = {number_text(float((arrays.grad_y * arrays.grad_y).sum().shown) / 2, 6)}"
         stages.append(
             PairStage(
@@ -73,14 +81,14 @@ def backward_stages(flow: Flow, forward: list[Stage]) -> list[Stage]:
     for stage in reversed(forward):
         symbol = f"∂L/∂{stage.source.symbol}"
         if isinstance(stage, PoolStage):
-            result = maps("Gradient", symbol, arrays.grad_a)
+            result = maps("Gradient", symbol, "grad_a")
             stages.append(RouteStage("unpool", stage.title, gradient, result, stage.window, stage, caption=symbol))
         elif stage.key == "activation" and document.activation:
-            result = maps("Gradient", symbol, arrays.grad_z)
+            result = maps("Gradient", symbol, "grad_z")
             role = "Mask" if document.activation.kind == "relu" else "Slope"
-            mask = maps(role, f"f′({stage.source.symbol})", arrays.slopes)
+            mask = maps(role, f"f′({stage.source.symbol})", "slopes")
             note = f"The slope is 1 where {stage.source.symbol} > 0. At exactly zero, the slope on the left is taken."
-            note *= document.activation.kind in ("relu", "leaky_relu")
+            note *= flow.rectifies
             stages.append(
                 PairStage("mask", stage.title, gradient, result, stage.window, mask, "⊙", caption=symbol, note=note)
             )
@@ -94,7 +102,7 @@ def _kernel_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
     document = arrays.flow.document
     (window, turned), x = convolution_window(document), input_grid(document.source, document.gray)
     symbol = "∂L/∂K turned" if turned else "∂L/∂K"
-    result = calm_grid("Gradient", symbol, arrays.grad_sliding_weights[document.bank.selected])
+    result = calm_grid("Gradient", symbol, flow_field(arrays, "grad_sliding_weights", document.bank.selected))
     notes = ["∂L/∂Z slides over X like a kernel."]
     if (window.rows.stride, window.columns.stride) != (1, 1):
         notes = ["The stride spreads the cells of ∂L/∂Z apart, with zeros between them."]
@@ -106,7 +114,8 @@ def _kernel_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
 
 
 def _bias_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
-    result = calm_grid("Gradient", "∂L/∂B", arrays.grad_bias[arrays.flow.document.bank.selected, None, None, None])
+    cell = arrays.flow.document.bank.selected, None, None, None
+    result = calm_grid("Gradient", "∂L/∂B", flow_field(arrays, "grad_bias", cell))
     window = Window.over(gradient.field.shape[1:], gradient.field.shape[1:])
     note = "The bias is added to every output, so every output's gradient comes back to it."
     return TotalStage("bias", "∂L/∂B", gradient, result, window, caption="the bias", note=note)
@@ -118,10 +127,12 @@ def _input_stages(arrays: FlowEstimates) -> list[Stage]:
     document, bank = flow.document, flow.document.bank
     (window, turned), channel = convolution_window(document), min(document.backprop.channel, len(flow.x) - 1)
     origin = range(channel % flow.maps_each, len(flow.grad_z), flow.maps_each)
-    gradient = calm_grid("Gradient", "∂L/∂Z", arrays.grad_z[origin], origin)
+    gradient = calm_grid(
+        "Gradient", "∂L/∂Z", flow_field(arrays, "grad_z", slice(origin.start, None, origin.step)), origin
+    )
     typed = bank.weights[:, channel % bank.depth]
     sliding = typed[:, ::-1, ::-1] if turned else typed
-    result = calm_grid("Gradient", "∂L/∂X", arrays.grad_x[channel, None])
+    result = calm_grid("Gradient", "∂L/∂X", flow_field(arrays, "grad_x", (channel, None)))
     which = f"channel {channel}, " * (len(flow.x) > 1)
 
     def kernel(values: Array) -> Grid:
@@ -142,9 +153,10 @@ def _input_stages(arrays: FlowEstimates) -> list[Stage]:
         back = document.sliding.window(document.plane, bank.size)
     elif not zeros and window.padded_shape != window.input_shape:
         back = Window(*(Axis(axis.padded, axis.taps, axis.stride, axis.dilation) for axis in window.axes)).reversed()
-        assert isinstance(gradient.field, ArrayField)
         padded = ConvField(gradient.field, back, sliding[:, ::-1, ::-1], 0)
-        result = calm_grid("Gradient", "∂L/∂X padded", padded.estimate(*map(range, back.output_shape)))
+        data = padded.data.whole() if padded.data else None
+        field = ComputedField(padded.whole(), lambda: padded.estimate(*map(range, back.output_shape)).noise, data)
+        result = calm_grid("Gradient", "∂L/∂X padded", field)
         note = "Add each padding cell to the pixel that it copies, and this is ∂L/∂X."
     gather = SumStage(
         "turned", "∂L/∂X", gradient, result, back, kernel(typed if turned else typed[:, ::-1, ::-1]),

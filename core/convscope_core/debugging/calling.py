@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from convscope_core.arguments import one_of
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.debugging.cases import CONV_FORMS, POOL_FORMS, Case, Form, Rung
 from convscope_core.debugging.crashes import hint_for
 from convscope_core.debugging.diagnosis import Diagnosis, combined, compare, examine, paired

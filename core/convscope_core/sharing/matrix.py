@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.document import Document
 from convscope_core.estimates import ROUNDING
 from convscope_core.numbers import denoised
@@ -34,11 +35,11 @@ class Matrix:
     outputs: tuple[range, range]
     pixels: tuple[Array, Array]
 
-    @functools.cached_property
+    @cached_property
     def output_cells(self) -> list[Pair]:
         return [(row, column) for row in self.outputs[0] for column in self.outputs[1]]
 
-    @functools.cached_property
+    @cached_property
     def input_cells(self) -> list[Pair]:
         return [(row, column) for row in self.pixels[0].tolist() for column in self.pixels[1].tolist()]
 
@@ -54,11 +55,11 @@ class Matrix:
     def sums_channels(self) -> bool:
         return self.stage.kernel.field.shape[0] > 1
 
-    @functools.cached_property
+    @cached_property
     def kernel(self) -> Array:
         return np.asarray(self.stage.kernel.field.whole()[self.channel * self.sums_channels])
 
-    @functools.cached_property
+    @cached_property
     def entries(self) -> dict[Pair, list[Pair]]:
         """The cells of the kernel that add up to each entry. Padding that copies pixels puts several in one."""
         down, across = (
@@ -72,7 +73,7 @@ class Matrix:
                 entries.setdefault(at, []).append(self.stage.weight_under(tap_row, tap_column))
         return entries
 
-    @functools.cached_property
+    @cached_property
     def values(self) -> Array:
         values, sizes = np.zeros((2, *self.shape))
         for at, weights in self.entries.items():
@@ -80,11 +81,11 @@ class Matrix:
             sizes[at] = sum(abs(float(self.kernel[weight])) for weight in weights) * (len(weights) > 1)
         return denoised(values, ROUNDING * sizes)
 
-    @functools.cached_property
+    @cached_property
     def x(self) -> Array:
         return np.ravel(self.stage.source.field.estimate_at(*self.pixels)[self.channel].shown)
 
-    @functools.cached_property
+    @cached_property
     def z(self) -> Array:
         return self.stage.result.field.estimate(*self.outputs)[self.result_channel].shown.ravel()
 

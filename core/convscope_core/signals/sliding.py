@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.signals.rows import full_convolution
 from convscope_core.signals.settings import SignalSetup
 from convscope_core.signals.shapes import Function
@@ -51,11 +52,11 @@ class Slide:
     def reach(self) -> int:
         return REACH * (SAMPLES_PER_UNIT if self.discrete else 1)
 
-    @functools.cached_property
+    @cached_property
     def shifts(self) -> Array:
         return np.arange(-self.reach * self.density, self.reach * self.density + 1) / self.density
 
-    @functools.cached_property
+    @cached_property
     def result(self) -> Array:
         """The value at each of `shifts`."""
         full = full_convolution(self.f, self.g if self.flips else self.g[::-1]) / self.density

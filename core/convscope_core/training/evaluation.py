@@ -1,11 +1,11 @@
 """Running a network without training it: over many images for their scores, or over one for all that it made of it."""
 
-import functools
 import math
 
 import numpy as np
 
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.layers import Activation
 from convscope_core.loops.tape import Tape, now
 from convscope_core.training.network import Network
@@ -68,11 +68,11 @@ class Evaluator:
                 channels[channels] = ~maps[index + 1][channels].any(axis=(1, 2, 3))
         return dead
 
-    @functools.cached_property
+    @cached_property
     def _mapping_tape(self) -> tuple[Tape, Array, list[Array]]:
         return self._record(keeps_maps=True)
 
-    @functools.cached_property
+    @cached_property
     def _single(self) -> Pass:
         return Pass(self.network, self._parameters, 1, keeps_maps=True)
 

@@ -1,6 +1,5 @@
 """A chain of layers on one input shape, and where each layer's weights lie in one flat parameter vector."""
 
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from convscope_core.arrays import Array, Shape
+from convscope_core.caching import cached_property
 from convscope_core.errors import InputError
 from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Layer, Pool
 from convscope_core.limits import check_memory
@@ -46,7 +46,7 @@ class Network:
     def __post_init__(self) -> None:
         check_memory(4 * self.parameter_count, "This network's weights")
 
-    @functools.cached_property
+    @cached_property
     def shapes(self) -> tuple[Shape, ...]:
         """The input's shape, then each layer's output's."""
         shapes = [self.input_shape]
@@ -57,7 +57,7 @@ class Network:
                 raise InputError(f"Layer {number}, {layer.title}: {error}") from error
         return tuple(shapes)
 
-    @functools.cached_property
+    @cached_property
     def has_dropout(self) -> bool:
         return any(isinstance(layer, Dropout) for layer in self.layers)
 
@@ -65,13 +65,13 @@ class Network:
     def classes(self) -> int:
         return math.prod(self.shapes[-1])
 
-    @functools.cached_property
+    @cached_property
     def weight_shapes(self) -> dict[int, tuple[int, ...]]:
         """By the index of each layer that has weights."""
         shapes = (layer.weight_shape(shape) for layer, shape in zip(self.layers, self.shapes, strict=False))
         return {index: shape for index, shape in enumerate(shapes) if shape}
 
-    @functools.cached_property
+    @cached_property
     def parameter_sizes(self) -> dict[str, int]:
         """The size of each tensor by its name, in the order of the parameter vector."""
         sizes = {}

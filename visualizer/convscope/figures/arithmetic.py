@@ -25,7 +25,8 @@ from convscope.figures.sums import (
 )
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import Colouring, usual_range
+from convscope_core.colouring import Colouring, scale_range
+from convscope_core.no_data import blanked
 from convscope_core.numbers import is_exact, number_text
 from convscope_core.stages import ActivationStage, PoolStage, Stage, SumStage
 
@@ -76,7 +77,7 @@ class _SumSheet(Sheet):
         cell, muted = self.cell, self.theme.muted
         assert cell.weights is not None
         terms = self.cut(cell.terms)
-        top = 2 * max(map(abs, usual_range(terms))) or 1.0
+        top = 2 * max(map(abs, scale_range(terms, blanked(self.cut(cell.window))))) or 1.0
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
         weights = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
         products = Cells(terms, Colouring("signed", -top, top), blank=waiting)

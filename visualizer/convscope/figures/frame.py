@@ -1,9 +1,9 @@
 """Everything that a picture of the stepper depends on."""
 
-import functools
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from convscope_core.caching import cached_property
 from convscope_core.stages import Grid, PoolStage, Stage, SumStage
 from convscope_core.stepping import Position
 from convscope_core.trace import Trace
@@ -37,7 +37,7 @@ class Frame:
     selection: Spot | None = None
     pinned_values: tuple[str, ...] = ()
 
-    @functools.cached_property
+    @cached_property
     def stage(self) -> Stage | None:
         stage = self.trace.stage(self.view.stage)
         return stage if isinstance(stage, Stage) else None
@@ -47,19 +47,19 @@ class Frame:
         """Counts of how many windows read each cell stand in for the source. They need a window that slides."""
         return self.view.uses and isinstance(self.stage, SumStage | PoolStage)
 
-    @functools.cached_property
+    @cached_property
     def position(self) -> Position:
         assert self.stage
         return self.stage.steps.clamped(self.view.position)
 
-    @functools.cached_property
+    @cached_property
     def by_product(self) -> bool:
         """One product is singled out."""
         assert self.stage
         terms = self.stage.steps.terms
         return terms > 1 and (self.view.unit == "product" or self.position.term < terms - 1)
 
-    @functools.cached_property
+    @cached_property
     def channel(self) -> int:
         """The channel whose arithmetic is drawn."""
         assert self.stage

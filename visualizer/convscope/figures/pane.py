@@ -1,6 +1,5 @@
 """One grid on screen, at any zoom from a whole photo to numbered cells."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -20,6 +19,7 @@ from convscope.figures.cells import (
     tile,
 )
 from convscope_core.arrays import Array
+from convscope_core.caching import cached_property
 from convscope_core.colouring import Colouring
 from convscope_core.stages import Grid
 from convscope_core.window import Axis, Pair, Window
@@ -103,7 +103,7 @@ class Pane:
         (down, across), (rows, columns) = self.position_at(self.box.center()), frame_shape(self.frame)
         return down / rows, across / columns
 
-    @functools.cached_property
+    @cached_property
     def _cell_size(self) -> tuple[float, float]:
         return _pitch(frame_shape(self.frame), self.cell)
 

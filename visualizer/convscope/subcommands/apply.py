@@ -6,14 +6,14 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convscope.subcommands import options
 from convscope_core.arguments import as_padding, as_pair, kernel_channels
 from convscope_core.arrays import Array
-from convscope_core.colouring import DISPLAY_TITLES, Display, picture, usual_range
+from convscope_core.colouring import DISPLAY_TITLES, Display, picture, scale_range
 from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.files.atomic import check_not_an_input, check_writable
 from convscope_core.files.loaded import within
@@ -74,10 +74,8 @@ def run(arguments: Namespace) -> int:
     if suffix == ".png" and kernel.ndim == 4 and len(kernel) > 1:
         raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")
 
-    result = _compute(x, kernel, bias, arguments)
+    result = (_written if suffix in (None, ".csv") else _compute)(x, kernel, bias, arguments)
     maps = _maps(x, kernel, bias, arguments)
-    if suffix in (None, ".csv"):
-        result = np.concatenate([field.written() for field in maps]).reshape(result.shape)
     if suffix:
         save_array(
             arguments.output, result, to_pixels=lambda values: _picture(values, maps, arguments.display or "clip")
@@ -104,15 +102,24 @@ def _compute(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Arra
     from convscope_core.activations import activate
     from convscope_core.ops import conv2d, pool2d
 
-    result = conv2d(
-        x, kernel, bias, stride=arguments.stride, padding=arguments.padding, dilation=arguments.dilation,
-        padding_mode=arguments.padding_mode, flip=arguments.flip, layout="chw",
-    )  # fmt: skip
+    result = conv2d(x, kernel, bias, **_sliding(arguments), flip=arguments.flip, layout="chw")
     if arguments.activation:
         activate(Activation(arguments.activation), result)
     if arguments.pool:
         result = pool2d(_pool(arguments), result, "chw")
     return result
+
+
+def _written(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Array:
+    from convscope_core.ops import conv2d_shape
+
+    shape = conv2d_shape(x, kernel, bias, **_sliding(arguments))
+    values = np.concatenate([field.written() for field in _maps(x, kernel, bias, arguments)])
+    return values.reshape(*shape[:-2], *values.shape[1:])
+
+
+def _sliding(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("stride", "padding", "dilation", "padding_mode")}
 
 
 def _pool(arguments: Namespace) -> Pool:
@@ -146,7 +153,10 @@ def _picture(values: Array, maps: Iterator["Field"], display: Display) -> Array:
         index, row, column = np.unravel_index(np.argmax(values == value), (len(fields), *values.shape[-2:]))
         return float(fields[index].cell(int(row), int(column)).shown[0])
 
-    return picture(values, display, usual_range(values, exact, max(field.bound for field in fields)))
+    data = None
+    if any(field.data for field in fields):
+        data = np.concatenate([(field.data or field).whole() for field in fields]).reshape(values.shape)
+    return picture(values, display, scale_range(values, data, exact, max(field.bound for field in fields)))
 
 
 def _print_aligned(values: Array) -> None:

@@ -8,8 +8,8 @@ from convscope.figures.cells import draw_legend
 from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
-from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import SIGNED_PALETTE, Colouring, finite_range
+from convscope_core.arrays import Array, finite_range, shape_text
+from convscope_core.colouring import SIGNED_PALETTE, Colouring
 from convscope_core.layers import Conv
 from convscope_core.training.insight import Insight
 from convscope_core.training.network import Network

@@ -14,8 +14,8 @@ from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import FOOTER, Column, lay_out
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
-from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import Colouring, finite_range
+from convscope_core.arrays import Array, finite_range, shape_text
+from convscope_core.colouring import Colouring
 from convscope_core.layers import Conv, Dense
 from convscope_core.numbers import number_text
 from convscope_core.training.settings import Preparation

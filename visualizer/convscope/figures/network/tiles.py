@@ -9,8 +9,8 @@ from PySide6.QtGui import QPainter
 from convscope.figures.canvas import Canvas, image_of
 from convscope.figures.cells import draw_legend
 from convscope.figures.theme import text_width
-from convscope_core.arrays import Array
-from convscope_core.colouring import Colouring, finite_range
+from convscope_core.arrays import Array, finite_range
+from convscope_core.colouring import Colouring
 from convscope_core.numbers import number_text
 
 PIXELS = Colouring("clip", 0, 255)
