@@ -1,5 +1,6 @@
 """Undo and redo: a list of documents."""
 
+import time
 from collections.abc import Hashable
 
 from convscope_core.document import Document
@@ -14,6 +15,8 @@ class History:
         self._documents = [document]
         self._index = 0
         self._gesture: Hashable = None
+        self.used_at = 0.0
+        """When it was last edited, undone or redone."""
 
     @property
     def current(self) -> Document:
@@ -31,6 +34,7 @@ class History:
         """Add an entry. Edits in a row that name the same gesture, such as one drag, share one."""
         if same(document, self.current):
             return
+        self.used_at = time.perf_counter()
         continues = gesture is not None and gesture == self._gesture
         del self._documents[self._index + (not continues) :]
         # A gesture that ends where it began, such as cancelled typing, leaves nothing to undo.
@@ -47,6 +51,7 @@ class History:
 
     def move(self, steps: int) -> None:
         self._index = min(max(self._index + steps, 0), len(self._documents) - 1)
+        self.used_at = time.perf_counter()
         self._gesture = None
 
     def _forget_oldest(self) -> None:

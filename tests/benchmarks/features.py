@@ -62,7 +62,7 @@ class Features(Bench):
         actions = {
             "open a JPEG": lambda: window.opener.open(photo),
             "edit the padding": lambda: edit(lambda d: edits.with_sliding(d, padding="same")),
-            "undo": window.session.undo,
+            "undo": window.workspaces.undo,
             "step": lambda: stepper.step(1),
             "hover": hover,
             "zoom to numbers": figure.zoom_to_numbers,
@@ -74,7 +74,7 @@ class Features(Bench):
                 debugger.resume(True),
             ),
             "a 31 × 31 kernel": lambda: edit(lambda d: edits.resized(d, (31, 31))),
-            "undo that": window.session.undo,
+            "undo that": window.workspaces.undo,
             "add ReLU and pooling": lambda: edit(lambda d: replace(d, activation=Activation(), pool=Pool())),
             "open Backprop": lambda: spaces.switch_to("backprop"),
             "step back through pooling": lambda: spaces["backprop"].stepper.step(1),

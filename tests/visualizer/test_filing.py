@@ -86,7 +86,7 @@ def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, qtbot):
     project = project_of(small_setup(), 3)
     lecturer.window.workspaces.open(project)
     lecturer.training.reset()
-    lecturer.window.session.undo()
+    lecturer.window.workspaces.undo()
     qtbot.waitUntil(lambda: lecturer.insight is not None, timeout=60_000)
     assert lecturer.timeline.head is project.run.timeline.head
 

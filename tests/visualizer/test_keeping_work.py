@@ -1,6 +1,7 @@
 """Whatever a person has made is saved, or asked about. Real threads, and the real dialogs."""
 
 import math
+import shutil
 import threading
 from unittest.mock import Mock
 
@@ -17,6 +18,7 @@ from convscope_core.lessons import shipped_lesson
 from convscope_core.parts import same
 from convscope_core.project import Project
 from convscope_core.view import StepperView, Views
+from driver import answering
 from networks import project_of, small_setup
 
 
@@ -122,6 +124,51 @@ def test_deleting_the_step_on_screen_moves_on_and_then_leaves(user, file):
     assert (place(user), user.document.sliding.padding) == ("Mine · 1 of 1", "full")
     user.click("Delete")
     assert not user.window.workspaces.in_lesson
+
+
+def test_undo_takes_back_the_lessons_edits_and_the_steps_latest_first(user, file):
+    def state():
+        return len(user.window.workspaces.own_document.lesson.steps), weight(user)
+
+    play(user, file, step("One"), step("Two"))
+    user.command("Edit my lesson…")
+    user.click("Delete")
+    user.window.lecture.editor.hide()
+    user.window.activateWindow()
+    user.wait()
+    type_weight(user, 77)
+    for key, expected in (
+        ("Ctrl+Z", (1, 1)),
+        ("Ctrl+Z", (2, 1)),
+        ("Ctrl+Z", (2, 1)),
+        ("Ctrl+Y", (1, 1)),
+        ("Ctrl+Y", (1, 77)),
+    ):
+        user.press(key)
+        assert state() == expected
+
+
+def test_undo_in_a_lesson_leaves_the_work_behind_it_alone(user):
+    type_weight(user, 5)
+    type_weight(user, 6)
+    user.press("Ctrl+Z")
+    user.command("4  Finding edges")
+    user.press("Ctrl+Y", "Ctrl+Z", "Ctrl+Z")
+    user.click("Leave")
+    assert weight(user) == 5
+
+
+def test_a_recovered_lesson_plays(user, file, tmp_path):
+    play(user, file, step("One"))
+    type_weight(user, 77)
+    user.window.filing.recovery.write()
+    user.wait()
+    (copy,) = (tmp_path / "state").rglob("*.convscope")
+    shutil.copy(copy, copy.with_stem("crashed"))
+    user.answer("Ctrl+N", "Discard")
+    user.window.filing.offer_recovery()
+    user.click("Restore it")
+    assert (place(user), weight(user), user.window.isWindowModified()) == ("Mine · 1 of 1", 77, True)
 
 
 def test_saving_keeps_a_question_open_and_a_step_that_plays_at_its_start(user, file, qtbot):
@@ -358,13 +405,12 @@ def test_a_reset_after_going_back_starts_afresh(user):
     assert (user.timeline.head.step, len(user.key)) == (0, 2)
 
 
-def test_forgetting_the_earlier_runs_can_be_taken_back(user):
+def test_earlier_runs_are_forgotten_only_after_a_question(user):
     user.start_from(project_of(small_setup(()), 1))
     user.press("Ctrl+R")
-    user.choose("Earlier runs", "Forget the earlier runs")
-    assert (user.key, user.window.workspaces.project().runs) == ([], ())
-    user.click("Bring them back")
-    assert user.key == ["earlier run"]
+    for answer, key in (("Cancel", ["earlier run"]), ("Forget", [])):
+        answering(user, lambda: user.choose("Earlier runs", "Forget the earlier runs…"), answer)
+        assert (user.key, len(user.window.workspaces.project().runs)) == (key, len(key))
 
 
 # Files

@@ -89,8 +89,7 @@ class Filing(QObject):
             return False
         drafts = self._unsaved_drafts()
         if drafts or self._own_is_unsaved():
-            own_name = self.path.name if self.path else "this document"
-            answer = ask_to_save(self._window, _drafts_name(drafts) if drafts else own_name)
+            answer = self._ask_about(drafts)
             if answer is None:
                 return False
             if answer:
@@ -105,6 +104,15 @@ class Filing(QObject):
         self.recovery.discard()
         return True
 
+    def _ask_about(self, drafts: list[Draft]) -> bool | None:
+        """Ask about the first of some drafts or, with none, about the user's own document."""
+        if not drafts:
+            return ask_to_save(self._window, self.path.name if self.path else "this document")
+        detail = "That scene becomes a document of its own."
+        if len(drafts) > 1:
+            detail += f" {len(drafts)} scenes have changed: Save goes on to the next, and Discard drops them all."
+        return ask_to_save(self._window, f"“{drafts[0].step.title}”", detail)
+
     def new(self) -> None:
         self.take(Project(first_document()))
 
@@ -118,8 +126,6 @@ class Filing(QObject):
             if self.may_leave(partial(self.open, path)):
                 self._become(project, file)
                 self._opener.note(path)
-                if project.document.lesson.steps:
-                    self.lesson_opened.emit()
 
         self._opener.worker.submit(read, arrive)
 
@@ -132,6 +138,8 @@ class Filing(QObject):
         self._saved_step = None
         self._mark_saved(project, file)
         self._workspaces.open(project)
+        if project.document.lesson.steps:
+            self.lesson_opened.emit()
 
     def _go_on_with_saved_step(self) -> None:
         """Once its lesson is left, a step that was saved becomes the open document, if there is none to displace."""
@@ -253,9 +261,3 @@ class Filing(QObject):
                 self._show_title()
 
         self._opener.worker.submit(read, recovered)
-
-
-def _drafts_name(drafts: list[Draft]) -> str:
-    first, *others = drafts
-    more = f" and {len(others)} more" if others else ""
-    return f"“{first.step.title}”{more}"

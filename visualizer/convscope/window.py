@@ -102,14 +102,14 @@ class MainWindow(QWidget):
         fill_menu_bar(self._menu_bar, self, self.commands(), self.session.attempt)
 
     def commands(self) -> list[Command]:
-        session, opener, lecture = self.session, self.opener, self.lecture.commands()
+        opener, lecture = self.opener, self.lecture.commands()
         return [
             Command("File", "Open…", self._open, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
             *self.filing.commands(),
             *self.exporter.commands(),
-            Command("Edit", "Undo", session.undo, ("Ctrl+Z",), lambda: session.history.can_undo),
-            Command("Edit", "Redo", session.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), lambda: session.history.can_redo),
+            Command("Edit", "Undo", self.workspaces.undo, ("Ctrl+Z",), self.workspaces.history_to_undo),
+            Command("Edit", "Redo", self.workspaces.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), self.workspaces.history_to_redo),
             Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
             *(
                 Command("View", title, partial(self.workspaces.switch_to, key), (f"Ctrl+{number}",))
@@ -183,7 +183,7 @@ class MainWindow(QWidget):
 
     def _quit_if_waiting(self) -> None:
         """After a failure the window stays, so that its message is read."""
-        if self._quits_once_saved and self.session.writes.all_saved:
+        if self._quits_once_saved and not self.session.writes.has_failed:
             QTimer.singleShot(0, self, self.close)
         self._quits_once_saved = False
 

@@ -1,5 +1,6 @@
 """Writing an H.264 movie that slide programs and browsers play."""
 
+import io
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -18,8 +19,10 @@ def write_mp4(file: BinaryIO, frames: Iterable[Array], size: tuple[int, int], ra
     except ImportError:
         raise InputError("An MP4 needs PyAV: run `pip install av`, or export a GIF, which needs nothing.") from None
     width, height = size
+    # PyAV prints, and then drops, whatever a file raises: a full disk, or the work being cancelled.
+    encoded = io.BytesIO()
     try:
-        with av.open(file, "w", format="mp4") as movie:
+        with av.open(encoded, "w", format="mp4") as movie:
             stream = movie.add_stream("h264", rate, _QUALITY)
             # Colour is stored for blocks of 2 × 2 pixels.
             stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
@@ -31,3 +34,4 @@ def write_mp4(file: BinaryIO, frames: Iterable[Array], size: tuple[int, int], ra
             movie.mux(stream.encode())
     except av.FFmpegError as error:
         raise InputError(f"The movie could not be encoded: {error}.") from error
+    file.write(encoded.getbuffer())

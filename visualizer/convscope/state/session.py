@@ -68,14 +68,6 @@ class Session(QObject):
             self.replaced.emit()
         self.changed.emit()
 
-    def undo(self) -> None:
-        self.history.move(-1)
-        self.changed.emit()
-
-    def redo(self) -> None:
-        self.history.move(1)
-        self.changed.emit()
-
     def tell(self, text: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
         self.noticed.emit(Notice(text, choices=choices or {}))
 

@@ -117,18 +117,10 @@ class Training(Player):
         return self._awaited is not None and self._awaited.run_key == self.setup.run_key
 
     def forget_earlier(self) -> None:
-        forgotten = self.earlier[::-1]
-
-        def bring_back() -> None:
-            # A setup that has been trained again since keeps its newer run.
-            runs = self.saved_runs()
-            self.restore(self.view, (*(run for run in forgotten if not run_of(run.setup, runs)), *runs))
-            self.session.touched.emit()
-
+        forgotten = self.earlier
         self._saved = tuple(run for run in self._saved if run not in forgotten)
         self.changed.emit()
         self.session.touched.emit()
-        self.session.offer("The earlier runs are forgotten.", {"Bring them back": bring_back})
 
     def _follow_document(self) -> None:
         setup, before = self.setup, self._followed

@@ -61,8 +61,8 @@ class WriteQueue(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.all_saved = True
-        """Whether every write succeeded, up to when the queue last emptied."""
+        self.has_failed = False
+        """Whether a write met an error, up to when the queue last emptied. Being cancelled is none."""
         self._waiting: list[_Write] = []
         self._ended: list[_Write] = []
         self._worker = Worker(self)
@@ -114,7 +114,7 @@ class WriteQueue(QObject):
         if self._waiting:
             self._show_progress()
         else:
-            self.all_saved = not any(each.failure for each in self._ended)
+            self.has_failed = any(isinstance(each.failure, Exception) for each in self._ended)
             self._ended = []
             self._ticker.stop()
             self.progressed.emit("", self._cancel_first)

@@ -72,6 +72,11 @@ def ask_to_overwrite(parent: QWidget, name: str) -> bool | None:
     return {_OVERWRITE: True, _SAVE_AS: False}.get(answer)
 
 
+def ask_to_forget_runs(parent: QWidget, count: int) -> bool:
+    runs = "the earlier run" if count == 1 else f"the {count} earlier runs"
+    return _ask(parent, "Forget runs", f"Forget {runs}? This cannot be undone.", "Cancel", "Forget") == "Forget"
+
+
 def _ask(parent: QWidget, title: str, question: str, *answers: str) -> str:
     """Return the answer that was chosen. Enter gives the first, and Esc gives "Cancel"."""
     box = QMessageBox(QMessageBox.Icon.NoIcon, title, question, parent=parent)
@@ -84,11 +89,12 @@ def _ask(parent: QWidget, title: str, question: str, *answers: str) -> str:
     return box.clickedButton().text() if box.clickedButton() else "Cancel"
 
 
-def ask_to_save(parent: QWidget, name: str) -> bool | None:
+def ask_to_save(parent: QWidget, name: str, detail: str = "") -> bool | None:
     """Return whether to save, or None to call the whole thing off."""
     answers = QMessageBox.StandardButton
     box = QMessageBox(QMessageBox.Icon.NoIcon, "Unsaved work", f"Save the changes to {name}?", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setInformativeText(detail)
     box.setStandardButtons(answers.Save | answers.Discard | answers.Cancel)
     answer = box.exec()
     box.deleteLater()

@@ -26,16 +26,16 @@ MainWindow, QDialog {{ background: {page}; }}
 #hint {{ color: {muted}; font-size: 12px; }}
 #problem {{ color: {danger}; font-size: 12px; }}
 
-QPushButton, QComboBox, #spinner, QLineEdit, QPlainTextEdit, QListWidget {{
+QPushButton, Choice, #spinner, QLineEdit, QPlainTextEdit, QListWidget {{
     background: {card}; border: 1px solid {line}; border-radius: 7px; color: {ink};
 }}
 QPushButton {{ padding: 6px 14px; outline: none; }}
-QPushButton:hover, QComboBox:hover {{ border-color: {faint}; }}
+QPushButton:hover, Choice:hover {{ border-color: {faint}; }}
 QPushButton:pressed, QPushButton:checked {{ background: {accent_wash}; }}
 QPushButton:disabled {{ color: {faint}; }}
 QPushButton::menu-indicator {{ width: 0; }}
 QPushButton#primary {{ background: {accent}; border-color: {accent}; color: {on_accent}; font-weight: 600; }}
-QPushButton:focus, QComboBox:focus, QLineEdit:focus, QListWidget:focus, QPlainTextEdit:focus {{
+QPushButton:focus, Choice:focus, QLineEdit:focus, QListWidget:focus, QPlainTextEdit:focus {{
     border-color: {accent};
 }}
 QPushButton#primary:focus {{ border-color: {ink}; }}
@@ -44,12 +44,12 @@ QListWidget {{ outline: none; padding: 3px; }}
 QListWidget::item {{ padding: 4px 5px; border-radius: 5px; }}
 QListWidget::item:selected {{ background: {accent_wash}; color: {ink}; }}
 
-QComboBox {{ padding: 0 24px 0 10px; min-height: 28px; combobox-popup: 0; outline: none; }}
-QComboBox::drop-down {{ border: none; }}
-QComboBox QAbstractItemView {{ background: {card}; border: 1px solid {line}; outline: none; padding: 4px; }}
-QComboBox QAbstractItemView::item {{ padding: 4px 6px; border-radius: 5px; color: {ink}; }}
-QComboBox QAbstractItemView::item:disabled {{ color: {muted}; }}
-QComboBox QAbstractItemView::item:selected {{ background: {accent_wash}; }}
+Choice {{ padding: 0 24px 0 10px; min-height: 28px; combobox-popup: 0; outline: none; }}
+Choice::drop-down {{ border: none; }}
+Choice QAbstractItemView {{ background: {card}; border: 1px solid {line}; outline: none; padding: 4px; }}
+Choice QAbstractItemView::item {{ padding: 4px 6px; border-radius: 5px; color: {ink}; }}
+Choice QAbstractItemView::item:disabled {{ color: {muted}; }}
+Choice QAbstractItemView::item:selected {{ background: {accent_wash}; }}
 
 #well {{ background: {well}; border-radius: 8px; }}
 #well QPushButton {{

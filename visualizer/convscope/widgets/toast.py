@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QStackedWidget, QWidget
 
 from convscope.figures.theme import text_width
 from convscope.state.session import Notice
@@ -131,6 +131,8 @@ def _left_edge(host: QWidget) -> int:
 def _stack(host: QWidget) -> None:
     """Lay the toasts that show in a column, the oldest first."""
     left, offset = _left_edge(host), zoomed(TOP)
+    if not host.window().isFullScreen() and (pages := host.findChild(QStackedWidget)):
+        offset = max(offset, pages.y() + GAP)  # Below a lesson's caption.
     for toast in host.findChildren(Toast, options=Qt.FindChildOption.FindDirectChildrenOnly):
         if not toast.isHidden():
             # The hall is reading the caption, which is at the top.

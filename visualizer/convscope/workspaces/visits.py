@@ -1,7 +1,8 @@
 """Whose work the pages show: the user's own, a lesson's step, or a network's layer."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -35,13 +36,16 @@ class Visit:
     views: Views
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Home:
     """The user's own work, while a lesson plays."""
 
     history: History
     views: Views
     runs: tuple[SavedRun, ...]
+    settled: Document
+    """As it was when the lesson began, or was last saved. While the lesson plays, Undo goes back no further."""
+    left_at: float = field(default_factory=time.perf_counter)
 
 
 class Workspaces(Pages):
@@ -102,6 +106,32 @@ class Workspaces(Pages):
 
         self["network"].models.open(path, opened)
 
+    # Undo, of the scene on screen or of the lesson being edited around it
+
+    def history_to_undo(self) -> History | None:
+        settled = self._home.settled if self._home else None
+        return self._last_used(lambda history: history.can_undo and history.current is not settled)
+
+    def history_to_redo(self) -> History | None:
+        return self._last_used(lambda history: history.can_redo)
+
+    def _last_used(self, suits: Callable[[History], bool]) -> History | None:
+        histories = [self._session.history]
+        if self._home and self._home.history.used_at > self._home.left_at:
+            histories.append(self._home.history)
+        return max(filter(suits, histories), key=lambda history: history.used_at, default=None)
+
+    def undo(self) -> None:
+        self._move(self.history_to_undo(), -1)
+
+    def redo(self) -> None:
+        self._move(self.history_to_redo(), 1)
+
+    def _move(self, history: History | None, steps: int) -> None:
+        if history:
+            history.move(steps)
+            self._session.changed.emit()
+
     # Drafts
 
     def step_draft(self) -> Draft | None:
@@ -132,6 +162,8 @@ class Workspaces(Pages):
             draft.move_to(lesson.steps[places[0]])
         self._aside = {key: each for key, each in self._aside.items() if not each.is_own}
         self.edit_own(lambda document: replace(document, lesson=lesson))
+        if self._home:
+            self._home.settled = self.own_document
 
     def discard(self, draft: Draft) -> None:
         if draft is self._step:
@@ -192,7 +224,7 @@ class Workspaces(Pages):
         self._put_step_aside()
         if not self._home:
             self.stand_still()
-            self._home = _Home(self._session.history, self.views(), self.runs())
+            self._home = _Home(self._session.history, self.views(), self.runs(), self._session.document)
         self._show_step(self._aside.pop(step.document, Draft(step, is_own)))
 
     def reset_step(self) -> None:

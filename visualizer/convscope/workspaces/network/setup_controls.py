@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject
 from convscope.state.tasks import Task
 from convscope.state.training import Training
 from convscope.widgets.controls import button
-from convscope.widgets.dialogs import ask_for_folder, ask_what_to_open
+from convscope.widgets.dialogs import ask_for_folder, ask_to_forget_runs, ask_what_to_open
 from convscope.widgets.form import Form
 from convscope.workspaces.network.layer_editor import LayerEditor
 from convscope.workspaces.network.sizing import Sizing
@@ -112,13 +112,13 @@ class SetupControls(QObject):
         runs = self._training.named_earlier_runs()
         return {
             "Go back to": {run: f"{title} · step {run.timeline.head.step:,}" for title, run in runs},
-            "Tidy up": {"forget": "Forget the earlier runs"},
+            "Tidy up": {"forget": "Forget the earlier runs…"},
         }
 
     def _choose_run(self, run: SavedRun | str) -> None:
         if isinstance(run, SavedRun):
             self._training.edit(lambda _: run.setup)
-        else:
+        elif ask_to_forget_runs(self._form, len(self._training.earlier)):
             self._training.forget_earlier()
 
     def add_training(self) -> None:
