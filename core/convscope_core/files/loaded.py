@@ -27,7 +27,7 @@ class Loaded:
     values: Array
     """C-contiguous. From `read`, (H, W) or (C, H, W)."""
     is_image: bool = False
-    """True for images of integer depth, which are on the 0..255 scale."""
+    """True for images of shades, not of measurements. They are on the 0..255 scale."""
     fractions: tuple[str, ...] = ()
     """The distinct cells that were written as fractions, such as "-1/9"."""
     is_colour: bool = False
@@ -37,6 +37,12 @@ class Loaded:
 
     def title(self, file_name: str) -> str:
         return f"{file_name}, {self.page}" if self.page and self.page.count > 1 else file_name
+
+    @property
+    def scale_note(self) -> str:
+        """A sentence for a deep image, whose values are not those in its file. Empty for anything else."""
+        is_deep = self.is_image and self.values.dtype.kind == "f"
+        return "The image has more than 8 bits a sample, and its values are scaled to 0..255." if is_deep else ""
 
 
 def legible(name: str) -> str:

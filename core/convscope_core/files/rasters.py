@@ -11,7 +11,10 @@ from convscope_core.files.loaded import Loaded, Page
 from convscope_core.limits import MAX_PIXELS, check_memory
 
 PIXEL_LIMIT = f"the limit is {MAX_PIXELS // 10**6} megapixels"
-_NEARLY_WHITE = 0.9
+_BACKGROUNDS = (1, 0, 128 / 255)
+"""White, black and gray, in order of preference."""
+_FAINT = 0.1
+_SUBSTANTIAL = 0.1
 _JUDGED_SIDE = 1024
 
 
@@ -56,31 +59,43 @@ class Raster:
         return values
 
     def _flattened(self, alpha: Array) -> Array:
-        """Lay the picture over white or, if it would vanish there, over black."""
+        """Lay the picture over a plain background."""
         values = self.scaled()
-
         opaque = self.white or 1
         if alpha.min() >= opaque:
             return values
         white = 255 if self.white else 1
         coverage = np.divide(alpha, opaque, dtype=np.float32)
-        behind = 0 if self._vanishes_on_white(values, coverage, white) else (1 - coverage) * white
+        behind = (1 - coverage) * (white * self._background(values, coverage, white))
         flat = np.empty(values.shape, values.dtype)
         for plane, result in zip(values, flat, strict=True):
             blend = (plane if self.is_premultiplied else plane * coverage) + behind
             result[:] = blend.round().clip(0, 255) if values.dtype == np.uint8 else blend
         return flat
 
-    def _vanishes_on_white(self, values: Array, coverage: Array, white: int) -> bool:
-        """Say whether this is a white shape, as a logo for dark pages is: much of it white, and most of its outline."""
+    def _background(self, values: Array, coverage: Array, white: int) -> float:
+        """Return the first shade on which little of the picture's outline vanishes, or else the best."""
         step = math.ceil(max(coverage.shape) / _JUDGED_SIDE)
         coverage = coverage[::step, ::step]
-        full = white * coverage if self.is_premultiplied else white
-        is_white = values[:, ::step, ::step].min(axis=0) >= _NEARLY_WHITE * full
-        padded = np.pad(coverage, 1, mode="edge")
-        neighbours = (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:])
-        outline = np.maximum(coverage - np.minimum.reduce(neighbours), 0)
-        return bool(coverage[is_white].sum() > coverage.sum() / 4 and outline[is_white].sum() > outline.sum() / 2)
+        light = values[:, ::step, ::step] / np.float32(white) * (1 if self.is_premultiplied else coverage)
+        solid = coverage > coverage.max() / 2
+        outline = solid & _grown(~solid)
+        losses = {}
+        for shade in _BACKGROUNDS:
+            shows = np.abs(light - shade * coverage).max(axis=0) > _FAINT * coverage.max()
+            # A thin fringe round something that shows is no loss.
+            losses[shade] = np.count_nonzero(outline & ~_grown(_grown(shows)))
+            if losses[shade] <= _SUBSTANTIAL * np.count_nonzero(outline):
+                return shade
+        return min(losses, key=losses.__getitem__)
+
+
+def _grown(mask: Array) -> Array:
+    """Widen a mask by one pixel all round."""
+    padded = np.pad(mask, 1)
+    rows = padded[:-2] | padded[1:-1] | padded[2:]
+    grown: Array = rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]
+    return grown
 
 
 def _upright(planes: Array, orientation: int) -> Array:

@@ -135,21 +135,24 @@ def _samples(tiff: TiffFile, picture: _Picture, place: int) -> Array:
         raise ValueError("a page is missing")
     else:
         samples = directory.asarray()
-    if header.predictor == PREDICTOR.HORIZONTAL and samples.dtype.kind == "u" and (white := _white(header)):
-        samples = samples & white  # Differences wrap at the samples' own depth, which may be less than their type's.
+    if header.predictor == PREDICTOR.HORIZONTAL and samples.dtype.kind == "u":
+        # Differences wrap at the samples' own depth, which may be less than their type's.
+        samples = samples & _largest(header)
     planes = np.moveaxis(samples.reshape(header.shaped)[:, picture.depth], -1, 1)
     return planes.reshape(-1, header.imagelength, header.imagewidth)
 
 
 def _white(header: TiffPage) -> int | None:
-    """Floats and 64-bit integers are measurements, with no value that means white."""
+    """Floats, signed numbers and those of over 16 bits are measurements, with no value that means white."""
     assert header.dtype is not None
-    if header.dtype.kind == "f" or header.dtype.itemsize == 8:
-        return None
+    return None if header.dtype.kind in "fi" or header.dtype.itemsize > 2 else _largest(header)
+
+
+def _largest(header: TiffPage) -> int:
+    assert header.dtype is not None
     # tifffile widens samples of unequal depths, as in RGB565, to fill their type.
     bits = header.bitspersample if isinstance(header.bitspersample, int) else 8 * header.dtype.itemsize
-    has_sign_bit = header.dtype.kind == "i" and bits > 8  # Signed bytes keep their values.
-    return (1 << (bits - has_sign_bit)) - 1
+    return (1 << bits) - 1
 
 
 def _orientation(header: TiffPage) -> int:
@@ -182,7 +185,7 @@ def _interpreted(samples: Array, header: TiffPage, *, is_imagej: bool) -> Raster
         alpha = None if alpha is None else Raster(alpha, white).scaled()
         planes, white, is_colour = palette.take(planes[0], axis=1), 255, len(palette) == 3
     elif kind == PHOTOMETRIC.MINISWHITE and white and "PhotometricInterpretation" in header.tags:
-        planes = ~planes if planes.dtype.kind in "bi" else white - planes
+        planes = ~planes if planes.dtype.kind == "b" else white - planes
     elif kind == PHOTOMETRIC.SEPARATED and len(planes) >= 4:
         left = 1 - np.divide(planes[:4], white or 1, dtype=np.float32)
         light = left[:3] * left[3] * (white or 1)

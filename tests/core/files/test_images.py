@@ -82,6 +82,21 @@ def test_a_logo_stands_out_from_what_is_put_behind_it(mode, kind, ink, behind):
     assert (pixels(encoded(logo, kind, lossless=True)) == np.where(shape, ink, behind)).all()
 
 
+@pytest.mark.parametrize(("disc", "behind"), [((220, 50, 20), 0), ((0, 0, 0), 128)])
+def test_white_lettering_beside_a_larger_shape_stays_visible(disc, behind):
+    logo = np.zeros((60, 120, 4), np.uint8)
+    logo[5:55, 5:55] = (*disc, 255)
+    logo[20:40, 70:110:8] = 255
+    expected = np.where(logo[..., 3:], logo[..., :3], behind)
+    assert np.array_equal(pixels(encoded(Image.fromarray(logo), "PNG")), expected.transpose(2, 0, 1))
+
+
+def test_a_white_fringe_stays_over_white():
+    drawing = np.pad(np.zeros((8, 8), np.uint8), 1, constant_values=255)
+    image = Image.fromarray(np.dstack([np.pad(drawing, 3), np.pad(np.full_like(drawing, 255), 3)]))
+    assert np.array_equal(pixels(encoded(image, "PNG")), np.pad(drawing, 3, constant_values=255))
+
+
 def test_white_inside_a_dark_outline_stays_over_white():
     drawing = np.pad(np.full((8, 8), 255, np.uint8), 1)
     image = Image.fromarray(np.dstack([np.pad(drawing, 3), np.pad(np.full_like(drawing, 255), 3)]))

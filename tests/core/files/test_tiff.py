@@ -34,7 +34,7 @@ def saved(tmp_path):
 )
 @pytest.mark.parametrize(
     ("dtype", "scale"),
-    [("u1", 1), ("u2", 1 / 257), ("i1", 1), ("i2", 255 / 32767), ("f2", 1), ("f4", 1), ("f8", 1)],
+    [("u1", 1), ("u2", 1 / 257), *((dtype, 1) for dtype in ("i1", "i2", "i4", "u4", "f2", "f4", "f8"))],
 )
 def test_every_type_of_sample_in_every_arrangement(saved, dtype, scale, options):
     colour = samples(3, 20, 18, dtype=dtype) - 60 * (dtype[0] != "u")
@@ -42,6 +42,12 @@ def test_every_type_of_sample_in_every_arrangement(saved, dtype, scale, options)
     assert_allclose(load(saved(colour[0], **options)), expected[0], rtol=1e-6)
     assert_allclose(load(saved(colour, photometric="rgb", planarconfig="separate", **options)), expected, rtol=1e-6)
     assert_allclose(load(saved(colour.transpose(1, 2, 0), photometric="rgb", **options)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i4", "u4"])
+def test_whole_measurements_are_exact_to_the_ends_of_their_range(saved, dtype):
+    values = [[np.iinfo(dtype).min, 5, np.iinfo(dtype).max]]
+    assert load(saved(np.array(values, dtype))).tolist() == values
 
 
 def test_doubles_keep_their_precision(saved):

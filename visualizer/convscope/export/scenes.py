@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from convscope.export.formats import FORMATS
 from convscope.export.studio import Scene
 from convscope.figures.caption import Caption, place_in
-from convscope.subcommands.options import announce_page
+from convscope.subcommands.options import announce_reading
 from convscope_core import edits
 from convscope_core.document import Lesson, Source, Step
 from convscope_core.errors import InputError
@@ -57,7 +57,7 @@ def _open(target: str, reading: dict[str, Any]) -> tuple[Step | None, Lesson]:
         project = open_project(path)
         return Step("", "", project.document, project.views, project.runs), project.document.lesson
     loaded = read(path, **reading)
-    announce_page(loaded, reading.get("array"))
+    announce_reading(loaded, reading.get("array"))
     document = edits.with_source(edits.first_document(), Source.of_file(path.name, loaded))
     return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
 

@@ -69,7 +69,7 @@ def run(arguments: Namespace) -> int:
     with within("--bias"):
         bias = parse_matrix(arguments.bias, table="plain").values
     loaded = read(arguments.input, **options.reading(arguments), channels=kernel_channels(kernel))
-    options.announce_page(loaded, arguments.array)
+    options.announce_reading(loaded, arguments.array)
     x = loaded.values
     if suffix == ".png" and kernel.ndim == 4 and len(kernel) > 1:
         raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")

@@ -53,7 +53,9 @@ def _whole_numbers(text: str) -> list[int]:
         return []
 
 
-def announce_page(loaded: Loaded, chosen: str | None) -> None:
-    """Say which page of a stack is used, unless it was asked for."""
+def announce_reading(loaded: Loaded, chosen: str | None) -> None:
+    """Say which page of a stack is used, unless it was asked for, and whether its values are scaled."""
     if (page := loaded.page) and page.count > 1 and chosen is None:
         print(f"Using {page.file_name}, {page}. Choose another with --array NUMBER.", file=sys.stderr)
+    if loaded.scale_note:
+        print(loaded.scale_note, file=sys.stderr)

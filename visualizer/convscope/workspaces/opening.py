@@ -73,7 +73,7 @@ class Opener(QObject):
         self.handlers: dict[str, Callable[[Path], object]] = {}
         """What opens the files that are not inputs, by suffix."""
         self._question = ""
-        """What was last asked about a file. The next file makes it stale."""
+        """What was last said or asked about a file. The next file makes it stale."""
         self.worker = Worker(self)
         session.replaced.connect(self.worker.cancel)
         self.worker.refused.connect(session.complain)
@@ -142,7 +142,12 @@ class Opener(QObject):
         def done(result: Loaded | ChoiceNeeded) -> None:
             if isinstance(result, Loaded):
                 if result.page and result.page.count > 1:
-                    self._offer_pages(result.page, lambda key: self.read(partial(reader, array=key), then, subject))
+                    self._offer_pages(
+                        result.page, result.scale_note, lambda key: self.read(partial(reader, array=key), then, subject)
+                    )
+                elif result.scale_note:
+                    self._question = result.scale_note
+                    self._session.tell(self._question)
                 self._session.attempt(lambda: then(result))
                 return
             self._question = result.question
@@ -150,12 +155,12 @@ class Opener(QObject):
 
         self.worker.submit(work, done, subject=subject or then)
 
-    def _offer_pages(self, page: Page, turn_to: Callable[[str], object]) -> None:
+    def _offer_pages(self, page: Page, note: str, turn_to: Callable[[str], object]) -> None:
         """Of a long stack, offer the pages nearby and a few from all along it."""
         nearby = range(max(page.number - PAGES_OFFERED, 1), min(page.number + PAGES_OFFERED, page.count) + 1)
         spread = np.linspace(1, page.count, PAGES_OFFERED).round().astype(int).tolist()
         numbers = sorted({*nearby, *spread} - {page.number})
-        self._question = f"Opened {page.file_name} at {page}."
+        self._question = f"Opened {page.file_name} at {page}. {note}".rstrip()
         self._session.tell(
             self._question, {f"{page.noun.title()} {number:,}": partial(turn_to, str(number)) for number in numbers}
         )
