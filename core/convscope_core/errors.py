@@ -15,7 +15,8 @@ class InputError(ValueError):
 class ChoiceNeeded(InputError):
     """Input that can be read in several ways. Passing one key of `choices` as `option` settles it.
 
-    The message says how to choose in a call. The window shows the `question` alone, with a button for each choice.
+    The message says how to choose in a call. The window shows the `question` alone, with a button for each meaning.
+    So a meaning must stand alone, and begins with “key”: if the key is a name from the user's file.
     """
 
     def __init__(self, question: str, option: Option, choices: Mapping[str, str]) -> None:
@@ -35,7 +36,7 @@ class ChoiceNeeded(InputError):
         return f"{self.question} Use {self._listing(lambda key: f'--{prefix}{self.option} {shlex.quote(key)}')}."
 
     def _listing(self, spelled: Callable[[str], str]) -> str:
-        ways = [f"{spelled(key)} ({meaning})" for key, meaning in self.choices.items()]
+        ways = [f"{spelled(key)} ({meaning.removeprefix(f'“{key}”: ')})" for key, meaning in self.choices.items()]
         if len(ways) > _MOST_LISTED:
             ways[_MOST_LISTED:] = ["another"]
         return " or ".join(filter(None, (", ".join(ways[:-1]), ways[-1])))

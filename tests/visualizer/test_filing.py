@@ -113,7 +113,7 @@ def test_a_doubtful_file_asks_for_its_array_and_then_its_layout(user, tmp_path):
     values = np.arange(45.0).reshape(3, 5, 3)
     np.savez(tmp_path / "two.npz", first=values, second=np.ones((4, 4)))
     user.drop(tmp_path / "two.npz")
-    for answer in ("first", "hwc"):
+    for answer in ("“first”", "Channels last"):
         names = [each.accessibleName() for each in user.window.toast.findChildren(QPushButton) if each.isVisible()]
         user.click(next(name for name in names if name.startswith(answer)))
     assert np.array_equal(user.document.source.values, values.transpose(2, 0, 1))

@@ -79,6 +79,14 @@ def test_whichever_is_opened_first(user, request, model, kind, model_first):
     assert user.workspace.training.run.data.image_shape == (1, 64, 64)
 
 
+def test_a_summary_of_the_data_goes_when_a_model_changes_their_size(user, model, folder):
+    user.click("Network")
+    user.drop(folder)
+    assert "64 × 64 gray" in user.message
+    user.drop(model)
+    assert "64 × 64 gray" not in user.message
+
+
 def test_data_in_a_saved_run_reaches_a_model_and_is_then_saved_at_its_size(user, model, folder, tmp_path):
     assert main(["train", "--data", str(folder), "--epochs", "1", "-o", str(tmp_path / "run.convscope")]) == 0
     user.drop(tmp_path / "run.convscope")

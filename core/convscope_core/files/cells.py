@@ -12,7 +12,10 @@ from convscope_core.files.loaded import Loaded
 from convscope_core.files.spelling import plain_characters
 
 _DECIMAL = r"[-+]?(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[-+]?\d+)?"
-_NUMBER = re.compile(rf"({_DECIMAL}|[-+]?(?:nan|inf|infinity)|true|false)(?:/({_DECIMAL})| ?(%))?", re.I | re.ASCII)
+_WORD_VALUES = {"true": "1", "false": "0", "na": "nan", "<na>": "nan"}
+_NUMBER = re.compile(
+    rf"({_DECIMAL}|[-+]?(?:nan|inf|infinity)|true|false|(?-i:NA|<NA>))(?:/({_DECIMAL})| ?(%))?", re.I | re.ASCII
+)
 _COMMA_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,.' ]\d{3})+([.,]\d+)?")
@@ -21,6 +24,7 @@ ABBREVIATED = (
     "“...” stands for values that were left out of the print. "
     "Print the array in full, for instance with print(x.tolist()), or save it with np.save."
 )
+HOLE_HINT = "Write nan where there is no value."
 NO_NUMBERS = "There are no numbers in it."
 
 
@@ -77,7 +81,8 @@ def _check_lengths(rows: Sequence[Row]) -> None:
     for index, (line, cells) in enumerate(rows, 1):
         if len(cells) != usual:
             count = f"{len(cells)} value{'s' * (len(cells) != 1)}"
-            raise InputError(f"Line {line}: row {index} has {count}, but row {model} has {usual}.")
+            hint = f" {HOLE_HINT}" if len(cells) < usual else ""
+            raise InputError(f"Line {line}: row {index} has {count}, but row {model} has {usual}.{hint}")
 
 
 def _value(cell: str, decimal_comma: bool) -> float:
@@ -91,7 +96,7 @@ def _value(cell: str, decimal_comma: bool) -> float:
     if divisor == 0:
         raise InputError(f"“{cell}” divides by zero.")
     written = written.lower().replace(",", ".")
-    return float({"true": "1", "false": "0"}.get(written, written)) / divisor
+    return float(_WORD_VALUES.get(written, written)) / divisor
 
 
 def _ambiguous(cell: str) -> InputError:
@@ -101,7 +106,7 @@ def _ambiguous(cell: str) -> InputError:
 
 def _fault(cell: str) -> str:
     if not cell:
-        return "A value is missing."
+        return f"A value is missing. {HOLE_HINT}"
     if cell in ("...", ".."):
         return ABBREVIATED
     if _GROUPED.fullmatch(cell):

@@ -14,4 +14,4 @@ def choose(name: str, noun: str, choices: Mapping[str, str], wanted: str | None)
     if wanted is not None and wanted in choices:
         return wanted
     problem = f"holds {len(choices)} {noun}s" if wanted is None else f"has no {noun} of numbers named “{wanted}”"
-    raise ChoiceNeeded(f"{name} {problem}.", "array", choices)
+    raise ChoiceNeeded(f"{name} {problem}.", "array", {key: f"“{key}”: {what}" for key, what in choices.items()})

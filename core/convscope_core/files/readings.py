@@ -8,7 +8,7 @@ from convscope_core.arrays import Array
 from convscope_core.errors import ChoiceNeeded, InputError
 
 READINGS = {
-    "plain": "all are values",
+    "plain": "all the numbers are values",
     "header": "skip the first row",
     "index": "skip the first column",
     "both": "skip the first row and column",
@@ -54,9 +54,22 @@ def is_spaced(delimiter: str) -> bool:
 
 def _could_have_header(values: Array, delimiter: str) -> bool:
     rows, columns = values.shape
-    if rows < 2 or not _counts_from(0, values[0]):
+    if rows < 2:
         return False
+    if not _counts_from(0, values[0]):
+        return _could_be_named_by_numbers(values, delimiter) and not _is_one_piece(values)
     return not (_is_one_piece(values) or (is_spaced(delimiter) and rows <= columns and _is_small_and_whole(values)))
+
+
+def _could_be_named_by_numbers(values: Array, delimiter: str) -> bool:
+    """Recognise 1, 2, 3 above more than people type, and any rising whole numbers, such as years, above decimals."""
+    (rows, columns), top, below = values.shape, values[0], values[1:]
+    if columns < 2 or (is_spaced(delimiter) and rows <= min(columns, _TYPED_ROWS)):
+        return False
+    if columns > 2 and _counts_from(1, top):
+        return not _is_small_and_whole(values)
+    rises = _are_whole(top) and top[0] >= 0 and (top[1:] > top[:-1]).all()
+    return bool(rises and rows > 2 and not any(map(_are_whole, below)))
 
 
 def _could_have_index(values: Array, delimiter: str) -> bool:

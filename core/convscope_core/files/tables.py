@@ -5,7 +5,7 @@ from itertools import groupby, takewhile
 
 from convscope_core.arrays import Array
 from convscope_core.errors import InputError
-from convscope_core.files.cells import DATE, NO_NUMBERS, Row, is_number, read_rows
+from convscope_core.files.cells import DATE, HOLE_HINT, NO_NUMBERS, Row, is_number, read_rows
 from convscope_core.files.loaded import Loaded
 from convscope_core.files.readings import is_spaced, other_readings, which_reading
 
@@ -179,7 +179,7 @@ def _check_gaps(body: list[Row], width: int) -> None:
         return
     line = body[heights[0] - 1].line + 1
     if width == 1:
-        raise InputError(f"Line {line}: a value is missing.")
+        raise InputError(f"Line {line}: a value is missing. {HOLE_HINT}")
     if len(set(heights)) == 1:
         raise InputError(
             f"Line {line} is blank, so this could be one matrix or {len(heights)} channels. "

@@ -291,3 +291,49 @@ def test_a_listing_that_agrees_with_the_folders_needs_no_question(tmp_path):
     save_images(tmp_path, "{pet}/{n}.png")
     (tmp_path / "all.csv").write_text(listing("path,width,ClassId\n", "{pet}/{n}.png,8,{dog}\n"))
     assert labelled(read_dataset(tmp_path).dataset) == expected(IMAGES, PETS)
+
+
+@pytest.mark.parametrize(
+    ("folder", "cell", "lists_training"),
+    [("{pet}", "{dog}", True), ("{pet}", "{pet}", False), ("0{dog}", "{dog}", False)],
+)
+def test_a_listing_labels_loose_test_images_beside_class_folders(tmp_path, folder, cell, lists_training):
+    names = [folder.format(pet=pet, dog=number % 2) for number, pet in enumerate(PETS)]
+    for number, name in enumerate(names):
+        save_images(tmp_path, f"Train/{name}/{number}.png", IMAGES[number : number + 1])
+    save_images(tmp_path, "Test/{n}.png", 255 - IMAGES)
+    header = "Roi.X1,Width,ClassId,Path\n"
+    (tmp_path / "Test.csv").write_text(listing(header, "{cat},30," + cell + ",Test/{n}.png\n"))
+    if lists_training:
+        (tmp_path / "Train.csv").write_text(listing(header, "5,30," + cell + ",Train/{pet}/{n}.png\n"))
+    data = read_dataset(tmp_path).dataset
+    assert labelled(data) == expected([*IMAGES, *(255 - IMAGES)], names * 2)
+    assert len(data.train_images) == len(IMAGES)
+
+
+def test_unfamiliar_numbers_beside_test_images_are_asked_about(tmp_path):
+    save_images(tmp_path, "train/{half}/{n}.png")
+    save_images(tmp_path, "test/{n}.png", 255 - IMAGES)
+    (tmp_path / "test.csv").write_text(listing("file,left\n", "{n}.png,{dog}\n"))
+    with pytest.raises(ChoiceNeeded, match="labels='left'"):
+        read_dataset(tmp_path)
+    assert len(read_dataset(tmp_path, labels="left").dataset.test_images) == 12
+    summary = read_dataset(tmp_path, labels="folders").summary
+    assert "the supplied test images are not used" in summary
+    assert "a fifth of each class was held out" in summary
+
+
+@pytest.mark.parametrize(
+    "row", ["{emotion},{pixels},{Usage}", '{emotion},{Usage},"{pixels}"', "{pixels};{Usage};{emotion}"]
+)
+@pytest.mark.parametrize("labels", [None, "emotion"])
+def test_all_the_pixels_in_one_cell_with_a_column_of_splits(tmp_path, row, labels):
+    uses = ["Training"] * 8 + ["PublicTest", "PrivateTest"] * 2
+    lines = [
+        row.format(emotion=pet, pixels=" ".join(map(str, image.ravel())), Usage=use)
+        for pet, image, use in zip(PETS, IMAGES, uses, strict=True)
+    ]
+    (tmp_path / "fer.csv").write_text("\n".join([row.replace("{", "").replace("}", ""), *lines]))
+    data = read_dataset(tmp_path / "fer.csv", labels=labels).dataset
+    assert labelled(data) == expected(IMAGES, PETS)
+    assert np.array_equal(data.train_images, IMAGES[:8])

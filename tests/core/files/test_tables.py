@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+import numpy as np
 import openpyxl
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
@@ -77,6 +78,8 @@ def test_one_sensible_reading_needs_no_question(text, expected):
         ("0,0.5,3.0\n1,4.0,2.5", {"plain": [[0, 0.5, 3], [1, 4, 2.5]], "index": [[0.5, 3], [4, 2.5]]}),
         ("1 .7\n2 3\n3 9", {"plain": [[1, 0.7], [2, 3], [3, 9]], "index": [[0.7], [3], [9]]}),
         ("0,4\n1,5\n2,6", {"plain": [[0, 4], [1, 5], [2, 6]], "index": [[4], [5], [6]]}),
+        ("1,2,3\n.5,.2,.1", {"plain": [[1, 2, 3], [0.5, 0.2, 0.1]], "header": [[0.5, 0.2, 0.1]]}),
+        ("10,20\n.5,2\n.1,.3", {"plain": [[10, 20], [0.5, 2], [0.1, 0.3]], "header": [[0.5, 2], [0.1, 0.3]]}),
         ("0,1.5,2,7", {"plain": [[0, 1.5, 2, 7]], "index": [[1.5, 2, 7]]}),
         ("0,-2.0\n1,0.0", {"plain": [[0, -2], [1, 0]], "index": [[-2], [0]]}),
         ("0,1.0,2.0", {"plain": [[0, 1, 2]], "index": [[1, 2]]}),
@@ -142,3 +145,10 @@ def test_an_array_formula_gives_its_stored_results(tmp_path):
         for name in new.namelist():
             saved.writestr(name, re.sub(rb"</f><v ?/>|</f><v></v>", b"</f><v>7</v>", new.read(name)))
     assert load(tmp_path / "saved.xlsx").tolist() == [[7], [8], [9]]
+
+
+@pytest.mark.parametrize(
+    "text", ['"","V1","V2"\n"a",NA,NA\n"b",2,NA', "NA,NA\n2,NA", "  V1 V2\n1 NA NA\n2  2 NA", "<NA> <NA>\n2 <NA>"]
+)
+def test_na_is_nan(text):
+    np.testing.assert_array_equal(parse_matrix(text).values, [[np.nan, np.nan], [2, np.nan]])

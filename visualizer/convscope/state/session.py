@@ -79,7 +79,8 @@ class Session(QObject):
     def ask(self, doubt: ChoiceNeeded, answer: Callable[..., object]) -> None:
         """Offer the ways to read something. `answer` is given the one chosen, as the option of that name."""
         choices = {
-            f"{key}: {meaning}": partial(answer, **{doubt.option: key}) for key, meaning in doubt.choices.items()
+            meaning[0].upper() + meaning[1:]: partial(answer, **{doubt.option: key})
+            for key, meaning in doubt.choices.items()
         }
         self.offer(doubt.question, choices)
 

@@ -25,6 +25,12 @@ _IN_NAME = {
 }
 # As in cat.0.jpg. Cameras and scanners write IMG_0001, so other names need a word from the user.
 _CLASS_AND_NUMBER = re.compile(r"[^\W\d]+\.\d+")
+_SOURCE_TITLES = {
+    "folders": "all the folders",
+    "other-folders": "the other folders",
+    "prefix": "the start of each name",
+    "suffix": "the end of each name",
+}
 
 _Classes = dict[Path, str]
 
@@ -66,7 +72,9 @@ def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
     source, classes = _choose_classes(root, tree, listings, labels)
     used = [] if source == "folders" else [listing for listing in listings if source in listing.columns]
     if used:
-        found.notes.append(f"the labels are from {used[0].path.name} ({source})")
+        are_tests = all(tree.tables[listing.path] in ("test", "val") for listing in used)
+        tables = " and ".join(listing.path.name for listing in used)
+        found.notes.append(f"the {'test ' * are_tests}labels are from {tables} ({source})")
     elif source in _IN_NAME:
         found.notes.append("the labels are from the file names")
     for listing in used:  # With all images in one folder, train.csv and test.csv make the splits.
@@ -84,7 +92,7 @@ def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
         if known & names:
             listed[split] = own
         elif images and split:
-            found.notes.append(f"the {split} images have no labels of the training classes, and are not used")
+            found.notes.append(f"the supplied {split} images are not used, as no training class was found for them")
             continue
         found.skipped += [f"{image.relative_to(root)} has no class." for image in images if image not in own]
     return train_and_test(listed, found)
@@ -165,11 +173,11 @@ def _listings(tree: _Tree) -> list[Listing]:
 def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: str | None) -> tuple[str, _Classes]:
     """Return where the classes are written, and the class of each image. Ask unless that is evident."""
     training = tree.images_of("train") or tree.images_of(None)
-    columns: dict[str, _Classes] = {}
+    listed: dict[str, _Classes] = {}
     for listing in listings:
         for heading, cells in listing.columns.items():
-            columns.setdefault(heading, {}).update(cells)
-    columns = {heading: classes for heading, classes in columns.items() if _sorts(classes, training)}
+            listed.setdefault(heading, {}).update(cells)
+    columns = {heading: classes for heading, classes in listed.items() if _sorts(classes, training)}
     table = listings[0].path.name if listings else ""
 
     folders = set(_names(tree.folders, training))
@@ -178,6 +186,13 @@ def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: st
         agreed = any(_agree(tree.folders, classes) for classes in columns.values())
         evident = "folders" if agreed or not columns else None
         question = f"The folders and {table} sort the images differently." if columns else "The classes are folders."
+        if tests := _listed_tests(tree.folders, listed, training):
+            sources |= {heading: tree.folders | classes for heading, classes in tests.items()}
+            # Sizes and places can pass for numbered classes, unless the training images vouch for the column.
+            is_sure = agreed or not all(map(str.isdecimal, folders))
+            evident = evident and evident_heading(tests, alone=is_sure)
+            question = "The test images are in no class folders. Where are their classes?"
+            columns = {heading: classes for heading, classes in columns.items() if heading not in tests}
         if doubtful := _doubtful_classes(folders):
             evident, question = None, f"The images in {first_few(doubtful)} could be a class, or be unsorted."
             if len(folders) - len(doubtful) > 1:
@@ -199,9 +214,30 @@ def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: st
         )
     source = wanted or evident
     if source is None or source not in sources:
-        choices = {key: first_few(sorted(set(_names(classes, training)))) for key, classes in sources.items()}
+        choices = {
+            key: f"{_SOURCE_TITLES.get(key, f'“{key}”')}: {first_few(sorted(set(_names(classes, training))))}"
+            for key, classes in sources.items()
+        }
         raise ChoiceNeeded(question, "labels", choices)
     return source, classes_listed(listings, source) if source in columns else sources[source]
+
+
+def _listed_tests(folders: _Classes, listed: dict[str, _Classes], training: list[Path]) -> dict[str, _Classes]:
+    """Return, for each column that gives them, the class folders in which loose test images belong."""
+    known = {image: folders[image] for image in training if image in folders}
+    names = set(known.values())
+    tests = {}
+    for heading, cells in listed.items():
+        # A column may have its own words for the classes, or write 7 for the folder 00007.
+        folder_of = {cells[image].lstrip("0"): name for image, name in known.items() if image in cells}
+        folder_of = folder_of or {name.lstrip("0"): name for name in names}
+        loose = {
+            image: cells[image].lstrip("0") for image in cells.keys() - training if folders.get(image) not in names
+        }
+        classes = {image: folder_of[cell] for image, cell in loose.items() if cell in folder_of}
+        if _agree(known, cells) and len(set(classes.values())) > 1 and 2 * len(classes) > len(loose):
+            tests[heading] = classes
+    return tests
 
 
 def _are_class_folders(names: set[str]) -> bool:

@@ -104,7 +104,8 @@ def find_columns(
     if training or not named:
         raise NoLabels(f"It has {len(pixels):,} pixels a row and no labels.")
     question = f"No column is headed “{wanted}”." if wanted else "Several columns could hold the labels."
-    raise ChoiceNeeded(question, "labels", {heading: f"column {column + 1}" for heading, column in named.items()})
+    choices = {heading: f"“{heading}”: column {column + 1}" for heading, column in named.items()}
+    raise ChoiceNeeded(question, "labels", choices)
 
 
 def pixel_order(head: Head, columns: Columns) -> list[int] | None:
@@ -171,7 +172,7 @@ def _label_at_an_end(
     if wanted is None:
         wanted = _evident_end(sample, span)
     if wanted not in ends:
-        choices = {end: f"{len(set(sample[ends[end].label]))} different values" for end in ends}
+        choices = {end: f"the {end} column: {len(set(sample[ends[end].label]))} different values" for end in ends}
         raise ChoiceNeeded("The labels could be in the first column or in the last.", "labels", choices)
     return ends[wanted]
 

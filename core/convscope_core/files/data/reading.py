@@ -143,7 +143,7 @@ def _assemble(found: Found, shape: Shape | None, seed: int) -> Dataset:
     if len(images) == 1:
         test = held_out(images[0], labels[0], np.random.default_rng(seed))
         images, labels = ([whole[~test], whole[test]] for whole in (images[0], labels[0]))
-        found.notes.append("the test images were held out, a fifth of each class")
+        found.notes.append("a fifth of each class was held out for testing")
     else:
         if (unknown := labels[1] < 0).all():
             raise InputError(f"No test label is a training label: “{names[1][0]}” is not among {first_few(classes)}.")

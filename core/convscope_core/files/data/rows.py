@@ -1,5 +1,6 @@
 """Reading a CSV file with one image a row: its pixels, and its label before or after them."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,8 +13,9 @@ from convscope_core.cancellation import report_progress
 from convscope_core.errors import InputError
 from convscope_core.files.cells import Row, read_rows
 from convscope_core.files.data.columns import Columns, Head, NoLabels, find_columns, is_comment, pixel_order, read_head
-from convscope_core.files.data.found import Found, Split, in_order_of_use, note_validation, split_of
+from convscope_core.files.data.found import Found, Split, in_order_of_use, note_validation, split_of, train_and_test
 from convscope_core.files.data.labels import label_names, missing_marks
+from convscope_core.files.data.packed import unpacked
 from convscope_core.files.delimited import Line, filled_lines, read_columns, split_cells
 from convscope_core.files.loaded import decoding, within
 from convscope_core.files.spelling import plain_characters
@@ -23,6 +25,7 @@ from convscope_core.limits import check_memory
 # The UCI repository names the splits so, as in optdigits.tra.
 _SPLIT_SUFFIXES = {".tra": "train", ".tes": "test"}
 ROW_SUFFIXES = (".csv", ".tsv", ".txt", ".arff", *_SPLIT_SUFFIXES)
+_SPLIT_HEADINGS = ("usage", "split", "set")
 _BLOCK = 500
 # A table that lists image files is narrower than an image of 8 × 8.
 _FEWEST_PIXELS = 64
@@ -55,8 +58,11 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> F
         check_memory(held * total // max(done, 1), "The images")
         report_progress(min(done, total), total)
 
-    training, columns = _read_file(files[first], labels, None, advance)
-    found.splits.append(training)
+    training, columns, uses = _read_file(files[first], labels, None, advance)
+    found.splits += _divided(training, uses, found)
+    if len(found.splits) > 1:
+        found.skipped += [f"{files[role].name}: {files[first].name} has its own splits." for role in tests]
+        tests.clear()
     if columns.name.casefold() != "label":
         place = f"the {columns.name} column" if columns.name in ("first", "last") else f"the column “{columns.name}”"
         found.notes.append(f"the labels are {place}")
@@ -68,6 +74,16 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> F
             del tests[0]
     note_validation(tests, found)
     return found
+
+
+def _divided(whole: Split, uses: list[str], found: Found) -> list[Split]:
+    """Follow a column that gives each row's split, in words such as Training and PublicTest."""
+    roles = {use: split_of(re.sub(r"(?=[A-Z][a-z])", " ", use))[0] for use in set(uses)}
+    if "train" not in roles.values() or None in roles.values():
+        return [whole]
+    own = np.array([roles[use] for use in uses])
+    chosen = train_and_test({role: own == role for role in roles.values()}, found)
+    return [Split(whole.images[rows], whole.labels[rows]) for rows in chosen]
 
 
 def has_image_rows(path: Path) -> bool:
@@ -92,7 +108,7 @@ def _lines(file: TextIO) -> Iterator[Line]:
     """Give the lines from the top. A file is opened once, since finding its encoding means reading much of it."""
     with decoding(Path(file.name).name):
         file.seek(0)
-        yield from filled_lines(file)
+        yield from unpacked(filled_lines(file))
 
 
 def _blocks(file: TextIO, head: Head) -> Iterator[list[Line]]:
@@ -110,7 +126,9 @@ def _head_of(file: TextIO) -> Head:
 
 def _read_file(
     path: Path, labels: str | None, training: Columns | None, advance: Callable[[int, int], None]
-) -> tuple[Split, Columns]:
+) -> tuple[Split, Columns, list[str]]:
+    """Return the images, where they were, and the cells of the column of splits if there is one."""
+
     def rows() -> Iterator[Line]:
         for block in _blocks(file, head):
             advance(0, 0)
@@ -118,20 +136,24 @@ def _read_file(
 
     parts: list[Split] = []
     line_numbers: list[int] = []
+    uses: list[str] = []
     with within(path.name), _open(path) as file:
         head = _head_of(file)
         columns = find_columns(head, rows, labels, training)
         order = pixel_order(head, columns)
+        marked = [column for column, heading in enumerate(head.headings) if heading.casefold() in _SPLIT_HEADINGS]
         for block in _blocks(file, head):
             part = _read_bare(block, head, columns) or _read_with_care(block, head, columns)
             line_numbers += [line.number for line in block]
+            if marked and marked[0] != columns.label:
+                uses += [split_cells(line.text, head.delimiter)[marked[0]] for line in block]
             parts.append(part if order is None else part._replace(images=part.images[:, order]))
             advance(sum(len(line.text) for line in block), part.images.nbytes)
         split = Split(*map(np.concatenate, zip(*parts, strict=True)))
         _check_labelled(split.labels.tolist(), line_numbers, is_arff=path.suffix.lower() == ".arff")
         if training is None and len(np.unique(split.labels)) == len(split.labels) > 2:
             raise NoLabels(f"It has no labels: the column “{columns.name}” differs in every row, as an id does.")
-    return split, columns
+    return split, columns, uses
 
 
 def _check_labelled(labels: list[str], line_numbers: list[int], *, is_arff: bool) -> None:
@@ -144,7 +166,7 @@ def _check_labelled(labels: list[str], line_numbers: list[int], *, is_arff: bool
 
 
 def _read_test_file(path: Path, training: Split, columns: Columns, advance: Callable[[int, int], None]) -> Split:
-    split, _ = _read_file(path, None, columns, advance)
+    split, *_ = _read_file(path, None, columns, advance)
     own, known = (set(label_names(each.labels, len(each.labels)).tolist()) for each in (split, training))
     if len(own) == 1 and len(split.labels) >= _MANY_ALIKE:
         raise NoLabels(f"{path.name} has no labels: every row has “{own.pop()}”.")

@@ -35,6 +35,8 @@ class SetupControls(QObject):
         self._loading = Task(self, training.session)
         self._question = ""
         self._sizing = Sizing(self, training)
+        self._summary, self._summarised = "", training.setup
+        training.session.changed.connect(self._withdraw_stale_summary)
 
     def add_data(self) -> None:
         training = self._training
@@ -81,7 +83,14 @@ class SetupControls(QObject):
         data, text = self._training.setup.data, loaded.summary
         if not isinstance(data, str) and data.for_model:
             text += f" The model gets the originals, resized to {shape_text(data.for_model.image_shape[1:])}."
+        self._summary, self._summarised = text, self._training.setup
         self._training.session.tell(text)
+
+    def _withdraw_stale_summary(self) -> None:
+        """A summary gives the images' size, which holds only for that data and that model."""
+        now, then = self._training.setup, self._summarised
+        if now.data is not then.data or now.model is not then.model:
+            self._training.session.withdrawn.emit(self._summary)
 
     def add_network(self, ask_for_model: Callable[[], object]) -> None:
         form, training = self._form, self._training
