@@ -121,6 +121,16 @@ def test_a_student_brings_the_input_and_the_kernel_without_leaving_check(student
     assert student.workspace.headline.text().startswith("✗")
 
 
+def test_an_answer_that_rounding_leaves_in_doubt_is_neither_passed_nor_accused(student):
+    student.click("Check")
+    row = " ".join(str(10**15 + step) for step in (0, 1, 3))
+    for what, text in (("the input", row), ("the kernel", "0.3 -0.3"), ("your answer", "-0.1234 -0.4321")):
+        QApplication.clipboard().setText(text)
+        student.click(f"Paste {what}")
+    assert student.workspace.headline.text() == "? The answer cannot be judged."
+    assert "rounds away the detail" in student.workspace.detail.text()
+
+
 @pytest.mark.parametrize("question", ["conv", "input"])
 def test_a_cell_that_the_answer_lacks_is_empty_but_its_own_nan_shows(student, question):
     student.click("Check")

@@ -13,7 +13,9 @@ from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow, fitted
 from convscope_core.backward.stages import CompareStage
 from convscope_core.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
+from convscope_core.colouring import usual_range
 from convscope_core.debugging.diagnosis import Diagnosis, examine, paired
+from convscope_core.debugging.scales import Scale, sample
 from convscope_core.document import Document, Question
 from convscope_core.edits import selecting
 from convscope_core.errors import InputError
@@ -115,7 +117,9 @@ def _diagnose(flow: Flow, question: Question, problem: _Problem, answer: Array) 
             FlowEstimates(flow, Estimate.of(flow.x), even=True), question, len(_as_maps(asked.expected))
         ).noise
         earlier = np.nan_to_num(noise / ROUNDING, posinf=0).reshape(asked.expected.shape)
-        asked = dataclasses.replace(asked, terms=np.maximum(asked.terms, earlier))
+        terms = np.maximum(asked.terms(), earlier)
+        scale = dataclasses.replace(Scale.of(flow.x), largest=max(asked.scale.largest, usual_range(sample(earlier))[1]))
+        asked = dataclasses.replace(asked, terms=lambda: terms, scale=scale)
     return examine(asked, given, name)
 
 

@@ -67,6 +67,10 @@ class Report:
         return self.diagnosis.pattern if self.diagnosis else None
 
     @property
+    def doubt(self) -> str | None:
+        return self.diagnosis.doubt if self.diagnosis else None
+
+    @property
     def expected(self) -> Array | None:
         return self.diagnosis.expected if self.diagnosis else None
 

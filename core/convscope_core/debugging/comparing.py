@@ -31,12 +31,3 @@ def differing(answer: Array, expected: Array, allowed: Array | float) -> Array:
 
 def first_true(marks: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(marks.argmax(), marks.shape)))
-
-
-def first_mismatch(answer: Array, expected: Array, allowed: Array) -> tuple[int, ...]:
-    """Return the first cell of `expected` that differs or is missing; its last cell if the answer only has more."""
-    wrong = np.ones(expected.shape, bool)
-    if answer.ndim == expected.ndim:
-        shared = tuple(slice(min(pair)) for pair in zip(answer.shape, expected.shape, strict=True))
-        wrong[shared] = differing(answer[shared], expected[shared], allowed[shared])
-    return first_true(wrong) if wrong.any() else tuple(length - 1 for length in expected.shape)

@@ -7,16 +7,23 @@ import numpy as np
 
 from convscope_core.arguments import as_array, one_of
 from convscope_core.arrays import Array, shape_text
-from convscope_core.debugging.comparing import differing, first_mismatch, first_true, fitted
+from convscope_core.debugging.comparing import differing, first_true, fitted
+from convscope_core.debugging.mistakes import Mistake
 from convscope_core.debugging.patterns import describe
 from convscope_core.debugging.questions import Question, questions
 from convscope_core.debugging.suspects import Explanation, Lineup, message
-from convscope_core.debugging.tolerances import Tolerance, tolerance
+from convscope_core.debugging.tolerances import FLOAT32, FLOAT64, Tolerance, is_rounding, shows_float32, tolerance
 from convscope_core.errors import InputError
 from convscope_core.numbers import number_text
 
 GRADIENTS = {"input": "∂L/∂X", "kernel": "∂L/∂K", "bias": "∂L/∂B"}
 MOST_CAUSES = 5
+LOST_IN_FLOAT32 = Mistake(
+    "float32",
+    "",
+    "It was computed in float32, which keeps about 7 digits: too few for such fine detail on such large values. "
+    "Compute in float64, or subtract the data's offset first.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +44,16 @@ class Diagnosis:
     """The mistakes behind this array's causes."""
     others: tuple["Diagnosis", ...] = field(default=(), repr=False)
     """Further gradients that are wrong."""
+    doubt: str | None = None
+    """Why the answer cannot be judged, if it is neither shown to be correct nor shown to be wrong."""
 
     @property
     def summary(self) -> str:
         subject = GRADIENTS.get(self.gradient or "", "The answer")
         if self.first_mismatch is None:
             return f"{subject} is correct."
+        if self.doubt:
+            return f"{subject} cannot be judged."
         if self.wrong is None:
             got, right = (shape_text(array.shape) or "one number" for array in (self.answer, self.expected))
             return f"{subject} has the wrong shape: it is {got}, and should be {right}."
@@ -62,6 +73,8 @@ class Diagnosis:
             lines += ["Several causes fit; each gives exactly this answer:", *(f"- {cause}" for cause in found)]
         elif found:
             lines.append(f"Cause: {found[0]}")
+        elif self.doubt:
+            lines.append(self.doubt)
         elif self.pattern:
             lines.append(f"No known mistake gives this answer. {self.pattern}")
         return "\n".join([*lines, *map(str, self.others)])
@@ -115,12 +128,22 @@ def _as_answer(value: Any) -> Array:
 def compare(question: Question, answer: Array, gradient: str | None = None) -> Diagnosis:
     """Say whether and where an answer is wrong, but not why."""
     expected, answer = question.expected, fitted(answer, question.expected.shape)
-    allowed = tolerance(question, answer).cells
+    allowed = tolerance(question, answer)
     if answer.shape != expected.shape:
-        return Diagnosis(False, expected, answer, None, first_mismatch(answer, expected, allowed), gradient=gradient)
-    wrong = differing(answer, expected, allowed)
+        return Diagnosis(False, expected, answer, None, _first_of_misshapen(answer, allowed), gradient=gradient)
+    wrong = allowed.exceeded(answer)
     mismatch = first_true(wrong) if wrong.any() else None
     return Diagnosis(mismatch is None, expected, answer, wrong, mismatch, gradient=gradient)
+
+
+def _first_of_misshapen(answer: Array, allowed: Tolerance) -> tuple[int, ...]:
+    """Return the first cell of the right answer that differs or is missing; its last if the answer only has more."""
+    shape = allowed.question.expected.shape
+    wrong = np.ones(shape, bool)
+    if answer.ndim == len(shape):
+        shared = tuple(slice(min(pair)) for pair in zip(answer.shape, shape, strict=True))
+        wrong[shared] = allowed.exceeded(answer[shared], shared)
+    return first_true(wrong) if wrong.any() else tuple(length - 1 for length in shape)
 
 
 @np.errstate(all="ignore")
@@ -130,12 +153,34 @@ def examine(question: Question, answer: Array, gradient: str | None = None) -> D
         return found
     allowed = _strict_enough(tolerance(question, found.answer), found)
     lineup = Lineup(question, found.answer, allowed, found.first_mismatch)
-    if explanations := lineup.explanations():
+    explanations = lineup.explanations()
+    if blamed := _blamed_on_precision(found, allowed, explanations):
+        return blamed
+    if explanations:
         return explained(found, explanations)
     pattern = describe(question, found.answer, found.wrong, allowed.usual)
     if lineup.gave_up:
         pattern += " The arrays are too large to try every mistake: try a small crop."
     return replace(found, pattern=pattern)
+
+
+def _blamed_on_precision(found: Diagnosis, allowed: Tolerance, explanations: list[Explanation]) -> Diagnosis | None:
+    """Return the verdict on an answer that rounding could have given, though it has lost too much to be correct."""
+    question, answer = allowed.question, found.answer
+    if found.wrong is None or not is_rounding(allowed, answer, FLOAT32):
+        return None
+    in_float32 = question.in_float32()
+    is_the_engines = not differing(answer, in_float32, allowed.decimals).any()
+    # On large values float32 itself rounds to whole numbers, so that is no sign of a mistake.
+    if not is_the_engines and any(not m.name.startswith("rounded") for mistakes in explanations for m in mistakes):
+        return None
+    precision = "float32" if question.is_narrow else "float64"
+    if question.is_narrow or is_rounding(allowed, answer, FLOAT64):
+        remedy = "Subtract the data's offset" + (", or give the input as float64." if question.is_narrow else ".")
+        reason = f"On values this large, {precision} rounds away the detail, so right and wrong code give like answers."
+        return replace(found, doubt=f"{reason} {remedy}")
+    is_evident = is_the_engines or shows_float32(question, answer, in_float32)
+    return explained(found, [(LOST_IN_FLOAT32,)]) if is_evident else None
 
 
 def _strict_enough(allowed: Tolerance, found: Diagnosis) -> Tolerance:
@@ -154,7 +199,7 @@ def explained(diagnosis: Diagnosis, explanations: list[Explanation]) -> Diagnosi
 def combined(parts: list[Diagnosis]) -> Diagnosis:
     if len(parts) == 1:
         return parts[0]
-    wrong = [part for part in parts if not part.correct]
+    wrong = sorted((part for part in parts if not part.correct), key=lambda part: part.doubt is not None)
     if not wrong:
         return replace(parts[0], gradient=None)
     causes = tuple(f"{GRADIENTS[part.gradient or '']}: {cause}" for part in wrong for cause in part.causes)

@@ -13,6 +13,7 @@ from convscope_core import ops
 from convscope_core.arguments import as_array, as_images, as_padding, as_pair, kernel_channels, one_of
 from convscope_core.arrays import Array, working_dtype
 from convscope_core.debugging.recipe import Quantity, Recipe
+from convscope_core.debugging.scales import Scale
 from convscope_core.errors import InputError
 from convscope_core.files.layout import channels_first
 from convscope_core.limits import check_memory
@@ -37,8 +38,9 @@ class Question:
     expected: Array
     """In the caller's shape and layout."""
     channels_last: bool
-    terms: Array
-    """For each cell of `expected`, the summed sizes of its terms, which set how far rounding can move it."""
+    terms: Callable[[], Array]
+    """Computes, for each cell of `expected`, the summed sizes of its terms, which set how far rounding can move it."""
+    scale: Scale
     count: int
     """How many terms a cell has."""
     is_whole: bool
@@ -65,7 +67,13 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     compute = functools.partial(function, **options, **{"size": kernel} if "size" in parameters else {})
     # The engine goes first, since it is what refuses bad arguments.
     results = _each(compute(**{name: values.astype(np.float64, copy=False) for name, values in operands.items()}))
-    sizes = _each(compute(**_sizes(op, operands)))
+
+    @functools.cache
+    def terms() -> list[Array]:
+        return [np.asarray(np.nan_to_num(np.abs(sizes), posinf=0)) for sizes in _each(compute(**_sizes(op, operands)))]
+
+    def terms_of(index: int) -> Array:
+        return terms()[index]
 
     def in_float32(index: int) -> Array:
         return _each(compute(**{name: values.astype(np.float32) for name, values in operands.items()}))[index]
@@ -73,7 +81,7 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     is_narrow = working_dtype(operands["x"].dtype) == np.float32
     floats = [values for values in operands.values() if values.dtype.kind == "f"]
     is_whole = "avg" not in op and all(np.array_equal(values, values.round()) for values in floats)
-    has_float32 = not is_whole and any(values.dtype == np.float32 for values in floats)
+    has_float32 = any(values.dtype == np.float32 for values in floats)
 
     pools = "pool" in op
     channels = () if pools else kernel_channels(kernel, options.get("groups", 1), transposed=op == "conv_transpose2d")
@@ -93,9 +101,12 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
         if quantity == "db":
             own = replace(own, bias=expected)
         is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
-        terms = np.nan_to_num(np.abs(sizes[index]), posinf=0)
-        again = functools.partial(in_float32, index)
-        asked.append(Question(own, expected, is_last, terms, _count(own), is_whole, has_float32, is_narrow, again))
+        own_terms, again = functools.partial(terms_of, index), functools.partial(in_float32, index)
+        asked.append(
+            Question(
+                own, expected, is_last, own_terms, _scale(own), _count(own), is_whole, has_float32, is_narrow, again
+            )
+        )
     return asked
 
 
@@ -140,6 +151,25 @@ def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[st
         window = Window.over(*sliding, options.get("padding_mode", "zeros"))
     biases = as_array(0 if bias is None else bias, "bias").astype(np.float64).reshape(1, -1, 1, 1)
     return Recipe("conv", window, images, weights, biases, grad, groups, bool(options.get("flip")), kernel.ndim == 2)
+
+
+def _scale(recipe: Recipe) -> Scale:
+    def gain(weights: Array, axes: tuple[int, ...]) -> float:
+        return float(np.abs(weights, dtype=np.float64).sum(axes, where=np.isfinite(weights)).max())
+
+    match recipe.quantity:
+        case "conv":
+            return Scale.of(recipe.x, gain(recipe.weights, (1, 2, 3)), gain(recipe.bias, ()))
+        case "dx" | "transposed":
+            bias = gain(recipe.bias, ()) if recipe.quantity == "transposed" else 0
+            return Scale.of(recipe.grad, gain(recipe.weights, (0, 2, 3)) / recipe.groups, bias)
+        case "dk":
+            return Scale.of(recipe.x, gain(recipe.grad, (0, 2, 3)))
+        case "db":
+            return Scale.of(recipe.grad, _count(recipe))
+        case "max_dx" | "avg_dx":
+            return Scale.of(recipe.grad)
+    return Scale.of(recipe.x)
 
 
 def _count(recipe: Recipe) -> int:

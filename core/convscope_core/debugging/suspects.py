@@ -29,6 +29,7 @@ class Lineup:
         moved = question.channels_last and answer.ndim > 2
         self.answer = np.moveaxis(answer, -1, -3) if moved else answer
         self.mismatch = (0, 0, *(mismatch[:-1] if question.channels_last else mismatch))[-2:]
+        self._first_wrong = mismatch
         self._recipes: dict[Explanation, Recipe] = {(): question.recipe}
         self._crops: dict[tuple[Explanation, Region], Array] = {}
 
@@ -73,9 +74,14 @@ class Lineup:
         # Those that need no new computation go first, in case the work runs out.
         for candidate in sorted(candidates, key=lambda mistakes: any(m.change for m in mistakes)):
             names, before = tuple(mistake.name for mistake in candidate), self.work
-            if names not in found and not self.gave_up and self.reproduces(candidate):
+            if names not in found and not self.gave_up and self.reproduces(candidate) and not self._is_moot(candidate):
                 found[names], self.work = candidate, before
         return sorted(found.values(), key=candidates.index)
+
+    def _is_moot(self, mistakes: Explanation) -> bool:
+        """Mistakes that the right answer fits as well do not explain a wrong cell."""
+        right = Lineup(self.question, self.question.expected, self.allowed, self._first_wrong)
+        return bool(self._first_wrong) and right.answer.shape == self.answer.shape and right.reproduces(mistakes)
 
     def reproduces(self, mistakes: Explanation) -> bool:
         changes = tuple(mistake for mistake in mistakes if mistake.change)

@@ -1,85 +1,138 @@
-"""How far each cell of an answer may lie from the right one: as far as rounding its own terms could take it."""
+"""How far an answer may lie from the right one: as far as rounding could take it, but never far enough to matter."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, finite_range
 from convscope_core.colouring import usual_range
+from convscope_core.debugging.comparing import CELLS_AT_ONCE, differing
 from convscope_core.debugging.questions import Question
-from convscope_core.estimates import rounding_of_sum
+from convscope_core.debugging.scales import OUTLIER_GAP, sample
 
 FLOAT32 = 2.0**-24
 """The most that one operation in float32 moves its result, as a part of it."""
+FLOAT64 = 2.0**-48
+"""The same for float64, with room for the drift of a running sum."""
+FLOOR = 4
+"""An FFT or a running sum leaves so many roundings of the largest terms in every cell, however dark."""
 LONGEST_SUM = 4096
 """A longer sum is allowed no more drift than this one."""
 PRINTED_DECIMALS, PRINTED_DIGITS = range(4, 13), range(5, 9)
 NEGLIGIBLE = 0.05
-"""As a part of how much the right answer varies."""
-SAMPLE = 2000
+"""As a part of the signal."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tolerance:
-    cells: Array
-    """For each cell of the right answer."""
-    usual: float
+    question: Question
+    unit: float
+    """One rounding of a cell's own terms, as a part of them."""
+    floor: float
+    """The rounding that any cell may have."""
+    is_exact: bool
+    """Whole numbers add up exactly for as long as float32 can count."""
+    middle: float
+    signal: float
+    """How much the right answer varies about its middle. Rounding is excused only while it is small beside this."""
+    decimals: float
+    """What a print has dropped from each value."""
+    digits: float
+    """What a print has dropped, as a part of each value."""
+    usual: float = 0
     """For any cell but an outlier. A mistake moves values about, and they cannot take their own tolerances along."""
-    relative: float
-    """For an outlier, as a part of its size."""
+
+    def of(self, values: Array | float, terms: Array | float) -> Array:
+        """Return the tolerance of cells with these right values, and these summed sizes of terms."""
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        count, sizes = min(self.question.count, LONGEST_SUM), np.abs(values)
+        # Roundings mostly cancel, but those of a sum that grows steadily may all fall one way.
+        rounding = self.floor + self.unit * ((4 + 2 * math.sqrt(count)) * terms + count / 2 * sizes)
+        if self.is_exact:
+            rounding = np.where(terms < 1 / FLOAT32, 0, rounding)
+        signal = np.maximum(self.signal, np.abs(values - self.middle))
+        printing = np.maximum(self.decimals, np.minimum(self.digits * sizes, signal / 100))
+        return np.asarray(np.minimum(rounding, NEGLIGIBLE * signal) + printing)
 
     def near(self, values: Array) -> Array:
-        return np.asarray(np.fmax(self.usual, self.relative * np.nan_to_num(np.abs(values), posinf=0)))
+        """Return the tolerance of values whose terms are not known. An outlier is allowed a part of its size."""
+        sizes = np.nan_to_num(np.abs(values), posinf=0)
+        return np.asarray(np.where(sizes > 2 * self.question.scale.largest, 16 * FLOAT32 * sizes, 0) + self.usual)
+
+    def exceeded(self, answer: Array, cells: tuple[slice, ...] = ()) -> Array:
+        """Mark the wrong cells. Terms take a second convolution, so they are asked for only if a cell is in doubt."""
+        expected = np.asarray(self.question.expected[cells])
+        least = 0 if self.is_exact else min(self.floor, NEGLIGIBLE * self.signal)
+        wrong = differing(answer, expected, least + self.decimals)
+        marks = wrong.reshape(-1)
+        for start in range(0, wrong.size, CELLS_AT_ONCE // 8):
+            doubtful = start + np.flatnonzero(marks[start : start + CELLS_AT_ONCE // 8])
+            if doubtful.size:
+                right, terms = expected.flat[doubtful], np.asarray(self.question.terms()[cells]).flat[doubtful]
+                marks[doubtful] = differing(answer.flat[doubtful], right, self.of(right, terms))
+        return wrong
 
 
 @np.errstate(all="ignore")
 def tolerance(question: Question, answer: Array) -> Tolerance:
-    """Allow for float32 and for printing, but never so much that a wrong answer could hide behind them."""
-    terms, count, given = _raised(question), min(question.count, LONGEST_SUM), _sample(answer)
-    sizes, usual_terms = np.nan_to_num(np.abs(question.expected), posinf=0), usual_range(_sample(terms))[1]
-    finest = FLOAT32 if question.has_float32 else 4 * rounding_of_sum(count)
-    low, high = usual_range(_sample(question.expected))
-    varies = high - low > 2 * finest * usual_terms
-    scale = high - low if varies else max(-low, high)
-    # What an error in each cell is large or small beside.
-    variation = np.fmax(scale, np.abs(question.expected - (low + high) / 2))
-    printing = np.maximum(_lost_decimals(given, sizes), np.minimum(_lost_digits(given) * sizes, variation / 1000))
+    given, largest = sample(answer), question.scale.largest
+    least, most = finite_range(question.expected)
+    decimals, digits = _lost_decimals(given, max(-least, most)), _lost_digits(given)
+    may_be_float32 = question.has_float32 or decimals or digits or _holds_float32(given)
+    floor = FLOOR * (FLOAT32 if may_be_float32 else FLOAT64) * largest
+    # An FFT spreads some of an outlier's rounding too, so one counts as the largest value that would be ordinary.
+    floor *= OUTLIER_GAP if question.scale.has_outliers else 1
+    low, high = usual_range(sample(question.expected))
+    is_exact = question.is_whole and _is_whole(given)
+    # Even a float64 answer may have had float32 weights or products, so a cell's own terms always round as float32.
+    allowed = Tolerance(
+        question, FLOAT32, floor, is_exact, (low + high) / 2, _signal(question, low, high), decimals, digits
+    )
+    return replace(allowed, usual=float(allowed.of(max(low, high, key=abs), largest)))
 
-    # Roundings mostly cancel, but those of a sum that grows steadily may all fall one way.
-    cells = FLOAT32 * ((4 + 2 * math.sqrt(count)) * terms + count / 2 * sizes)
-    if question.is_whole and _is_whole(given):
-        # Whole numbers add up exactly for as long as float32 can count.
-        cells = np.where(terms < 1 / FLOAT32, 0, cells)
-    is_blank = varies and given.size > 1 and np.ptp(given) == 0
-    is_doubtful = is_blank or not _looks_like_float32(question, answer, printing)
-    if is_doubtful and scale > finest * usual_terms and not _is_the_engines(question, answer):
-        cells = np.minimum(cells, np.maximum(finest * terms, NEGLIGIBLE * variation))
-    cells = np.asarray(cells + printing)
-    usual = usual_range(_sample(cells))[1]
-    return Tolerance(cells, usual, min(usual / usual_terms, 16 * FLOAT32) if usual_terms else 0.0)
+
+def _signal(question: Question, low: float, high: float) -> float:
+    """Return what an error is large or small beside, given the usual range of the right answer."""
+    detail = question.scale.largest * question.scale.contrast
+    noise = 2 * (FLOAT32 if question.has_float32 else FLOAT64) * question.scale.largest
+    if high - low > noise:
+        signal = high - low
+    elif max(-low, high) > noise:
+        signal = min(max(-low, high), detail / 10)
+    else:
+        # The right answer is 0, so only the input can say what is small.
+        signal = detail / 100
+    # Rounding that the data would suffer without its offset is always excused.
+    return max(signal, 16 * FLOAT32 * detail / NEGLIGIBLE)
+
+
+def is_rounding(allowed: Tolerance, answer: Array, unit: float) -> bool:
+    """Say whether roundings of this size could give the answer, however much of the signal they would destroy."""
+    floor = min(allowed.floor, FLOOR * unit * allowed.question.scale.largest)
+    return not replace(allowed, unit=unit, floor=floor, signal=math.inf, digits=0).exceeded(answer).any()
+
+
+def shows_float32(question: Question, answer: Array, in_float32: Array) -> bool:
+    """Say whether the answer is float32, or holds float32 values and is about as far off as the engine's would be."""
+    if answer.dtype == np.float32:
+        return True
+    given, right = sample(answer), sample(question.expected)
+    # Small whole numbers fit in float32 however they were computed, so they are no evidence.
+    was_narrow = given.any() and _holds_float32(given) and not _holds_float32(right)
+    theirs, ours = (finite_range(np.abs(values - right))[1] for values in (given, sample(in_float32)))
+    return bool(was_narrow and theirs <= 4 * ours)
+
+
+def _holds_float32(given: Array) -> bool:
+    """The values may have been through text."""
+    finite = given[np.isfinite(given)]
+    pairs = zip(finite.tolist(), finite.astype(np.float32), strict=True)
+    return all(value == float(narrow) or value == float(str(narrow)) for value, narrow in pairs)
 
 
 def _is_whole(values: Array) -> bool:
     return np.array_equal(values, np.rint(values), equal_nan=True)
-
-
-def _is_the_engines(question: Question, answer: Array) -> bool:
-    """However much float32 loses, it is the precision that such input calls for."""
-    return question.is_narrow and answer.dtype == np.float32 and np.array_equal(answer, question.in_float32())
-
-
-def _sample(values: Array) -> Array:
-    return np.asarray(values).flat[:: values.size // SAMPLE | 1].astype(np.float64)
-
-
-def _raised(question: Question) -> Array:
-    """Return the sizes of each cell's terms, with a floor: an FFT rounds a dark cell as much as an ordinary one."""
-    sizes = _sample(question.terms)
-    if "max" in question.recipe.quantity or not sizes.any():
-        return question.terms
-    small, middling = np.quantile(sizes[sizes > 0], (0.1, 0.5), method="lower")
-    return np.asarray(np.maximum(question.terms, min(64 * small, middling)))
 
 
 def _prints_as(given: Array, form: str) -> bool:
@@ -88,9 +141,8 @@ def _prints_as(given: Array, form: str) -> bool:
     return all(value in (read, float(np.float32(read))) for value, read in pairs)
 
 
-def _lost_decimals(given: Array, sizes: Array) -> float:
+def _lost_decimals(given: Array, largest: float) -> float:
     """Return what a print with fixed decimals may have dropped. Where all values are tiny, four are too few."""
-    largest = sizes.max()
     return next(
         (0.501 * 10.0**-n for n in PRINTED_DECIMALS if largest > 10 ** (1 - n) and _prints_as(given, f".{n}f")), 0
     )
@@ -102,27 +154,3 @@ def _lost_digits(given: Array) -> float:
     if digits is None or (_is_whole(given) and np.abs(given).max(initial=0) < 10**digits):
         return 0.0
     return 5 * 10.0**-digits
-
-
-def _looks_like_float32(question: Question, answer: Array, printing: Array) -> bool:
-    """Say whether float32 can hold the answer's values, and whether their errors scatter no more than its would."""
-    if answer.shape != question.expected.shape:
-        return False
-    samples = np.array([_sample(cells) for cells in (answer, question.expected, question.terms, printing)])
-    judged = np.isfinite(samples).all(axis=0) & (samples[2] > 0)
-    if not judged.any():
-        return True
-    given, right, terms, printing = samples[:, judged]
-    narrow = given.astype(np.float32)
-    off_grid = np.abs(given - narrow) > printing
-    if any(float(str(near)) != value for near, value in zip(narrow[off_grid], given[off_grid], strict=True)):
-        return False
-
-    def scatter(values: Array) -> float:
-        return float(np.std((values - right) / (FLOAT32 * terms + printing)))
-
-    if scatter(given) > 0.7 + 0.3 * math.sqrt(question.count):
-        return False
-    # An answer that hardly follows the right one needs better evidence: that float32 really does as badly.
-    follows = scatter(given) <= scatter(np.asarray(np.median(right))) / 4
-    return follows or scatter(given) <= 2.5 * scatter(_sample(question.in_float32())[judged])

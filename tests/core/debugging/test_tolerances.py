@@ -1,12 +1,15 @@
 """Right answers pass in any precision, and wrong ones fail on any data."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import signal
+from scipy import ndimage, signal
 
 from convscope import conv2d, diagnose
 from convscope_core.backward.homework import homework_trace, with_answer
+from convscope_core.debugging.diagnosis import examine, paired
 from convscope_core.document import Homework
 from convscope_core.layers import Pool
 from documents import document_of
@@ -15,7 +18,7 @@ RANDOM = np.random.default_rng(0)
 BITS, NORMAL = RANDOM.integers(0, 2, (12, 13)), RANDOM.normal(size=(12, 13))
 INPUTS = {
     "normal": NORMAL,
-    "offset": 1e6 + BITS,
+    "offset": 1e5 + BITS,
     "offset fractions": 1e5 + NORMAL,
     "tiny": 1e-9 * NORMAL,
     "huge": 1e20 * NORMAL,
@@ -73,10 +76,72 @@ def test_the_flip_is_named(x):
     assert "flipped" in " ".join(diagnose(x, kernel, by_loop(x, kernel[::-1, ::-1])).causes)
 
 
-def test_float32_input_may_lose_its_detail_to_an_offset():
-    x, kernel = np.float32(1e7 + np.array([[0, 0, 3]])), [[8, 1]]
-    assert np.ptp(conv2d(x, kernel)) == 0
-    assert diagnose(x, kernel, conv2d(x, kernel)).correct
+def test_float32_input_that_cannot_resolve_the_signal_is_not_judged():
+    x, kernel = np.float32(1e7 + BITS), KERNELS["normal"]
+    for answer in (conv2d(x, kernel), by_loop(x, kernel, np.float32)):
+        found = diagnose(x, kernel, answer)
+        assert (found.correct, found.causes, found.summary) == (False, (), "The answer cannot be judged.")
+        assert "float32 rounds away the detail" in str(found)
+    assert diagnose(x, kernel, by_loop(x, kernel)).correct
+    assert diagnose(x, kernel, -by_loop(x, kernel)).doubt is None
+
+
+@pytest.mark.parametrize("kernel", ["sobel", "normal"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float32_is_the_cause_where_it_loses_the_signal_of_float64_input(kernel, dtype):
+    x = 1e8 + BITS
+    (cause,) = diagnose(x, KERNELS[kernel], by_loop(x, KERNELS[kernel], np.float32).astype(dtype)).causes
+    assert "computed in float32" in cause
+
+
+def test_float32_is_not_blamed_for_more_than_it_loses():
+    x = 1e6 + BITS
+    found = diagnose(x, np.ones((3, 3)) / 9, x[1:-1, 1:-1])
+    assert not found.correct
+    assert "float32" not in str(found)
+
+
+@pytest.mark.parametrize("offset", [1e6, 1e7, 1e8, 1e12])
+def test_an_offset_hides_no_mistake(offset):
+    x, kernel = offset + BITS, KERNELS["sobel"]
+    right = by_loop(x, kernel)
+    for words, answer in {"flipped": -right, "absolute": abs(right), "ReLU": right.clip(0), "0.5": right / 2}.items():
+        assert words in str(diagnose(x, kernel, answer)).split("\n", 1)[1]
+
+
+def test_zeros_do_not_pass_for_the_slope_of_a_ramp_with_an_offset():
+    x = 1e6 + np.tile(np.arange(8) * 0.1, (8, 1))
+    assert "wrong in 36 of 36 cells" in diagnose(x, KERNELS["sobel"], np.zeros((6, 6))).summary
+
+
+RADII = np.hypot(*np.mgrid[-20:21, -20:21])
+SHAPES = {"impulse": RADII == 0, "disc": RADII < 8, "blob": np.exp(-(RADII**2) / 8), "flat": np.full((41, 41), 0.7)}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ffts_and_running_sums_may_leave_noise_in_faint_tails(shape, dtype):
+    x = SHAPES[shape].astype(dtype)
+    for sigma in (0.5, 1, 2):
+        kernel = np.exp(-(RADII[16:25, 16:25] ** 2) / 2 / sigma**2).astype(dtype)
+        answer = signal.fftconvolve(x, kernel, "valid")
+        assert diagnose(x, kernel, answer).correct
+        assert not diagnose(x, kernel, answer * 1.001).correct
+    assert diagnose(x, np.ones((3, 3)) / 9, ndimage.uniform_filter(x, 3)[1:-1, 1:-1]).correct
+
+
+def test_a_mistake_that_the_right_answer_fits_as_well_is_no_cause():
+    x, kernel = SHAPES["blob"], KERNELS["blur"]
+    answer = by_loop(x, kernel)
+    answer[0, 0] = -1e-9
+    found = diagnose(x, kernel, answer)
+    assert (found.first_mismatch, found.causes) == ((0, 0), ())
+
+
+def test_a_right_answer_takes_no_second_convolution():
+    x, kernel = INPUTS["normal"], KERNELS["normal"]
+    ((question, answer, _),) = paired("conv2d", x, kernel, by_loop(x, kernel, np.float32), None, None, None, {})
+    assert examine(replace(question, terms=lambda: pytest.fail("The terms were computed.")), answer).correct
 
 
 def test_an_offset_beyond_float32():
@@ -137,3 +202,11 @@ def test_check_allows_for_the_float32_convolution_before_a_pooling():
     blocks = by_loop(x, kernel, np.float32)[:, :10].reshape(5, 2, 5, 2)
     assert homework_trace(with_answer(document, blocks.max(axis=(1, 3)))).diagnosis.correct
     assert not homework_trace(with_answer(document, blocks.max(axis=(1, 3)) + 0.01)).diagnosis.correct
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_check_allows_for_an_fft_before_a_pooling(shape):
+    x, kernel = SHAPES[shape].astype(np.float32), KERNELS["sobel"].astype(np.float32)
+    document = document_of(x, kernel, pool=Pool(), homework=Homework("pool"))
+    blocks = signal.fftconvolve(x, kernel[::-1, ::-1], "valid")[:38, :38].reshape(19, 2, 19, 2)
+    assert homework_trace(with_answer(document, blocks.max(axis=(1, 3)))).diagnosis.correct

@@ -76,7 +76,10 @@ class CheckWorkspace(BackwardWorkspace):
         lines = list(diagnosis.causes[:MOST_CAUSES])
         if (more := len(diagnosis.causes) - MOST_CAUSES) > 0:
             lines.append(f"And {more} more, which you can read by pointing here.")
-        self.headline.setText(f"{'✓' if diagnosis.correct else '✗'} {diagnosis.summary}")
+        sign = "✓" if diagnosis.correct else "?" if diagnosis.doubt else "✗"
+        self.headline.setText(f"{sign} {diagnosis.summary}")
+        if diagnosis.doubt:
+            lines.append(diagnosis.doubt)
         if len(diagnosis.causes) > 1:
             lines.insert(0, "Several mistakes give exactly this answer:")
         self.detail.setText(

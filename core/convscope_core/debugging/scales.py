@@ -1,0 +1,47 @@
+"""How large the terms of a sum are, leaving out no-data values, and how much of that is a mere offset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convscope_core.arrays import Array
+from convscope_core.colouring import usual_range
+
+OUTLIER_GAP = 1000
+MOST_OUTLIERS = 3
+"""Counted as distinct values: each may fill any number of cells."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    largest: float
+    """The most that a cell's terms add up to, where none is an outlier."""
+    contrast: float
+    """The part of that which would remain if the data had no offset. Flat data has no detail to lose, and counts 1."""
+    has_outliers: bool
+
+    @classmethod
+    def of(cls, data: Array, gain: float = 1.0, bias: float = 0.0) -> "Scale":
+        """Measure sums of `data` whose weights add up to `gain` in size."""
+        peaks = _peaks(data)
+        if not peaks:
+            return cls(bias, 1.0, has_outliers=False)
+        ordinary = next(peak for peak in peaks if peak <= OUTLIER_GAP * peaks[-1])
+        low, high = usual_range(sample(data))
+        offset = max(low, -high, 0)
+        contrast = 1 - offset / ordinary if offset < ordinary else 1.0
+        return cls(ordinary * gain + bias, contrast, ordinary < peaks[0])
+
+
+def sample(values: Array, count: int = 2000) -> Array:
+    return np.asarray(values).flat[:: values.size // count | 1].astype(np.float64)
+
+
+def _peaks(data: Array) -> list[float]:
+    """Return the few largest distinct sizes, largest first. A sample would miss a lone impulse."""
+    peaks: set[float] = set()
+    for part in np.nditer(data, ("external_loop", "buffered"), buffersize=1 << 16):
+        sizes = np.abs(part, dtype=np.float64)
+        sizes = sizes[(sizes > (min(peaks) if len(peaks) > MOST_OUTLIERS else 0)) & (sizes < np.inf)]
+        peaks = set(sorted({*peaks, *np.unique(sizes)[-MOST_OUTLIERS - 1 :].tolist()})[-MOST_OUTLIERS - 1 :])
+    return sorted(peaks, reverse=True)
