@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 import convscope
+from convscope_core.backward.homework import homework_trace
 from convscope_core.backward.nudging import nudge_trace
 from convscope_core.backward.trace import backward_trace
+from convscope_core.document import Homework
 from convscope_core.layers import Activation, Pool
 from documents import document_of, stage_of
 
@@ -46,3 +49,31 @@ def test_a_nudge_blames_the_corner(document, corner):
     stage = nudge_trace(document).stage("weight")
     nudges = [stage.nudge(0, 0, column) for column in range(3)]
     assert {nudge.corner for nudge in nudges if not nudge.agrees} == {corner}
+
+
+def marked(document, question, answer):
+    return homework_trace(replace(document, homework=Homework(question, np.asarray(answer)))).diagnosis
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("question", ["unpool", "input", "kernel", "bias"])
+def test_check_allows_the_side_that_rounding_took(question, dtype):
+    x, kernel = np.random.default_rng(0).integers(0, 4, (21, 22)) / 10, np.array([[1, -2, 1], [3, 0, -3]]) / 9
+    document = document_of(x, kernel, activation=Activation(), pool=Pool())
+    x, kernel = x.astype(dtype), kernel.astype(dtype)
+    z = convscope.conv2d(x, kernel)
+    grad_a = convscope.max_pool2d_backward(np.maximum(z, 0), 2, np.ones((10, 10), dtype))
+    answers = convscope.conv2d_backward(x, kernel, grad_a * (z > 0))._asdict() | {"unpool": grad_a}
+    assert marked(document, question, answers[question]).correct
+    assert not marked(document, question, 2 * answers[question]).correct
+
+
+def test_check_allows_no_more_than_a_corner_can_give():
+    assert [marked(RAMP, "bias", [total]).correct for total in (-1, 0, 7, 10, 11)] == [False, True, True, True, False]
+    first_rows = {(1, 0, 0): True, (0, 1, 0): True, (0, 0, 1): True, (1, 1, 1): False, (0, 0, 0): False}
+    assert {row: marked(TIED, "unpool", [row, (0, 0, 0)]).correct for row in first_rows} == first_rows
+    assert marked(TIED, "unpool", np.ones((2, 3))).expected[0].tolist() == [1, 0, 0]
+
+
+def test_an_exact_kink_has_one_right_side():
+    assert not marked(document_of([[1, 2, 3]], [[1, -2, 1]], activation=Activation()), "bias", [1]).correct

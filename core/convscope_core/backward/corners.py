@@ -19,15 +19,17 @@ def levelled(flow: Flow) -> Array:
 
 
 @np.errstate(all="ignore")
-def nearest_right(flow: Flow, question: Question, answer: Array, part: slice) -> Array | None:
-    """Return the gradient nearest to an answer for a `part` of its cells, or None if rounding decides nothing."""
-    if question in ("conv", "pool") or _is_exact(flow):
+def nearest_right(flow: Flow, question: Question, answer: Array, expected: Array) -> Array | None:
+    """Return the right gradient that is nearest to an answer, or None if only the expected one will do."""
+    if question in ("conv", "pool") or answer.shape != expected.shape or _is_exact(flow):
         return None
     low, high = _limits_of_grad_a(flow)
     if question != "unpool":
         corners = [gradient * slopes for gradient in (low, high) for slopes in _limits_of_slopes(flow)]
         low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-    middle, reach = (low + high) / 2, (high - low) / 2
+    ours = flow.grad_a if question == "unpool" else flow.grad_z
+    # An answer at the very end of the range has its own rounding too.
+    middle, reach = (low + high) / 2 - ours, (high - low) * 0.50001
     if not reach.any():
         return None
     if question == "kernel":
@@ -36,11 +38,16 @@ def nearest_right(flow: Flow, question: Question, answer: Array, part: slice) ->
         middle, reach = map(flow.input_gradient, (middle, reach), (flow.weights, np.abs(flow.weights)))
     elif question == "bias":
         middle, reach = map(flow.bias_gradient, (middle, reach))
-    nearest = np.clip(answer.ravel(), (middle - reach).ravel()[part], (middle + reach).ravel()[part])
+    # The question may be about the selected filter alone.
+    first = flow.document.bank.selected * expected.size if middle.size > expected.size else 0
+    least, most = (
+        np.ravel(end)[first:][: expected.size].reshape(expected.shape) for end in (middle - reach, middle + reach)
+    )
+    nearest = np.clip(answer, expected + least, expected + most)
     # Whichever cell wins, each gradient goes back once.
     if question == "unpool" and abs(nearest.sum() - flow.grad_y.sum()) > 1e-4 * np.abs(flow.grad_y).sum():
         return None
-    return np.asarray(nearest.reshape(answer.shape))
+    return np.asarray(nearest)
 
 
 def _is_exact(flow: Flow) -> bool:
@@ -52,11 +59,10 @@ def _is_exact(flow: Flow) -> bool:
 def _limits_of_grad_a(flow: Flow) -> tuple[Array, Array]:
     if not flow.pools_maxima:
         return flow.grad_a, flow.grad_a
-    contest = flow.contest()
-    # ReLU's zeros are exact, and the first of them wins.
-    is_open = (sum(ties for _, ties in contest.ties()) > 1) & (
-        flow.activated(flow.estimated_z).noise.take(flow.winners) > 0
-    )
+    contest, is_noisy = flow.contest(), flow.activated(flow.estimated_z).noise > 0
+    # Most of ReLU's zeros are exact, and the first of those wins.
+    has_noise = sum(ties & is_noisy.take(cells, mode="clip") for cells, ties in contest.ties()) > 0
+    is_open = has_noise & (sum(ties for _, ties in contest.ties()) > 1)
     low = routed(np.where(is_open, 0, flow.grad_y), flow.winners, flow.a)
     high = low.copy()
     for cells, ties in contest.ties():

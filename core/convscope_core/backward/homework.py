@@ -8,13 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.arrays import Array
+from convscope_core.backward.corners import levelled, nearest_right
 from convscope_core.backward.edits import with_backprop
 from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow, fitted
 from convscope_core.backward.stages import CompareStage
 from convscope_core.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
 from convscope_core.colouring import usual_range
-from convscope_core.debugging.diagnosis import Diagnosis, examine, paired
+from convscope_core.debugging.diagnosis import Diagnosis, compare, examine, paired
 from convscope_core.debugging.scales import Scale, sample
 from convscope_core.document import Document, Question
 from convscope_core.edits import selecting
@@ -67,7 +68,7 @@ def _problem(flow: Flow, question: Question) -> _Problem:
         options |= {"count_include_pad": pool.count_include_pad} if pool.kind == "avg" else {}
         options |= {"grad_output": _single(flow.grad_y)} if question == "unpool" else {}
         return (
-            _single(flow.a),
+            _single(levelled(flow) if question == "unpool" else flow.a),
             pool.size,
             {"op": f"{pool.kind}_pool2d{'_backward' * (question == 'unpool')}", **options},
         )
@@ -120,6 +121,12 @@ def _diagnose(flow: Flow, question: Question, problem: _Problem, answer: Array) 
         terms = np.maximum(asked.terms(), earlier)
         scale = dataclasses.replace(Scale.of(flow.x), largest=max(asked.scale.largest, usual_range(sample(earlier))[1]))
         asked = dataclasses.replace(asked, terms=lambda: terms, scale=scale)
+    found = compare(asked, given, name)
+    if found.correct:
+        return found
+    nearest = nearest_right(flow, question, found.answer, asked.expected)
+    if nearest is not None and (excused := compare(dataclasses.replace(asked, expected=nearest), given, name)).correct:
+        return dataclasses.replace(excused, expected=asked.expected)
     return examine(asked, given, name)
 
 

@@ -51,12 +51,14 @@ def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
 
 def _verdict(stage: CompareStage, frame: Frame) -> str:
     row, column, _ = frame.position
-    yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.other, stage.result))
+    right, yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.source, stage.other, stage.result))
     if yours is None:
         return _NO_SUCH_CELL
-    return f"{'✗' if off else '✓'} Yours is {number_text(yours, 7)}" + (
-        f", off by {number_text(-off, 4)}." if off else "."
-    )
+    said = f"Yours is {number_text(yours, 7)}"
+    if off:
+        return f"✗ {said}, off by {number_text(-off, 4)}."
+    looks_different = number_text(yours, 2) != number_text(right or 0, 2)
+    return f"✓ {said}, which rounding allows." if looks_different else f"✓ {said}."
 
 
 class _PairSheet(Sheet):
