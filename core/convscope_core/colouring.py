@@ -20,9 +20,6 @@ DISPLAY_TITLES: dict[Display, str] = {
 }
 _MANY = 4096
 _SAMPLE = 30_000
-_OUTLIER_GAP = 20
-"""An outlier lies this many times further from the median than the last ordinary value."""
-_FEW_LEVELS = 32
 _ENGINE_NOISE = 1e-3
 """As a part of the largest sum possible: values further apart than this surely differ."""
 
@@ -134,28 +131,6 @@ def scale_range(values: Array, data: Array | None, exact: Callable[[float], floa
     if high - low > _ENGINE_NOISE * bound or exact(low) != exact(high):
         return low, high
     return exact(low), exact(low)
-
-
-def usual_range(values: Array) -> Range:
-    """Return the range of the values, leaving out any that lie far from the rest."""
-    whole = finite_range(values)
-    low, high = _without_outliers(_sample(values, _MANY), whole) or whole
-    return (low, high) if low < high else whole
-
-
-@np.errstate(over="ignore")
-def _without_outliers(sample: Array, ends: Range) -> Range | None:
-    """`ends` are those of the whole array, which the sample may have missed."""
-    finite = sample[np.isfinite(sample)]
-    cells = np.sort(np.append(finite, [end for end in ends if end not in finite]))
-    levels = cells[np.append(True, cells[1:] > cells[:-1])]
-    # A no-data value may fill most of a scan, so where there are many levels each counts once.
-    counted = levels if len(levels) > _FEW_LEVELS else cells
-    distances = np.abs(counted - counted[len(counted) // 2])
-    ranked = np.sort(distances[distances > 0])
-    further = ranked[len(ranked) // 2 :]
-    gaps = np.flatnonzero(further[1:] / _OUTLIER_GAP > further[:-1])
-    return finite_range(counted[distances <= further[gaps[0]]]) if gaps.size else None
 
 
 def picture(values: Array, display: Display, usual: Range | None = None) -> Array:

@@ -14,9 +14,8 @@ from convscope_core.backward.estimates import FlowEstimates
 from convscope_core.backward.flow import Flow, fitted
 from convscope_core.backward.stages import CompareStage
 from convscope_core.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
-from convscope_core.colouring import usual_range
 from convscope_core.debugging.diagnosis import Diagnosis, compare, examine, paired
-from convscope_core.debugging.scales import Scale, sample
+from convscope_core.debugging.scales import Scale, sample, usual_range
 from convscope_core.document import Document, Question
 from convscope_core.edits import selecting
 from convscope_core.errors import InputError

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.arrays import Array
-from convscope_core.colouring import usual_range
+from convscope_core.arrays import Array, finite_range
 
 OUTLIER_GAP = 1000
 MOST_OUTLIERS = 3
 """Counted as distinct values: each may fill any number of cells."""
+_USUAL_GAP = 20
+"""An unusual value lies this many times further from the median than the last usual one."""
+_FEW_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,25 @@ def _peaks(data: Array) -> list[float]:
         sizes = sizes[(sizes > (min(peaks) if len(peaks) > MOST_OUTLIERS else 0)) & (sizes < np.inf)]
         peaks = set(sorted({*peaks, *np.unique(sizes)[-MOST_OUTLIERS - 1 :].tolist()})[-MOST_OUTLIERS - 1 :])
     return sorted(peaks, reverse=True)
+
+
+def usual_range(values: Array) -> tuple[float, float]:
+    """Return the range of the values, leaving out any that lie far from the rest."""
+    whole = finite_range(values)
+    low, high = _without_outliers(sample(values), whole) or whole
+    return (low, high) if low < high else whole
+
+
+@np.errstate(over="ignore")
+def _without_outliers(some: Array, ends: tuple[float, float]) -> tuple[float, float] | None:
+    """`ends` are those of the whole array, which the sample may have missed."""
+    finite = some[np.isfinite(some)]
+    cells = np.sort(np.append(finite, [end for end in ends if end not in finite]))
+    levels = cells[np.append(True, cells[1:] > cells[:-1])]
+    # A no-data value may fill most of a scan, so where there are many levels each counts once.
+    counted = levels if len(levels) > _FEW_LEVELS else cells
+    distances = np.abs(counted - counted[len(counted) // 2])
+    ranked = np.sort(distances[distances > 0])
+    further = ranked[len(ranked) // 2 :]
+    gaps = np.flatnonzero(further[1:] / _USUAL_GAP > further[:-1])
+    return finite_range(counted[distances <= further[gaps[0]]]) if gaps.size else None

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convscope_core.arrays import Array, finite_range
-from convscope_core.colouring import usual_range
 from convscope_core.debugging.comparing import CELLS_AT_ONCE, differing
 from convscope_core.debugging.questions import Question
-from convscope_core.debugging.scales import OUTLIER_GAP, sample
+from convscope_core.debugging.scales import OUTLIER_GAP, sample, usual_range
 
 FLOAT32 = 2.0**-24
 """The most that one operation in float32 moves its result, as a part of it."""
