@@ -25,7 +25,7 @@ from convscope_core.convolution import Convolution
 from convscope_core.estimates import Estimate, rounding_of, rounding_of_sum
 from convscope_core.layers import Activation, Pool
 from convscope_core.limits import check_memory
-from convscope_core.no_data import blanked
+from convscope_core.no_data import blanked, swamping
 from convscope_core.pooling import Pooling, divisors
 from convscope_core.window import NO_PIXEL, Axis, Window
 
@@ -34,6 +34,7 @@ CACHE_BYTES = 32_000_000
 OVERVIEW_SIDE = 704
 OVERVIEW_CELLS = 1_500_000
 STRIP_CELLS = 2_000_000
+MOST_MARKERS = 4
 
 
 class Field(ABC):
@@ -290,12 +291,25 @@ class ConvField(Field):
     def estimate(self, rows: range, columns: range) -> Estimate:
         (down, row_sources), (across, column_sources) = map(_excerpt, self._window.axes, (rows, columns))
         x, window = self._source.estimate_at(row_sources, column_sources), Window(down, across)
+        markers = swamping(x.values) if self._source.data else ()
+        if not 0 < len(markers) <= MOST_MARKERS:
+            return self._convolved(x, window, self._bias)
+        # Each marker's weights are added up first. Where they cancel, as along a border, the data is all that is left.
+        is_data = ~np.isin(x.values, markers)
+        total = self._convolved(x.map(lambda cells: np.where(is_data, cells, 0)), window, self._bias)
+        for marker in markers:
+            share = self._convolved(Estimate.of((x.values == marker).astype(np.float64)), window, np.zeros(1))
+            with np.errstate(over="ignore"):
+                sums = marker * share.shown
+            total = Estimate(total.values + sums, total.noise + np.finfo(self.dtype).eps * np.abs(sums))
+        return total
 
+    def _convolved(self, x: Estimate, window: Window, bias: Array) -> Estimate:
         def convolved(volume: Array, weights: Array, bias: Array) -> Array:
             return Convolution(window, weights).forward(self._stack(volume), bias)[:, 0, :, :, 0]
 
-        noise = convolved(x.slack(self._rounding), np.abs(self._weights), self._rounding * np.abs(self._bias))
-        return Estimate(convolved(x.values, self._weights, self._bias), noise).made_with(self._weights)
+        noise = convolved(x.slack(self._rounding), np.abs(self._weights), self._rounding * np.abs(bias))
+        return Estimate(convolved(x.values, self._weights, bias), noise).made_with(self._weights)
 
 
 def _excerpt(axis: Axis, outputs: range) -> tuple[Axis, Array]:

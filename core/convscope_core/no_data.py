@@ -15,6 +15,12 @@ def _could_mark(values: Array) -> Array:
     return np.asarray(np.isin(values, np.array(_MARKERS, values.dtype)) | (np.abs(values) > _HUGE))
 
 
+def swamping(values: Array) -> Array:
+    """List the markers among these values that are large enough to swamp the others in a sum."""
+    large = values[(np.abs(values) > 1e6) & np.isfinite(values)]
+    return np.unique(large[_could_mark(large)])
+
+
 @np.errstate(over="ignore")
 def blanked(values: Array) -> Array | None:
     """Return the values with NaN for no data, or None if all are data. A marker lies well clear of the other values."""

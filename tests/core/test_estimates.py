@@ -196,3 +196,12 @@ def test_a_number_is_shown_while_a_worker_is_busy_with_others():
         assert Estimate.of(np.ones(1)).shown == 1
         painted.set()
         assert strip.result() == 0
+
+
+@NO_DATA
+@pytest.mark.parametrize("kernel", [SOBEL, np.array([[0.1, -0.3, 0.2], [0, 1, 0], [1, 0, -1]])])
+def test_markers_that_cancel_leave_the_data_beside_them(no_data, kernel):
+    values, expected = raster(no_data), THOUSANDTHS / 1000
+    values[0], expected[0] = no_data, 0
+    expected = signal.correlate2d(expected, kernel, "valid")
+    assert_allclose(shown(stage_of(document_of(values, kernel)).result), expected, atol=1e-12)

@@ -23,8 +23,10 @@ def shared_scale(values: Array) -> Colouring:
 
 def draw_scale(canvas: Canvas, rect: QRectF, colouring: Colouring) -> None:
     """Draw a signed scale's legend: in full if there is room, else as a short bar and its reach."""
-    if sum(text_width(label, 12) for label in colouring.labels) + 56 <= rect.width():
-        draw_legend(canvas, rect, colouring)
+    # The margins keep its labels from running into those of the next legend.
+    inner = rect.adjusted(12, 0, -12, 0)
+    if sum(text_width(label, 12) for label in colouring.labels) + 56 <= inner.width():
+        draw_legend(canvas, inner, colouring)
         return
     reach, left, middle = f"±{number_text(colouring.high, 2)}", rect.left() + 6, rect.center().y()
     length = min(rect.width() - text_width(reach, 11) - 12, 48)
