@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from msgspec.structs import replace
@@ -55,8 +56,8 @@ class Features(Bench):
             return lambda: spaces["backprop"].stepper.show_stage(key)
 
         def save():
-            window.filing.path = document
-            window.filing.save()
+            with patch("convscope.filing.ask_where_to_save", return_value=document):
+                window.filing.save(ask=True)
 
         wrong = convscope.conv2d(convscope.load(photo), edits.first_document().bank.kernel[0], flip=True)
         actions = {
