@@ -64,13 +64,13 @@ class Tolerance:
         expected = np.asarray(self.question.expected[cells])
         least = 0 if self.is_exact else min(self.floor, NEGLIGIBLE * self.signal)
         wrong = differing(answer, expected, least + self.decimals)
-        marks = wrong.reshape(-1)
+        if not wrong.any():
+            return wrong
+        marks, given, right, terms = map(np.ravel, (wrong, answer, expected, self.question.terms()[cells]))
         for start in range(0, wrong.size, CELLS_AT_ONCE // 8):
-            doubtful = start + np.flatnonzero(marks[start : start + CELLS_AT_ONCE // 8])
-            if doubtful.size:
-                right, terms = expected.flat[doubtful], np.asarray(self.question.terms()[cells]).flat[doubtful]
-                marks[doubtful] = differing(answer.flat[doubtful], right, self.of(right, terms))
-        return wrong
+            at = start + np.flatnonzero(marks[start : start + CELLS_AT_ONCE // 8])
+            marks[at] = differing(given[at], right[at], self.of(right[at], terms[at]))
+        return marks.reshape(wrong.shape)
 
 
 @np.errstate(all="ignore")
@@ -109,7 +109,10 @@ def _signal(question: Question, low: float, high: float) -> float:
 def is_rounding(allowed: Tolerance, answer: Array, unit: float) -> bool:
     """Say whether roundings of this size could give the answer, however much of the signal they would destroy."""
     floor = min(allowed.floor, FLOOR * unit * allowed.question.scale.largest)
-    return not replace(allowed, unit=unit, floor=floor, signal=math.inf, digits=0).exceeded(answer).any()
+    loosest = replace(allowed, unit=unit, floor=floor, signal=math.inf, digits=0)
+    # A plain mistake shows in any part, which spares a look at the whole of a photo.
+    middle = tuple(slice(size // 2, size // 2 + 32) for size in answer.shape)
+    return not any(loosest.exceeded(answer[cells], cells).any() for cells in (middle, ()))
 
 
 def shows_float32(question: Question, answer: Array, in_float32: Array) -> bool:
