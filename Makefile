@@ -1,7 +1,9 @@
 # Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
 BIN := .venv/bin
+ENGINE_TESTS := $(addprefix tests/core/,test_compiler.py test_convolution.py test_gradients.py test_long_sums.py \
+	test_pooling.py training/test_optimisers.py training/test_passes.py training/test_trainer.py)
 
-.PHONY: run test bench check screenshots looks
+.PHONY: run test bounds bench check screenshots looks
 
 run:
 	@bash .ci/setup video
@@ -10,6 +12,10 @@ run:
 test:
 	@bash .ci/setup dev
 	QT_QPA_PLATFORM=offscreen $(BIN)/python -m pytest $(ARGS)
+
+bounds:
+	@bash .ci/setup dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest $(ENGINE_TESTS) $(ARGS)
 
 bench:
 	@bash .ci/setup bench

@@ -3,6 +3,8 @@
 Left to vectorise by itself, LLVM cannot keep a block of sums in registers, and rounds the end of a row differently
 from its middle. With explicit vectors a cell has the same bits wherever it is computed. LLVM maps them to whatever
 the processor has (AVX2, AVX-512, NEON).
+
+Every instruction reaches memory through `_address`, which checks the bounds when NUMBA_BOUNDSCHECK=1 is set.
 """
 
 import operator
@@ -44,9 +46,18 @@ def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: Vector) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), vector.llvm.as_pointer())
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, lanes: int, count: Any = None) -> Any:
+    """Point to `lanes` elements of the flattened array. With a `count`, only so many of them will be touched."""
+    fields = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        touched = at.type(lanes)
+        if count is not None:
+            touched = builder.select(builder.icmp_signed("<", count, touched), count, touched)
+        with builder.if_then(builder.icmp_signed(">", touched, at.type(0))):
+            last = builder.add(at, builder.sub(touched, at.type(1)))
+            cgutils.do_boundscheck(context, builder, at, fields.nitems)
+            cgutils.do_boundscheck(context, builder, last, fields.nitems)
+    return builder.gep(fields.data, [at])
 
 
 def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
@@ -78,11 +89,14 @@ def splat(_: Any, like: Vector, value: Any) -> Any:
 
 @_instruction
 def load(_: Any, like: Vector, array: Any, at: Any, count: Any) -> Any:
-    """Read `array[at:at + count]`, or a whole vector if `count` is None. Nothing checks the bounds."""
+    """Read `array[at:at + count]`, or a whole vector if `count` is None."""
     whole, align = isinstance(count, types.NoneType), like.dtype.bitwidth // 8
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, arguments[1], arguments[2], like)
+        address = _address(
+            context, builder, array, arguments[1], arguments[2], like.lanes, None if whole else arguments[3]
+        )
+        address = builder.bitcast(address, like.llvm.as_pointer())
         if whole:
             return builder.load(address, align=align)
         mask = _first_lanes(builder, arguments[3], like.lanes)
@@ -98,7 +112,10 @@ def store(_: Any, vector: Vector, array: Any, at: Any, count: Any) -> Any:
     whole, align = isinstance(count, types.NoneType), vector.dtype.bitwidth // 8
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, arguments[1], arguments[2], vector)
+        address = _address(
+            context, builder, array, arguments[1], arguments[2], vector.lanes, None if whole else arguments[3]
+        )
+        address = builder.bitcast(address, vector.llvm.as_pointer())
         if whole:
             builder.store(arguments[0], address, align=align)
         else:
@@ -133,9 +150,10 @@ def add_multiples(_: Any, totals: Any, vector: Vector, factors: Any, at: Any, st
     """Return the tuple whose k-th is totals[k] + vector · factors[at + k · step]."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        data, index, sums = context.make_array(factors)(context, builder, arguments[2]).data, arguments[3], []
+        index, sums = arguments[3], []
         for total in cgutils.unpack_tuple(builder, arguments[0]):
-            factor = _broadcast(builder, builder.load(builder.gep(data, [index])), vector.lanes)
+            address = _address(context, builder, factors, arguments[2], index, 1)
+            factor = _broadcast(builder, builder.load(address), vector.lanes)
             sums.append(_fused(builder, vector, total, arguments[1], factor))
             index = builder.add(index, arguments[4])
         return context.make_tuple(builder, totals, sums)
@@ -174,7 +192,7 @@ def transpose_eight(
         def address(kind: Any, place: Any, line: int) -> Any:
             array, at, pitch = place
             index = builder.add(at, builder.mul(pitch, pitch.type(line)))
-            pointer = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+            pointer = _address(context, builder, kind, array, index, 8)
             return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), 8).as_pointer())
 
         rows = [builder.load(address(source, arguments[:3], line), align=1) for line in range(8)]
