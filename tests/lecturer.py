@@ -19,7 +19,7 @@ class Lecturer(User):
 
     @property
     def training(self):
-        return self.window.workspaces["network"].training
+        return self.window.workspaces.training
 
     @property
     def timeline(self):
@@ -27,7 +27,7 @@ class Lecturer(User):
 
     @property
     def insight(self):
-        return self.window.workspaces["network"].analysis.insight
+        return self.window.workspaces.network.analysis.insight
 
     @property
     def key(self):

@@ -112,6 +112,7 @@ class NetworkView(Part, frozen=True):
         )
 
 
+PageView = StepperView | LearnView | NetworkView | SignalView | CountView
 WorkspaceKey = Literal[
     "convolve", "backprop", "nudge", "learn", "check", "network", "signals", "filters", "counts", "matrix"
 ]
@@ -129,6 +130,10 @@ class Views(Part, frozen=True):
     filters: SignalView = SignalView()
     counts: CountView = CountView()
     matrix: StepperView = StepperView()
+
+    def of(self, key: WorkspaceKey) -> PageView:
+        view: PageView = getattr(self, key)
+        return view
 
     @property
     def work(self) -> tuple[object, ...]:

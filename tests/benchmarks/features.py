@@ -53,7 +53,7 @@ class Features(Bench):
             )
 
         def backward(key):
-            return lambda: spaces["backprop"].stepper.show_stage(key)
+            return lambda: spaces.page("backprop").stepper.show_stage(key)
 
         def save():
             with patch("convscope.filing.ask_where_to_save", return_value=document):
@@ -78,18 +78,18 @@ class Features(Bench):
             "undo that": window.workspaces.undo,
             "add ReLU and pooling": lambda: edit(lambda d: replace(d, activation=Activation(), pool=Pool())),
             "open Backprop": lambda: spaces.switch_to("backprop"),
-            "step back through pooling": lambda: spaces["backprop"].stepper.step(1),
+            "step back through pooling": lambda: spaces.page("backprop").stepper.step(1),
             "show ∂L/∂K": backward("kernel"),
-            "step ∂L/∂K by a cell": lambda: spaces["backprop"].stepper.step(1),
-            "step ∂L/∂K by a product": lambda: spaces["backprop"].stepper.step(1, "product"),
+            "step ∂L/∂K by a cell": lambda: spaces.page("backprop").stepper.step(1),
+            "step ∂L/∂K by a product": lambda: spaces.page("backprop").stepper.step(1, "product"),
             "show ∂L/∂X": backward("scatter"),
-            "step ∂L/∂X": lambda: spaces["backprop"].stepper.step(1),
+            "step ∂L/∂X": lambda: spaces.page("backprop").stepper.step(1),
             "open Nudge": lambda: spaces.switch_to("nudge"),
-            "nudge the next weight": lambda: spaces["nudge"].stepper.step(1),
+            "nudge the next weight": lambda: spaces.page("nudge").stepper.step(1),
             "learn a filter": lambda: spaces.switch_to("learn"),
             "open the matrix": lambda: spaces.switch_to("matrix"),
-            "step the matrix": lambda: spaces["matrix"].stepper.step(1),
-            "check a flipped answer": lambda: (spaces.switch_to("check"), spaces["check"].take_array(wrong)),
+            "step the matrix": lambda: spaces.page("matrix").stepper.step(1),
+            "check a flipped answer": lambda: (spaces.switch_to("check"), spaces.page("check").take_array(wrong)),
             "save": save,
             "open the document": lambda: window.opener.open(document),
         }

@@ -67,7 +67,7 @@ class Bench:
         self.window = MainWindow()
         self.window.setGeometry(0, 0, 1920, 1080)
         self.window.show()
-        self.convolve = self.window.workspaces["convolve"]
+        self.convolve = self.window.workspaces.page("convolve")
         self.stepper = self.convolve.stepper
         self.settle()
 
@@ -153,7 +153,7 @@ class Bench:
         for page in ("backprop", "learn", "signals", "filters", "matrix"):
             self.window.workspaces.switch_to(page)
             self.wait(1)
-            player = self.window.workspaces[page].player
+            player = self.window.workspaces.page(page).player
             report(f"{page}, a new step", self.timed(lambda index, player=player: player.scrub(index * 0.13 % 1)))
         training = self.network().training
         self.window.workspaces.switch_to("convolve")
@@ -167,7 +167,7 @@ class Bench:
         report("network", self.timed(lambda _: self.network().figure.update()))
 
     def network(self):
-        workspace = self.window.workspaces["network"]
+        workspace = self.window.workspaces.network
         while not workspace.analysis.findings:
             self.wait(0.1)
         return workspace

@@ -116,7 +116,7 @@ def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, m
     monkeypatch.setattr(visits, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
     user.window.lecture.open("volumes")
     user.press("PgDown", "PgDown")
-    training = user.window.workspaces["network"].training
+    training = user.window.workspaces.training
     monkeypatch.setattr(Worker, "synchronous", False)
     user.press("PgDown")
     training.changed.connect(lambda: training.run and steps_shown.add(training.run.timeline.shown.step))

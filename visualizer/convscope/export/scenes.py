@@ -46,7 +46,7 @@ def chosen_scenes(
 
 
 def steps_through_cells(step: Step) -> bool:
-    return isinstance(getattr(step.views, step.views.workspace), StepperView)
+    return isinstance(step.views.of(step.views.workspace), StepperView)
 
 
 def _open(target: str, reading: dict[str, Any]) -> tuple[Step | None, Lesson]:

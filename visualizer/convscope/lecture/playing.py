@@ -7,6 +7,7 @@ from convscope.state.session import Session
 from convscope.workspaces.stepping import SteppingWorkspace
 from convscope.workspaces.visits import Workspaces
 from convscope_core.document import Lesson, Step
+from convscope_core.view import StepperView
 
 
 class LessonPlayer(QObject):
@@ -60,9 +61,14 @@ class LessonPlayer(QObject):
         self._workspaces.reset_step()
         self._begin_step()
 
+    @property
+    def _is_asking(self) -> bool:
+        view = self._workspaces.current.view
+        return isinstance(view, StepperView) and view.ask is not None
+
     def _begin_step(self) -> None:
         workspace = self._workspaces.current
-        self._unanswered = bool(getattr(workspace.view, "ask", None))
+        self._unanswered = self._is_asking
         if self._unanswered and isinstance(workspace, SteppingWorkspace):
             workspace.stepper.changed.connect(self._notice_answer, Qt.ConnectionType.UniqueConnection)
         if self.step and self.step.plays and self.autoplays:
@@ -80,7 +86,7 @@ class LessonPlayer(QObject):
             self.finished.emit()
 
     def _notice_answer(self) -> None:
-        if self._unanswered and not getattr(self._workspaces.current.view, "ask", None):
+        if self._unanswered and not self._is_asking:
             self._unanswered = False
             self.changed.emit()
 

@@ -96,7 +96,7 @@ def with_drafts(lesson: Lesson, drafts: list[Draft]) -> Lesson:
 def _still_asking(views: Views, written: Views) -> Views:
     """Revealing a step's answer must not take the question out of the lesson."""
     key = written.workspace
-    view, written_view = getattr(views, key), getattr(written, key)
-    if isinstance(view, StepperView) and not view.ask:
+    view, written_view = views.of(key), written.of(key)
+    if isinstance(view, StepperView) and isinstance(written_view, StepperView) and not view.ask:
         return replace(views, **{key: replace(view, ask=written_view.ask)})
     return views

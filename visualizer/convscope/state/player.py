@@ -1,58 +1,79 @@
 """What the transport bar and the stepping keys drive."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
+from typing import Any
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
-FRAME_MILLISECONDS = 16
+from convscope.state.session import Session
+from convscope_core.view import WORK_FIELDS, NetworkView, PageView, StepperView
+
+
+def shortcut_of(unit: str) -> str:
+    return unit[0].upper()
 
 
 class Player(QObject):
+    """A page's view, and the ways to move through it."""
+
     changed = Signal()
     playing = False
     units: Mapping[str, str] = {}
     """What a step may be, with its title."""
 
+    def __init__(self, session: Session, view: PageView) -> None:
+        super().__init__(session)
+        self.session = session
+        self.view = view
+
+    def set(self, **changes: Any) -> None:
+        self.view = replace(self.view, **changes)
+        self.changed.emit()
+        if changes.keys() & WORK_FIELDS:
+            self.session.touched.emit()
+
     @property
     def unit(self) -> str:
-        raise NotImplementedError
-
-    @property
-    def speed(self) -> float:
-        """From 0 to 1."""
-        raise NotImplementedError
-
-    @property
-    def progress(self) -> float:
-        """From 0 to 1."""
-        raise NotImplementedError
-
-    @property
-    def status(self) -> str:
-        raise NotImplementedError
-
-    @property
-    def pace(self) -> str:
-        """The speed in words."""
-        raise NotImplementedError
+        return self.view.unit if isinstance(self.view, StepperView | NetworkView) else ""
 
     def set_unit(self, unit: str) -> None:
-        raise NotImplementedError
+        self.set(unit=unit)
 
     def set_speed(self, speed: float) -> None:
-        raise NotImplementedError
+        """From 0 to 1."""
+        self.set(speed=speed)
 
-    def play(self) -> None:
-        raise NotImplementedError
+    def change_speed(self, notches: int) -> None:
+        self.set_speed(min(max(self.view.speed + notches / 20, 0), 1))
 
-    def pause(self) -> None:
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def progress(self) -> float:
+        """From 0 to 1."""
 
-    def step(self, count: int) -> None:
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def status(self) -> str:
+        """The position in words."""
 
-    def scrub(self, progress: float) -> None:
-        raise NotImplementedError
+    @property
+    @abstractmethod
+    def pace(self) -> str:
+        """The speed in words."""
+
+    @abstractmethod
+    def play(self) -> None: ...
+
+    @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def step(self, count: int) -> None: ...
+
+    @abstractmethod
+    def scrub(self, progress: float) -> None: ...
 
     def pose(self, progress: float, frames: int) -> None:
         """Stand as in one frame of a movie that has this many."""
@@ -63,6 +84,3 @@ class Player(QObject):
             self.pause()
         else:
             self.play()
-
-    def change_speed(self, notches: int) -> None:
-        self.set_speed(min(max(self.speed + notches / 20, 0), 1))

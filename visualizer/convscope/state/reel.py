@@ -1,14 +1,12 @@
 """A player for a row of frames, each of them a view."""
 
 import bisect
-import time
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from msgspec.structs import replace
-from PySide6.QtCore import Qt, QTimer
-
-from convscope.state.player import FRAME_MILLISECONDS, Player
+from convscope.state.clock import FrameClock
+from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope_core.sharing.settings import CountView
 from convscope_core.signals.settings import SignalView
@@ -19,30 +17,26 @@ SLOWEST_SECONDS, FASTEST_SECONDS = 60, 2
 
 
 class Reel(Player, Generic[View]):
+    view: View
+
     def __init__(self, session: Session, view: View) -> None:
-        super().__init__(session)
-        self.session = session
-        self.view: View = view
-        self._clock = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
-        self._clock.timeout.connect(self._tick)
-        self._last_tick = self._played = 0.0
+        super().__init__(session, view)
+        self._clock = FrameClock(self)
+        self._clock.ticked.connect(self._tick)
+        self._played = 0.0
         session.changed.connect(self.changed)
 
     @property
+    @abstractmethod
     def stops(self) -> Sequence[int]:
         """The frames that a step lands on, from the first frame to the last."""
-        raise NotImplementedError
 
     @property
-    def frame(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def frame(self) -> int: ...
 
-    def show_frame(self, frame: int) -> None:
-        raise NotImplementedError
-
-    def set(self, **changes: Any) -> None:
-        self.view = replace(self.view, **changes)
-        self.changed.emit()
+    @abstractmethod
+    def show_frame(self, frame: int) -> None: ...
 
     def restore(self, view: View) -> None:
         self.view = view
@@ -50,7 +44,7 @@ class Reel(Player, Generic[View]):
 
     def play(self) -> None:
         self._played = self.progress % 1
-        self.playing, self._last_tick = True, time.monotonic()
+        self.playing = True
         self._clock.start()
         self._show(self._played)
 
@@ -59,11 +53,8 @@ class Reel(Player, Generic[View]):
         self._clock.stop()
         self.changed.emit()
 
-    def _tick(self) -> None:
-        now = time.monotonic()
-        # A stall is not made up for with a leap.
-        self._played = min(self._played + min(now - self._last_tick, 0.1) / self._seconds, 1)
-        self._last_tick = now
+    def _tick(self, seconds: float) -> None:
+        self._played = min(self._played + seconds / self._seconds, 1)
         self._show(self._played)
         if self._played == 1:
             self.pause()
@@ -86,20 +77,9 @@ class Reel(Player, Generic[View]):
         return float(SLOWEST_SECONDS * (FASTEST_SECONDS / SLOWEST_SECONDS) ** self.view.speed)
 
     @property
-    def unit(self) -> str:
-        return ""
-
-    @property
-    def speed(self) -> float:
-        return self.view.speed
-
-    @property
     def progress(self) -> float:
         return self.frame / max(self.stops[-1], 1)
 
     @property
     def pace(self) -> str:
         return f"{self._seconds:.0f} seconds from start to end"
-
-    def set_speed(self, speed: float) -> None:
-        self.set(speed=speed)

@@ -1,22 +1,23 @@
-"""The stepper: the latest trace, the view of it, and the one clock that moves the window."""
+"""The stepper: the latest trace, the view of it, and the window's moves."""
 
 import math
 import time
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any, cast
+from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Signal
 
+from convscope.state.clock import FrameClock
 from convscope.state.feed import Feed
-from convscope.state.player import FRAME_MILLISECONDS, Player
+from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope_core.document import Document
 from convscope_core.stages import Stage
 from convscope_core.stepping import Position, Unit
 from convscope_core.trace import Trace, warmed
-from convscope_core.view import WORK_FIELDS, StepperView
+from convscope_core.view import StepperView
 
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3
@@ -29,10 +30,10 @@ class Stepper(Player):
     """A new trace or another of its stages is shown."""
     moved = Signal()
     units = MappingProxyType({"product": "Product", "cell": "Cell", "row": "Row"})
+    view: StepperView
 
     def __init__(self, session: Session, build: Callable[[Document], Trace], view: StepperView) -> None:
-        super().__init__(session)
-        self.session, self.view = session, view
+        super().__init__(session, view)
         self.trace: Trace | None = None
         self.stop_at: Position | None = None
         """Where playing pauses, short of the end."""
@@ -50,9 +51,9 @@ class Stepper(Player):
         self._active = False
         self.feed = Feed(self)
         self.feed.refused.connect(session.complain)
-        self._clock = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
-        self._clock.timeout.connect(self._tick)
-        self._last_tick = self._owed = 0.0
+        self._clock = FrameClock(self)
+        self._clock.ticked.connect(self._tick)
+        self._owed = 0.0
         self._glide_from, self._glide_start, self._glide_seconds = (0.0, 0.0), 0.0, 0.0
         self._posed_glide = 0.0
         """How much of a glide is left in a movie's frame, where no clock runs."""
@@ -171,16 +172,10 @@ class Stepper(Player):
         behind = max(left, self._posed_glide) ** 3
         return row + (self._glide_from[0] - row) * behind, column + (self._glide_from[1] - column) * behind
 
-    def set(self, **changes: Any) -> None:
-        self.view = replace(self.view, **changes)
-        self.changed.emit()
-        if changes.keys() & WORK_FIELDS:
-            self.session.touched.emit()
-
     def go(self, position: Position, glide: float = GLIDE_SECONDS, **changes: Any) -> None:
         if position[:2] != self.position[:2]:
             self._glide_from, self._glide_start, self._glide_seconds = self.window_at, time.monotonic(), glide
-            self._start_clock()
+            self._clock.start()
         self.view = replace(self.view, position=position, **changes)
         self.moved.emit()
         self.changed.emit()
@@ -238,7 +233,7 @@ class Stepper(Player):
         else:
             self._owed = 1
         self.playing = True
-        self._start_clock()
+        self._clock.start()
         self.changed.emit()
 
     def pause(self) -> None:
@@ -246,38 +241,23 @@ class Stepper(Player):
             self.playing = False
             self.changed.emit()
 
-    def _start_clock(self) -> None:
-        if not self._clock.isActive():
-            self._last_tick = time.monotonic()
-            self._clock.start()
-
-    def _tick(self) -> None:
-        now, stage = time.monotonic(), self.stage
+    def _tick(self, seconds: float) -> None:
+        stage = self.stage
         if self.playing and stage and not self.held:
-            # A stall is not made up for with a leap.
-            count, self._owed = divmod(self._owed + min(now - self._last_tick, 0.1) * self.rate, 1)
+            count, self._owed = divmod(self._owed + seconds * self.rate, 1)
             if count:
                 end = min(self.stop_at or stage.steps.last, stage.steps.last)
                 position = min(stage.steps.moved(self.position, self.view.unit, int(count)), end)
                 self.playing = position != end
                 self.go(position, min(GLIDE_SECONDS, 1 / self.rate))
-        self._last_tick = now
         if self._glide_seconds:
-            if now > self._glide_start + self._glide_seconds:
+            if time.monotonic() > self._glide_start + self._glide_seconds:
                 self._glide_seconds = 0
             self.changed.emit()
         elif not self.playing:
             self._clock.stop()
 
     # What the transport shows
-
-    @property
-    def unit(self) -> str:
-        return self.view.unit
-
-    @property
-    def speed(self) -> float:
-        return self.view.speed
 
     @property
     def progress(self) -> float:
@@ -298,9 +278,3 @@ class Stepper(Player):
     @property
     def pace(self) -> str:
         return f"{self.rate:,.{int(self.rate < 10)}f} {self.view.unit}s a second"
-
-    def set_unit(self, unit: str) -> None:
-        self.set(unit=cast(Unit, unit))
-
-    def set_speed(self, speed: float) -> None:
-        self.set(speed=speed)

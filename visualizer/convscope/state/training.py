@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Literal, cast
 
 from msgspec.structs import replace
 from PySide6.QtCore import QTimer, Signal
@@ -19,7 +18,7 @@ from convscope_core.training.datasets import Dataset
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import SavedRun, distinguishing_titles, run_of
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.view import WORK_FIELDS, NetworkView
+from convscope_core.view import NetworkView
 
 POLL_MILLISECONDS = 40
 FASTEST_PACE = 1000
@@ -31,10 +30,10 @@ class Training(Player):
     run_changed = Signal()
     """Another run is on screen, or none."""
     units = MappingProxyType({"batch": "Batch", "epoch": "Epoch"})
+    view: NetworkView
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.session, self.view = session, NetworkView()
+        super().__init__(session, NetworkView())
         self.run: Run | None = None
         self.problem = ""
         """Why there is no run."""
@@ -55,12 +54,6 @@ class Training(Player):
     @property
     def setup(self) -> NetworkSetup:
         return self.session.document.network
-
-    def set(self, **changes: Any) -> None:
-        self.view = replace(self.view, **changes)
-        self.changed.emit()
-        if changes.keys() & WORK_FIELDS:
-            self.session.touched.emit()
 
     def show_view(self, view: NetworkView) -> None:
         self.view = view.fitted(self.run.network.shapes, len(self.run.data.test_labels)) if self.run else view
@@ -274,14 +267,6 @@ class Training(Player):
     # What the transport shows
 
     @property
-    def unit(self) -> str:
-        return self.view.unit
-
-    @property
-    def speed(self) -> float:
-        return self.view.speed
-
-    @property
     def progress(self) -> float:
         return self.run.timeline.index / max(len(self.run.timeline.snapshots) - 1, 1) if self.run else 0.0
 
@@ -298,10 +283,7 @@ class Training(Player):
     def pace(self) -> str:
         return "flat out" if self.rate == math.inf else f"{self.rate:,.0f} batches a second"
 
-    def set_unit(self, unit: str) -> None:
-        self.set(unit=cast(Literal["batch", "epoch"], unit))
-
     def set_speed(self, speed: float) -> None:
-        self.set(speed=speed)
+        super().set_speed(speed)
         if self._job and self.playing:
             self._job.rate = self.rate

@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QFrame, QHBoxLayout, QWidget
 
 from convscope.figures.canvas import Canvas, colour
-from convscope.state.player import Player
+from convscope.state.player import Player, shortcut_of
 from convscope.widgets.controls import Segments, Slider, describe, label
 from convscope.widgets.style import current_theme
 from convscope.widgets.zoom import current_zoom, fix_size
@@ -75,7 +75,7 @@ class Transport(QFrame):
         self.setMinimumWidth(640)
         self._player = player
         self._play = _GlyphButton("play", "Play or pause", "Space", player.toggle)
-        tips = {unit: f"Step by {title.lower()} ({title[0]})" for unit, title in player.units.items()}
+        tips = {unit: f"Step by {title.lower()} ({shortcut_of(unit)})" for unit, title in player.units.items()}
         self._units = Segments(player.units, tips)
         if not player.units:
             self._units.hide()
@@ -125,9 +125,9 @@ class Transport(QFrame):
         self._scrubber.show_value(player.progress)
         self._status.setText(player.status)
         self._units.show_value(player.unit)
-        if self._shown != (shown := (player.playing, player.speed, player.pace)):
+        if self._shown != (shown := (player.playing, player.view.speed, player.pace)):
             self._shown = shown
             self._play.glyph = "pause" if player.playing else "play"
             self._play.update()
-            self._speed.show_value(player.speed)
+            self._speed.show_value(player.view.speed)
             self._speed.setToolTip(f"Speed: {player.pace} (, and .)")

@@ -30,10 +30,6 @@ class ReelWorkspace(Workspace):
             lambda value: self.change(**{name: value}),
         )
 
-    @property
-    def view(self) -> Any:
-        return self.reel.view
-
     def restore(self, view: Any) -> None:
         self.reel.restore(view)
         self.form.refresh()

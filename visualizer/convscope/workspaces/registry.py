@@ -1,7 +1,7 @@
 """The workspaces, each built when it is first wanted so that the window opens at once."""
 
-import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
@@ -16,6 +16,10 @@ from convscope_core.project import Project
 from convscope_core.training.saved_runs import SavedRun
 from convscope_core.view import Views, WorkspaceKey
 
+if TYPE_CHECKING:
+    from convscope.state.training import Training
+    from convscope.workspaces.network.workspace import NetworkWorkspace
+
 TITLES: dict[WorkspaceKey, str] = {
     "convolve": "Convolve",
     "backprop": "Backprop",
@@ -23,23 +27,63 @@ TITLES: dict[WorkspaceKey, str] = {
     "signals": "Signals",
     "counts": "Sharing",
 }
-_PAGES: dict[WorkspaceKey, tuple[WorkspaceKey, str, str]] = {
-    "convolve": ("convolve", "convolve", "ConvolveWorkspace"),
-    "backprop": ("backprop", "backprop.gradients", "GradientsWorkspace"),
-    "nudge": ("backprop", "backprop.gradients", "NudgeWorkspace"),
-    "learn": ("backprop", "backprop.learn", "LearnWorkspace"),
-    "check": ("backprop", "backprop.check", "CheckWorkspace"),
-    "network": ("network", "network.workspace", "NetworkWorkspace"),
-    "signals": ("signals", "signals.functions", "FunctionsWorkspace"),
-    "filters": ("signals", "signals.filters", "FiltersWorkspace"),
-    "counts": ("counts", "sharing.counts", "CountsWorkspace"),
-    "matrix": ("counts", "sharing.matrix", "MatrixWorkspace"),
+_TABS: dict[WorkspaceKey, WorkspaceKey] = {
+    "nudge": "backprop",
+    "learn": "backprop",
+    "check": "backprop",
+    "filters": "signals",
+    "matrix": "counts",
 }
-"""Each workspace's tab, module and class."""
+"""The tab of each page that is not the first of its tab."""
 
 
 def tab_of(key: WorkspaceKey) -> WorkspaceKey:
-    return _PAGES[key][0]
+    return _TABS.get(key, key)
+
+
+def _page_class(key: WorkspaceKey) -> Callable[[Session, Opener], Workspace]:
+    """Import a page's class. Launching loads only the page that it shows."""
+    match key:
+        case "convolve":
+            from convscope.workspaces.convolve import ConvolveWorkspace
+
+            return ConvolveWorkspace
+        case "backprop":
+            from convscope.workspaces.backprop.gradients import GradientsWorkspace
+
+            return GradientsWorkspace
+        case "nudge":
+            from convscope.workspaces.backprop.gradients import NudgeWorkspace
+
+            return NudgeWorkspace
+        case "learn":
+            from convscope.workspaces.backprop.learn import LearnWorkspace
+
+            return LearnWorkspace
+        case "check":
+            from convscope.workspaces.backprop.check import CheckWorkspace
+
+            return CheckWorkspace
+        case "network":
+            from convscope.workspaces.network.workspace import NetworkWorkspace
+
+            return NetworkWorkspace
+        case "signals":
+            from convscope.workspaces.signals.functions import FunctionsWorkspace
+
+            return FunctionsWorkspace
+        case "filters":
+            from convscope.workspaces.signals.filters import FiltersWorkspace
+
+            return FiltersWorkspace
+        case "counts":
+            from convscope.workspaces.sharing.counts import CountsWorkspace
+
+            return CountsWorkspace
+        case "matrix":
+            from convscope.workspaces.sharing.matrix import MatrixWorkspace
+
+            return MatrixWorkspace
 
 
 class Pages(QStackedWidget):
@@ -56,24 +100,25 @@ class Pages(QStackedWidget):
         self.key: WorkspaceKey = "convolve"
         session.workspace_wanted.connect(self.switch_to)
 
-    def __getitem__(self, key: WorkspaceKey) -> Any:
+    def page(self, key: WorkspaceKey) -> Workspace:
         if key not in self._built:
-            self._built[key] = self._build(key)
-            self._built[key].restore(getattr(self._views, key))
-            self.addWidget(self._built[key])
+            page = self._built[key] = _page_class(key)(self._session, self._opener)
+            page.restore(self._views.of(key))
+            self.addWidget(page)
         return self._built[key]
-
-    def _build(self, key: WorkspaceKey) -> Workspace:
-        _, module, name = _PAGES[key]
-        workspace: Workspace = getattr(importlib.import_module(f"convscope.workspaces.{module}"), name)(
-            self._session, self._opener
-        )
-        return workspace
 
     @property
     def current(self) -> Workspace:
-        workspace: Workspace = self[self.key]
-        return workspace
+        return self.page(self.key)
+
+    @property
+    def network(self) -> "NetworkWorkspace":
+        return cast("NetworkWorkspace", self.page("network"))
+
+    @property
+    def training(self) -> "Training":
+        """Asking for it builds the Network page, and so loads a data set."""
+        return self.network.training
 
     def switch_to(self, key: WorkspaceKey) -> None:
         if key != self.key and self.key in self._built:
@@ -100,8 +145,7 @@ class Pages(QStackedWidget):
         return replace(self._views, workspace=self.key, **{key: each.view for key, each in self._built.items()})
 
     def runs(self) -> tuple[SavedRun, ...]:
-        runs: tuple[SavedRun, ...] = self["network"].training.saved_runs() if "network" in self._built else ()
-        return runs
+        return self.training.saved_runs() if "network" in self._built else ()
 
     def project_on_screen(self) -> Project:
         return Project(self._session.document, self.views(), self.runs())
@@ -122,7 +166,7 @@ class Pages(QStackedWidget):
         self.finish_typing()
         self.current.play_when_ready(False)
         if "network" in self._built:
-            self["network"].training.pause()
+            self.training.pause()
 
     def _leave_current(self) -> None:
         self.current.play_when_ready(False)
@@ -135,11 +179,10 @@ class Pages(QStackedWidget):
         self._views = views
         self._session.start(history)
         for key, workspace in self._built.items():
-            workspace.restore(getattr(views, key))
+            workspace.restore(views.of(key))
         if runs or (runs is not None and "network" in self._built):
-            self["network"].training.restore(views.network, runs)
+            self.training.restore(views.network, runs)
         self._enter(views.workspace)
 
     def show_runs(self, runs: tuple[SavedRun, ...]) -> None:
-        training = self["network"].training
-        training.restore(training.view, runs)
+        self.training.restore(self.training.view, runs)

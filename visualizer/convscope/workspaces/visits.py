@@ -104,7 +104,7 @@ class Workspaces(Pages):
             self.switch_to("network")
             self._opener.note(path)
 
-        self["network"].models.open(path, opened)
+        self.network.models.open(path, opened)
 
     # Undo, of the scene on screen or of the lesson being edited around it
 
@@ -257,7 +257,7 @@ class Workspaces(Pages):
         self._step = draft
         if draft.needs_training:
             setup, steps = draft.step.document.network, draft.step.trained
-            self["network"].training.await_trained()
+            self.training.await_trained()
             self._pretrainer.submit(lambda: pretrained(setup, steps), partial(self._take_pretrained, draft))
         self._session.touched.emit()
 

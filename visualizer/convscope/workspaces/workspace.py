@@ -8,10 +8,11 @@ from PySide6.QtCore import QMimeData, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.commands import Command
-from convscope.state.player import Player
+from convscope.state.player import Player, shortcut_of
 from convscope.state.session import Session
 from convscope.widgets.form import Form
 from convscope.widgets.transport import Transport
+from convscope_core.view import PageView
 
 STARTING_MILLISECONDS = 400
 """A moment to take in the scene before it moves."""
@@ -36,9 +37,9 @@ class Workspace(QWidget):
         self._starter.timeout.connect(self._start_if_ready)
 
     @property
-    def view(self) -> object:
+    def view(self) -> PageView:
         """This workspace's part of `Views`."""
-        raise NotImplementedError
+        return self.player.view
 
     def restore(self, view: Any) -> None:
         raise NotImplementedError
@@ -93,7 +94,7 @@ class Workspace(QWidget):
                     "Step:unit",
                     f"By {title.lower()}",
                     partial(player.set_unit, unit),
-                    (title[0],),
+                    (shortcut_of(unit),),
                     checked=partial(self._steps_by, unit),
                 )
                 for unit, title in player.units.items()

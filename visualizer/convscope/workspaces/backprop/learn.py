@@ -134,12 +134,14 @@ class LearnWorkspace(ReelWorkspace):
         self.learner.set_active(active)
 
     def _reveal(self) -> None:
-        self.learner.set(reveals=not self.view.reveals)
+        self.learner.set(reveals=not self.learner.view.reveals)
         self.form.refresh()
 
     def commands(self) -> list[Command]:
         return [
             *super().commands(),
             Command("Step:run", "New random weights", self._restart, ("Ctrl+R",)),
-            Command("View:show", "Show the hidden kernel", self._reveal, ("H",), checked=lambda: self.view.reveals),
+            Command(
+                "View:show", "Show the hidden kernel", self._reveal, ("H",), checked=lambda: self.learner.view.reveals
+            ),
         ]

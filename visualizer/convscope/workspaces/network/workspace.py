@@ -172,10 +172,6 @@ class NetworkWorkspace(Workspace):
         self._plotter.start()
 
     @property
-    def view(self) -> object:
-        return self.training.view
-
-    @property
     def ready(self) -> bool:
         return self.analysis.insight is not None
 
@@ -218,7 +214,13 @@ class NetworkWorkspace(Workspace):
                 lambda: training.run and training.run.abandoned,
             ),
             *(
-                Command("View:show", title, partial(self._show, show), (title[0],), checked=partial(self._shows, show))
+                Command(
+                    "View:show",
+                    title,
+                    partial(self._show, show),
+                    (show[0].upper(),),
+                    checked=partial(self._shows, show),
+                )
                 for show, title in _SHOWS.items()
             ),
             Command("View:probe", "Next test image", lambda: self.probe.gallery.move_probe(1), ("Down",)),

@@ -25,12 +25,12 @@ class SignalsWorkspace(ReelWorkspace):
 
     def add_whole_switch(self) -> None:
         tip = "Also show the result ahead of the shift (W)"
-        self.form.switch("Whole result", tip, lambda: self.view.whole, lambda _: self._toggle_whole())
+        self.form.switch("Whole result", tip, lambda: self.reel.view.whole, lambda _: self._toggle_whole())
 
     def _toggle_whole(self) -> None:
-        self.reel.set(whole=not self.view.whole)
+        self.reel.set(whole=not self.reel.view.whole)
         self.form.refresh()
 
     def commands(self) -> list[Command]:
-        whole = Command("View:show", "Whole result", self._toggle_whole, ("W",), checked=lambda: self.view.whole)
+        whole = Command("View:show", "Whole result", self._toggle_whole, ("W",), checked=lambda: self.reel.view.whole)
         return [*super().commands(), whole]
