@@ -4,6 +4,7 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -18,10 +19,23 @@ from convscope_core.numbers import spellings
 from convscope_core.stepping import Steps
 from convscope_core.window import Pair, Window
 
+GridKind = Literal[
+    "input", "kernel", "convolved", "activated", "pooled", "target",
+    "convolved_gradient", "activated_gradient", "pooled_gradient", "bias_gradient", "turned_kernel_gradient",
+    "other",
+]  # fmt: skip
+"""What a grid holds. "kernel" is one filter as it was typed; "other" is any grid that needs no telling apart."""
+StageKey = Literal[
+    "conv", "activation", "pool",
+    "loss", "unpool", "mask", "kernel", "bias", "scatter", "turned",
+    "weight", "pixel", "compare", "waiting", "misfit",
+]  # fmt: skip
+"""Documents save these, so they keep their values."""
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A field, with what a figure calls it and how it is best coloured."""
+    """A field, with what a figure calls it and how it is best coloured. `role` and `symbol` are only shown."""
 
     role: str
     symbol: str
@@ -32,6 +46,7 @@ class Grid:
     fractions: tuple[str, ...] = ()
     origin: tuple[int, ...] = ()
     """If it shows some channels of a larger array, which they are."""
+    kind: GridKind = "other"
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -63,14 +78,14 @@ class Grid:
 class Misfit:
     """Stands in for a stage whose settings cannot work."""
 
-    key: str
+    key: StageKey
     title: str
     message: str
 
 
 @dataclass(frozen=True, eq=False)
 class Stage(ABC):
-    key: str
+    key: StageKey
     title: str
     source: Grid
     result: Grid
@@ -212,8 +227,8 @@ class PoolStage(Stage):
         return values.map(lambda whole: np.where(wins, whole, 0))
 
 
-def kernel_grid(role: str, symbol: str, values: Array, fractions: tuple[str, ...] = ()) -> Grid:
+def kernel_grid(symbol: str, values: Array, fractions: tuple[str, ...], kind: GridKind = "kernel") -> Grid:
     """Weights are coloured a little short of the palette's ends, which keeps the numbers on them calm."""
     weights = ArrayField(values)
     top = 1.5 * weights.bound or 1.0
-    return Grid(role, symbol, weights, Colouring("signed", -top, top), fractions=fractions)
+    return Grid("Kernel", symbol, weights, Colouring("signed", -top, top), fractions=fractions, kind=kind)

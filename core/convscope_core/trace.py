@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,22 @@ from convscope_core.edits import with_filters
 from convscope_core.errors import InputError
 from convscope_core.fields import ActivationField, ArrayField, ConvField, Field, PoolField
 from convscope_core.limits import check_memory
-from convscope_core.stages import ActivationStage, Grid, Misfit, PoolStage, Stage, SumStage, kernel_grid
+from convscope_core.stages import (
+    ActivationStage,
+    Grid,
+    GridKind,
+    Misfit,
+    PoolStage,
+    Stage,
+    StageKey,
+    SumStage,
+    kernel_grid,
+)
 from convscope_core.window import Window
 
 LUMA = np.array([0.299, 0.587, 0.114])
 THUMBNAIL_SIDE = 160
+_Maker = Callable[[StageKey, str, Document, Grid], Stage]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +48,7 @@ class Trace:
 def input_grid(source: Source, gray: bool) -> Grid:
     """Kept between traces, so that editing a kernel never rereads the photo."""
     values = _gray(source) if gray and len(source.values) > 1 else source.values
-    return Grid("Input", "X", ArrayField(values), Colouring.for_input(values, source.is_image))
+    return Grid("Input", "X", ArrayField(values), Colouring.for_input(values, source.is_image), kind="input")
 
 
 @np.errstate(all="ignore")
@@ -67,14 +79,14 @@ def convolution_window(document: Document) -> tuple[Window, bool]:
 def forward_stages(document: Document) -> list[Stage | Misfit]:
     stages: list[Stage | Misfit] = []
     grid = input_grid(document.source, document.gray)
-    makers = (
-        ("conv", "Transposed conv" if document.sliding.transposed else "Convolve", document.convolves and _convolve),
-        ("activation", document.activation and document.activation.title, document.activation and _activate),
-        ("pool", document.pool and document.pool.title, document.pool and _pool),
-    )
+    makers: list[tuple[StageKey, str, _Maker]] = []
+    if document.convolves:
+        makers.append(("conv", "Transposed conv" if document.sliding.transposed else "Convolve", _convolve))
+    if document.activation:
+        makers.append(("activation", document.activation.title, _activate))
+    if document.pool:
+        makers.append(("pool", document.pool.title, _pool))
     for key, title, make in makers:
-        if not make or not title:
-            continue
         if stages and isinstance(stages[-1], Misfit):
             stages.append(Misfit(key, title, stages[-1].message))
             continue
@@ -125,11 +137,11 @@ def layer_output(document: Document, key: str) -> Source:
     return Source.of(name, values, is_image=is_image, are_maps=are_maps)
 
 
-def _result(role: str, symbol: str, field: Field, natural: Display | Colouring) -> Grid:
-    return Grid(role, symbol, field, natural, follows_display=True)
+def _result(kind: GridKind, role: str, symbol: str, field: Field, natural: Display | Colouring) -> Grid:
+    return Grid(role, symbol, field, natural, follows_display=True, kind=kind)
 
 
-def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
+def _convolve(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
     bank, (window, turned) = document.bank, convolution_window(document)
     maps = document.channels // bank.depth
     check_memory(4 * maps * math.prod(window.output_shape), "This output")
@@ -141,21 +153,23 @@ def _convolve(key: str, title: str, document: Document, grid: Grid) -> Stage:
         natural: Display | Colouring = "abs" if maps == 3 and is_photo else "signed"
         if document.source.is_image and 0.75 <= weights.sum() <= 1.25:
             natural = grid.natural
-        filters.append((kernel_grid("Kernel", "K", weights, bank.fractions), _result("Output", "Z", field, natural)))
+        result = _result("convolved", "Output", "Z", field, natural)
+        filters.append((kernel_grid("K", weights, bank.fractions), result))
     kernel, result = filters[bank.selected]
     others = tuple((each, made.thumbnail(THUMBNAIL_SIDE)) for each, made in filters if len(filters) > 1)
     return SumStage(key, title, grid, result, window, kernel, float(bank.bias[bank.selected]), turned, others)
 
 
-def _activate(key: str, title: str, document: Document, grid: Grid) -> Stage:
+def _activate(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
     assert document.activation
     squashes = document.activation.kind in ("sigmoid", "tanh")
     field = ActivationField(grid.field, document.activation)
-    result = _result("Activated", "A", field, "signed" if squashes else grid.natural)
+    result = _result("activated", "Activated", "A", field, "signed" if squashes else grid.natural)
     return ActivationStage(key, title, grid, result, Window.over(field.shape[1:], (1, 1)), document.activation)
 
 
-def _pool(key: str, title: str, document: Document, grid: Grid) -> Stage:
+def _pool(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
     assert document.pool
     field = PoolField(grid.field, document.pool)
-    return PoolStage(key, title, grid, _result("Pooled", "P", field, grid.natural), field.window, document.pool)
+    result = _result("pooled", "Pooled", "P", field, grid.natural)
+    return PoolStage(key, title, grid, result, field.window, document.pool)

@@ -114,10 +114,10 @@ def test_the_two_ways_keep_a_product_in_view():
 
 def test_only_the_given_gradient_can_be_edited():
     document = replace(HEART, activation=Activation())
-    typed = with_given_at(document, "∂L/∂A", [0], 0, 0, np.array([[5]]))
+    typed = with_given_at(document, "activated_gradient", [0], 0, 0, np.array([[5]]))
     assert Flow.of(typed).grad_z[0].tolist() == [[5, 0, 0], [1, 0, 0], [0, 0, 0]]
     with pytest.raises(InputError, match="worked out from ∂L/∂A"):
-        with_given_at(document, "∂L/∂Z", [0], 0, 0, np.array([[5]]))
+        with_given_at(document, "convolved_gradient", [0], 0, 0, np.array([[5]]))
     with pytest.raises(InputError, match="must be 3 × 3"):
         with_given(document, np.ones((2, 2)))
 

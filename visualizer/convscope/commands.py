@@ -8,7 +8,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
-MENUS = ("File", "Edit", "View", "Step", "Lessons", "Help")
+MENUS = {"File": "&File", "Edit": "&Edit", "View": "&View", "Step": "&Step", "Lessons": "&Lessons", "Help": "&Help"}
+"""The title of each menu, by the key that commands name it with."""
 Guard = Callable[[Callable[[], object]], None]
 
 
@@ -75,10 +76,10 @@ def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard
     for action in bar.actions():
         bar.removeAction(action)
         action.parent().deleteLater()  # type: ignore[union-attr]
-    for title in MENUS:
-        own = [command for command in commands if command.menu.split(":")[0].split("/")[0] == title]
+    for key, title in MENUS.items():
+        own = [command for command in commands if command.menu.split(":")[0].split("/")[0] == key]
         groups = list(dict.fromkeys(command.menu.partition("/")[0] for command in own))
         own.sort(key=lambda command: groups.index(command.menu.partition("/")[0]))
         # Made here, since PySide never lets go of the wrappers of a menu that Qt made.
-        bar.addMenu(menu := QMenu(f"&{title}", bar))
+        bar.addMenu(menu := QMenu(title, bar))
         window.addActions(fill_menu(menu, own, guard))

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from convscope_core.arrays import Array, shape_text
 from convscope_core.backward.flow import Flow
-from convscope_core.backward.trace import output_symbol
+from convscope_core.backward.trace import MAP_GRADIENTS, output_gradient
 from convscope_core.document import Document, Upstream
 from convscope_core.errors import InputError
+from convscope_core.stages import GridKind
 
 
 def with_backprop(document: Document, **changes: Any) -> Document:
@@ -34,7 +35,7 @@ def with_given(document: Document, values: Array) -> Document:
     given, own = flow.given.astype(np.float64), flow.own_maps
     planes = values.size // given[0].size
     if np.atleast_2d(values).shape[-2:] != given.shape[1:] or planes not in (1, len(own), len(given)):
-        name = "The target" if is_target else f"∂L/∂{output_symbol(document)}"
+        name = "The target" if is_target else MAP_GRADIENTS[output_gradient(document)]
         raise InputError(
             f"{name} must be {shape_text(given.shape[len(given) == 1 :])}, like the output; "
             f"this is {shape_text(values.shape)}."
@@ -43,13 +44,13 @@ def with_given(document: Document, values: Array) -> Document:
     return _given(document, given, is_target)
 
 
-def with_given_at(document: Document, symbol: str, maps: list[int], row: int, column: int, block: Array) -> Document:
-    """Write a block into the grid called `symbol`, if that is the one that the user gives."""
-    top, is_target = f"∂L/∂{output_symbol(document)}", document.backprop.upstream == "target"
-    if symbol != ("T" if is_target else top):
-        raise InputError(
-            f"{symbol} is worked out from {'the target T' if is_target else top}. Edit that, in the first stage."
-        )
+def with_given_at(document: Document, kind: GridKind, maps: list[int], row: int, column: int, block: Array) -> Document:
+    """Write a block into the grid of this kind, if that is the one that the user gives."""
+    top, is_target = output_gradient(document), document.backprop.upstream == "target"
+    if kind != ("target" if is_target else top):
+        name = "T" if kind == "target" else MAP_GRADIENTS[kind]
+        origin = "the target T" if is_target else MAP_GRADIENTS[top]
+        raise InputError(f"{name} is worked out from {origin}. Edit that, in the first stage.")
     given = Flow.of(document).given.astype(np.float64)
     if row + len(block) > given.shape[1] or column + block.shape[1] > given.shape[2]:
         raise InputError(f"A {shape_text(block.shape)} block does not fit there.")

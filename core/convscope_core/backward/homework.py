@@ -189,7 +189,9 @@ def homework_trace(document: Document) -> Trace:
         every = forward if question in ("conv", "pool") else backward_stages(flow, forward)
         working = next((each for each in every if each.key == {"input": "turned"}.get(question, question)), None)
         if working and (
-            working.scatters or working.result.field.shape != right.shape or "turned" in working.result.symbol
+            working.scatters
+            or working.result.field.shape != right.shape
+            or working.result.kind == "turned_kernel_gradient"
         ):
             working = None
         source = calm_grid("Right", "answer", Estimate(right, noise))

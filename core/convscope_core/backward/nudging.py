@@ -112,7 +112,7 @@ def nudge_trace(document: Document) -> Trace:
         pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), flow, caption="checks ∂L/∂X")
         if not document.convolves:
             return [pixel]
-        kernel = kernel_grid("Kernel", "K", bank.kernel, bank.fractions)
+        kernel = kernel_grid("K", bank.kernel, bank.fractions)
         of_kernel = calm_grid("Gradient", "∂L/∂K", flow_field(arrays, "grad_weights", bank.selected))
         return [
             NudgeStage(

@@ -14,22 +14,36 @@ from convscope_core.errors import InputError
 from convscope_core.estimates import Estimate
 from convscope_core.fields import ComputedField, ConvField
 from convscope_core.numbers import number_text
-from convscope_core.stages import Grid, Misfit, PoolStage, Stage, SumStage, kernel_grid
+from convscope_core.stages import Grid, GridKind, Misfit, PoolStage, Stage, SumStage, kernel_grid
 from convscope_core.trace import Trace, convolution_window, forward_stages, input_grid
 from convscope_core.window import Axis, Window
+
+MAP_GRADIENTS: dict[GridKind, str] = {
+    "convolved_gradient": "∂L/∂Z",
+    "activated_gradient": "∂L/∂A",
+    "pooled_gradient": "∂L/∂P",
+}
+"""The gradients that the user may give, each when its map is the output, with their symbols."""
+_GRADIENT_OF: dict[GridKind, GridKind] = {"convolved": "convolved_gradient", "activated": "activated_gradient"}
 
 
 def output_symbol(document: Document) -> str:
     return "P" if document.pool else "A" if document.activation else "Z"
 
 
-def calm_grid(role: str, symbol: str, cells: Estimate | ComputedField, origin: Sequence[int] = ()) -> Grid:
+def output_gradient(document: Document) -> GridKind:
+    return "pooled_gradient" if document.pool else "activated_gradient" if document.activation else "convolved_gradient"
+
+
+def calm_grid(
+    role: str, symbol: str, cells: Estimate | ComputedField, origin: Sequence[int] = (), kind: GridKind = "other"
+) -> Grid:
     """A grid of signed values, coloured like weights while it is small enough to show numbers."""
     field = ComputedField(cells.values, lambda: cells.noise) if isinstance(cells, Estimate) else cells
     if field.values[0].size > 1024:
-        return Grid(role, symbol, field, "signed", origin=tuple(origin))
+        return Grid(role, symbol, field, "signed", origin=tuple(origin), kind=kind)
     top = 1.5 * max(map(abs, field.scale_range)) or 1.0
-    return Grid(role, symbol, field, Colouring("signed", -top, top, top < field.bound), origin=tuple(origin))
+    return Grid(role, symbol, field, Colouring("signed", -top, top, top < field.bound), origin=tuple(origin), kind=kind)
 
 
 def flow_field(arrays: FlowEstimates, name: str, part: Any = ...) -> ComputedField:
@@ -65,13 +79,13 @@ def backward_stages(flow: Flow, forward: list[Stage]) -> list[Stage]:
     arrays = FlowEstimates.of(flow)
     stages: list[Stage] = []
 
-    def maps(role: str, symbol: str, name: str) -> Grid:
-        return calm_grid(role, symbol, flow_field(arrays, name, slice(own.start, own.stop)), own)
+    def maps(role: str, symbol: str, name: str, kind: GridKind = "other") -> Grid:
+        return calm_grid(role, symbol, flow_field(arrays, name, slice(own.start, own.stop)), own, kind)
 
     last = output_symbol(document)
-    gradient = maps("Gradient", f"∂L/∂{last}", "grad_y")
+    gradient = maps("Gradient", f"∂L/∂{last}", "grad_y", output_gradient(document))
     if document.backprop.upstream == "target":
-        output, target = maps("Output", last, "y"), maps("Target", "T", "given")
+        output, target = maps("Output", last, "y"), maps("Target", "T", "given", "target")
         note = f"L = ½ Σ ({last} − T)² = {number_text(float((arrays.grad_y * arrays.grad_y).sum().shown) / 2, 6)}"
         stages.append(
             PairStage(
@@ -80,11 +94,12 @@ def backward_stages(flow: Flow, forward: list[Stage]) -> list[Stage]:
         )
     for stage in reversed(forward):
         symbol = f"∂L/∂{stage.source.symbol}"
+        kind = _GRADIENT_OF.get(stage.source.kind, "other")
         if isinstance(stage, PoolStage):
-            result = maps("Gradient", symbol, "grad_a")
+            result = maps("Gradient", symbol, "grad_a", kind)
             stages.append(RouteStage("unpool", stage.title, gradient, result, stage.window, stage, caption=symbol))
         elif stage.key == "activation" and document.activation:
-            result = maps("Gradient", symbol, "grad_z")
+            result = maps("Gradient", symbol, "grad_z", kind)
             role = "Mask" if document.activation.kind == "relu" else "Slope"
             mask = maps(role, f"f′({stage.source.symbol})", "slopes")
             note = f"The slope is 1 where {stage.source.symbol} > 0. At exactly zero, the slope on the left is taken."
@@ -102,7 +117,8 @@ def _kernel_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
     document = arrays.flow.document
     (window, turned), x = convolution_window(document), input_grid(document.source, document.gray)
     symbol = "∂L/∂K turned" if turned else "∂L/∂K"
-    result = calm_grid("Gradient", symbol, flow_field(arrays, "grad_sliding_weights", document.bank.selected))
+    field = flow_field(arrays, "grad_sliding_weights", document.bank.selected)
+    result = calm_grid("Gradient", symbol, field, kind="turned_kernel_gradient" if turned else "other")
     notes = ["∂L/∂Z slides over X like a kernel."]
     if (window.rows.stride, window.columns.stride) != (1, 1):
         notes = ["The stride spreads the cells of ∂L/∂Z apart, with zeros between them."]
@@ -115,7 +131,7 @@ def _kernel_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
 
 def _bias_stage(arrays: FlowEstimates, gradient: Grid) -> Stage:
     cell = arrays.flow.document.bank.selected, None, None, None
-    result = calm_grid("Gradient", "∂L/∂B", flow_field(arrays, "grad_bias", cell))
+    result = calm_grid("Gradient", "∂L/∂B", flow_field(arrays, "grad_bias", cell), kind="bias_gradient")
     window = Window.over(gradient.field.shape[1:], gradient.field.shape[1:])
     note = "The bias is added to every output, so every output's gradient comes back to it."
     return TotalStage("bias", "∂L/∂B", gradient, result, window, caption="the bias", note=note)
@@ -127,9 +143,8 @@ def _input_stages(arrays: FlowEstimates) -> list[Stage]:
     document, bank = flow.document, flow.document.bank
     (window, turned), channel = convolution_window(document), min(document.backprop.channel, len(flow.x) - 1)
     origin = range(channel % flow.maps_each, len(flow.grad_z), flow.maps_each)
-    gradient = calm_grid(
-        "Gradient", "∂L/∂Z", flow_field(arrays, "grad_z", slice(origin.start, None, origin.step)), origin
-    )
+    maps = flow_field(arrays, "grad_z", slice(origin.start, None, origin.step))
+    gradient = calm_grid("Gradient", "∂L/∂Z", maps, origin, "convolved_gradient")
     typed = bank.weights[:, channel % bank.depth]
     sliding = typed[:, ::-1, ::-1] if turned else typed
     result = calm_grid("Gradient", "∂L/∂X", flow_field(arrays, "grad_x", (channel, None)))
@@ -137,9 +152,8 @@ def _input_stages(arrays: FlowEstimates) -> list[Stage]:
 
     def kernel(values: Array) -> Grid:
         symbol = "K turned" if values is not typed else "K" if len(typed) == 1 else "K, each filter"
-        return dataclasses.replace(
-            kernel_grid("Kernel", symbol, values, bank.fractions), origin=(channel % bank.depth,)
-        )
+        kind: GridKind = "kernel" if values is typed and len(typed) == 1 else "other"
+        return dataclasses.replace(kernel_grid(symbol, values, bank.fractions, kind), origin=(channel % bank.depth,))
 
     zeros = window.rows.mode == "zeros"
     fate = "What lands on padding is dropped." if zeros else "What lands on padding goes to the pixel that it copies."

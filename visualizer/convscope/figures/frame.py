@@ -15,7 +15,7 @@ _COLOURS = ("R", "G", "B")
 
 def cell_name(grid: Grid, row: int, column: int) -> str:
     """A filter's bias is one number, so its gradient takes no index."""
-    return grid.symbol if grid.symbol == "∂L/∂B" else f"{grid.symbol}[{row}, {column}]"
+    return grid.symbol if grid.kind == "bias_gradient" else f"{grid.symbol}[{row}, {column}]"
 
 
 class Spot(NamedTuple):

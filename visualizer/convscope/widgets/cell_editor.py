@@ -19,6 +19,7 @@ from convscope_core.document import Document
 from convscope_core.errors import ChoiceNeeded, InputError
 from convscope_core.files.matrices import parse_matrix, parse_number
 from convscope_core.numbers import fraction_value, number_text
+from convscope_core.stages import GridKind
 
 if TYPE_CHECKING:
     from convscope.widgets.stepper_view import StepperView
@@ -29,14 +30,15 @@ Corner = tuple[list[int], int, int]
 """The channels of the document's array, a row and a column."""
 Write = Callable[[Document, Corner, Array, Iterable[str]], Document]
 """Puts a block of values, some typed as fractions, into a document's grid."""
+Writers = Mapping[GridKind, Write]
+"""The kinds of grid that can be edited."""
 
 _ENTER = (Key.Key_Return, Key.Key_Enter)
 _STARTS_A_NUMBER = "0123456789+-−.,"
 
 
 class CellEditor(QLineEdit):
-    def __init__(self, view: "StepperView", session: Session, writers: Mapping[str, Write]) -> None:
-        """`writers` makes grids editable, by their symbols."""
+    def __init__(self, view: "StepperView", session: Session, writers: Writers) -> None:
         super().__init__(view)
         self.setObjectName("cellEditor")
         self.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -53,7 +55,7 @@ class CellEditor(QLineEdit):
     def editable(self, spot: Spot | None) -> tuple[Pane, Place] | None:
         layout = self._view.figure and self._view.figure.layout
         pane = spot and layout and layout.pane_of(spot)
-        if not (spot and pane and pane.grid.symbol in self._writers and not pane.grid.counts_uses):
+        if not (spot and pane and pane.grid.kind in self._writers):
             return None
         (down, across), at = pane.frame.axes, (np.array(spot.row), np.array(spot.column))
         if not (down.is_real(at[0]) and across.is_real(at[1])):
@@ -70,7 +72,7 @@ class CellEditor(QLineEdit):
             grid, (channel, row, column) = target[0].grid, target[1]
             channels = list(grid.origin or range(grid.field.shape[0]))
             place = (channels if channel is None else channels[channel : channel + 1], row, column)
-            write, before = self._writers[grid.symbol], self._before
+            write, before = self._writers[grid.kind], self._before
             self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
 
     def paste_block(self, text: str, table: str | None = None) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from convscope.state.preferences import remember, remembered
 
+_CANCEL, _REPLACE, _FORGET = "Cancel", "Replace", "Forget"
 _FINISH, _ABANDON = "Finish, then quit", "Quit now"
 _SAVE_AS, _OVERWRITE = "Save as another file…", "Replace those changes"
 
@@ -56,37 +57,39 @@ def may_replace(parent: QWidget, path: Path, being_written: Collection[Path] = (
     """Ask, if there is a file there or soon will be."""
     if not os.path.lexists(path) and path not in being_written:
         return True
-    return _ask(parent, "Replace a file", f"{path.name} already exists. Replace it?", "Cancel", "Replace") == "Replace"
+    return _ask(parent, "Replace a file", f"{path.name} already exists. Replace it?", _CANCEL, _REPLACE) == _REPLACE
 
 
 def ask_to_finish_saving(parent: QWidget, names: str) -> bool | None:
     """Return whether to finish the writes before quitting, or None to stay."""
-    answer = _ask(parent, "Still saving", f"Convscope is still saving {names}.", _FINISH, _ABANDON, "Cancel")
+    answer = _ask(parent, "Still saving", f"Convscope is still saving {names}.", _FINISH, _ABANDON, _CANCEL)
     return {_FINISH: True, _ABANDON: False}.get(answer)
 
 
 def ask_to_overwrite(parent: QWidget, name: str) -> bool | None:
     """Return whether to write over a file that has changed, False to save elsewhere, or None not to save."""
     question = f"{name} has changed since this window read or saved it, perhaps in another window."
-    answer = _ask(parent, "The file has changed", question, _SAVE_AS, _OVERWRITE, "Cancel")
+    answer = _ask(parent, "The file has changed", question, _SAVE_AS, _OVERWRITE, _CANCEL)
     return {_OVERWRITE: True, _SAVE_AS: False}.get(answer)
 
 
 def ask_to_forget_runs(parent: QWidget, count: int) -> bool:
     runs = "the earlier run" if count == 1 else f"the {count} earlier runs"
-    return _ask(parent, "Forget runs", f"Forget {runs}? This cannot be undone.", "Cancel", "Forget") == "Forget"
+    return _ask(parent, "Forget runs", f"Forget {runs}? This cannot be undone.", _CANCEL, _FORGET) == _FORGET
 
 
 def _ask(parent: QWidget, title: str, question: str, *answers: str) -> str:
-    """Return the answer that was chosen. Enter gives the first, and Esc gives "Cancel"."""
+    """Return the answer that was chosen. Enter gives the first, and Esc cancels."""
     box = QMessageBox(QMessageBox.Icon.NoIcon, title, question, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     roles = QMessageBox.ButtonRole
-    buttons = [box.addButton(text, roles.RejectRole if text == "Cancel" else roles.AcceptRole) for text in answers]
+    buttons = [box.addButton(text, roles.RejectRole if text == _CANCEL else roles.AcceptRole) for text in answers]
     box.setDefaultButton(buttons[0])
     box.exec()
     box.deleteLater()
-    return box.clickedButton().text() if box.clickedButton() else "Cancel"
+    return next(
+        (answer for answer, button in zip(answers, buttons, strict=True) if button is box.clickedButton()), _CANCEL
+    )
 
 
 def ask_to_save(parent: QWidget, name: str, detail: str = "") -> bool | None:

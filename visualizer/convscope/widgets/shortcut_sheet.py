@@ -17,9 +17,9 @@ class ShortcutSheet(QDialog):
         self.setWindowTitle("Keyboard shortcuts")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         lines: list[tuple[str, str]] = []
-        for menu in MENUS:
+        for menu, heading in MENUS.items():
             own = [(each.title, each.key_text) for each in commands if each.keys and each.menu.startswith(menu)]
-            lines += [(menu.upper(), ""), *own] * bool(own)
+            lines += [(heading.replace("&", "").upper(), ""), *own] * bool(own)
         row, length = QHBoxLayout(self), math.ceil(len(lines) / COLUMNS)
         row.setContentsMargins(28, 12, 28, 20)
         row.setSpacing(40)

@@ -1,6 +1,6 @@
 """The stepper's figure on screen: pointing, dragging, zooming and typing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from convscope.figures.stepper import FIRST_LAUNCH, StepperFigure, draw_message
 from convscope.figures.stepper_layout import Layout
 from convscope.state.debugger import Debugger
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
-from convscope.widgets.cell_editor import CellEditor, Write
+from convscope.widgets.cell_editor import CellEditor, Writers
 from convscope.widgets.figure_view import FigureView
 from convscope.widgets.veil import Veil
 from convscope_core.edits import selecting
@@ -38,7 +38,7 @@ class StepperView(FigureView):
     menu_wanted = Signal(object, object)
     """The spot that was right-clicked, if any, and where on the screen."""
 
-    def __init__(self, stepper: Stepper, debugger: Debugger, writers: Mapping[str, Write]) -> None:
+    def __init__(self, stepper: Stepper, debugger: Debugger, writers: Writers) -> None:
         super().__init__("Figure")
         self._stepper, self._debugger = stepper, debugger
         # The editor comes after the veil, so that what is being typed stays clear.
@@ -236,7 +236,7 @@ class StepperView(FigureView):
         if not (layout and (spot := layout.spot_at(point))):
             return
         self.editor.finish()
-        if spot.role == "kernel" and layout.kernels[0].grid.symbol == "K":
+        if spot.role == "kernel" and layout.kernels[0].grid.kind == "kernel":
             # A touchpad sends fractions of a notch.
             self._notches += event.angleDelta().y() / 120
             if notches := int(self._notches):

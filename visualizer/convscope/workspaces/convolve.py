@@ -47,7 +47,7 @@ def add_input_choice(form: Form) -> None:
 
 class ConvolveWorkspace(SteppingWorkspace):
     def __init__(self, session: Session, opener: Opener) -> None:
-        super().__init__(session, forward_trace, StepperView(), {"K": write_weights, "X": write_input})
+        super().__init__(session, forward_trace, StepperView(), {"kernel": write_weights, "input": write_input})
         self._opener = opener
         self._sending = Task(self, session)
         self._brush, self._crop = Brush(session), Crop(session, lambda: self._take_tool(None))

@@ -1,6 +1,6 @@
 """A workspace round the stepper: its keys, its menus, and taking a grid away."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QMimeData, QPoint
@@ -13,7 +13,7 @@ from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.ask_bar import AskBar
-from convscope.widgets.cell_editor import Write
+from convscope.widgets.cell_editor import Writers
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope.widgets.stepper_view import StepperView
 from convscope.workspaces.workspace import Workspace
@@ -29,9 +29,7 @@ _STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For N
 
 
 class SteppingWorkspace(Workspace):
-    def __init__(
-        self, session: Session, build: Callable[[Document], Trace], view: View, writers: Mapping[str, Write]
-    ) -> None:
+    def __init__(self, session: Session, build: Callable[[Document], Trace], view: View, writers: Writers) -> None:
         self.stepper = Stepper(session, build, view)
         self.debugger = Debugger(self.stepper)
         self.figure = StepperView(self.stepper, self.debugger, writers)

@@ -2,19 +2,26 @@
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
-
-_SHORT_TITLES = {
-    "Max pool": "Max",
-    "Average pool": "Avg",
-    "Global average": "Mean",
-    "Leaky ReLU": "Leaky",
-    "Batch norm": "Norm",
-}
+from convscope_core.layers import GlobalPool, Layer, Pool, Scale
 
 
-def draw_heading(canvas: Canvas, x: float, top: float, room: float, title: str, shape: str) -> None:
-    """`top` is the top of the card."""
-    titles = (title, title.replace(" × ", "×"), _SHORT_TITLES.get(title, title.split()[0]))
+def short_title(layer: Layer) -> str | None:
+    """Return a word for a layer whose title's first word will not do."""
+    match layer:
+        case Pool(kind="avg"):
+            return "Avg"
+        case GlobalPool():
+            return "Mean"
+        case Scale():
+            return "Norm"
+    return None
+
+
+def draw_heading(
+    canvas: Canvas, x: float, top: float, room: float, title: str, shape: str, short: str | None = None
+) -> None:
+    """`top` is the top of the card. In the least room, the title gives way to `short` or else to its first word."""
+    titles = (title, title.replace(" × ", "×"), short or title.split()[0])
     title = next((each for each in titles if text_width(each, 14, True) <= room), titles[-1])
     canvas.text(x, top + 20, title, 14 if text_width(title, 14, True) <= room else 11, bold=True, room=room)
     if text_width(shape, 12) <= room:

@@ -11,7 +11,7 @@ from convscope.figures.canvas import Canvas, pen
 from convscope.figures.network.chances import class_rows, draw_chances
 from convscope.figures.network.evidence import draw_evidence
 from convscope.figures.network.frame import NetworkFrame
-from convscope.figures.network.headings import draw_heading
+from convscope.figures.network.headings import draw_heading, short_title
 from convscope.figures.network.layout import FOOTER, Column, lay_out
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.arrays import Array, finite_range, shape_text
@@ -58,8 +58,8 @@ class NetworkFigure:
         if canvas.is_live:
             self._draw_footer(canvas)
 
-    def _heading(self, canvas: Canvas, x: float, room: float, title: str, shape: str) -> None:
-        draw_heading(canvas, x, self._card.top(), room, title, shape)
+    def _heading(self, canvas: Canvas, x: float, room: float, title: str, shape: str, short: str | None = None) -> None:
+        draw_heading(canvas, x, self._card.top(), room, title, shape, short)
 
     def _draw_still(self, canvas: Canvas) -> None:
         layout, network, theme = self.layout, self._network, canvas.theme
@@ -74,13 +74,14 @@ class NetworkFigure:
             canvas, layout.room.left(), edges[0] - layout.room.left(), "Input", shape_text(network.input_shape)
         )
         for column, edge in zip(layout.columns.values(), edges[1:], strict=True):
-            shape, title = network.shapes[column.index + 1], network.layers[column.index].title
+            shape, layer = network.shapes[column.index + 1], network.layers[column.index]
+            title, short = layer.title, short_title(layer)
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
             if self.frame.view.enlarged is not None:
-                title = f"Layer {column.index + 1}, {title}"
+                title, short = f"Layer {column.index + 1}, {title}", None
                 source = f"layer {column.index}" if column.index else "the input"
                 text += f", from {source} · click here for all layers"
-            self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text)
+            self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text, short)
             if hidden := shape[0] - len(column.tiles):
                 under = max(tile.bottom() for tile in column.tiles) + 9
                 canvas.text(column.area.left(), min(under, column.area.bottom() - 1), f"+{hidden}", 11, theme.muted)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData
 
 from convscope.commands import Command
 from convscope.state.session import Session
-from convscope.widgets.cell_editor import Corner, Write
+from convscope.widgets.cell_editor import Corner, Writers
 from convscope.widgets.controls import button, describe
 from convscope.widgets.dialogs import ask_what_to_open
 from convscope.widgets.form import Form
@@ -19,10 +19,11 @@ from convscope.workspaces.stepping import SteppingWorkspace
 from convscope_core import edits
 from convscope_core.arrays import Array
 from convscope_core.backward.edits import with_backprop, with_given, with_given_at, with_upstream
-from convscope_core.backward.trace import output_symbol
+from convscope_core.backward.trace import MAP_GRADIENTS, output_symbol
 from convscope_core.document import Document
 from convscope_core.files.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, read_array
 from convscope_core.files.matrices import parse_matrix
+from convscope_core.stages import GridKind
 from convscope_core.trace import Trace
 from convscope_core.view import StepperView, WorkspaceKey
 
@@ -45,12 +46,17 @@ def add_pages(form: Form, key: WorkspaceKey) -> None:
     form.segments(_PAGES, _PAGE_TIPS, lambda: key, form.session.workspace_wanted.emit)
 
 
-def _write_given(symbol: str, document: Document, corner: Corner, block: Array, _fractions: Iterable[str]) -> Document:
-    return with_given_at(document, symbol, *corner, block)
+def _write_given(
+    kind: GridKind, document: Document, corner: Corner, block: Array, _fractions: Iterable[str]
+) -> Document:
+    return with_given_at(document, kind, *corner, block)
 
 
-WRITERS: dict[str, Write] = {"K": write_weights, "X": write_input} | {
-    symbol: partial(_write_given, symbol) for symbol in ("T", "∂L/∂Z", "∂L/∂A", "∂L/∂P")
+WRITERS: Writers = {
+    "kernel": write_weights,
+    "input": write_input,
+    "target": partial(_write_given, "target"),
+    **{kind: partial(_write_given, kind) for kind in MAP_GRADIENTS},
 }
 
 
