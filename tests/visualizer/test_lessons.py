@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from convscope.figures.caption import _lines
+from convscope.figures.formula import Word
 from convscope_core.costs import layer_costs
 from convscope_core.files.projects import open_project, save_project
 from convscope_core.lessons import catalogue
@@ -131,9 +132,7 @@ def test_a_clicker_plays_the_lesson_and_its_numbers_are_true(user, name):
             user.press("PgDown")
         text = lecture.caption.caption.text
         assert text == f"{step.caption} {step.answer}".strip()
-        assert not any(
-            "$" in piece for line in _lines(text, 16, "#000", 900) for piece in line if isinstance(piece, str)
-        )
+        assert not any("$" in piece.text for line in _lines(text, 16, 900) for piece in line if isinstance(piece, Word))
         assert quoted(text) == pytest.approx(list(CLAIMS.get(step.title, lambda _: [])(Scene(user))), abs=1e-6), (
             step.title
         )
@@ -195,8 +194,8 @@ def test_a_lecturer_writes_a_lesson_and_a_student_opens_it(user, tmp_path):
     with patch("convscope.filing.ask_to_save", return_value=False):
         user.drop(tmp_path / "week.convscope")
     assert np.shape(user.result) == (7, 7)
-    pieces = _lines(user.window.lecture.caption.caption.text, 16, "#000", 900)[0]
-    assert [piece for piece in pieces if isinstance(piece, str)] == ["Costs $5 or $6, and ", "."]
+    pieces = _lines(user.window.lecture.caption.caption.text, 16, 900)[0]
+    assert "".join(piece.text if isinstance(piece, Word) else "□" for piece in pieces) == "Costs $5 or $6, and □."
     user.click("Leave")
     assert user.document.sliding.padding == "same"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, QRectF
 
-from convscope.figures.signals.plot import Plot
+from convscope.figures.plot import Plot
 
 SHAPES = ["Box", "Triangle", "Gaussian", "Exponential", "Ramp", "Impulse", "Noisy tones", "Your drawing"]
 

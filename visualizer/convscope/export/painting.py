@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
-from PySide6.QtWidgets import QAbstractButton, QGraphicsView, QLabel, QWidget
+from PySide6.QtWidgets import QAbstractButton, QLabel, QWidget
 
 from convscope.figures.canvas import Canvas, Layers, colour
 from convscope.widgets.figure_view import FigureView
@@ -71,10 +71,6 @@ def _paint_widget(canvas: Canvas, widget: QWidget) -> None:
             return
         if isinstance(widget, _Drawn):
             widget.draw(canvas)
-        elif isinstance(widget, QGraphicsView):
-            from convscope.export.plots import paint_plot
-
-            paint_plot(painter, widget)
         elif isinstance(widget, QLabel):
             painter.setFont(widget.font())
             painter.setPen(widget.palette().color(widget.foregroundRole()))

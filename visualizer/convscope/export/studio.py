@@ -80,7 +80,7 @@ class Studio(QWidget):
         workspace.transport.hide()
         if scene.caption and isinstance(workspace, SteppingWorkspace):
             workspace.ask_bar.reveal()
-        top = math.ceil(scene.caption.height(self.width(), current_theme().ink)) if scene.caption else 0
+        top = math.ceil(scene.caption.height(self.width())) if scene.caption else 0
         self.workspaces.setGeometry(0, min(top, self.height() // 2), self.width(), self.height() - top)
         self._settle()
 

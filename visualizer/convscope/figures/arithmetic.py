@@ -4,25 +4,16 @@ import math
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
-from convscope.figures.formula import Over, draw_formula
+from convscope.figures.formula import Over, Word, draw_formula, formula_width
 from convscope.figures.frame import Frame
 from convscope.figures.pipeline import activation_formula
+from convscope.figures.plot import Plot
 from convscope.figures.sheet import Sheet
-from convscope.figures.sums import (
-    TERM_DIGITS,
-    Word,
-    any_rounded,
-    bracketed,
-    equals,
-    fitted_terms,
-    signed,
-    words_width,
-    write,
-)
+from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
 from convscope_core.activations import activate
 from convscope_core.arrays import Array, shape_text
 from convscope_core.colouring import Colouring, scale_range
@@ -69,7 +60,7 @@ def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> No
         )
     sheet.draw_grids(grids, "×" * (len(grids) - 1))
     bias = [Word(f"     the bias is {number_text(sheet.cell.bias)}", canvas.theme.muted)] * bool(sheet.cell.bias)
-    write(canvas, sheet.x, panel.center().y(), [Word(f"{sheet.name} = ?", None, True), *bias], 30, sheet.room)
+    sheet.write(panel.center().y(), [Word(f"{sheet.name} = ?", None, True), *bias], 30)
 
 
 class _SumSheet(Sheet):
@@ -102,9 +93,9 @@ class _SumSheet(Sheet):
                 ending = [Word(signed(bias, False, True), muted)]
             label = self.label(channel)
             words = fitted_terms(
-                count, partial(self.term, channel), size, self.room - words_width(label + ending, size)
+                count, partial(self.term, channel), size, self.room - formula_width(label + ending, size)
             )
-            write(self.canvas, self.x, middle, label + words + ending, size, self.room)
+            self.write(middle, label + words + ending, size)
 
         if not self.complete:
             self.answer(self._present_product(stage))
@@ -112,7 +103,7 @@ class _SumSheet(Sheet):
             partials = cell.partial_sums
             rounded += [c for c, part in enumerate(partials) if not is_exact(part)]
             ending = [Word(signed(bias, False, True), muted)] * bool(cell.bias) + [Word("  "), *self.results(rounded)]
-            room = self.room - words_width(ending, 19)
+            room = self.room - formula_width(ending, 19)
             self.answer(
                 fitted_terms(self.channels, lambda c: Word(signed(number_text(partials[c]), c == 0)), 19, room) + ending
             )
@@ -159,7 +150,7 @@ class _PoolSheet(Sheet):
             words = fitted_terms(len(taps), word, size, self.room - 120, ", …" if is_max else " + …")
             closing = (")" if is_max else f") / {count}") if self.taken_in(channel) == self.taps else " …"
             line = [*self.label(channel), Word("max(" if is_max else "("), *words, Word(closing)]
-            write(self.canvas, self.x, middle, line, size, self.room)
+            self.write(middle, line, size)
         if self.complete:
             rounded = [c for c in range(self.channels) if any_rounded(cell.window[c])]
             self.answer(self.results([] if is_max else rounded))
@@ -181,10 +172,8 @@ class _ActivationSheet(Sheet):
                 formula = activation_formula(stage, number_text(values[channel], 6))
             else:
                 formula = f"σ({number_text(values[channel], 6)})"
-            x = write(self.canvas, self.x, middle, self.label(channel), size, self.room)
-            draw_formula(
-                self.canvas, x, middle, formula, min(size, 17 if isinstance(formula, Over) else 20), self.theme.ink
-            )
+            x = self.write(middle, self.label(channel), size)
+            draw_formula(self.canvas, x, middle, formula, min(size, 17 if isinstance(formula, Over) else 20))
         # Sigmoid and tanh come as near to 1 as floats can tell, but are exact only at zero.
         squashed = np.isfinite(values) & (values != 0) & (stage.activation.kind in ("sigmoid", "tanh"))
         self.answer(self.results(np.flatnonzero(squashed).tolist()))
@@ -198,21 +187,11 @@ class _ActivationSheet(Sheet):
         value = value if math.isfinite(value) else 0.0
         reach = max(5 if squashes else max(-colouring.low, colouring.high), 1.1 * abs(value))
         xs = np.append(np.linspace(-reach, reach, 101), value)
-        ys = activate(stage.activation, xs.astype(stage.result.field.dtype))
-        low, high = min(float(ys.min()), -0.1 * float(ys.max())), float(ys.max())
-
-        def point(x: float, y: float) -> QPointF:
-            return QPointF(
-                rect.center().x() + x / reach * rect.width() / 2,
-                rect.bottom() - (y - low) / (high - low) * rect.height(),
-            )
-
-        canvas, theme = self.canvas, self.theme
-        canvas.line(point(-reach, 0), point(reach, 0), theme.faint)
-        canvas.line(point(0, low), point(0, high), theme.faint)
-        canvas.polyline(
-            [point(x, y) for x, y in zip(xs[:-1].tolist(), ys[:-1].tolist(), strict=True)], theme.accent, 2.2
-        )
-        canvas.line(point(value, 0), point(value, float(ys[-1])), theme.amber, 1.2, dashed=True)
-        canvas.dot(point(value, float(ys[-1])), 5.5, theme.amber, theme.card, 1.5)
+        ys = activate(stage.activation, xs.astype(stage.result.field.dtype)).astype(float)
+        low, high, result = min(float(ys.min()), -0.1 * float(ys.max())), float(ys.max()), float(ys[-1])
+        canvas, theme, plot = self.canvas, self.theme, Plot(rect, (-reach, reach), (low, high))
+        plot.draw_cross(canvas, theme.faint)
+        plot.curve(canvas, xs[:-1], ys[:-1], theme.accent, 2.2)
+        canvas.line(plot.point(value, 0), plot.point(value, result), theme.amber, 1.2, dashed=True)
+        canvas.dot(plot.point(value, result), 5.5, theme.amber, theme.card, 1.5)
         self.x = rect.right() + 40

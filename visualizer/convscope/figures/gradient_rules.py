@@ -31,20 +31,20 @@ def gradient_rule(stage: Stage) -> Formula | None:
         case "loss":
             return result, " = ", source, " − ", partner
         case "mask":
-            return result, " = ", source, " ", "⊙", " ", partner
+            return result, " = ", source, " ⊙ ", partner
         case "unpool" if isinstance(stage, RouteStage):
             if stage.forward.pool.kind == "max":
                 return result, " [winner] += ", source
             return result, " [window] += ", source, " / n"
         case "kernel":
             spread = ("(", partner, " spread)") if any(axis.dilation > 1 for axis in axes) else partner
-            return result, " = ", _framed("X", axes), " ", "⊛", " ", spread
+            return result, " = ", _framed("X", axes), " ⊛ ", spread
         case "bias":
             return result, " = Σ ", source
         case "scatter":
             return result, " [window] += ", source, " [i, j] · K"
         case "turned":
-            return result, " = ", _framed(stage.source.symbol, axes), " ", "⊛", " K turned"
+            return result, " = ", _framed(stage.source.symbol, axes), " ⊛ K turned"
         case "weight" | "pixel":
             return result, " ≈ ", Over("L(+ε) − L(−ε)", "2ε")
         case "compare":

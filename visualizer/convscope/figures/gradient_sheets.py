@@ -5,15 +5,16 @@ from functools import partial
 
 import numpy as np
 from msgspec import structs
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 
 from convscope.figures.arithmetic import draw_arithmetic
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
-from convscope.figures.formula import Over, draw_formula
+from convscope.figures.formula import Over, Word, draw_formula
 from convscope.figures.frame import Frame
+from convscope.figures.plot import Plot
 from convscope.figures.sheet import Sheet
-from convscope.figures.sums import Word, any_rounded, bracketed, equals, fitted_terms, write
+from convscope.figures.sums import any_rounded, bracketed, equals, fitted_terms
 from convscope_core.arrays import Array
 from convscope_core.backward.nudging import Nudge, NudgeStage
 from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, ScatterStage, StampStage, TotalStage
@@ -74,14 +75,7 @@ class _PairSheet(Sheet):
             values = [_value(grid, channel, row, column) for grid in (stage.source, stage.other)]
             left, right = ("nothing" if value is None else number_text(value, 6) for value in values)
             rounded += [channel] * (not all(is_exact(value or 0, 6) for value in values))
-            write(
-                self.canvas,
-                self.x,
-                middle,
-                [*self.label(channel), Word(f"{left} {sign} {bracketed(right)}")],
-                size,
-                self.room,
-            )
+            self.write(middle, [*self.label(channel), f"{left} {sign} {bracketed(right)}"], size)
         is_missing = _value(stage.other, self.channel, row, column) is None
         self.answer([Word(_NO_SUCH_CELL, self.theme.danger)] if is_missing else self.results(rounded))
         self.write_footnote()
@@ -93,7 +87,7 @@ class _TotalSheet(Sheet):
         self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
         for channel, middle, size in self.lines():
             words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
-            write(self.canvas, self.x, middle, self.label(channel) + words, size, self.room)
+            self.write(middle, self.label(channel) + words, size)
         if self.complete:
             self.answer(self.results([0] * any_rounded(self.cell.terms)))
         else:
@@ -142,8 +136,8 @@ class _ScatterSheet(Sheet):
                 rows, columns = rows[i : i + 1], columns[j : j + 1]
             if min(rows.max(), columns.max()) < 0:
                 outcome = [Word("lands on padding, and is dropped", self.theme.muted)]
-            write(self.canvas, self.x, self.at(0.38), line, 20, self.room)
-            write(self.canvas, self.x, self.at(0.65), outcome, 22, self.room)
+            self.write(self.at(0.38), line, 20)
+            self.write(self.at(0.65), outcome, 22)
         self.write_footnote()
 
     def _write_route(self, stage: RouteStage, gradient: str, grids: list[tuple[str, Cells]]) -> None:
@@ -173,8 +167,8 @@ class _ScatterSheet(Sheet):
                 else "The others get nothing"
             )
             share = f"{stage.result.symbol}[{row}, {column}] += {gradient}"
-        write(self.canvas, self.x, self.at(0.38), [Word(line)], 18, self.room)
-        write(self.canvas, self.x, self.at(0.65), [Word(share, None, True)], 24, self.room)
+        self.write(self.at(0.38), line, 18)
+        self.write(self.at(0.65), Word(share, None, True), 24)
 
 
 class _NudgeSheet(Sheet):
@@ -194,12 +188,12 @@ class _NudgeSheet(Sheet):
             Word("     backprop says ", theme.muted),
             Word(equals(nudge.analytic).removeprefix("= "), None, True),
         ]
-        write(canvas, x, self.at(0.43), [slope, *backprop], 22, self.panel.right() - x - 8)
+        draw_formula(canvas, x, self.at(0.43), [slope, *backprop], 22, room=self.panel.right() - x - 8)
         verdict, explanation = _judgement(nudge)
         canvas.text(
             self.x, self.at(0.74), verdict, 15, theme.good if nudge.agrees else theme.amber_ink, True, room=self.room
         )
-        write(canvas, self.x, self.at(0.9), [Word(explanation, theme.muted)], 13, self.room)
+        self.write(self.at(0.9), Word(explanation, theme.muted), 13)
 
     def _plot(self, nudge: Nudge, name: str) -> None:
         """The loss against the nudge, with the slope that backprop gives as a dashed line."""
@@ -210,18 +204,12 @@ class _NudgeSheet(Sheet):
         height = max(float(np.abs(nudge.curve[:, 1]).max()), abs(nudge.analytic) * reach) or 1.0
         if not np.isfinite(nudge.curve).all() or not np.isfinite(height):
             return
-
-        def point(by: float, change: float) -> QPointF:
-            return rect.center() + QPointF(by / reach * rect.width(), -change / height * rect.height()) / 2
-
-        canvas.line(point(-reach, 0), point(reach, 0), theme.line)
-        canvas.line(point(0, -height), point(0, height), theme.line)
-        canvas.polyline([point(*pair) for pair in nudge.curve.tolist()], theme.accent, 3)
-        canvas.line(
-            point(-reach, -reach * nudge.analytic), point(reach, reach * nudge.analytic), theme.amber, 1.8, dashed=True
-        )
+        plot, rise = Plot(rect, (-reach, reach), (-height, height)), reach * nudge.analytic
+        plot.draw_cross(canvas, theme.line)
+        plot.curve(canvas, nudge.curve[:, 0], nudge.curve[:, 1], theme.accent, 3)
+        canvas.line(plot.point(-reach, -rise), plot.point(reach, rise), theme.amber, 1.8, dashed=True)
         for by, change in ((-nudge.step, nudge.down), (nudge.step, nudge.up)):
-            canvas.dot(point(by, change), 4.5, theme.accent, theme.card, 1.5)
+            canvas.dot(plot.point(by, change), 4.5, theme.accent, theme.card, 1.5)
         canvas.text(rect.center().x(), rect.bottom() + 14, f"L against {name}", 12, theme.muted, align="centre")
 
 

@@ -87,7 +87,7 @@ def draw_step(canvas: Canvas, card: QRectF, descent: Descent, step: int, reveals
         else (f"K ← K − {number_text(descent.rate)} ", slope)
     )
     canvas.text(x, top + 0.15 * height, "L = ½ mean (Z − T)²", 14, theme.muted)
-    draw_formula(canvas, x, top + 0.42 * height, rule, int(min(17, 17 * width / formula_width(rule, 17))), theme.ink)
+    draw_formula(canvas, x, top + 0.42 * height, rule, 17, room=width)
     outcome = descent.outcome if last else _WITH_MOMENTUM if descent.momentum else _PLAIN_DESCENT
     canvas.paragraph(
         QRectF(QPointF(x, top + 0.66 * height), card.bottomRight() - QPointF(side + 34, 4)),

@@ -6,10 +6,11 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells
+from convscope.figures.formula import Formula, Word, draw_formula
 from convscope.figures.frame import Frame, cell_name
 from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
-from convscope.figures.sums import TERM_DIGITS, Word, equals, signed, write
+from convscope.figures.sums import TERM_DIGITS, equals, signed
 from convscope_core.arrays import Array
 from convscope_core.costs import layer_costs
 from convscope_core.estimates import Estimate
@@ -108,9 +109,13 @@ class Sheet:
     def heading(self, text: str) -> None:
         self.canvas.text(self.x, self.at(0.13), text, 14, self.theme.muted, room=self.room)
 
+    def write(self, middle: float, formula: Formula, size: int) -> float:
+        """Write a line in the room that is left, and return where it ends."""
+        return draw_formula(self.canvas, self.x, middle, formula, size, room=self.room)
+
     def answer(self, words: list[Word]) -> None:
         several = self.channels > 1
-        write(self.canvas, self.x, self.at(0.76 if several else 0.65), words, 19 if several else 30, self.room)
+        self.write(self.at(0.76 if several else 0.65), words, 19 if several else 30)
 
     def lines(self) -> list[tuple[int, float, int]]:
         """Return the channel, height and type size of each line of terms."""
@@ -151,24 +156,17 @@ class Sheet:
             *earlier, present = self.frame.pinned_values
             words = [Word(f"{cell_name(self.stage.stepped, *pin)}:  ", muted)]
             words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
-            write(self.canvas, self.x + 18, middle, words, 13, self.room - 18)
+            draw_formula(self.canvas, self.x + 18, middle, words, 13, room=self.room - 18)
         elif self.stage.note:
             tone = {"✗": self.theme.danger, "✓": self.theme.good}.get(self.stage.note[0])
-            write(
-                self.canvas,
-                self.x,
-                middle,
-                [Word(self.stage.note, tone or muted, bool(tone))],
-                15 if tone else 12,
-                self.room,
-            )
+            self.write(middle, Word(self.stage.note, tone or muted, bool(tone)), 15 if tone else 12)
         elif self.stage.key == "conv":
             own, dense = layer_costs(self.frame.trace.document)
             parameters, products = map(_rough, dense)
             compared = f"{parameters} of each" if parameters == products else f"{parameters} and {products}"
             text = f"{own.parameters:,} parameters, {_rough(own.multiplications)} multiplications. "
             text += f"A dense layer: {compared}."
-            write(self.canvas, self.x, middle, [Word(text, muted)], 12, self.room)
+            self.write(middle, Word(text, muted), 12)
         elif isinstance(self.stage, PoolStage):
             self.canvas.text(self.x, middle, "Pooling has no parameters.", 12, muted)
 

@@ -1,39 +1,13 @@
 """Sums written out term by term, shortened in the middle when they are too long for their line."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
-from convscope.figures.canvas import Canvas
-from convscope.figures.theme import text_width
+from convscope.figures.formula import Word, formula_width
 from convscope_core.estimates import Estimate
 from convscope_core.numbers import MINUS, is_exact, number_text
 
 MOST_TERMS = 64
 TERM_DIGITS = 4
-
-
-class Word(NamedTuple):
-    text: str
-    tone: str | None = None
-    bold: bool = False
-
-
-def words_width(words: list[Word], size: int) -> float:
-    return sum(text_width(word.text, size, word.bold) for word in words)
-
-
-def write(canvas: Canvas, x: float, middle: float, words: list[Word], size: int, room: float) -> float:
-    """Write words in a row, in smaller type if they need it. Return where they end."""
-    size = max(min(size, int(size * room / max(words_width(words, size), 1))), 8)
-    merged: list[Word] = []
-    for word in words:
-        if merged and merged[-1][1:] == word[1:]:
-            merged[-1] = word._replace(text=merged[-1].text + word.text)
-        else:
-            merged.append(word)
-    for word in merged:
-        x += canvas.text(x, middle, word.text, size, word.tone, word.bold)
-    return x
 
 
 def signed(text: str, first: bool, wide: bool = False) -> str:
@@ -62,12 +36,24 @@ def fitted_terms(count: int, word: Callable[[int], Word], size: int, room: float
     """Return as many of the first and last terms as fit."""
     if count <= MOST_TERMS:
         words = [word(index) for index in range(count)]
-        if words_width(words, size) * 0.8 <= room or count < 3:
+        if formula_width(words, size) * 0.8 <= room or count < 3:
             return words
     head, tail = [word(0)], [word(count - 1)]
+    width = formula_width([*head, Word(gap), *tail], size)
     while len(head) + len(tail) < count - 1:
         side, index = (head, len(head)) if len(head) <= len(tail) else (tail, count - 1 - len(tail))
-        if words_width([*head, *tail, word(index), Word(gap)], size) * 0.9 > room:
+        term = word(index)
+        width += formula_width(term, size)
+        if width * 0.9 > room:
             break
-        side.append(word(index))
+        side.append(term)
     return [*head, Word(gap), *reversed(tail)]
+
+
+def product_words(terms: Sequence[tuple[float, float]], size: int, room: float) -> list[Word]:
+    """Write a sum of products, with both factors of each."""
+
+    def word(index: int) -> Word:
+        return Word(" + " * (index > 0) + "×".join(bracketed(number_text(factor)) for factor in terms[index]))
+
+    return fitted_terms(len(terms), word, size, room) if terms else [Word("0")]

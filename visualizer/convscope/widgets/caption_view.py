@@ -8,7 +8,6 @@ from PySide6.QtGui import QResizeEvent
 from convscope.figures.canvas import Canvas
 from convscope.figures.caption import Caption
 from convscope.widgets.figure_view import FigureView
-from convscope.widgets.style import current_theme
 
 MOST_HEIGHT = 220
 
@@ -36,7 +35,7 @@ class CaptionView(FigureView):
 
     def _fit(self) -> None:
         if self.caption:
-            height = self.caption.height(self.figure_size.width(), current_theme().ink)
+            height = self.caption.height(self.figure_size.width())
             self.setFixedHeight(math.ceil(min(height, MOST_HEIGHT) * self.scale))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

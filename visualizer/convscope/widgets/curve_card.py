@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.figures.canvas import Canvas, colour
+from convscope.figures.plot import Plot
 from convscope.figures.theme import font, text_width
 from convscope.widgets.controls import describe, label
 from convscope.widgets.figure_view import card_scale
@@ -21,6 +22,7 @@ EARLIER_COLOURS = ("#14a394", "#d6609f", "#8791a5", "#9a9a2e")
 MOST_EARLIER = len(EARLIER_COLOURS)
 SHORTEST_AXIS = 20
 TITLE_TYPE, TICK_TYPE = 14, 11
+Ticks = list[tuple[float, str]]
 
 
 def binned(points: Array, end: float) -> Array:
@@ -68,6 +70,36 @@ class _Key(QWidget):
             canvas.text(right, middle, value, size, theme.muted, align="right")
 
 
+class _LivePlot(pg.PlotWidget):  # type: ignore[misc]
+    """pyqtgraph paints the curves on screen, where they grow. An export gets them from `draw`, as vectors."""
+
+    def __init__(self) -> None:
+        super().__init__(enableMenu=False)
+        self._steps: Ticks = []
+        self._values: Ticks = []
+
+    def set_ticks(self, steps: Ticks, values: Ticks) -> None:
+        self._steps, self._values = steps, values
+        self.getAxis("bottom").setTicks([steps])
+        self.getAxis("left").setTicks([values])
+
+    def draw(self, canvas: Canvas) -> None:
+        box, size = self.getViewBox(), round(TICK_TYPE * card_scale(self))
+        plot = Plot(box.sceneBoundingRect(), *box.viewRange())
+        for step, text in self._steps:
+            plot.label_place(canvas, step, text, size)
+        for value, text in self._values:
+            plot.level(canvas, value, canvas.theme.line)
+            plot.label_value(canvas, value, text, size)
+        with canvas.clipped(plot.rect):
+            for item in self.getPlotItem().items:
+                if isinstance(item, pg.PlotCurveItem):
+                    pen, (steps, values) = item.opts["pen"], item.getData()
+                    plot.curve(canvas, steps, values, pen.color().name(QColor.NameFormat.HexArgb), pen.widthF())
+                elif item.isVisible():
+                    plot.upright(canvas, item.value(), item.pen.color().name(), item.pen.widthF())
+
+
 class CurveCard(QFrame):
     def __init__(self, title: str, tick_text: Callable[[float], str], top: float | None = None) -> None:
         super().__init__()
@@ -75,7 +107,7 @@ class CurveCard(QFrame):
         self._tick_text, self._top, self._range = tick_text, top, (0.0, 0.0)
         self._scale = 1.0
         self.title, self.value = label(title, "title"), label(style="title")
-        self.plot = pg.PlotWidget(enableMenu=False)
+        self.plot = _LivePlot()
         describe(self.plot, title)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.plot.setMouseEnabled(False, False)
@@ -159,5 +191,5 @@ class CurveCard(QFrame):
         if self._range != (end, top):
             self._range = end, top
             self.plot.setRange(xRange=(0, end * 1.07), yRange=(-0.08 * top, 1.09 * top), padding=0)
-            self.plot.getAxis("left").setTicks([[(part * top, self._tick_text(part * top)) for part in (0, 0.5, 1)]])
-            self.plot.getAxis("bottom").setTicks([[(end / 2, f"step {end / 2:,.0f}"), (end, f"{end:,.0f}")]])
+            steps = [(end / 2, f"step {end / 2:,.0f}"), (end, f"{end:,.0f}")]
+            self.plot.set_ticks(steps, [(part * top, self._tick_text(part * top)) for part in (0, 0.5, 1)])

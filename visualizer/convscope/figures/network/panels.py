@@ -7,9 +7,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
+from convscope.figures.formula import Word, draw_formula
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.tiles import draw_kernels, draw_picture, fitted
-from convscope.figures.sums import Word, write
 from convscope.figures.theme import text_width
 from convscope_core.arrays import Array
 from convscope_core.colouring import SIGNED_PALETTE, Colouring
@@ -141,7 +141,7 @@ def _draw_contributions(canvas: Canvas, area: QRectF, frame: NetworkFrame, index
         f"{number_text(listed, 3)} from these, {number_text(others, 3)} from the other {terms.size - len(largest):,}, "
     )
     text += f"bias {number_text(bias[unit], 2)}: ≈ {number_text(total, 4)}"
-    write(canvas, area.left(), area.top() + 7, [Word(text, theme.muted)], 12, area.width())
+    draw_formula(canvas, area.left(), area.top() + 7, Word(text, theme.muted), 12, room=area.width())
     rows = math.ceil(len(largest) / 2)
     pitch, width, top = min((area.height() - 20) / rows, 26), area.width() / 2, float(np.abs(terms).max()) or 1.0
     for place, flat in enumerate(largest.tolist()):

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import draw_rules
-from convscope.figures.sums import Word, write
+from convscope.figures.formula import Word, draw_formula
 from convscope_core.arrays import shape_text
 from convscope_core.sharing.counts import ZOOM, Counts, count_words, memory_words
 
@@ -74,7 +74,7 @@ def _draw_layer(canvas: Canvas, card: QRectF, counts: Counts, dense: bool) -> No
         (58, Word(f"{memory_words(weights)} as 32-bit floats", theme.muted), 15),
     )
     for down, word, size in lines:
-        write(canvas, x, middle + down, [word], size, card.right() - 16 - x)
+        draw_formula(canvas, x, middle + down, word, size, room=card.right() - 16 - x)
 
 
 def _draw_zooms(canvas: Canvas, card: QRectF, counts: Counts) -> None:
@@ -94,14 +94,8 @@ def _draw_zooms(canvas: Canvas, card: QRectF, counts: Counts) -> None:
         Word(f"{times} times", large_ink, True), Word(" as many weights"),
     ]  # fmt: skip
     canvas.card(card)
-    write(
-        canvas,
-        card.left() + 18,
-        card.top() + 28,
-        verdict if large > small else [Word("Both need the same")],
-        22,
-        card.width() - 36,
-    )
+    headline = verdict if large > small else "Both need the same"
+    draw_formula(canvas, card.left() + 18, card.top() + 28, headline, 22, room=card.width() - 36)
     hint = f"Area stands for weights. Each square magnifies one of the {ZOOM} tiles of the square before it."
     canvas.text(card.left() + 18, card.top() + 56, hint, 15, theme.muted)
     pitch = (card.width() - 12) / max(len(levels), 5)
@@ -126,8 +120,8 @@ def _draw_zooms(canvas: Canvas, card: QRectF, counts: Counts) -> None:
         if level == levels[-1]:
             captions.append((count_words(small), f"the {small_name}", small_ink))
         for place, (number, name, ink) in enumerate(captions):
-            write(canvas, square.left() + place * pitch, below, [Word(number, ink, True)], 18, room)
-            write(canvas, square.left() + place * pitch, below + 22, [Word(name, theme.muted)], 15, room)
+            draw_formula(canvas, square.left() + place * pitch, below, Word(number, ink, True), 18, room=room)
+            draw_formula(canvas, square.left() + place * pitch, below + 22, Word(name, theme.muted), 15, room=room)
         square.translate(pitch, 0)
 
 

@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import SMALLEST_TYPE, ink_on, luminance
-from convscope.figures.products import product_words
+from convscope.figures.formula import Word, draw_formula
 from convscope.figures.sharing.matrix_layout import Block, Layout, Pointed
-from convscope.figures.sums import Word, equals, signed, write
+from convscope.figures.sums import equals, product_words, signed
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.arrays import Array
 from convscope_core.numbers import is_exact, number_text
@@ -115,7 +115,7 @@ def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
         Word(f" fill {matrix.filled:,} of {entries:,} entries: "),
         Word(f"{'over 99.9' if empty > 99.9 else number_text(empty, 3)}% is empty", None, True),
     ]
-    write(canvas, x, card.top() + 50, summary, 17, room)
+    draw_formula(canvas, x, card.top() + 50, summary, 17, room=room)
     _draw_sparse(canvas, layout)
     _draw_vector(canvas, layout.x, stage.source, matrix.x)
     _draw_vector(canvas, layout.z, stage.result, matrix.z)
@@ -181,7 +181,7 @@ def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
         Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "),
         *product_words(terms, 18, room - 150 - 9 * len(rest)), Word(rest), Word(f" {total}", tone, True),
     ]  # fmt: skip
-    write(canvas, card.left() + 18, card.bottom() - 25, words, 18, room)
+    draw_formula(canvas, card.left() + 18, card.bottom() - 25, words, 18, room=room)
 
 
 def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, window_at: tuple[float, float], pointed: Pointed) -> None:

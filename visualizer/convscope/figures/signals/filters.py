@@ -7,9 +7,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.canvas import Canvas, colour
-from convscope.figures.signals.notation import write_math, write_title
-from convscope.figures.signals.plot import Plot, value_range
-from convscope.figures.sums import Word, equals
+from convscope.figures.formula import Word, draw_formula
+from convscope.figures.plot import Plot, draw_title, value_range
+from convscope.figures.sums import equals
 from convscope_core.signals.filtering import Filtering
 from convscope_core.signals.settings import SAMPLE_RATE
 
@@ -62,7 +62,7 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
     for wave, spectrum, values, row in zip(layout.waves, layout.spectra, filtering.spectra, rows, strict=True):
         tone, middle, last = row[0], wave.rect.top() - 26, row is rows[-1]
         for card, (title, remark) in ((left, row[1:3]), (right, row[3:])):
-            write_title(canvas, card.left() + 16, middle, Word(title, tone), remark, card.width() - 24)
+            draw_title(canvas, card.left() + 16, middle, Word(title, tone), remark, card.width() - 24)
         wave.draw_axes(canvas, range(0, SAMPLE_RATE, 32), "n" * last)
         if band:
             canvas.box(spectrum.strip(*band), colour(theme.accent, 0.12))
@@ -75,7 +75,7 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
     if whole:
         layout.waves[2].curve(canvas, _SAMPLES, filtering.result, theme.faint, 2)
     product = [Word("|Y|", theme.amber_ink, True), Word(" = |X| × "), Word("|H|", theme.accent)]
-    end = write_math(canvas, right.left() + 20, right.bottom() - 24, product, 22)
+    end = draw_formula(canvas, right.left() + 20, right.bottom() - 24, product, 22)
     canvas.text(end + 12, right.bottom() - 23, "at every frequency", 14, theme.muted, room=right.right() - end - 20)
 
 
@@ -101,10 +101,10 @@ def draw_filters(canvas: Canvas, layout: Layout, sample: int, whole: bool) -> No
                 canvas.box(window.adjusted(0, -3, 0, 3), colour(theme.amber, 0.12), theme.amber, 3, 1.5)
     places = (sample + half - np.arange(2 * half + 1)) % SAMPLE_RATE
     kernel.bars(canvas, places, filtering.kernel, theme.accent, 0.85 * kernel.strip(0, 1).width())
-    canvas.line(result.point(sample, result.up[1]), result.point(sample, result.up[0]), theme.amber, 1.5, dashed=True)
+    result.upright(canvas, sample, theme.amber, 1.5, dashed=True)
     canvas.dot(point, 6, theme.amber, theme.ink, 2)
     words = [
-        Word(f"y[{sample}] = "), Word("∑"), Word(" x[k] "), Word(f"h[{sample} − k]", theme.accent),
+        Word(f"y[{sample}] = ∑ x[k] "), Word(f"h[{sample} − k]", theme.accent),
         Word(f"  {equals(round(value, 3), from_rounded=True)}", theme.amber_ink, True),
     ]  # fmt: skip
-    write_math(canvas, layout.cards[0].left() + 20, layout.cards[0].bottom() - 24, words, 22)
+    draw_formula(canvas, layout.cards[0].left() + 20, layout.cards[0].bottom() - 24, words, 22)

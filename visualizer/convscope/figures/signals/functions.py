@@ -7,10 +7,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.products import product_words
-from convscope.figures.signals.notation import write_math, write_title
-from convscope.figures.signals.plot import Plot, value_range
-from convscope.figures.sums import Word, equals, write
+from convscope.figures.formula import Word, draw_formula
+from convscope.figures.plot import Plot, draw_title, value_range
+from convscope.figures.sums import equals, product_words
 from convscope_core.arrays import Array
 from convscope_core.numbers import number_text
 from convscope_core.signals.settings import SignalSetup, SignalView
@@ -106,7 +105,7 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
     for card, plot, (name, argument, remark) in zip(layout.cards, layout.plots, titles, strict=True):
         canvas.card(card)
         title = Word(_call(slide, name, argument), theme.accent if name == "g" else None)
-        write_title(canvas, card.left() + 16, card.top() + 20, title, remark, card.width() - 24)
+        draw_title(canvas, card.left() + 16, card.top() + 20, title, remark, card.width() - 24)
         plot.draw_axes(canvas, range(-2 * unit, 2 * unit + 1, unit), place)
         _draw_function(canvas, plot, slide, name == "g", 1 if argument == "t" else -1)
     for panel in layout.panels:
@@ -128,7 +127,7 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
             plot.draw_axes(canvas, range(-own.reach, own.reach + 1, unit), name)
         _draw_function(canvas, panel.sliding, own, False)
         corner = panel.result.rect.topLeft()
-        write_math(canvas, corner.x() + 8, corner.y() + 10, [Word(_result_name(own), theme.amber_ink, True)], 17)
+        draw_formula(canvas, corner.x() + 8, corner.y() + 10, _result_name(own), 17, theme.amber_ink, True)
         if whole:
             _draw_result(canvas, panel, own.reach, theme.faint)
 
@@ -191,12 +190,11 @@ def _draw_formula(canvas: Canvas, panel: Panel, shift: float | None) -> None:
             outcome = equals(round(value, 3), from_rounded=abs(round(value, 3) - value) > 1e-9)
         total = Word(f"  {outcome}", theme.amber_ink, True)
         if slide.discrete:
-            write(
-                canvas, x, middle + 4, [Word("= "), *product_words(slide.terms(shift), 20, room - 110), total], 20, room
-            )
+            products = product_words(slide.terms(shift), 20, room - 110)
+            draw_formula(canvas, x, middle + 4, [Word("= "), *products, total], 20, room=room)
         else:
             words.append(total)
-    write_math(canvas, x, middle - 24 * slide.discrete, words, 20 if slide.discrete else 24, room)
+    draw_formula(canvas, x, middle - 24 * slide.discrete, words, 20 if slide.discrete else 24, room=room)
 
 
 def draw_functions(canvas: Canvas, layout: Layout, view: SignalView, shift: float) -> None:

@@ -1,17 +1,22 @@
-"""A pair of axes, and the ways to draw a function on them."""
+"""The painter of plots: a pair of axes, and the ways to draw a function on them."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 
 from convscope.figures.canvas import Canvas, colour
+from convscope.figures.formula import Word, draw_formula
 from convscope_core.arrays import Array
 from convscope_core.numbers import number_text
 
 LABEL = 14
+FEW_POINTS = 200
+"""A curve with more is thinned."""
+_Numbers = TypeVar("_Numbers", float, Array)
 
 
 def value_range(*curves: Array) -> tuple[float, float]:
@@ -23,20 +28,25 @@ def value_range(*curves: Array) -> tuple[float, float]:
     return math.floor(low / step + 0.02) * step, math.ceil(high / step - 0.02) * step
 
 
+def draw_title(canvas: Canvas, x: float, middle: float, title: Word, remark: str, room: float) -> None:
+    end = draw_formula(canvas, x, middle, title._replace(bold=True), 17) + 10
+    canvas.text(end, middle, remark, 14, canvas.theme.muted, room=x + room - end)
+
+
 @dataclass(frozen=True)
 class Plot:
     rect: QRectF
     across: tuple[float, float]
     up: tuple[float, float]
 
-    def _x(self, places: Array) -> Array:
-        return self.rect.left() + (places - self.across[0]) * self.rect.width() / (self.across[1] - self.across[0])
+    def _x(self, places: _Numbers) -> _Numbers:
+        return self.rect.left() + (places - self.across[0]) / (self.across[1] - self.across[0]) * self.rect.width()
 
-    def _y(self, values: Array) -> Array:
-        return self.rect.bottom() - (values - self.up[0]) * self.rect.height() / (self.up[1] - self.up[0])
+    def _y(self, values: _Numbers) -> _Numbers:
+        return self.rect.bottom() - (values - self.up[0]) / (self.up[1] - self.up[0]) * self.rect.height()
 
     def point(self, place: float, value: float) -> QPointF:
-        return QPointF(float(self._x(np.array(place))), float(self._y(np.array(value))))
+        return QPointF(self._x(place), self._y(value))
 
     def read(self, point: QPointF) -> tuple[float, float]:
         """Return the place and the value under a point."""
@@ -51,25 +61,41 @@ class Plot:
         corners = self.point(first, self.up[1]), self.point(last, self.up[0])
         return QRectF(*corners).intersected(self.rect)
 
+    def level(self, canvas: Canvas, value: float, name: str, width: float = 1) -> None:
+        """Rule a line across the plot."""
+        canvas.line(self.point(self.across[0], value), self.point(self.across[1], value), name, width)
+
+    def upright(self, canvas: Canvas, place: float, name: str, width: float = 1, dashed: bool = False) -> None:
+        """Rule a line down the plot."""
+        canvas.line(self.point(place, self.up[1]), self.point(place, self.up[0]), name, width, dashed)
+
+    def label_place(self, canvas: Canvas, place: float, text: str, size: int = LABEL) -> None:
+        canvas.text(self._x(place), self.rect.bottom() + size + 1, text, size, canvas.theme.muted, align="centre")
+
+    def label_value(self, canvas: Canvas, value: float, text: str, size: int = LABEL) -> None:
+        canvas.text(self.rect.left() - size / 2, self._y(value), text, size, canvas.theme.muted, align="right")
+
+    def draw_cross(self, canvas: Canvas, name: str) -> None:
+        """Draw bare axes through the origin."""
+        self.level(canvas, 0, name)
+        self.upright(canvas, 0, name)
+
     def draw_axes(self, canvas: Canvas, ticks: Iterable[float], name: str = "") -> None:
         theme, rect = canvas.theme, self.rect
         for tick in ticks:
-            foot = self.point(tick, self.up[0])
-            canvas.line(foot, self.point(tick, self.up[1]), theme.well)
+            self.upright(canvas, tick, theme.well)
             if name:
-                canvas.text(foot.x(), foot.y() + 15, number_text(tick), LABEL, theme.muted, align="centre")
-        zero = self.point(0, 0).y()
-        canvas.line(QPointF(rect.left(), zero), QPointF(rect.right(), zero), theme.faint, 1.2)
+                self.label_place(canvas, tick, number_text(tick))
+        self.level(canvas, 0, theme.faint, 1.2)
         canvas.text(rect.right() + 4, rect.bottom() + 15, name, LABEL, theme.muted, align="right")
         for value in {0, *self.up}:
-            middle = self.point(0, value).y()
-            if value == 0 or abs(middle - zero) > LABEL:
-                canvas.text(rect.left() - 7, middle, number_text(value, 3), LABEL, theme.muted, align="right")
+            if value == 0 or abs(self._y(value) - self._y(0)) > LABEL:
+                self.label_value(canvas, value, number_text(value, 3))
 
     def _points(self, places: Array, values: Array, thinned: bool = False) -> list[QPointF]:
         shown = (places >= self.across[0]) & (places <= self.across[1])
         x, y = self._x(places[shown]), self._y(values[shown])
-        if thinned and len(y) > 2:
+        if thinned and len(y) > FEW_POINTS:
             # Stroking is slow, so only corners are kept, and a point each time the curve has bent enough to see.
             bends = np.abs(np.diff(y, 2))
             corners = np.abs(np.diff(bends, prepend=0)) > 0.01
