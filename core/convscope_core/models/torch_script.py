@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.arrays import Array, Shape
+from convscope_core.arrays import Array, Shape, shape_text
 from convscope_core.errors import InputError
 from convscope_core.files.atomic import atomic_write
 from convscope_core.layers import Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Layer, Pad, Pool, Scale
@@ -72,6 +72,12 @@ def _convolution(layer: Conv, shape: Shape) -> list[str]:
     window = layer.window(*shape[1:])
     if layer.padding_mode not in _PADS:
         raise InputError(f"PyTorch has no {layer.padding_mode} padding.")
+    for axis in window.axes:
+        most = {"reflect": axis.size - 1, "circular": axis.size}.get(layer.padding_mode, math.inf)
+        if max(axis.before, axis.after) > most:
+            raise InputError(
+                f"PyTorch cannot add this much {layer.padding_mode} padding to maps of {shape_text(shape[1:])}."
+            )
     pad = f"{_PADS[layer.padding_mode]}({_sides(window)})"
     if isinstance(layer, Pad):
         return [pad]
@@ -101,13 +107,9 @@ def _pooling(layer: Pool, shape: Shape) -> list[str]:
         )
     options = _options(window, layer.size, even) + ", ceil_mode=True" * (layer.ceil_mode and even)
     options += ", count_include_pad=False" * (not (is_max or layer.count_include_pad) and any(_sides(window)))
-    rows, columns = window.axes
-    sides = (
-        columns.before,
-        columns.after + columns.reach - columns.padded,
-        rows.before,
-        rows.after + rows.reach - rows.padded,
-    )
+    # Pad just as far as the last window: `ceil_mode` may add an overhang, or drop a window that starts in the padding.
+    bottom, right = (max(axis.start(axis.outputs - 1) + axis.span - axis.before - axis.size, 0) for axis in window.axes)
+    sides = (window.columns.before, right, window.rows.before, bottom)
     pad = f"ConstantPad2d({sides}, {'-torch.inf' if is_max else 0})"
     return [pad] * (not even) + [f"{'Max' if is_max else 'Avg'}Pool2d({_short(layer.size)}{options})"]
 
