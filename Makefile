@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENGINE_TESTS := $(addprefix tests/core/,test_compiler.py test_convolution.py test_gradients.py test_long_sums.py \
 	test_pooling.py training/test_optimisers.py training/test_passes.py training/test_trainer.py)
 
-.PHONY: run test bounds bench check screenshots looks
+.PHONY: run test bounds references bench check screenshots looks
 
 run:
 	@bash .ci/setup video
@@ -16,6 +16,10 @@ test:
 bounds:
 	@bash .ci/setup dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest $(ENGINE_TESTS) $(ARGS)
+
+references:
+	@bash .ci/setup dev,torch
+	$(BIN)/python -m pytest tests/references $(ARGS)
 
 bench:
 	@bash .ci/setup bench

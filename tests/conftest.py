@@ -4,6 +4,9 @@ from hypothesis import HealthCheck, settings
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
+# These need PyTorch and the git history. `make references` names the folder, which collects it.
+collect_ignore = ["references"]
+
 # No deadline: the first example may have to compile a loop.
 settings.register_profile(
     "quick",

@@ -3,12 +3,14 @@
 import numpy as np
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from numpy.testing import assert_allclose
 
 from convscope_core.document import Bank, Document, Sliding, Source
 from convscope_core.edits import with_sliding
+from convscope_core.files.snippets import snippet
 from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
 from convscope_core.stages import Stage
-from convscope_core.trace import forward_trace
+from convscope_core.trace import forward_trace, layer_output
 from oracles import noise
 from strategies import MODES, pairs
 
@@ -30,6 +32,14 @@ def stage_of(document, key="conv"):
 
 def working_stages(document):
     return [stage for stage in forward_trace(document).stages if isinstance(stage, Stage)]
+
+
+def assert_snippet_agrees(document, library="numpy"):
+    names = {"print": lambda _: None}
+    exec(snippet(document, library), names)
+    expected = layer_output(document, working_stages(document)[-1].key).values
+    assert tuple(names["y"].shape) == expected.shape
+    assert_allclose(names["y"], expected, rtol=1e-4, atol=1e-3)
 
 
 @st.composite

@@ -2,12 +2,10 @@ import ast
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from onnx import helper, numpy_helper
 
 import convscope
 from convscope import InputError
@@ -21,103 +19,8 @@ from convscope_core.training.network import Network
 from convscope_core.training.run import Run
 from convscope_core.training.settings import Preparation
 from convscope_core.training.setup import NetworkSetup
-from oracles import noise
+from onnx_models import CHAINS, CONV, NORM, runtime, save_chain, weights
 from strategies import pairs
-
-
-def weights(*shape):
-    return (noise(*shape) / 3).astype(np.float32)
-
-
-def save_chain(path, shape, steps, opset=17, **options):
-    """Each step is (op, constants, attributes). A constant may be a name, and None stands for the flowing tensor."""
-    nodes, constants = [], []
-    for number, (op, inputs, attributes) in enumerate(steps):
-        inputs = inputs if any(each is None for each in inputs) or op == "Shape" else [None, *inputs]
-        names = [
-            f"t{number}" if each is None else each if isinstance(each, str) else f"c{number}.{i}"
-            for i, each in enumerate(inputs)
-        ]
-        constants += [
-            numpy_helper.from_array(np.asarray(each), name)
-            for each, name in zip(inputs, names, strict=True)
-            if name[0] == "c"
-        ]
-        nodes.append(helper.make_node(op, names, [f"t{number + 1}"], f"node{number}", **attributes))
-    ends = [
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, dims)]
-        for name, dims in (("t0", shape), (f"t{len(steps)}", None))
-    ]
-    model = helper.make_model(
-        helper.make_graph(nodes, "test", *ends, constants), opset_imports=[helper.make_opsetid("", opset)], ir_version=9
-    )
-    onnx.save(model, path, **options)
-    return path
-
-
-def runtime(path, x):
-    session = onnxruntime.InferenceSession(path)
-    return np.concatenate([session.run(None, {session.get_inputs()[0].name: image[None]})[0] for image in x])
-
-
-CONV = ("Conv", [weights(4, 3, 3, 2), weights(4)], {})
-NORM = ("BatchNormalization", [weights(4), weights(4) + 1, -weights(4), abs(weights(4)) + 0.1], {"epsilon": 0.01})
-CHAINS = {
-    "keras": (
-        ["n", 9, 8, 3],
-        [
-            ("Mul", [np.float32(1 / 255)], {}),
-            ("Pad", [[0, 1, 0, 0, 0, 2, 1, 0]], {}),
-            ("Transpose", [], {"perm": [0, 3, 1, 2]}),
-            CONV,
-            ("Transpose", [], {"perm": [0, 2, 3, 1]}),
-            ("Mul", [weights(4)], {}),
-            ("Add", [weights(4) + 1], {}),
-            ("Relu", [], {}),
-            ("Reshape", [[-1, 320]], {}),
-            ("Sub", [weights(320), None], {}),
-            ("MatMul", [weights(320, 5)], {}),
-            ("Add", [weights(5)], {}),
-            ("Softmax", [], {}),
-        ],
-    ),
-    "automatic padding": (
-        [1, 3, 10, 9],
-        [
-            ("Conv", [weights(6, 1, 2, 3)], {"group": 3, "auto_pad": "SAME_LOWER", "strides": [1, 2]}),
-            ("Add", [weights(6, 1, 1)], {}),
-            ("LeakyRelu", [], {"alpha": 0.3}),
-            ("AveragePool", [], {"kernel_shape": [2, 2], "auto_pad": "SAME_UPPER"}),
-            ("Reshape", [[1, -1]], {}),
-            ("Gemm", [weights(2, 300), weights(1, 2)], {"transB": 1, "alpha": 0.5, "beta": 2.0}),
-            ("LogSoftmax", [], {}),
-        ],
-    ),
-    "zeros before a max pool": (
-        ["n", 3, 8, 8],
-        [
-            CONV,
-            NORM,
-            ("Pad", [[0, 0, 1, 1, 0, 0, 1, 1]], {}),
-            ("MaxPool", [], {"kernel_shape": [2, 2]}),
-            ("Tanh", [], {}),
-            ("Dropout", [], {}),
-        ],
-    ),
-    "means, one axis at a time": (
-        ["n", 3, "h", "w"],
-        [
-            ("Pad", [[0, 0, 2, 1, 0, 0, 0, 1]], {"mode": "reflect"}),
-            CONV,
-            ("Sigmoid", [], {}),
-            *[("ReduceMean", [], {"axes": [-1], "keepdims": 0})] * 2,
-        ],
-    ),
-    "a flat input": (
-        ["n", 48],
-        [("Reshape", [[0, 3, 4, 4]], {}), CONV, ("GlobalAveragePool", [], {}), ("Identity", [], {})],
-    ),
-}
 
 
 @pytest.mark.parametrize("name", CHAINS)

@@ -1,26 +1,15 @@
-import ast
-
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from msgspec.structs import replace
-from numpy.testing import assert_allclose
 
 from convscope_core.document import Bank
 from convscope_core.errors import InputError
 from convscope_core.files.snippets import snippet
 from convscope_core.layers import Pool
-from convscope_core.trace import forward_trace, layer_output
-from documents import document_of, documents, working_stages
+from convscope_core.trace import forward_trace
+from documents import assert_snippet_agrees, document_of, documents, working_stages
 from oracles import noise
-
-
-def assert_same_numbers(document):
-    names = {"print": lambda _: None}
-    exec(snippet(document, "numpy"), names)
-    expected = layer_output(document, working_stages(document)[-1].key).values
-    assert names["y"].shape == expected.shape
-    assert_allclose(names["y"], expected, rtol=1e-4, atol=1e-3)
 
 
 @settings(max_examples=80, deadline=None)
@@ -29,21 +18,20 @@ def test_the_numpy_program_gives_the_engine_s_numbers(document):
     assume(len(working_stages(document)) == len(forward_trace(document).stages))
     weights = document.bank.weights
     document = replace(document, bank=Bank(np.concatenate((weights, 1 - weights)), np.array([0.5, -2])))
-    assert_same_numbers(document)
-    assert_same_numbers(replace(document, activation=None, pool=None))
-    assert ast.parse(snippet(document, "torch")).body
+    assert_snippet_agrees(document)
+    assert_snippet_agrees(replace(document, activation=None, pool=None))
 
 
 @pytest.mark.parametrize("kind", ["max", "avg"])
 def test_dilated_and_unevenly_padded_pooling_on_its_own(kind):
     pool = Pool(kind, (2, 3), (2, 1), ((0, 1), (2, 1)), (2, 1), ceil_mode=True, count_include_pad=False)
-    assert_same_numbers(document_of(noise(3, 9, 8), [[1]], convolves=False, gray=True, pool=pool))
+    assert_snippet_agrees(document_of(noise(3, 9, 8), [[1]], convolves=False, gray=True, pool=pool))
 
 
 def test_fractions_are_written_as_typed():
     document = replace(document_of(noise(4, 4), [[1]]), bank=Bank(np.full((1, 1, 2, 2), 1 / 9), np.zeros(1), ("1/9",)))
     assert "[1/9, 1/9]" in snippet(document, "numpy")
-    assert_same_numbers(document)
+    assert_snippet_agrees(document)
 
 
 def test_a_photo_is_not_written_out():
