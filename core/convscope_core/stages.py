@@ -93,6 +93,8 @@ class Stage(ABC):
     caption: str = dataclasses.field(default="", kw_only=True)
     """Stands under the title, in place of the shapes."""
     note: str = dataclasses.field(default="", kw_only=True)
+    is_right: bool | None = dataclasses.field(default=None, kw_only=True)
+    """Where the note judges a student's answer, its verdict."""
     by_filter: bool = dataclasses.field(default=False, kw_only=True)
     """The source's channels are one for each filter, so three of them are not colours."""
     twin: "Stage | None" = dataclasses.field(default=None, kw_only=True)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula, formula_width
-from convscope.figures.frame import Frame
+from convscope.figures.frame import Frame, cell_name
 from convscope.figures.pipeline import activation_formula
 from convscope.figures.plot import Plot
 from convscope.figures.sheet import Sheet
@@ -166,7 +166,7 @@ class _ActivationSheet(Sheet):
     def write_out(self, stage: ActivationStage) -> None:
         values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))
-        self.heading(f"{self.name} = {stage.title}({self.name.replace(stage.result.symbol, stage.source.symbol, 1)})")
+        self.heading(f"{self.name} = {stage.title}({cell_name(stage.source, *self.frame.position[:2])})")
         for channel, middle, size in self.lines():
             if self.channels == 1 or stage.activation.kind != "sigmoid":
                 formula = activation_formula(stage, number_text(values[channel], 6))

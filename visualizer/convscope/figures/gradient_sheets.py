@@ -31,7 +31,8 @@ def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> Non
         case CompareStage() if stage.working:
             view = structs.replace(frame.view, position=stage.working.steps.cell(*frame.position[:2]), unit="cell")
             view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
-            working = replace(stage.working, note=_verdict(stage, frame))
+            is_right, note = _verdict(stage, frame)
+            working = replace(stage.working, note=note, is_right=is_right)
             draw_sheet(canvas, panel, Frame(Trace(frame.trace.document, (working,)), view), working)
         case PairStage():
             _PairSheet(canvas, panel, frame, stage).write_out(stage)
@@ -50,16 +51,17 @@ def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
     return float(grid.field.cell(row, column).shown[channel]) if row < rows and column < columns else None
 
 
-def _verdict(stage: CompareStage, frame: Frame) -> str:
+def _verdict(stage: CompareStage, frame: Frame) -> tuple[bool, str]:
+    """Return whether the student's cell is right, and a sentence that says so."""
     row, column, _ = frame.position
     right, yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.source, stage.other, stage.result))
     if yours is None:
-        return _NO_SUCH_CELL
+        return False, _NO_SUCH_CELL
     said = f"Yours is {number_text(yours, 7)}"
     if off:
-        return f"✗ {said}, off by {number_text(-off, 4)}."
+        return False, f"✗ {said}, off by {number_text(-off, 4)}."
     looks_different = number_text(yours, 2) != number_text(right or 0, 2)
-    return f"✓ {said}, which rounding allows." if looks_different else f"✓ {said}."
+    return True, f"✓ {said}, which rounding allows." if looks_different else f"✓ {said}."
 
 
 class _PairSheet(Sheet):

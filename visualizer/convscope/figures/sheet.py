@@ -158,7 +158,7 @@ class Sheet:
             words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
             draw_formula(self.canvas, self.x + 18, middle, words, 13, room=self.room - 18)
         elif self.stage.note:
-            tone = {"✗": self.theme.danger, "✓": self.theme.good}.get(self.stage.note[0])
+            tone = {False: self.theme.danger, True: self.theme.good, None: None}[self.stage.is_right]
             self.write(middle, Word(self.stage.note, tone or muted, bool(tone)), 15 if tone else 12)
         elif self.stage.key == "conv":
             own, dense = layer_costs(self.frame.trace.document)
