@@ -1,7 +1,7 @@
 # Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
 BIN := .venv/bin
-ENGINE_TESTS := $(addprefix tests/core/,test_compiler.py test_convolution.py test_gradients.py test_long_sums.py \
-	test_pooling.py training/test_optimisers.py training/test_passes.py training/test_trainer.py)
+ENGINE_TESTS := $(addprefix tests/core/,test_compiler.py test_convolution.py test_gradients.py test_layer_parts.py \
+	test_long_sums.py test_pooling.py training/test_optimisers.py training/test_passes.py training/test_trainer.py)
 
 .PHONY: run test bounds references bench check screenshots looks
 

@@ -57,6 +57,8 @@ def as_whole_number(value: Any, name: str) -> int:
 
 
 def as_pair(value: Any, name: str) -> Pair:
+    if type(value) is int:
+        return value, value
     try:
         items = list(value) if np.iterable(value) else [value]
         first, second = map(operator.index, items * 2 if len(items) == 1 else items)

@@ -23,11 +23,13 @@ from convscope_core.arguments import (
     kernel_channels,
 )
 from convscope_core.arrays import Array, converted, shape_text, working_dtype
-from convscope_core.convolution import Convolution
+from convscope_core.convolution import SHORT_ROW, Convolution
 from convscope_core.errors import InputError
 from convscope_core.files.layout import Layout, channels_first
 from convscope_core.layers import Conv, Pool, PoolKind, check_range
 from convscope_core.limits import check_memory
+from convscope_core.loops import dots
+from convscope_core.loops.tape import now
 from convscope_core.pooling import Pooling
 from convscope_core.window import Window
 from convscope_core.workers import DEFAULT_THREADS, share
@@ -82,7 +84,7 @@ class _Problem:
             raise InputError(f"{groups} groups do not divide the kernel's first axis, {len(weights)}.")
         dtype = working_dtype(x.dtype)
         check_memory(weights.size * dtype.itemsize, f"A {shape_text(kernel.shape)} kernel")
-        return cls(x, kernel, images, weights.astype(dtype), groups, layout)
+        return cls(x, kernel, images, np.require(weights, dtype, "W"), groups, layout)
 
     @property
     def each_channel(self) -> bool:
@@ -115,10 +117,12 @@ class _Problem:
 
     def bias(self, bias: Any, maps: int) -> Array:
         maps = self.images.shape[1] if self.each_channel else maps
-        values = as_array(0 if bias is None else bias, "bias").astype(self.weights.dtype)
+        if bias is None:
+            return np.zeros(maps, self.weights.dtype)
+        values = as_array(bias, "bias").astype(self.weights.dtype)
         if values.size not in (1, maps) or values.size != max(values.shape, default=1):
             raise InputError(f"bias must be one number or one for each of the {maps} maps, not {values.shape}.")
-        return np.broadcast_to(values.ravel(), maps).copy()
+        return np.resize(values, maps)
 
     def stack(self, images: Array, *, keep_bytes: bool = False) -> Array:
         """Lay (N, C, H, W) images out for the loops. `keep_bytes` leaves a photo's uint8 for staging to convert."""
@@ -135,6 +139,8 @@ class _Problem:
         return stack
 
     def unstack(self, stack: Array, shape: tuple[int, ...]) -> Array:
+        if stack.shape[-1] == 1:
+            return stack.reshape(shape)
         return np.moveaxis(stack, -1, 1).ravel()[: math.prod(shape)].reshape(shape)
 
     def has_channels(self, rank: int) -> bool:
@@ -154,6 +160,15 @@ def _output_gradient(grad_output: Any, shape: tuple[int, ...], layout: Layout | 
     if gradient.shape != expected:
         raise InputError(f"grad_output must have the output's shape, {expected}, not {gradient.shape}.")
     return channels_first(gradient, layout or "chw")
+
+
+def _map_totals(gradient: Array, dtype: np.dtype) -> Array:
+    """Add up each map of (N, maps, H, W), as precisely as a kernel gradient is."""
+    if gradient.shape[-1] > SHORT_ROW:
+        return np.asarray(gradient.sum(axis=(0, 2, 3), dtype=np.float64))
+    totals = np.empty(math.prod(gradient.shape[:2]))
+    now(dots.line_sums, converted(gradient, dtype).reshape(len(totals), -1), totals)
+    return np.asarray(totals.reshape(len(gradient), -1).sum(axis=0))
 
 
 def _turned(weights: Array, flip: bool) -> Array:
@@ -184,7 +199,7 @@ def conv2d(
     biases = problem.bias(bias, len(problem.weights))
     convolution = Convolution(window, _turned(problem.weights, flip), problem.groups, problem.lanes)
     # Channels that are filtered on their own pass through the loops as one map, which has one bias.
-    add_later = problem.each_channel and len(set(biases)) > 1
+    add_later = bias is not None and problem.each_channel and len(set(biases)) > 1
     stack = problem.stack(problem.images, keep_bytes=True)
     maps = problem.unstack(convolution.forward(stack, np.zeros_like(biases) if add_later else biases), shape)
     if add_later:
@@ -227,12 +242,12 @@ def conv2d_backward(
     gradient = gradient.reshape(len(problem.images), -1, *window.output_shape)
     grad_stack = problem.stack(gradient)
     convolution = Convolution(window, _turned(problem.weights, flip), problem.groups, problem.lanes)
-    grad_kernel = convolution.kernel_gradient(problem.stack(problem.images, keep_bytes=True), grad_stack)
-    grad_x = problem.unstack(convolution.input_gradient(grad_stack), problem.x.shape)
+    grad_x, grad_kernel = convolution.gradients(problem.stack(problem.images, keep_bytes=True), grad_stack)
+    grad_x = problem.unstack(grad_x, problem.x.shape)
 
     problem.bias(bias, len(problem.weights))
     bias_shape = problem.kernel.shape[:-3] if bias is None else as_array(bias, "bias").shape
-    per_map = gradient.sum(axis=(0, 2, 3), dtype=np.float64)
+    per_map = _map_totals(gradient, problem.weights.dtype)
     grad_bias = np.reshape(per_map.sum() if math.prod(bias_shape) == 1 else per_map, bias_shape)
     grad_kernel = np.ascontiguousarray(_turned(grad_kernel, flip)).reshape(problem.kernel.shape)
     return Gradients(_in_layout(grad_x, problem.layout), grad_kernel, np.asarray(grad_bias, grad_x.dtype))
@@ -289,9 +304,10 @@ def conv_transpose2d_backward(
     gradient = _output_gradient(grad_output, shape, problem.layout if problem.has_channels(len(shape)) else None)
     gradient = gradient.reshape(len(problem.images), -1, *shape[-2:])
     grad_stack, dtype = problem.stack(gradient), problem.weights.dtype
-    grad_x = problem.unstack(convolution.forward(grad_stack, np.zeros(len(problem.weights), dtype)), problem.x.shape)
-    grad_kernel = convolution.kernel_gradient(grad_stack, problem.stack(problem.images))
-    grad_bias = gradient.sum(axis=(0, 2, 3) if problem.kernel.ndim == 4 else None, dtype=np.float64)
+    grad_x, grad_kernel = convolution.transposed_gradients(problem.stack(problem.images), grad_stack)
+    grad_x = problem.unstack(grad_x, problem.x.shape)
+    per_map = _map_totals(gradient, dtype)
+    grad_bias = per_map if problem.kernel.ndim == 4 else per_map.sum()
     return Gradients(
         _in_layout(grad_x, problem.layout), grad_kernel.reshape(problem.kernel.shape), np.asarray(grad_bias, dtype)
     )

@@ -1,8 +1,28 @@
 """Loops that move values and compute nothing."""
 
 from convscope_core.arrays import Array
-from convscope_core.loops.compiler import compiled, unsigned
-from convscope_core.loops.simd import transpose_eight
+from convscope_core.loops.compiler import compiled, inlined, unsigned
+from convscope_core.loops.simd import copy, load, store, transpose_eight, zero_bytes
+
+
+@inlined
+def _fill_with_zeros(target: Array, at: int, count: int) -> None:
+    # The commonest padding is one cell, which is not worth the call that LLVM makes of the loop.
+    target[unsigned(at)] = 0
+    for i in range(1, count):
+        target[unsigned(at + i)] = 0
+
+
+@inlined
+def _add(source: Array, read_at: int, target: Array, write_at: int, count: int) -> None:
+    zero = zero_bytes(target, 32)
+    whole = count - count % len(zero)
+    for i in range(0, whole, len(zero)):
+        store(
+            load(zero, target, write_at + i, None) + load(zero, source, read_at + i, None), target, write_at + i, None
+        )
+    for i in range(whole, count):
+        target[unsigned(write_at + i)] += source[unsigned(read_at + i)]
 
 
 @compiled
@@ -10,42 +30,48 @@ def gather(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Ar
     """Copy x (C, H, W·lanes) into `staged` (C, rows, length), padded and rearranged.
 
     `rows` names the source of each staged row. A run (to, source, count) fills `count` columns from every `step`-th
-    column of the source. A negative source means zeros.
+    column of the source. A negative source means zeros. `staged` may hold further copies of all the channels,
+    and then a run reaches one by a `to` that lies beyond its own row.
     """
+    pixels, cells = x.ravel(), staged.ravel()
     for channel in range(x.shape[0]):
         for row in range(rows.size):
-            line, pixels = staged[channel, row], x[channel, max(rows[row], 0)]
+            line = (channel * staged.shape[1] + row) * staged.shape[2]
+            source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
             for run in range(runs.shape[0]):
-                to, source, count = runs[run, 0] * lanes, runs[run, 1] * lanes, runs[run, 2]
-                if source < 0 or rows[row] < 0:
-                    for i in range(count * lanes):
-                        line[unsigned(to + i)] = 0
+                to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]
+                if runs[run, 1] < 0 or rows[row] < 0:
+                    _fill_with_zeros(cells, to, count * lanes)
                 elif step == 1:
-                    for i in range(count * lanes):
-                        line[unsigned(to + i)] = pixels[unsigned(source + i)]
+                    copy(pixels, source, cells, to, count * lanes)
+                elif lanes > 1:
+                    for i in range(count):
+                        copy(pixels, source + i * lanes * step, cells, to + i * lanes, lanes)
                 else:
-                    for lane in range(lanes):
-                        for i in range(count):
-                            line[unsigned(to + lane + i * lanes)] = pixels[unsigned(source + lane + i * lanes * step)]
+                    for i in range(count):
+                        cells[unsigned(to + i)] = pixels[unsigned(source + i * step)]
 
 
 @compiled
 def gather_backward(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Array) -> None:
     """Add each staged cell to the cell of x that `gather` would have copied it from."""
+    pixels, cells = x.ravel(), staged.ravel()
     for channel in range(x.shape[0]):
         for row in range(rows.size):
-            line, pixels = staged[channel, row], x[channel, max(rows[row], 0)]
+            line = (channel * staged.shape[1] + row) * staged.shape[2]
+            source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
             for run in range(runs.shape[0]):
-                to, source, count = runs[run, 0] * lanes, runs[run, 1] * lanes, runs[run, 2]
-                if source < 0 or rows[row] < 0:
+                to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]
+                if runs[run, 1] < 0 or rows[row] < 0:
                     continue
                 if step == 1:
-                    for i in range(count * lanes):
-                        pixels[unsigned(source + i)] += line[unsigned(to + i)]
+                    _add(cells, to, pixels, source, count * lanes)
+                elif lanes > 1:
+                    for i in range(count):
+                        _add(cells, to + i * lanes, pixels, source + i * lanes * step, lanes)
                 else:
-                    for lane in range(lanes):
-                        for i in range(count):
-                            pixels[unsigned(source + lane + i * lanes * step)] += line[unsigned(to + lane + i * lanes)]
+                    for i in range(count):
+                        pixels[unsigned(source + i * step)] += cells[unsigned(to + i)]
 
 
 @compiled

@@ -78,11 +78,22 @@ class _Sums(NamedTuple):
                 writes=self.writes[:, cut:], weights=self.weights[cut * self.sum_step :], bias=self.bias[cut:]
             )
         if self.length > WIDEST_VECTOR:
-            cut = _middle(self.length, WIDEST_VECTOR)
-            return self._replace(length=cut), self._replace(
-                length=self.length - cut, source=self.source[cut:], target=self.target[cut:]
-            )
+            return self._cut_line(_middle(self.length, WIDEST_VECTOR))
         return None
+
+    def _cut_line(self, cut: int) -> tuple[Self, Self]:
+        rest = self._replace(length=self.length - cut, source=self.source[cut:], target=self.target[cut:])
+        return self._replace(length=cut), rest
+
+
+class _BlockedSums(_Sums):
+    def halves(self) -> tuple[Self, Self] | None:
+        """Here the spans of a line are outside the sums, which can be cut only if they do not overlap."""
+        if len(self.writes) > 1 or self.rows > 1:
+            return super().halves()
+        if self.length > sums.LONG_SPAN:
+            return self._cut_line(_middle(self.length, sums.LONG_SPAN))
+        return super().halves() if self.bias.size else None
 
 
 class _Dots(NamedTuple):
@@ -136,18 +147,19 @@ class _Gather(NamedTuple):
     staged: Array
 
     def cost(self) -> int:
-        return self.staged.size
+        if self.staged.size <= MOST_COST:
+            return self.staged.size
+        return len(self.x) * len(self.rows) * int(self.runs[:, 2].sum()) * self.lanes
 
     def halves(self) -> tuple[Self, Self] | None:
         if len(self.x) > 1:
             cut = _middle(len(self.x))
-            first, second = (self._replace(x=self.x[part], staged=self.staged[part]) for part in _sides(cut))
-        elif len(self.rows) > 1:
-            cut = _middle(len(self.rows))
-            first, second = (self._replace(rows=self.rows[part], staged=self.staged[:, part]) for part in _sides(cut))
-        else:
-            return None
-        return first, second
+            return self._replace(x=self.x[:cut]), self._replace(x=self.x[cut:], staged=self.staged[cut:])
+        if len(self.rows) > 1:
+            # The pitch of a lone channel's rows is all that the loop reads from the shape.
+            cut, rest = _middle(len(self.rows)), self.staged.reshape(1, -1, self.staged.shape[2])
+            return self._replace(rows=self.rows[:cut]), self._replace(rows=self.rows[cut:], staged=rest[:, cut:])
+        return None
 
 
 def _sides(cut: int) -> tuple[slice, slice]:
@@ -228,6 +240,7 @@ class _PoolLines(NamedTuple):
 
 _CALLS: dict[Callable[..., None], Callable[..., _Call]] = {
     sums.weighted_sums: _Sums,
+    sums.blocked_sums: _BlockedSums,
     dots.dot_products: _Dots,
     moves.gather: _Gather,
     moves.gather_backward: _Gather,

@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 _I32 = ir.IntType(32)
+_ANY_LENGTH = 2**62
 _instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 
 
@@ -115,16 +116,35 @@ def store(_: Any, vector: Vector, array: Any, at: Any, count: Any) -> Any:
         address = _address(
             context, builder, array, arguments[1], arguments[2], vector.lanes, None if whole else arguments[3]
         )
-        address = builder.bitcast(address, vector.llvm.as_pointer())
         if whole:
-            builder.store(arguments[0], address, align=align)
+            builder.store(arguments[0], builder.bitcast(address, vector.llvm.as_pointer()), align=align)
         else:
-            mask = _first_lanes(builder, arguments[3], vector.lanes)
-            name = f"llvm.masked.store.{vector.suffix}.p0"
-            _call(builder, name, ir.VoidType(), arguments[0], address, _I32(align), mask)
+            # A masked store takes dozens of cycles on AMD's processors.
+            spilled = cgutils.alloca_once(builder, vector.llvm)
+            builder.store(arguments[0], spilled)
+            cgutils.raw_memcpy(builder, address, spilled, arguments[3], align)
         return context.get_dummy_value()
 
     return types.none(vector, array, types.intp, count if whole else types.intp), emit
+
+
+@_instruction
+def copy(_: Any, source: Any, read_at: Any, target: Any, write_at: Any, count: Any) -> Any:
+    """Copy `count` elements between flattened arrays that do not overlap, converting them if the types differ."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        length = arguments[4]
+        read = _address(context, builder, source, arguments[0], arguments[1], _ANY_LENGTH, length)
+        write = _address(context, builder, target, arguments[2], arguments[3], _ANY_LENGTH, length)
+        if source.dtype == target.dtype:
+            cgutils.raw_memcpy(builder, write, read, length, source.dtype.bitwidth // 8)
+        else:
+            with cgutils.for_range(builder, length) as loop:
+                value = context.cast(builder, builder.load(builder.gep(read, [loop.index])), source.dtype, target.dtype)
+                builder.store(value, builder.gep(write, [loop.index]))
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp, target, types.intp, types.intp), emit
 
 
 def _fused(builder: Any, vector: Vector, total: Any, left: Any, right: Any) -> Any:

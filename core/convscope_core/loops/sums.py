@@ -6,6 +6,13 @@ from convscope_core.arrays import Array
 from convscope_core.loops.compiler import compiled, inlined, unsigned, variable
 from convscope_core.loops.simd import add_multiples, load, multiply_add, repeated, splat, store, zero_bytes
 
+BLOCK = 256
+"""The most terms that `blocked_sums` adds one after another."""
+SPAN = 64
+"""The cells of a line that it works on at once. A block of such pieces fits the first-level cache."""
+LONG_SPAN = 1024
+MANY_SUMS = 6
+
 
 @inlined
 def _finish(total: Any, bias: Array, which: int, target: Array, at: int, count: int | None) -> None:
@@ -39,10 +46,14 @@ def _line(zeros: Any, job: Any, first: int, read_at: int, write_at: int, length:
 def _two_lines(
     zero: Any, job: Any, skew: int, read_at: int, source_pitch: int, write_at: int, target_pitch: int, length: int
 ) -> None:
-    """Compute one sum on two rows, loading once each line that they share. The terms keep their order."""
+    """Compute one sum on two rows, loading once each line that they share. The terms keep their order.
+
+    The last vector is moved back to end with the line, so a few cells are written twice.
+    """
     source, reads, weights, weight_at, _, term_step, bias, target, writes = job
     terms = reads.size
-    for at in range(0, length, len(zero)):
+    for start in range(0, length, len(zero)):
+        at = min(start, length - len(zero))
         upper = lower = zero
         for term in range(skew):
             value = load(zero, source, read_at + at + reads[unsigned(term)], None)
@@ -71,7 +82,8 @@ def weighted_sums(
     a pitch further for each row. With no bias, the sums are added to the target. With taps as the terms and filters
     as the sums this is a convolution; the other way round it is the input gradient.
 
-    A `skew` above zero promises that each term's line on one row is the line of term + skew on the row before.
+    A `skew` above zero promises a bias, and that each term's line on one row is the line of term + skew on the
+    row before.
     """
     groups, sums = writes.shape
     for group in range(groups):
@@ -79,13 +91,12 @@ def weighted_sums(
         own_bias = bias[group * sums : (group + 1) * sums]
         job = (source, reads[group], weights, weight_at, sum_step, term_step, own_bias, target, writes[group])
         # A lone sum, as in a photo filter, would load a vector for every multiplication.
-        paired, zero = rows - rows % 2 if sums == 1 and skew else 0, zero_bytes(target, 128)
-        whole = length - length % len(zero)
-        for row in range(rows):
-            done = whole if row < paired else 0
+        zero = zero_bytes(target, 128)
+        paired = rows - rows % 2 if sums == 1 and skew and length >= len(zero) else 0
+        for row in range(0, paired, 2):
+            _two_lines(zero, job, skew, row * source_pitch, source_pitch, row * target_pitch, target_pitch, length)
+        for row in range(paired, rows):
             read_at, write_at, first = row * source_pitch, row * target_pitch, variable(0)
-            if done and row % 2 == 0:
-                _two_lines(zero, job, skew, read_at, source_pitch, write_at, target_pitch, whole)
             # Fewer sums take wider vectors, to keep enough multiplications in flight.
             while first < sums:
                 left = sums - first
@@ -96,6 +107,50 @@ def weighted_sums(
                 elif left >= 2:
                     first = _line(repeated(zero_bytes(target, 128), 2), job, first, read_at, write_at, length)
                 else:
-                    first = _line(
-                        repeated(zero_bytes(target, 256), 1), job, first, read_at + done, write_at + done, length - done
-                    )
+                    first = _line(repeated(zero_bytes(target, 256), 1), job, first, read_at, write_at, length)
+
+
+@compiled
+def blocked_sums(
+    source: Array, reads: Array, source_pitch: int,
+    weights: Array, sum_step: int, term_step: int, bias: Array,
+    target: Array, writes: Array, target_pitch: int,
+    rows: int, length: int, skew: int,
+) -> None:  # fmt: skip
+    """Like `weighted_sums`, but a block of terms at a time, over a short span of the lines.
+
+    What one sum has read is then still in the cache for all the others, and a long sum drifts far less.
+    """
+    (groups, sums), terms = writes.shape, reads.shape[1]
+    if sums < MANY_SUMS and (terms <= BLOCK or skew):
+        weighted_sums(
+            source,
+            reads,
+            source_pitch,
+            weights,
+            sum_step,
+            term_step,
+            bias,
+            target,
+            writes,
+            target_pitch,
+            rows,
+            length,
+            skew,
+        )
+        return
+    # With few terms the target's lines cost the most, and they are best written in long stretches.
+    span = SPAN if sums >= MANY_SUMS and terms >= BLOCK // 4 else LONG_SPAN
+    for group in range(groups):
+        own_writes = writes[group].reshape(1, -1)
+        for row in range(rows):
+            for at in range(0, length, span):
+                lines, totals = source[row * source_pitch + at :], target[row * target_pitch + at :]
+                for first in range(0, terms, BLOCK):
+                    weighted_sums(
+                        lines, reads[group][first : first + BLOCK].reshape(1, -1), variable(0),
+                        weights[group * sums * terms + first * term_step :], sum_step, term_step,
+                        bias[:0] if first else bias[group * sums :],
+                        totals, own_writes, variable(0),
+                        variable(1), min(span, length - at), variable(0),
+                    )  # fmt: skip
