@@ -34,12 +34,13 @@ def rounding_of(layer: Activation | Pool) -> float:
 def _float32_noise(values: Array) -> Array:
     """Return just under half the way from each float32 to the next towards zero, since a tie may round to either.
 
-    Whole numbers, halves and quarters are taken to mean just what they say.
+    Whole numbers, halves and quarters are taken to mean just what they say, for as far as float32 can count.
     """
     sizes = np.abs(values)
     step = sizes - (sizes.view(np.int32) - 1).view(np.float32)
-    quarters = 4 * sizes
-    np.copyto(step, 0, where=(np.rint(quarters) == quarters) & (sizes < 2**20))
+    # In millions, a half or a quarter is as likely to be a rounded decimal.
+    parts = np.where(sizes < 2**20, 4 * sizes, sizes)
+    np.copyto(step, 0, where=(np.rint(parts) == parts) & (sizes <= 2**24))
     return np.asarray(np.multiply(step, 0.4999999999, dtype=np.float64))
 
 

@@ -205,3 +205,8 @@ def test_markers_that_cancel_leave_the_data_beside_them(no_data, kernel):
     values[0], expected[0] = no_data, 0
     expected = signal.correlate2d(expected, kernel, "valid")
     assert_allclose(shown(stage_of(document_of(values, kernel)).result), expected, atol=1e-12)
+
+
+def test_whole_float32_numbers_are_exact_for_as_far_as_float32_counts():
+    values = np.float32([[10_000_000, 10_000_001, 10_000_003]])
+    assert shown(stage_of(document_of(values, [[-0.25, 0.25]])).result).tolist() == [[0.25, 0.5]]

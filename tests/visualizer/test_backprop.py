@@ -129,6 +129,8 @@ def test_an_answer_that_rounding_leaves_in_doubt_is_neither_passed_nor_accused(s
         student.click(f"Paste {what}")
     assert student.workspace.headline.text() == "? The answer cannot be judged."
     assert "rounds away the detail" in student.workspace.detail.text()
+    assert student.reads("off by")
+    assert not student.reads("✓")
 
 
 @pytest.mark.parametrize("question", ["conv", "input"])

@@ -197,7 +197,9 @@ def homework_trace(document: Document) -> Trace:
         source = calm_grid("Right", "answer", Estimate(right, noise))
         other = calm_grid("Your", "answer", Estimate.of(yours.astype(given.dtype)))
         other = Grid(other.role, other.symbol, other.field, source.colouring())
-        result = calm_grid("Difference", "", Estimate(difference, Estimate(right, noise).slack()))
+        # A cell that is marked wrong must not read as no difference.
+        slack = np.fmin(Estimate(right, noise).slack(), np.abs(difference) / 1000)
+        result = calm_grid("Difference", "", Estimate(difference, slack))
         marks = (wrong | (difference != 0)).any(axis=0)
         return [
             CompareStage(
