@@ -14,6 +14,8 @@ from convscope_core.window import NO_PIXEL, Axis, Window
 
 SHORT_LINE = 128
 """Below this length, adding up the lanes of a dot product costs as much as the products."""
+MOST_WINDOW_CELLS = 2_000_000
+"""The most that are copied out, to sum a short line another way."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,8 @@ class Band:
         source, rows, length = self._output(grad_output, number)
         tap_count, map_count = self._taps.shape[1], self._maps.shape[1]
         is_one_short_line = self._flat and self.count == 1 and length <= SHORT_LINE
-        if is_one_short_line and tap_count >= SHORT_LINE and into.dtype == self._dtype:
+        fits = self._taps.size * length <= MOST_WINDOW_CELLS
+        if is_one_short_line and tap_count >= SHORT_LINE and fits and into.dtype == self._dtype:
             self._add_products_by_cell(staged, source, into, length)
             return
         threes, fours = (staged, self._taps, self._pitch), (source, self._maps, self._output_pitch)

@@ -1,7 +1,7 @@
 """Undo and redo: a list of documents."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from convscope_core.document import Document
 from convscope_core.parts import arrays_in, same
@@ -48,6 +48,10 @@ class History:
     def amend(self, document: Document) -> None:
         """Replace the present entry, for a change that is not worth undoing."""
         self._documents[self._index] = document
+
+    def amend_all(self, change: Callable[[Document], Document]) -> None:
+        """Change every entry, for a change that Undo must not take back."""
+        self._documents = [change(document) for document in self._documents]
 
     def move(self, steps: int) -> None:
         self._index = min(max(self._index + steps, 0), len(self._documents) - 1)

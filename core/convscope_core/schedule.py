@@ -23,6 +23,8 @@ VECTOR = 32
 """The inside starts and ends on a multiple of this many columns, so that its vectors are whole and aligned."""
 FLAT_ROW, FLAT_LONE_ROW = 256, 32
 """Rows up to this long are staged flat: the first for a bank of filters, the second where each has its own channel."""
+FLAT_BYTES = 8_000_000
+"""A flat band holds a copy of its rows for each column of the kernel. The thinnest such band must fit in this."""
 PART_WEIGHTS = 300_000
 """An input gradient reads its weights across their rows, so it takes about this many at a time."""
 
@@ -155,7 +157,8 @@ def _band(geometry: Geometry, part: Part, region: Region, count_multiple: int = 
     filters, depth, *size = geometry.kernel_shape
     width = len(region.columns)
     longest = FLAT_ROW if filters >= MANY_SUMS * groups else FLAT_LONE_ROW if groups > 1 else 0
-    flat = lanes == 1 and width == region.shape[1] <= longest
+    flat_bytes = depth * groups * math.prod(size) * width * geometry.dtype.itemsize
+    flat = lanes == 1 and width == region.shape[1] <= longest and flat_bytes <= FLAT_BYTES
     steps = window.rows.start(region.rows.step), window.columns.start(region.columns.step)
     down, across = map(min, size, steps)
     line = size[1] * width if flat else across * (width + size[1]) * lanes

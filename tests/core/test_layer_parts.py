@@ -1,5 +1,6 @@
 """One image through a real network's layer is cut into parts, bands and blocks. None of that may show in the result."""
 
+import tracemalloc
 from unittest.mock import patch
 
 import numpy as np
@@ -76,3 +77,18 @@ def test_an_infinite_cell_reaches_only_the_outputs_and_weights_that_meet_it():
     assert_array_equal(np.isfinite(conv2d(x, kernel)), np.isfinite(oracles.conv2d(x, kernel)))
     gradient = conv2d_backward(x, kernel, np.ones((1, 8, 4, 4))).kernel
     assert_array_equal(np.isfinite(gradient[0, 0]), [[True, True, False]] * 3)
+
+
+def test_a_large_kernel_on_many_small_maps_takes_little_memory():
+    x, kernel = np.ones((1, 256, 11, 11), np.float32), np.ones((256, 1, 63, 63), np.float32)
+
+    def gradients():
+        return conv2d_backward(x, kernel, x, padding="same", groups=256)
+
+    gradients()
+    tracemalloc.start()
+    try:
+        gradients()
+        assert tracemalloc.get_traced_memory()[1] < 30 * kernel.nbytes
+    finally:
+        tracemalloc.stop()

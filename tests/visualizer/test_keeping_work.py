@@ -117,6 +117,46 @@ def test_a_changed_scene_that_is_added_leaves_its_step_as_written(user, file):
     assert [(each.title, weight(each)) for each in steps_in(file)] == [("One", 1), ("Last", 1), ("Variant", 77)]
 
 
+def add_scene(user):
+    user.press("Ctrl+K")
+    user.window.lecture.editor.hide()
+    user.window.activateWindow()
+    user.wait()
+
+
+def test_a_step_made_from_an_unchanged_one_is_saved_apart_from_it(user, file):
+    play(user, file, step("One"), step("Last", "same"))
+    user.press("Right")
+    add_scene(user)
+    user.answer("Ctrl+S")
+    assert place(user) == "Mine · 2 of 3"
+    type_weight(user, 77)
+    user.answer("Ctrl+S")
+    assert [weight(each) for each in steps_in(file)] == [1, 77, 1]
+    assert [each.views.convolve.position is None for each in steps_in(file)] == [True, False, True]
+
+
+def test_undoing_a_new_step_gives_its_changes_back_to_the_old_one(user, file):
+    play(user, file, step("One"), step("Two", "same"))
+    type_weight(user, 77)
+    add_scene(user)
+    user.press("Ctrl+Z")
+    assert (place(user), weight(user), user.window.isWindowModified()) == ("Mine · 1 of 2 · changed", 77, True)
+
+
+def test_undo_does_not_take_back_the_steps_that_were_saved(user, file):
+    play(user, file, step("One"), step("Two", "same"))
+    user.press("Esc")
+    type_weight(user, 5)
+    user.command("Play my lesson")
+    type_weight(user, 77)
+    user.click("Leave")
+    user.answer("Ctrl+S")
+    user.press("Ctrl+Z")
+    user.answer("Ctrl+S")
+    assert (weight(open_project(file)), weight(steps_in(file)[0])) == (1, 77)
+
+
 def test_deleting_the_step_on_screen_moves_on_and_then_leaves(user, file):
     play(user, file, step("One"), step("Two", "full"))
     user.command("Edit my lesson…")
@@ -201,8 +241,17 @@ def test_training_that_a_reset_took_away_is_offered_back(user, file):
     play(user, file, step("Train", document=network.document, views=network.views))
     user.press("Right", "Right", "Backspace")
     assert user.timeline.head.step == 0
-    user.click("Bring my runs back")
+    user.click("Bring my changes back")
     assert (user.timeline.head.step, user.window.isWindowModified()) == (2, True)
+
+
+def test_a_drawing_that_a_reset_took_away_is_offered_back(user, file):
+    network = project_of(small_setup())
+    play(user, file, step("Draw", document=network.document, views=network.views))
+    user.press("D", "Backspace")
+    assert user.training.view.picture is None
+    user.click("Bring my changes back")
+    assert (user.training.view.picture.shape, place(user)) == ((1, 12, 10), "Mine · 1 of 1 · changed")
 
 
 def test_a_breakpoint_and_a_drawing_are_work(user, file):
@@ -246,6 +295,32 @@ def test_a_shipped_scene_is_saved_as_ones_own_work(user, file):
     user.click("Leave")
     assert (weight(user), weight(open_project(file)), user.window.filing.path) == (88, 88, file)
     assert weight(shipped_lesson("edges").steps[0]) == 1
+
+
+def test_a_saved_scene_opens_as_it_was_saved_after_a_reset(user, file):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.answer("Ctrl+S", file)
+    user.press("Backspace")
+    user.click("Leave")
+    assert (weight(user), user.window.filing.path, user.window.isWindowModified()) == (77, file, False)
+
+
+def test_a_shipped_scene_is_unsaved_again_when_adding_it_is_undone(user):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    add_scene(user)
+    user.press("Ctrl+Z")
+    assert (weight(user), user.window.workspaces.own_document.lesson.steps) == (77, ())
+    assert user.answer("Ctrl+Q", "Cancel")[0].startswith("Save the changes to “")
+
+
+def test_save_goes_on_to_a_scene_that_was_left(user, file):
+    user.command("4  Finding edges")
+    type_weight(user, 77)
+    user.click("Leave")
+    user.answer("Ctrl+S", file)
+    assert (weight(open_project(file)), user.window.isWindowModified()) == (77, False)
 
 
 def test_a_shipped_scene_does_not_replace_the_open_document(user, file, tmp_path):

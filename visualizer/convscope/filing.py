@@ -146,8 +146,8 @@ class Filing(QObject):
         step = self._saved_step
         if step and not self._workspaces.in_lesson:
             self._saved_step = None
-            if not (step.is_unsaved or self._file or self._own_is_unsaved()):
-                self._become(step.project, step.file)
+            if step.saved and not (step.is_unsaved or self._file or self._own_is_unsaved()):
+                self._become(step.saved, step.file)
 
     def _mark_saved(self, project: Project, file: FileVersion | None) -> None:
         self._saved = project
@@ -163,6 +163,8 @@ class Filing(QObject):
         # If nothing on screen is new, it is the user's own work that they mean.
         if draft and not draft.is_own and (draft.is_unsaved or not self._own_is_unsaved()):
             self._save_draft(draft, ask)
+        elif not (ask or self._own_is_unsaved()) and (left := self._unsaved_drafts()):
+            self._save_draft(left[0])
         else:
             self.save_own(ask)
 
@@ -178,14 +180,14 @@ class Filing(QObject):
 
     def _save_draft(self, draft: Draft, ask: bool = False) -> bool:
         stem = draft.file.path.stem if draft.file else "untitled"
-        path = self._choose_path(None if ask else draft.file, "Save this scene as a document of your own", stem)
+        title = f"Save “{draft.step.title}” as a document of your own"
+        path = self._choose_path(None if ask else draft.file, title, stem)
         if not path:
             return False
         project = draft.project
 
         def saved(file: FileVersion) -> None:
-            draft.note_copy(project)
-            draft.file = file
+            draft.file, draft.saved = file, project
             if draft is self._workspaces.step_draft():
                 self._saved_step = draft
 

@@ -151,9 +151,9 @@ class LessonEditor(QDialog):
         step = replace(self._workspaces.scene(), **fields)
         draft = self._workspaces.layer_draft() or self._workspaces.step_draft()
         if draft and draft.is_own:
-            draft.move_to(step)
+            draft.branch_to(step)
         elif draft:
-            draft.note_copy(draft.project)
+            draft.note_copy(step)
         return step
 
     def _move(self, by: int) -> None:

@@ -123,7 +123,7 @@ class Lecture(QObject):
                 for step in with_drafts(player.lesson, drafts).steps
             )
             for draft in drafts:
-                draft.note_copy(draft.project)
+                draft.note_copy(next(copy for step, copy in zip(steps, copies, strict=True) if draft.stands_for(step)))
             joined = Lesson(own.title or player.lesson.title, own.steps + copies)
             workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
             player.start(workspaces.own_document.lesson, len(own.steps) + player.index)

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from convscope_core.document import Lesson, Step
+from convscope_core.document import Document, Lesson, Step
 from convscope_core.files.projects import FileVersion
 from convscope_core.history import History
+from convscope_core.parts import same
 from convscope_core.project import Project
 from convscope_core.training.saved_runs import SavedRun, run_of
 from convscope_core.view import StepperView, Views
@@ -20,10 +21,13 @@ class Draft:
         self.history = History(step.document)
         self.views = step.views
         self.runs = step.runs
-        self._copy: Project | None = None
         self.file: FileVersion | None = None
-        """The document that it was saved as."""
+        self.saved: Project | None = None
+        """The document that it was saved as, and what that holds."""
+        self._copies: dict[Document, Project] = {}
+        """Its states that have been made steps of the user's lesson, by those steps' documents."""
         self._written_runs = step.runs
+        self._origins: list[tuple[Step, tuple[SavedRun, ...]]] = []
 
     def stands_for(self, step: Step) -> bool:
         """A step keeps its document when it is moved or its words are changed."""
@@ -39,11 +43,13 @@ class Draft:
 
     @property
     def is_unsaved(self) -> bool:
-        return self.is_changed and (self._copy is None or self._differs_from(self._copy))
+        copies = (copy for copy in (self.saved, *self._copies.values()) if copy)
+        return self.is_changed and all(map(self._differs_from, copies))
 
     @property
-    def has_new_runs(self) -> bool:
-        return not (self.step.plays or self.project.has_same_runs(self._written))
+    def is_changed_beyond_undo(self) -> bool:
+        """Undo knows nothing of training, drawings or breakpoints."""
+        return self._differs_from(replace(self._written, document=self.history.current))
 
     @property
     def _written(self) -> Project:
@@ -53,9 +59,12 @@ class Draft:
         # A step that plays by itself trains its network by itself, which is nobody's work.
         return not (self.project.has_same_edits(other) if self.step.plays else self.project.has_same_work(other))
 
-    def note_copy(self, copy: Project) -> None:
-        """This state is safe elsewhere: in a document of its own, or in the user's lesson."""
-        self._copy = copy
+    def note_copy(self, step: Step) -> None:
+        """The present state is safe in a step of the user's lesson."""
+        self._copies[step.document] = self.project
+
+    def lose_copies(self, gone: set[Document]) -> None:
+        self._copies = {document: copy for document, copy in self._copies.items() if document not in gone}
 
     @property
     def needs_training(self) -> bool:
@@ -73,8 +82,10 @@ class Draft:
 
     def written_into(self, step: Step) -> Step:
         """Return a step with this scene in place of its own."""
-        views = _still_asking(self.views, step.views)
-        step = replace(step, document=self.history.current, views=views)
+        # Steps are told apart by their documents, and one in this history may be another step's.
+        current = self.history.current
+        document = step.document if same(step.document, current) else replace(current)
+        step = replace(step, document=document, views=_still_asking(self.views, step.views))
         if step.plays:
             return step
         return replace(step, runs=self.runs, trained=0 if self.project.run else step.trained)
@@ -84,6 +95,16 @@ class Draft:
         self.step = step
         self._written_runs = step.runs
 
+    def branch_to(self, step: Step) -> None:
+        """Move to a new step, and remember the way back."""
+        self._origins.append((self.step, self._written_runs))
+        self.move_to(step)
+
+    def return_from(self, gone: set[Document]) -> None:
+        """If the step that it branched to has gone, take the changes back to where they were made."""
+        if self._origins and self.step.document in gone:
+            self.step, self._written_runs = self._origins.pop()
+
 
 def with_drafts(lesson: Lesson, drafts: list[Draft]) -> Lesson:
     """Return a lesson with each of these drafts in place of its step."""
@@ -91,6 +112,23 @@ def with_drafts(lesson: Lesson, drafts: list[Draft]) -> Lesson:
         next((draft.written_into(step) for draft in drafts if draft.stands_for(step)), step) for step in lesson.steps
     )
     return replace(lesson, steps=tuple(steps))
+
+
+def with_scenes(document: Document, scenes: dict[Document, Step]) -> Document:
+    """Return a document whose steps keep their words, and take the scenes that replace their documents."""
+
+    def rewritten(step: Step) -> Step:
+        scene = scenes.get(step.document)
+        return (
+            replace(scene, title=step.title, caption=step.caption, answer=step.answer, plays=step.plays)
+            if scene
+            else step
+        )
+
+    lesson = document.lesson
+    if not any(step.document in scenes for step in lesson.steps):
+        return document
+    return replace(document, lesson=replace(lesson, steps=tuple(map(rewritten, lesson.steps))))
 
 
 def _still_asking(views: Views, written: Views) -> Views:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from convscope.state.drafts import Draft, with_drafts
+from convscope.state.drafts import Draft, with_drafts, with_scenes
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.workspaces.opening import Opener
@@ -122,15 +122,24 @@ class Workspaces(Pages):
         return max(filter(suits, histories), key=lambda history: history.used_at, default=None)
 
     def undo(self) -> None:
-        self._move(self.history_to_undo(), -1)
+        if history := self.history_to_undo():
+            gone = self._own_steps()
+            history.move(-1)
+            gone -= self._own_steps()
+            # Undoing the making of a step must not lose the scene that it was made from.
+            for draft in self.drafts():
+                draft.lose_copies(gone)
+            if self._step:
+                self._step.return_from(gone)
+            self._session.changed.emit()
 
     def redo(self) -> None:
-        self._move(self.history_to_redo(), 1)
-
-    def _move(self, history: History | None, steps: int) -> None:
-        if history:
-            history.move(steps)
+        if history := self.history_to_redo():
+            history.move(1)
             self._session.changed.emit()
+
+    def _own_steps(self) -> set[Document]:
+        return {step.document for step in self.own_document.lesson.steps}
 
     # Drafts
 
@@ -153,17 +162,18 @@ class Workspaces(Pages):
 
     def write_drafts(self) -> None:
         """Make the changes to the steps of the user's own lesson part of it, and the way the present one looks too."""
-        lesson, draft = self.project().document.lesson, self.step_draft()
-        places = [at for at, step in enumerate(self.own_document.lesson.steps) if draft and draft.stands_for(step)]
-        if draft and places:
-            # Where a step that plays by itself has got to is not how it should start.
-            if not draft.step.plays:
-                lesson = with_drafts(lesson, [draft])
-            draft.move_to(lesson.steps[places[0]])
+        present = self.step_draft()
+        # Where a step that plays by itself has got to is not how it should start.
+        drafts = [each for each in self.drafts() if each.is_own and (each.is_changed or not each.step.plays)]
+        scenes = {draft.step.document: draft.written_into(draft.step) for draft in drafts}
+        if present and present.step.document in scenes:
+            present.move_to(scenes[present.step.document])
         self._aside = {key: each for key, each in self._aside.items() if not each.is_own}
-        self.edit_own(lambda document: replace(document, lesson=lesson))
+        # Saving is no edit, so Undo must not take back what it wrote.
+        self._own_history.amend_all(partial(with_scenes, scenes=scenes))
         if self._home:
             self._home.settled = self.own_document
+        self._session.changed.emit()
 
     def discard(self, draft: Draft) -> None:
         if draft is self._step:
@@ -228,20 +238,20 @@ class Workspaces(Pages):
         self._show_step(self._aside.pop(step.document, Draft(step, is_own)))
 
     def reset_step(self) -> None:
-        """Undo brings the edits back. It knows nothing of training, so that is offered."""
+        """What Undo cannot bring back is offered."""
         self.end_visit()
         if draft := self._take_step():
-            runs, was_trained = draft.runs, draft.has_new_runs
+            before, needs_offer = draft.project, draft.is_changed_beyond_undo
             draft.reset()
             self._show_step(draft)
-            if was_trained:
-                self._session.offer(
-                    "The step is as it was written.", {"Bring my runs back": partial(self._put_back, runs)}
-                )
+            if needs_offer:
+                choices = {"Bring my changes back": partial(self._put_back, before)}
+                self._session.offer("The step is as it was written.", choices)
 
-    def _put_back(self, runs: tuple[SavedRun, ...]) -> None:
+    def _put_back(self, scene: Project) -> None:
         self._pretrainer.cancel()
-        self.show_runs(runs)
+        self._session.history.record(scene.document)
+        self.show_work(self._session.history, scene.views, scene.runs)
         self._session.touched.emit()
 
     def go_home(self) -> None:
