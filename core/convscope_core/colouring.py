@@ -67,6 +67,10 @@ class Colouring:
     def for_input(cls, values: Array, is_image: bool) -> "Colouring":
         """Show pixels as they are, unless they use so little of their range that the picture would be lost."""
         low, high = scale_range(values, blanked(values))
+        if is_image and values.dtype != np.uint8 and values.size > _MANY:
+            # In a deep picture, a few hot pixels may be all that reaches beyond a dim scene.
+            common = float(np.quantile(np.nan_to_num(_sample(values, _SAMPLE), nan=low).clip(low, high), 0.995))
+            high = common if 0 < common - low < (high - low) / 16 else high
         saturates = (low, high) != finite_range(values)
         if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
             return cls("clip", 0, 255, saturates)
