@@ -53,6 +53,11 @@ def shape_text(shape: Iterable[int | str]) -> str:
     return " × ".join(map(str, shape))
 
 
+def sample(values: Array, count: int = 2000) -> Array:
+    """Return roughly `count` evenly spaced values, in 64 bits."""
+    return np.asarray(values).flat[:: values.size // count | 1].astype(np.float64)
+
+
 def finite_range(values: Array) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     if np.isfinite(low) and np.isfinite(high):

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from convscope_core.arrays import Array, finite_range, shape_text
+from convscope_core.arrays import Array, finite_range, sample, shape_text
 from convscope_core.errors import InputError
 from convscope_core.no_data import blanked
 from convscope_core.numbers import number_text
@@ -57,7 +57,7 @@ class Colouring:
             return cls(display, low, high, least < low or high < most) if low < high else cls(display, low, low + 1)
         top = max(-low, high)
         if values.size > _MANY:
-            sizes = np.nan_to_num(np.abs(_sample(values, _SAMPLE)), posinf=0)
+            sizes = np.nan_to_num(np.abs(sample(values, _SAMPLE)), posinf=0)
             common = np.quantile(np.where(sizes > top, 0, sizes), 0.995)
             top = min(float(f"{common:.2g}"), top) if common > top / 50 else top
         top = top or 1.0
@@ -69,7 +69,7 @@ class Colouring:
         low, high = scale_range(values, blanked(values))
         if is_image and values.dtype != np.uint8 and values.size > _MANY:
             # In a deep picture, a few hot pixels may be all that reaches beyond a dim scene.
-            common = float(np.quantile(np.nan_to_num(_sample(values, _SAMPLE), nan=low).clip(low, high), 0.995))
+            common = float(np.quantile(np.nan_to_num(sample(values, _SAMPLE), nan=low).clip(low, high), 0.995))
             high = common if 0 < common - low < (high - low) / 16 else high
         saturates = (low, high) != finite_range(values)
         if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
@@ -118,10 +118,6 @@ class Colouring:
         """Like `colours`, but for a file: NaN is not marked, and gray is (H, W)."""
         levels = self.levels(volume)
         return levels[0] if len(volume) == 1 and self.display != "signed" else self._of_levels(levels)
-
-
-def _sample(values: Array, count: int) -> Array:
-    return values.ravel()[:: values.size // count | 1].astype(np.float64)
 
 
 def scale_range(values: Array, data: Array | None, exact: Callable[[float], float] = float, bound: float = 0) -> Range:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.arrays import Array
+from convscope_core.arrays import Array, sample
 from convscope_core.backward.corners import levelled, nearest_right
 from convscope_core.backward.edits import with_backprop
 from convscope_core.backward.estimates import FlowEstimates
@@ -15,7 +15,7 @@ from convscope_core.backward.flow import Flow, fitted
 from convscope_core.backward.stages import CompareStage
 from convscope_core.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
 from convscope_core.debugging.diagnosis import Diagnosis, compare, examine, paired
-from convscope_core.debugging.scales import Scale, sample, usual_range
+from convscope_core.debugging.scales import Scale, usual_range
 from convscope_core.document import Document, Question
 from convscope_core.edits import selecting
 from convscope_core.errors import InputError

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.arrays import Array, finite_range
+from convscope_core.arrays import Array, finite_range, sample
 
 OUTLIER_GAP = 1000
 MOST_OUTLIERS = 3
@@ -33,10 +33,6 @@ class Scale:
         offset = max(low, -high, 0)
         contrast = 1 - offset / ordinary if offset < ordinary else 1.0
         return cls(ordinary * gain + bias, contrast, ordinary < peaks[0])
-
-
-def sample(values: Array, count: int = 2000) -> Array:
-    return np.asarray(values).flat[:: values.size // count | 1].astype(np.float64)
 
 
 def _peaks(data: Array) -> list[float]:

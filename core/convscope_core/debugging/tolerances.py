@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convscope_core.arrays import Array, finite_range
+from convscope_core.arrays import Array, finite_range, sample
 from convscope_core.debugging.comparing import CELLS_AT_ONCE, differing
 from convscope_core.debugging.questions import Question
-from convscope_core.debugging.scales import OUTLIER_GAP, sample, usual_range
+from convscope_core.debugging.scales import OUTLIER_GAP, usual_range
 
 FLOAT32 = 2.0**-24
 """The most that one operation in float32 moves its result, as a part of it."""
