@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
-from convscope_core.document import Bank, Document, Sliding, Source
-from convscope_core.edits import with_sliding
-from convscope_core.files.snippets import snippet
-from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
-from convscope_core.stages import Stage
-from convscope_core.trace import forward_trace, layer_output
+from convscope_core.document.document import Bank, Document, Sliding, Source
+from convscope_core.document.edits import with_sliding
+from convscope_core.explain.stages import Stage
+from convscope_core.explain.trace import forward_trace, layer_output
+from convscope_core.formats.codegen.snippets import snippet
+from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Pool
 from oracles import noise
 from strategies import MODES, pairs
 

@@ -145,7 +145,7 @@ class User:
     @property
     def result(self):
         """The values of the stage on screen, as lists."""
-        values = self.stepper.stage.result.field.whole()
+        values = self.stepper.stage.result.array.whole()
         return (values[0] if len(values) == 1 else values).tolist()
 
     def point(self, rect):

@@ -29,12 +29,12 @@ def conv_backward_naive(dout, cache):
 
 def enter_readers_folder(tmp_path, monkeypatch):
     """Make the files that the examples name. Windows that they would open are not started."""
-    from convscope_core.edits import first_document
-    from convscope_core.files.projects import save_project
-    from convscope_core.project import Project
+    from convscope_core.document.edits import first_document
+    from convscope_core.document.project import Project
+    from convscope_core.formats.project_file import save_project
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("convscope.showing.subprocess", Mock())
+    monkeypatch.setattr("convscope.app.showing.subprocess", Mock())
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)).save("photo.jpg")
     np.savetxt("matrix.csv", np.eye(5), delimiter=",")

@@ -10,7 +10,7 @@ from driver import User, answering
 
 class Lecturer(User):
     def start_from(self, project):
-        with patch("convscope.filing.ask_to_save", return_value=False):
+        with patch("convscope.pages.file_actions.ask_to_save", return_value=False):
             self.window.filing.take(project)
         QApplication.processEvents()
 
@@ -26,8 +26,8 @@ class Lecturer(User):
         return self.training.run.timeline
 
     @property
-    def insight(self):
-        return self.window.workspaces.network.analysis.insight
+    def inspection(self):
+        return self.window.workspaces.network.analysis.inspection
 
     @property
     def key(self):

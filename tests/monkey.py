@@ -19,10 +19,10 @@ from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
 from convscope.widgets.drawing_pad import DrawingPad
 from convscope.widgets.figure_view import FigureView
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.parts import same
-from convscope_core.project import Project
-from convscope_core.view import WorkspaceKey
+from convscope_core.document.project import Project
+from convscope_core.document.views import PageKey
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.util.structs import same
 from driver import LEFT, PATIENCE_SECONDS, User
 
 TYPED = (
@@ -149,7 +149,7 @@ class Monkey(User):
         return how, self._target.accessibleName(), here.toTuple()
 
     def go_elsewhere(self):
-        self.window.workspaces.switch_to(key := self.random.choice([*get_args(WorkspaceKey), "network", "network"]))
+        self.window.workspaces.switch_to(key := self.random.choice([*get_args(PageKey), "network", "network"]))
         return key
 
     def press_a_key(self):
@@ -197,7 +197,7 @@ class Monkey(User):
         draft = workspaces.step_draft()
         if workspaces.visit or (draft and not draft.is_own and not draft.is_unsaved):
             return
-        with patch("convscope.filing.ask_where_to_save", return_value=path):
+        with patch("convscope.pages.file_actions.ask_where_to_save", return_value=path):
             self.window.filing.save(ask=True)
         on_screen, deadline = workspaces.project_on_screen(), time.monotonic() + PATIENCE_SECONDS
         while path in writes.paths:
@@ -223,7 +223,7 @@ class Monkey(User):
         }  # fmt: skip
         with ExitStack() as stack:
             for target, answer in (
-                ("convscope.filing.ask_to_save", lambda *_: self.random.choice([True, False, None])),
+                ("convscope.pages.file_actions.ask_to_save", lambda *_: self.random.choice([True, False, None])),
                 (
                     "convscope.widgets.dialogs._ask",
                     lambda _parent, _title, _text, *answers: self.random.choice(answers),
@@ -255,8 +255,8 @@ def main(count, seed):
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(XDG_CONFIG_HOME=home, XDG_STATE_HOME=home)
         (folder := Path(home, "files")).mkdir()
-        from convscope.app import application, prepare_interpreter
-        from convscope.window import MainWindow
+        from convscope.app.application import application, prepare_interpreter
+        from convscope.app.main_window import MainWindow
 
         prepare_interpreter(application())
         window, faults = MainWindow(), collections.Counter()

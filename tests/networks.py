@@ -6,15 +6,15 @@ import zipfile
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.edits import first_document
-from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
-from convscope_core.project import Project
-from convscope_core.training.datasets import Dataset
+from convscope_core.data.datasets import Dataset
+from convscope_core.document.edits import first_document
+from convscope_core.document.project import Project
+from convscope_core.document.views import NetworkView, Views
+from convscope_core.ops.op import Activation, Conv, Dense, Dropout, GlobalPool, Pool
 from convscope_core.training.progress import train
 from convscope_core.training.run import Run
 from convscope_core.training.settings import Settings
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.view import NetworkView, Views
 
 EVERY_KIND = (
     Conv(4, padding="same"), Activation("relu"), Pool("max"), Dropout(),

@@ -15,19 +15,19 @@ from unittest.mock import patch
 from PySide6.QtCore import QEvent
 from PySide6.QtTest import QTest
 
-from convscope.app import application
+from convscope.app.application import application
+from convscope.app.main_window import MainWindow
 from convscope.figures.theme import THEMES
 from convscope.state.jobs import Worker
 from convscope.widgets import figure_view
 from convscope.widgets.style import apply_theme
-from convscope.window import MainWindow
-from convscope_core.lessons import catalogue, shipped_lesson
+from convscope_core.document.lessons import catalogue, shipped_lesson
+from convscope_core.document.views import PageKey
 from convscope_core.training import progress
-from convscope_core.view import WorkspaceKey
 from driver import User
 
 SIZE = (1440, 860)
-PAGES = get_args(WorkspaceKey)
+PAGES = get_args(PageKey)
 
 # A scene is a list of actions. Each function here returns one action, which takes a User.
 

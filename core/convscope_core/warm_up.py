@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from convscope_core import ops
-from convscope_core.activations import activate, activate_backward
-from convscope_core.layers import Activation, Conv, Dense, Pool
-from convscope_core.training.datasets import Dataset
-from convscope_core.training.network import Network
+from convscope_core.data.datasets import Dataset
+from convscope_core.nn.network import Network
+from convscope_core.ops import functional
+from convscope_core.ops.activation import activate, activate_backward
+from convscope_core.ops.op import Activation, Conv, Dense, Pool
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 
@@ -20,12 +20,12 @@ def warm_up() -> None:
         Trainer(Network(data.image_shape, layers), data, settings).step()
     for dtype in (np.uint8, np.float32, np.float64):
         x, kernel = np.ones((4, 4), dtype), np.ones((3, 3))
-        z = activate(Activation(), ops.conv2d(x, kernel, padding=1))
-        ops.max_pool2d(z, 2)
+        z = activate(Activation(), functional.conv2d(x, kernel, padding=1))
+        functional.max_pool2d(z, 2)
     for dtype in (np.float64, np.float32):
         z = np.ones((4, 4), dtype)
-        ops.conv2d_backward(z, kernel, activate_backward(Activation(), z, z.copy()), padding=1)
-        ops.max_pool2d_backward(z, 4, z[:1, :1])
+        functional.conv2d_backward(z, kernel, activate_backward(Activation(), z, z.copy()), padding=1)
+        functional.max_pool2d_backward(z, 4, z[:1, :1])
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from PIL import Image
 import convscope
 from benchmarks.timing import row, table
 from benchmarks.window import Bench, on_a_screen
-from convscope_core import edits, samples
-from convscope_core.layers import Activation, Pool
-from convscope_core.view import Breakpoints
+from convscope_core.document import edits, samples
+from convscope_core.document.views import Breakpoints
+from convscope_core.ops.op import Activation, Pool
 
 SIZES = ((300, 420), (950, 1330))
 
@@ -56,7 +56,7 @@ class Features(Bench):
             return lambda: spaces.page("backprop").stepper.show_stage(key)
 
         def save():
-            with patch("convscope.filing.ask_where_to_save", return_value=document):
+            with patch("convscope.pages.file_actions.ask_where_to_save", return_value=document):
                 window.filing.save(ask=True)
 
         wrong = convscope.conv2d(convscope.load(photo), edits.first_document().bank.kernel[0], flip=True)
@@ -144,7 +144,7 @@ class Features(Bench):
 def main(words):
     if not on_a_screen("features", words):
         return
-    from convscope_core.layers import Conv
+    from convscope_core.ops.op import Conv
     from convscope_core.warm_up import warm_up
 
     warm_up()

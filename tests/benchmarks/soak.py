@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.timing import row, table
 from benchmarks.window import Bench, on_a_screen
-from convscope_core import edits
+from convscope_core.document import edits
 
 
 def resident_megabytes():

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from benchmarks.timing import row, side_by_side, table, wanted
-from convscope_core.layers import Activation, Conv, Dense, Pool
-from convscope_core.training.datasets import Dataset, bundled
-from convscope_core.training.network import Network, preset_layers
+from convscope_core.data.datasets import Dataset, bundled
+from convscope_core.nn.network import Network, preset_layers
+from convscope_core.ops.op import Activation, Conv, Dense, Pool
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 

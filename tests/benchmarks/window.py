@@ -59,8 +59,8 @@ def milliseconds(times):
 
 class Bench:
     def __init__(self):
-        from convscope.app import application, prepare_interpreter
-        from convscope.window import MainWindow
+        from convscope.app.application import application, prepare_interpreter
+        from convscope.app.main_window import MainWindow
 
         self.app = application()
         prepare_interpreter(self.app)
@@ -97,8 +97,8 @@ class Bench:
         return times[3:]
 
     def load(self, name):
-        from convscope_core import edits, samples
-        from convscope_core.document import Source
+        from convscope_core.document import edits, samples
+        from convscope_core.document.document import Source
 
         source = samples.sample("astronaut" if name == "12 MP" else name)
         if name == "12 MP":
@@ -173,7 +173,7 @@ class Bench:
         return workspace
 
     def edits(self):
-        from convscope_core import edits
+        from convscope_core.document import edits
 
         table("From a kernel edit to the screen", "Colour photo", "Median ms", "95th percentile", "Median / 512 × 512")
         medians = []

@@ -7,23 +7,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import convscope
 from convscope import InputError
-from convscope_core import edits, samples
-from convscope_core.backward.edits import with_backprop, with_given, with_given_at
-from convscope_core.backward.excerpts import gradient_excerpt
-from convscope_core.backward.flow import Flow
-from convscope_core.backward.homework import homework_trace
-from convscope_core.backward.learning import descend
-from convscope_core.backward.nudging import nudge_trace
-from convscope_core.backward.trace import backward_trace
-from convscope_core.document import Bank, Homework, Learning, Source
-from convscope_core.layers import Activation, Conv, Dense, Pool
-from convscope_core.presets import KERNELS
-from convscope_core.scenes import project_for
-from convscope_core.stages import Misfit, Stage
-from convscope_core.trace import layer_output
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.insight import look_inside
-from convscope_core.training.network import Network
+from convscope_core.demos.descent import descend
+from convscope_core.document import edits, samples
+from convscope_core.document.backprop_edits import with_backprop, with_given, with_given_at
+from convscope_core.document.document import Bank, Homework, Learning, Source
+from convscope_core.document.from_call import project_for
+from convscope_core.document.gradient_excerpt import gradient_excerpt
+from convscope_core.document.homework import homework_trace
+from convscope_core.document.presets import KERNELS
+from convscope_core.explain.backward.nudging import nudge_trace
+from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.explain.backward.values import Flow
+from convscope_core.explain.stages import Stage, StageError
+from convscope_core.explain.trace import layer_output
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.inspection import look_inside
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Activation, Conv, Dense, Pool
 from documents import document_of, documents, totals
 from oracles import finite_differences, noise
 
@@ -31,7 +31,7 @@ HEART = edits.first_document()
 
 
 def values(trace, key):
-    return trace.stage(key).result.field.whole()
+    return trace.stage(key).result.array.whole()
 
 
 @st.composite
@@ -86,7 +86,7 @@ def test_each_step_adds_up_to_what_the_engine_gives(document, where):
             cell = stage.explain(*position[:2])
             assert_allclose(totals(cell), cell.result, atol=1e-9, err_msg=stage.key)
             continue
-        assert_allclose(stage.so_far(stage.steps.last).field.whole(), stage.result.field.whole(), atol=1e-9)
+        assert_allclose(stage.so_far(stage.steps.last).array.whole(), stage.result.array.whole(), atol=1e-9)
         # Part of the way, the result is the sum of the shares so far, placed by a plain loop.
         position, expected = (
             stage.steps.end_of(where % min(stage.steps.count("product"), 200), "product"),
@@ -98,11 +98,11 @@ def test_each_step_adds_up_to_what_the_engine_gives(document, where):
             row, column = stage.window.rows.table()[at.row, i], stage.window.columns.table()[at.column, j]
             if row >= 0 and column >= 0:
                 expected[channel % len(expected), row, column] += stage.explain(*at[:2]).terms.values[channel, i, j]
-        assert_allclose(stage.so_far(position).field.whole(), expected, atol=1e-9, err_msg=stage.key)
+        assert_allclose(stage.so_far(position).array.whole(), expected, atol=1e-9, err_msg=stage.key)
 
 
 def values_of(stage):
-    return stage.result.field.whole()
+    return stage.result.array.whole()
 
 
 def test_the_two_ways_keep_a_product_in_view():
@@ -124,7 +124,7 @@ def test_only_the_given_gradient_can_be_edited():
 
 def test_too_large_a_layer_is_a_message():
     (stage,) = backward_trace(document_of(np.zeros((2100, 2100), np.uint8), [[1]])).stages
-    assert isinstance(stage, Misfit)
+    assert isinstance(stage, StageError)
     assert "4,000,000" in stage.message
 
 
@@ -162,8 +162,8 @@ def test_a_networks_layer_gives_the_networks_gradient():
         (2, 8, 7), (Conv(4), Activation("tanh"), Conv(3, stride=(2, 1), padding="same"), Pool(), Dense(3))
     )
     image = np.random.default_rng(0).integers(0, 256, (2, 8, 7), np.uint8)
-    insight = look_inside(Evaluator(network), network.initial_parameters(0), image, 1, True)
-    assert_allclose(Flow.of(gradient_excerpt(HEART, insight, 2, 1)).grad_x, insight.gradients[2], atol=1e-7)
+    inspection = look_inside(Evaluator(network), network.initial_parameters(0), image, 1, True)
+    assert_allclose(Flow.of(gradient_excerpt(HEART, inspection, 2, 1)).grad_x, inspection.gradients[2], atol=1e-7)
 
 
 @pytest.mark.parametrize("question", ["conv", "kernel", "bias", "input", "pool", "unpool"])
@@ -183,8 +183,8 @@ def test_the_first_wrong_cell_of_a_bank_is_brought_into_view(question):
     wrong.flat[-1] += 7
     shown, channel, row, column = homework_trace(replace(document, homework=Homework(question, wrong))).first_wrong
     stage = homework_trace(shown).stages[0]
-    assert stage.result.field.cell(row, column).shown[channel] == pytest.approx(-7)
-    assert stage.source.field.cell(row, column).shown[channel] == pytest.approx(right.flat[-1])
+    assert stage.result.array.cell(row, column).shown[channel] == pytest.approx(-7)
+    assert stage.source.array.cell(row, column).shown[channel] == pytest.approx(right.flat[-1])
 
 
 class FakeConv2d:

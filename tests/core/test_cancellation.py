@@ -7,24 +7,24 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from convscope_core import ops
-from convscope_core.activations import activate
-from convscope_core.arrays import converted
-from convscope_core.cancellation import Cancelled, Token, checkpoint, portion, report_progress
-from convscope_core.files import atomic
-from convscope_core.files.loading import load
-from convscope_core.files.writing import save_array
-from convscope_core.layers import Activation, Conv, Dense, Pool
-from convscope_core.loops import pieces, tape
-from convscope_core.training.datasets import Dataset
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.network import Network
-from convscope_core.training.passes import Chunk, Pass
+from convscope_core.data.datasets import Dataset
+from convscope_core.io import atomic
+from convscope_core.io.loading import load
+from convscope_core.io.writing import save_array
+from convscope_core.kernels import command_buffer, pieces
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.executor import Chunk, Pass
+from convscope_core.nn.network import Network
+from convscope_core.ops import functional
+from convscope_core.ops.activation import activate
+from convscope_core.ops.geometry import Axis
+from convscope_core.ops.op import Activation, Conv, Dense, Pool
 from convscope_core.training.progress import train
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
-from convscope_core.window import Axis
-from convscope_core.workers import DEFAULT_THREADS, abandonable, share
+from convscope_core.util.arrays import converted
+from convscope_core.util.cancellation import Cancelled, Token, checkpoint, portion, report_progress
+from convscope_core.util.threads import DEFAULT_THREADS, abandonable, share
 
 
 class Fuse(Token):
@@ -130,15 +130,16 @@ def noise(*shape, dtype=np.float32):
 
 
 def convolved(x, kernel, **options):
-    z = ops.conv2d(x, kernel, noise(len(kernel)), **options)
-    return z, *ops.conv2d_backward(x, kernel, noise(*z.shape), **options)
+    z = functional.conv2d(x, kernel, noise(len(kernel)), **options)
+    return z, *functional.conv2d_backward(x, kernel, noise(*z.shape), **options)
 
 
 def pooled(size, **options):
     x = noise(2, 30, 37)
-    largest, mean = ops.max_pool2d(x, size, **options), ops.avg_pool2d(x, size, **options)
+    largest, mean = functional.max_pool2d(x, size, **options), functional.avg_pool2d(x, size, **options)
     backward = (
-        each(x, size, noise(*mean.shape), **options) for each in (ops.max_pool2d_backward, ops.avg_pool2d_backward)
+        each(x, size, noise(*mean.shape), **options)
+        for each in (functional.max_pool2d_backward, functional.avg_pool2d_backward)
     )
     return largest, mean, *backward
 
@@ -166,7 +167,7 @@ WORK = {
     "large kernel": lambda: convolved(noise(1, 24, 150), noise(1, 1, 17, 17), padding=3, padding_mode="reflect"),
     "groups": lambda: convolved(noise(6, 12, 140, dtype=float), noise(9, 2, 3, 3), groups=3, stride=2, padding=1),
     "batch": lambda: convolved(noise(17, 3, 9, 9), noise(5, 3, 2, 2), dilation=2),
-    "transposed": lambda: [ops.conv_transpose2d(noise(3, 8, 90), noise(3, 2, 4, 4), stride=2)],
+    "transposed": lambda: [functional.conv_transpose2d(noise(3, 8, 90), noise(3, 2, 4, 4), stride=2)],
     "sigmoid": lambda: [activate(Activation("sigmoid"), noise(5001))],
     "small pool": lambda: pooled(3, stride=1, padding=1),
     "large pool": lambda: pooled(9, stride=2, padding=2),
@@ -180,7 +181,7 @@ def test_work_in_pieces_gives_the_same_bits_and_stops_between_them(name, most_co
     expected = WORK[name]()
     with (whole := Fuse()).watching():
         WORK[name]()
-    for module in (pieces, tape):
+    for module in (pieces, command_buffer):
         monkeypatch.setattr(module, "MOST_COST", most_cost)
     with (cut := Fuse()).watching():
         for values, wanted in zip(WORK[name](), expected, strict=True):

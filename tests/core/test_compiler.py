@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 
-from convscope_core.loops.sums import weighted_sums
-from convscope_core.loops.tape import Tape
+from convscope_core.kernels.command_buffer import CommandBuffer
+from convscope_core.kernels.sums import weighted_sums
 
 CLEAR = """
 import numpy as np
-from convscope_core.loops.moves import clear
+from convscope_core.kernels.moves import clear
 values = np.ones(3)
 clear(values)
 assert not values.any()
@@ -25,8 +25,8 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
 REACHES = """
 import numpy as np
 import pytest
-from convscope_core.loops import simd
-from convscope_core.loops.compiler import compiled, inlined
+from convscope_core.kernels import simd
+from convscope_core.kernels.compiler import compiled, inlined
 
 @inlined
 def load(values, at, count):
@@ -128,7 +128,7 @@ def test_checked_instructions_refuse_to_reach_outside_an_array(run):
 def copy_on_a_tape(read_at=0, write_at=0, weights=1):
     source, target = np.ones(192, np.float32)[64:128], np.zeros(192, np.float32)[64:128]
     reads, writes, bias = np.array([[read_at]]), np.array([[write_at]]), np.zeros(1, np.float32)
-    tape = Tape(np.float32)
+    tape = CommandBuffer(np.float32)
     tape(weighted_sums, source, reads, 0, source[:weights], 1, 1, bias, target, writes, 0, 1, 64, 0)
     tape.replay()
     return target

@@ -7,7 +7,7 @@ from scipy import ndimage, signal
 
 import oracles
 from convscope import conv2d, conv2d_backward, conv_transpose2d
-from convscope_core.schedule import BAND_BYTES, WORTH_SPLITTING
+from convscope_core.ops.conv_schedule import BAND_BYTES, WORTH_SPLITTING
 from oracles import noise
 from strategies import MODES, convolutions, pairs, transposed_convolutions
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 import convscope
-from convscope_core.backward.homework import homework_trace
-from convscope_core.backward.nudging import nudge_trace
-from convscope_core.backward.trace import backward_trace
-from convscope_core.document import Homework
-from convscope_core.layers import Activation, Pool
+from convscope_core.document.document import Homework
+from convscope_core.document.homework import homework_trace
+from convscope_core.explain.backward.nudging import nudge_trace
+from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.ops.op import Activation, Pool
 from documents import document_of, stage_of
 
 RAMP = document_of(np.tile(np.arange(10, 22, dtype=np.uint8), (3, 1)), [[0.1, -0.2, 0.1]] * 3, activation=Activation())
@@ -19,8 +19,8 @@ TIED = document_of([[0.3, 0.2, 0.1, 0.3, 0.2], [0, 0, 0, 0, 0]], [[1, 1, 1]], po
 
 def test_what_reads_zero_is_masked():
     trace = backward_trace(RAMP)
-    assert not trace.stage("mask").partner.field.whole().any()
-    assert trace.stage("bias").result.field.whole() == 0
+    assert not trace.stage("mask").partner.array.whole().any()
+    assert trace.stage("bias").result.array.whole() == 0
 
 
 def test_cells_that_read_the_same_tie():
@@ -39,9 +39,9 @@ def test_fractions_route_as_whole_numbers_do(pool, activation, dtype):
     routed = convscope.max_pool2d_backward(z * slopes, pool.size, ones, **options)
     trace = backward_trace(document_of((x / 10).astype(dtype), kernel / 9, activation=activation, pool=pool))
     unpool = trace.stage("unpool")
-    assert_array_equal(unpool.result.field.whole(), routed)
-    assert_array_equal(unpool.so_far(unpool.steps.last).field.whole(), routed)
-    assert_allclose(trace.stage("bias").source.field.whole(), routed * slopes)
+    assert_array_equal(unpool.result.array.whole(), routed)
+    assert_array_equal(unpool.so_far(unpool.steps.last).array.whole(), routed)
+    assert_allclose(trace.stage("bias").source.array.whole(), routed * slopes)
 
 
 @pytest.mark.parametrize(("document", "corner"), [(RAMP, "kink"), (TIED, "tie")])

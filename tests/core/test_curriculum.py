@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import avg_pool2d, conv2d, conv2d_backward, max_pool2d, max_pool2d_backward
-from convscope_core.layers import Conv, Dense, Pool
-from convscope_core.training.network import Network
-from convscope_core.window import Window
+from convscope_core.nn.network import Network
+from convscope_core.ops.geometry import Window
+from convscope_core.ops.op import Conv, Dense, Pool
 from oracles import noise
 
 

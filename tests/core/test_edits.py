@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from convscope_core import edits, history, samples
-from convscope_core.errors import InputError
-from convscope_core.history import History
-from convscope_core.parts import same
-from convscope_core.presets import KERNELS, find_kernel, preset_name
+from convscope_core.document import edits, history, samples
+from convscope_core.document.history import History
+from convscope_core.document.presets import KERNELS, find_kernel, preset_name
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import same
 from documents import document_of
 from oracles import noise
 from strategies import pairs

@@ -13,19 +13,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
-from convscope_core.backward.edits import with_backprop
-from convscope_core.backward.flow import Flow
-from convscope_core.backward.trace import backward_trace
-from convscope_core.colouring import Colouring, picture
-from convscope_core.estimates import Estimate
-from convscope_core.files.grids import grid_text
-from convscope_core.files.worked_example import worked_example
-from convscope_core.layers import Activation, Pool
-from convscope_core.quiz import verdict
-from convscope_core.search import next_stop
-from convscope_core.stepping import Position
-from convscope_core.trace import warmed
-from convscope_core.view import Breakpoints
+from convscope_core.document.backprop_edits import with_backprop
+from convscope_core.document.views import Breakpoints
+from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.explain.backward.values import Flow
+from convscope_core.explain.breakpoints import next_stop
+from convscope_core.explain.colouring import Colouring, picture
+from convscope_core.explain.quiz import verdict
+from convscope_core.explain.stepping import Position
+from convscope_core.explain.trace import warmed
+from convscope_core.formats.grids import grid_text
+from convscope_core.formats.worked_example import worked_example
+from convscope_core.ops.op import Activation, Pool
+from convscope_core.util.estimates import Estimate
 from documents import document_of, stage_of
 
 THOUSANDTHS = np.random.default_rng(0).integers(1, 400, (8, 8))
@@ -40,7 +40,7 @@ def raster(no_data):
 
 
 def shown(grid):
-    return grid.field.estimate(*map(range, grid.field.shape[1:])).shown[0]
+    return grid.array.estimate(*map(range, grid.array.shape[1:])).shown[0]
 
 
 def test_a_float32_has_the_fewest_digits_that_read_back_equal():
@@ -125,7 +125,7 @@ def test_an_outlier_leaves_the_others_their_colours(no_data, display):
     stage = stage_of(document_of(raster(no_data), SOBEL))
     for grid in (stage.source, stage.result):
         colouring = grid.colouring(display)
-        assert np.ptp(colouring.levels(grid.field.whole()[0, 1:])) > 100
+        assert np.ptp(colouring.levels(grid.array.whole()[0, 1:])) > 100
         assert colouring.saturates
 
 
@@ -141,8 +141,8 @@ def test_what_reads_no_data_sets_no_scale(no_data, masked):
     loss = backward_trace(with_backprop(document, upstream="target")).stage("loss")
     assert stage_of(document).source.colouring().high == np.nanmax(holed)
     for grid, expected in ((stage_of(document).result, edges), (stage_of(document, "pool").result, pooled)):
-        assert_allclose(grid.field.scale_range, (np.nanmin(expected), np.nanmax(expected)), rtol=1e-5)
-    assert loss.result.field.scale_range[1] == pytest.approx(np.nanmax(pooled))
+        assert_allclose(grid.array.scale_range, (np.nanmin(expected), np.nanmax(expected)), rtol=1e-5)
+    assert loss.result.array.scale_range[1] == pytest.approx(np.nanmax(pooled))
 
 
 @pytest.mark.parametrize("bright", [np.s_[10:30, 10:30], np.s_[20, 20], np.s_[::9, ::7]])
@@ -159,7 +159,7 @@ def test_high_contrast_is_not_taken_for_no_data(bright, dtype, level):
 
 @pytest.mark.parametrize("values", [np.pad([[9999.0]], 3), np.int16([[-32768, -20000, 30000]]), [[1e18, 1e19, 1e21]]])
 def test_a_markers_value_may_be_data(values):
-    assert stage_of(document_of(values, [[1]])).result.field.scale_range == (np.min(values), np.max(values))
+    assert stage_of(document_of(values, [[1]])).result.array.scale_range == (np.min(values), np.max(values))
 
 
 @pytest.mark.parametrize(("offset", "step"), [(101325, 0.01), (1e6, 0.1), (1e7, 1)])

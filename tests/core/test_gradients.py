@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 import convscope
 from convscope import conv2d, conv2d_backward, conv_transpose2d, conv_transpose2d_backward
-from convscope_core.activations import activate, activate_backward
-from convscope_core.layers import ACTIVATION_KINDS, Activation
+from convscope_core.ops.activation import activate, activate_backward
+from convscope_core.ops.op import ACTIVATION_KINDS, Activation
 from oracles import finite_differences, noise
 from strategies import MODES, convolutions, poolings, transposed_convolutions
 

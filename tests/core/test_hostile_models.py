@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from convscope import InputError, load_network
-from convscope_core.models.leaving import export_model
+from convscope_core.formats.model_export import export_model
 from convscope_core.training.run import Run
 from networks import small_setup
 
@@ -41,7 +41,7 @@ def test_functions_are_inlined_unless_they_explode_or_recur(tmp_path):
 
 
 def test_constants_that_each_fit_cannot_add_up_beyond_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("convscope_core.limits.MAX_ARRAY_BYTES", 10**6)
+    monkeypatch.setattr("convscope_core.util.limits.MAX_ARRAY_BYTES", 10**6)
     nodes = [helper.make_node("ConstantOfShape", ["size"], ["c0"])]
     nodes += [helper.make_node("Neg", [f"c{n}"], [f"c{n + 1}"]) for n in range(20)]
     nodes.append(helper.make_node("Add", ["x", "c20"], ["y"]))

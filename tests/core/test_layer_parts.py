@@ -10,13 +10,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import oracles
 from convscope import conv2d, conv2d_backward
-from convscope_core import convolution, schedule
+from convscope_core.ops import conv_runners, conv_schedule
 from oracles import noise
 from strategies import convolutions
 
 
 def forget_schedules():
-    for remembered in (schedule.forward_schedule, schedule.kernel_gradient_schedule, schedule.input_gradient_schedule):
+    for remembered in (
+        conv_schedule.forward_schedule,
+        conv_schedule.kernel_gradient_schedule,
+        conv_schedule.input_gradient_schedule,
+    ):
         remembered.cache_clear()
 
 
@@ -24,13 +28,13 @@ def forget_schedules():
 def finely_cut():
     """Cut even a small layer as a large one would be."""
     forget_schedules()
-    with patch.multiple(schedule, WORTH_SHARING=0, PART_WEIGHTS=30, BAND_BYTES=1500):
+    with patch.multiple(conv_schedule, WORTH_SHARING=0, PART_WEIGHTS=30, BAND_BYTES=1500):
         yield
     forget_schedules()
 
 
 def everything(x, kernel, bias, options, threads):
-    with patch.object(convolution, "DEFAULT_THREADS", threads):
+    with patch.object(conv_runners, "DEFAULT_THREADS", threads):
         y = conv2d(x, kernel, bias, layout="chw", **options)
         return y, *conv2d_backward(x, kernel, noise(*y.shape), layout="chw", **options)[:2]
 

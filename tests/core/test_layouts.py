@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import correlate
 
 from convscope import avg_pool2d, conv2d, conv2d_backward, conv_transpose2d, diagnose, load, max_pool2d
-from convscope_core.errors import ChoiceNeeded
-from convscope_core.files.layout import layout_of
-from convscope_core.scenes import project_for
+from convscope_core.document.from_call import project_for
+from convscope_core.io.layout import layout_of
+from convscope_core.util.errors import ChoiceNeeded
 from oracles import noise
 
 KERNEL = noise(3, 3)

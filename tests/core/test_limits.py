@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from convscope import InputError, conv2d
-from convscope_core.limits import MAX_ARRAY_BYTES, check_memory
+from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory
 
 
 def ones(*shape):

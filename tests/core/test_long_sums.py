@@ -8,8 +8,8 @@ from scipy import signal
 
 import oracles
 from convscope import avg_pool2d, avg_pool2d_backward, conv2d, conv2d_backward, max_pool2d, max_pool2d_backward
-from convscope_core.layers import GlobalPool
-from convscope_core.loops.tape import Tape
+from convscope_core.kernels.command_buffer import CommandBuffer
+from convscope_core.ops.op import GlobalPool
 from convscope_core.training.runners import PoolRunner
 
 LAST_BIT = 2e-7
@@ -33,7 +33,7 @@ def test_the_gradient_of_a_large_overlapping_mean():
 
 
 def test_a_networks_global_mean_on_a_tape():
-    shape, tape = (2, 200, 300), Tape(np.float32)
+    shape, tape = (2, 200, 300), CommandBuffer(np.float32)
     runner = PoolRunner(GlobalPool().on(shape), shape, 4, np.dtype(np.float32), in_place=False)
     means, gradient = runner.forward(tape, flat(*shape, 4)), runner.backward(tape, flat(2, 1, 1, 4, level=6))
     tape.replay()

@@ -9,15 +9,15 @@ from numpy.testing import assert_allclose
 
 import convscope
 from convscope import InputError
-from convscope_core.layers import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, GlobalPool, Pool, Scale
-from convscope_core.models.exporting import save_onnx
-from convscope_core.models.importing import Notes, import_model
-from convscope_core.models.torch_script import save_torch_script, weights_path
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.model import Model
-from convscope_core.training.network import Network
+from convscope_core.formats.codegen.torch_script import save_torch_script, weights_path
+from convscope_core.formats.onnx.exporting import save_onnx
+from convscope_core.formats.onnx.importing import Notes, import_model
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.model import Model
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, GlobalPool, Pool, Scale
 from convscope_core.training.run import Run
-from convscope_core.training.settings import Preparation
+from convscope_core.training.settings import Normalization
 from convscope_core.training.setup import NetworkSetup
 from onnx_models import CHAINS, CONV, NORM, runtime, save_chain, weights
 from strategies import pairs
@@ -126,7 +126,7 @@ def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
     except InputError:
         assume(False)
     path, parameters = tmp_path_factory.mktemp("export") / "m.onnx", weights(network.parameter_count)
-    save_onnx(path, Model.of("m", network, parameters), Notes(("a", "b", "c"), Preparation(2)))
+    save_onnx(path, Model.of("m", network, parameters), Notes(("a", "b", "c"), Normalization(2)))
     onnx.checker.check_model(path, full_check=True)
     images = np.random.default_rng(0).integers(0, 256, (3, 2, 11, 12), np.uint8)
     assert_allclose(
@@ -135,13 +135,13 @@ def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
         rtol=1e-3,
         atol=1e-4,
     )
-    assert import_model(path)[1] == Notes(("a", "b", "c"), Preparation(2))
+    assert import_model(path)[1] == Notes(("a", "b", "c"), Normalization(2))
 
 
 def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_path):
     network, name = Network((1, 8, 8), (Conv(2, (2, 2), padding="same"), Activation(), Pool(), Dense(2))), '"""); boom('
     save_torch_script(
-        tmp_path / "net.py", Model.of("m", network, weights(network.parameter_count)), Preparation(), (name, "b")
+        tmp_path / "net.py", Model.of("m", network, weights(network.parameter_count)), Normalization(), (name, "b")
     )
     assigned = {
         node.targets[0].id: node.value
@@ -165,7 +165,7 @@ def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_pa
 
 def test_further_training_leaves_batch_normalisation_alone():
     network = Network((1, 28, 28), (Conv(4), Scale.over(4), Activation(), Pool(), Dense(10)))
-    setup = NetworkSetup().with_model(Model.of("m", network, weights(network.parameter_count)), Preparation(), ())
+    setup = NetworkSetup().with_model(Model.of("m", network, weights(network.parameter_count)), Normalization(), ())
     run = Run(setup)
     trainer = run.trainer_at(run.timeline.head, setup)
     losses = [trainer.step() for _ in range(30)]

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from convscope_core.colouring import DISPLAY_TITLES, NAN_COLOUR, Colouring
-from convscope_core.numbers import denoised, is_exact, number_text, spellings
+from convscope_core.explain.colouring import DISPLAY_TITLES, NAN_COLOUR, Colouring
+from convscope_core.util.numbers import denoised, is_exact, number_text, spellings
 
 PIXEL_NOISE = 1.2e-4
 

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from convscope_core import fields, search
-from convscope_core.document import Sliding
-from convscope_core.view import Breakpoints
+from convscope_core.document.document import Sliding
+from convscope_core.document.views import Breakpoints
+from convscope_core.explain import breakpoints, lazy_arrays
 from documents import document_of, stage_of
 from strategies import pairs
 
@@ -44,17 +44,17 @@ def test_the_next_stop_is_the_one_that_a_walk_finds(stage, condition, threshold,
         return cell in marked or np.any(holds.get(condition, False))
 
     walk = [cell for cell in CELLS if cell > start] if forward else [cell for cell in CELLS[::-1] if cell < start]
-    with patch.object(search, "FIRST_STRIP_CELLS", COLUMNS):
-        found = search.next_stop(stage, Breakpoints(tuple(marked), condition, threshold), start, forward)
+    with patch.object(breakpoints, "FIRST_STRIP_CELLS", COLUMNS):
+        found = breakpoints.next_stop(stage, Breakpoints(tuple(marked), condition, threshold), start, forward)
     assert found == next(filter(stops, walk), None)
 
 
 @given(stages(), st.booleans())
 def test_the_extreme_is_the_first_in_row_order(stage, largest):
-    values = stage.result.field.whole() * (1 if largest else -1)
-    with patch.object(fields, "STRIP_CELLS", 4 * COLUMNS):
-        assert search.extreme(stage, largest) == CELLS[np.nanmax(values, axis=0).argmax()]
+    values = stage.result.array.whole() * (1 if largest else -1)
+    with patch.object(lazy_arrays, "STRIP_CELLS", 4 * COLUMNS):
+        assert breakpoints.extreme(stage, largest) == CELLS[np.nanmax(values, axis=0).argmax()]
 
 
 def test_nothing_is_extreme_among_nans():
-    assert search.extreme(stage_of(document_of([[np.nan]], [[1]])), True) is None
+    assert breakpoints.extreme(stage_of(document_of([[np.nan]], [[1]])), True) is None

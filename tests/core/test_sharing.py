@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from convscope_core.document import Bank, Document, Sliding, Source
-from convscope_core.errors import InputError
-from convscope_core.sharing.counts import Counts, count_words, growth, memory_words
-from convscope_core.sharing.matrix import convolution_trace, matrix_around
-from convscope_core.sharing.settings import CountSetup
-from convscope_core.window import PADDING_MODES
+from convscope_core.demos.sharing.counts import Counts, count_words, growth, memory_words
+from convscope_core.demos.sharing.matrix import convolution_trace, matrix_around
+from convscope_core.demos.sharing.settings import CountSetup
+from convscope_core.document.document import Bank, Document, Sliding, Source
+from convscope_core.ops.geometry import PADDING_MODES
+from convscope_core.util.errors import InputError
 
 
 def test_the_opening_counts():
@@ -66,6 +66,6 @@ def test_filled_entries_are_counted(sliding):
 def test_each_channel_has_its_share_of_a_sum():
     stage = stage_of((3, 4, 5), Sliding(), depth=3)
     matrix = matrix_around(stage, (0, 0), 2)
-    expected = signal.correlate2d(stage.source.field.whole()[2], stage.weights.values[2], "valid")
+    expected = signal.correlate2d(stage.source.array.whole()[2], stage.weights.values[2], "valid")
     np.testing.assert_allclose(matrix.values @ matrix.x, expected.ravel())
     assert not matrix.is_complete(0)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import signal, special
 
-from convscope_core.errors import InputError
-from convscope_core.signals.filtering import filtering_of
-from convscope_core.signals.settings import SignalSetup
-from convscope_core.signals.shapes import with_stroke
-from convscope_core.signals.sliding import slide_of
+from convscope_core.demos.signals.filtering import filtering_of
+from convscope_core.demos.signals.settings import SignalSetup
+from convscope_core.demos.signals.shapes import with_stroke
+from convscope_core.demos.signals.sliding import slide_of
+from convscope_core.util.errors import InputError
 
 WIDTHS = [(2, 2), (0.5, 4), (4, 4), (1.237, 0.5)]
 

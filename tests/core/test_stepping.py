@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from convscope_core.stepping import Position, Steps
+from convscope_core.explain.stepping import Position, Steps
 
 STEPS = Steps(3, 4, (2, 1, 3))
 

@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import convscope
-from convscope_core import edits, fields
-from convscope_core.costs import layer_costs
-from convscope_core.layers import Activation, Pool
-from convscope_core.stages import Misfit
-from convscope_core.trace import forward_trace, input_field, layer_output
+from convscope_core.document import edits
+from convscope_core.explain import lazy_arrays
+from convscope_core.explain.costs import layer_costs
+from convscope_core.explain.stages import StageError
+from convscope_core.explain.trace import forward_trace, input_array, layer_output
+from convscope_core.ops.op import Activation, Pool
 from documents import document_of, documents, stage_of, totals, working_stages
 from oracles import noise
 
@@ -55,7 +56,7 @@ def draw_range(data, size, step):
 @given(documents(), st.data())
 def test_any_region_or_view_of_any_stage_equals_the_array_functions(document, data):
     for stage, whole in zip(working_stages(document), by_array_functions(document), strict=False):
-        field, step = stage.result.field, data.draw(st.integers(1, 4))
+        field, step = stage.result.array, data.draw(st.integers(1, 4))
         rows, columns = (draw_range(data, size, step) for size in field.shape[1:])
         expected = whole[:, rows.start : rows.stop : step, columns.start : columns.stop : step]
         assert field.shape == whole.shape
@@ -72,7 +73,7 @@ def test_any_region_or_view_of_any_stage_equals_the_array_functions(document, da
 def test_the_terms_of_any_cell_add_up_to_the_engines_value(document, data):
     for stage in working_stages(document):
         row, column = (data.draw(st.integers(0, size - 1)) for size in stage.window.output_shape)
-        field = stage.result.field
+        field = stage.result.array
         cell = stage.explain(row, column)
         np.testing.assert_allclose(totals(cell), cell.result, rtol=1e-6, atol=1e-5)
         np.testing.assert_allclose(cell.result, field.whole()[:, row, column], atol=1e-3)
@@ -87,40 +88,40 @@ def large():
 @pytest.mark.parametrize("step", [1, 2, 3])
 def test_tiles_join_without_seams(large, step):
     for stage, whole in zip(working_stages(large), by_array_functions(large), strict=True):
-        view = stage.result.field.view(range(120, 850, step), range(6, 1000, step))
+        view = stage.result.array.view(range(120, 850, step), range(6, 1000, step))
         np.testing.assert_array_equal(view, whole[:, 120:850:step, 6:1000:step])
 
 
 def test_the_cache_is_bounded(large, monkeypatch):
-    monkeypatch.setattr(fields, "CACHE_BYTES", 600_000)
-    field = stage_of(large).result.field
+    monkeypatch.setattr(lazy_arrays, "CACHE_BYTES", 600_000)
+    field = stage_of(large).result.array
     for corner in range(0, 800, 100):
         field.view(range(corner, corner + 90), range(1000))
         assert 0 < field.cached_bytes <= 600_000
 
 
 def test_a_view_that_is_late_makes_progress_with_each_call(large):
-    field = stage_of(large).result.field
+    field = stage_of(large).result.array
     views = [field.view(range(300), range(300), deadline=0) for _ in range(4)]
     assert views[0] is None
     np.testing.assert_array_equal(views[-1], field.read(range(300), range(300)))
 
 
 def test_editing_the_kernel_keeps_the_input(large):
-    assert input_field(edits.rotated(large)) is input_field(large)
+    assert input_array(edits.rotated(large)) is input_array(large)
 
 
 @pytest.mark.parametrize("side", [3, 5, 7, 11, 15, 31, 63])
 def test_a_blurred_flat_picture_reads_as_it_was(side):
     for level in (255, 201, 77):
         flat = np.full((63, 63), level, np.uint8)
-        field = stage_of(document_of(flat, np.full((side, side), 1 / side**2))).result.field
+        field = stage_of(document_of(flat, np.full((side, side), 1 / side**2))).result.array
         assert field.cell(0, 0).shown == level
 
 
 @pytest.mark.parametrize(("padding", "corner"), [("valid", 1), ("same", 4)])
 def test_use_counts(padding, corner):
-    uses = stage_of(edits.with_sliding(HEART, padding=padding)).uses.field.whole()[0]
+    uses = stage_of(edits.with_sliding(HEART, padding=padding)).uses.array.whole()[0]
     assert (uses[0, 0], uses[2, 2]) == (corner, 9)
 
 
@@ -143,7 +144,7 @@ def test_the_padding_of_a_max_pool_never_wins():
 
 def test_a_misfit_stops_the_stages_after_it():
     stages = forward_trace(replace(edits.resized(HEART, (7, 7)), pool=Pool())).stages
-    assert [type(stage) for stage in stages] == [Misfit, Misfit]
+    assert [type(stage) for stage in stages] == [StageError, StageError]
     assert "at most 5 × 5, or padding of at least 1" in stages[1].message
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import InputError, conv2d, conv2d_backward
-from convscope_core.convolution import Convolution
-from convscope_core.window import NO_PIXEL, Axis, Window
+from convscope_core.ops.conv_runners import Convolution
+from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
 from oracles import NUMPY_MODES, noise
 from strategies import MODES, convolutions
 

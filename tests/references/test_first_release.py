@@ -15,7 +15,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 import examples
-from convscope_core.files.projects import open_project
+from convscope_core.formats.project_file import open_project
 from convscope_core.training.run import Run
 from looks import checked_out
 

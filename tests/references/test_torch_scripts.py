@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from convscope import InputError
-from convscope_core.layers import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Pool
-from convscope_core.models.importing import import_model
-from convscope_core.models.torch_script import save_torch_script
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.model import Model
-from convscope_core.training.network import PRESETS, Network, preset_layers
-from convscope_core.training.settings import Preparation, Settings
+from convscope_core.formats.codegen.torch_script import save_torch_script
+from convscope_core.formats.onnx.importing import import_model
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.model import Model
+from convscope_core.nn.network import PRESETS, Network, preset_layers
+from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Pool
+from convscope_core.training.settings import Normalization, Settings
 from convscope_core.training.trainer import Trainer
 from networks import EVERY_KIND, small_data
 from onnx_models import CHAINS, CONV, runtime, save_chain, weights
@@ -88,7 +88,7 @@ def test_a_preset(name, tmp_path):
 
 @pytest.mark.parametrize(
     "preparation",
-    [Preparation(), Preparation(255), Preparation(2, (1,)), Preparation(1, (0.4, 0.5, 0.6), (0.2, 0.3, 0.1))],
+    [Normalization(), Normalization(255), Normalization(2, (1,)), Normalization(1, (0.4, 0.5, 0.6), (0.2, 0.3, 0.1))],
 )
 def test_every_kind_of_layer_and_preparation(preparation, tmp_path):
     assert_same_scores(tmp_path, Network((3, 12, 10), (*EVERY_KIND, Dense(3)), preparation))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
-from convscope_core.document import Bank, Sliding
-from convscope_core.files.snippets import snippet
-from convscope_core.layers import ACTIVATION_KINDS, Activation, Pool
-from convscope_core.trace import forward_trace, layer_output
+from convscope_core.document.document import Bank, Sliding
+from convscope_core.explain.trace import forward_trace, layer_output
+from convscope_core.formats.codegen.snippets import snippet
+from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Pool
 from documents import assert_snippet_agrees, document_of, documents, working_stages
 from oracles import noise
 from strategies import MODES, pairs

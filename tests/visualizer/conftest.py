@@ -19,9 +19,9 @@ def window(qtbot, private_folders, monkeypatch):
     """The main window, with jobs run at once. pytest-qt fails the test on any exception in a slot or a paint."""
     from PySide6.QtCore import QEvent
 
-    from convscope.app import application
+    from convscope.app.application import application
+    from convscope.app.main_window import MainWindow
     from convscope.state.jobs import Worker, all_jobs_end
-    from convscope.window import MainWindow
 
     monkeypatch.setattr(Worker, "synchronous", True)
     # As in the app: the cycle collector would run on any thread, and a QObject must not die on another.

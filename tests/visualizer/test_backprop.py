@@ -6,8 +6,8 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 import convscope
-from convscope_core.backward.homework import QUESTIONS
-from convscope_core.files.projects import open_project
+from convscope_core.document.homework import QUESTIONS
+from convscope_core.formats.project_file import open_project
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from PIL import Image
 from scipy.signal import correlate
 
 from convscope.cli import main
-from convscope_core import edits
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.layers import Conv, Dense
-from convscope_core.scenes import project_for
-from convscope_core.training.excerpts import suits_photo
-from convscope_core.training.network import Network
+from convscope_core.document import edits
+from convscope_core.document.from_call import project_for
+from convscope_core.document.from_network import suits_photo
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Conv, Dense
 from oracles import noise
 
 COLOUR_NAMES = {"All", "R", "G", "B"}
@@ -32,7 +32,7 @@ def test_maps_that_are_sent_on_are_summed(user, count):
 
 def test_maps_stay_maps_when_mixed_edited_or_saved(user, tmp_path):
     user.press("Ctrl+T", "Ctrl+T", "Ctrl+Return", "G")
-    assert_allclose(user.stepper.stage.source.field.whole()[0], user.document.source.values.mean(axis=0), atol=1e-5)
+    assert_allclose(user.stepper.stage.source.array.whole()[0], user.document.source.values.mean(axis=0), atol=1e-5)
     user.press("G")
     assert user.document.bank.depth == 3
     assert not edits.cropped(user.document, range(2), range(2)).source.is_colour

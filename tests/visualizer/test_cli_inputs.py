@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from convscope.cli import main
-from convscope_core.edits import first_document
-from convscope_core.files.projects import save_project
-from convscope_core.project import Project
+from convscope_core.document.edits import first_document
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import save_project
 
 
 @pytest.fixture(autouse=True)

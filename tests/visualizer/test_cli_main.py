@@ -15,7 +15,9 @@ DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 def opened(monkeypatch):
     """What the window was asked to open, on a Linux that has no display."""
     targets = []
-    monkeypatch.setitem(sys.modules, "convscope.app", SimpleNamespace(run=lambda target: targets.append(target) or 0))
+    monkeypatch.setitem(
+        sys.modules, "convscope.app.application", SimpleNamespace(run=lambda target: targets.append(target) or 0)
+    )
     monkeypatch.setattr(sys, "platform", "linux")
     for name in DISPLAYS:
         monkeypatch.delenv(name, raising=False)
@@ -49,7 +51,7 @@ def test_ctrl_c_is_quiet(monkeypatch, capsys):
     def interrupt(_arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("convscope.subcommands.train.run", interrupt)
+    monkeypatch.setattr("convscope.cli.train.run", interrupt)
     assert main(["train"]) == 130
     assert capsys.readouterr() == ("", "")
 
@@ -66,7 +68,7 @@ def test_a_closed_pipe_is_quiet(tmp_path):
 
 
 def test_a_lack_of_memory_is_one_plain_line(monkeypatch, capsys):
-    monkeypatch.setattr("convscope.subcommands.train.run", lambda _arguments: bytearray(2**62))
+    monkeypatch.setattr("convscope.cli.train.run", lambda _arguments: bytearray(2**62))
     assert main(["train"]) == 2
     assert capsys.readouterr().err == "convscope: There is not enough free memory for that.\n"
 

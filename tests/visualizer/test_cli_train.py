@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import asdict, replace
 
 from convscope.cli import main
-from convscope_core.files.projects import open_project
-from convscope_core.training.datasets import bundled
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.network import Network, preset_layers
+from convscope_core.data.datasets import bundled
+from convscope_core.formats.project_file import open_project
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.network import Network, preset_layers
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 from networks import small_data
@@ -135,7 +135,7 @@ def test_ctrl_c_in_a_slow_test_keeps_the_run_and_claims_no_accuracy(few_images, 
         return accuracy(*arguments)
 
     monkeypatch.setattr(Evaluator, "accuracy", interrupted_accuracy)
-    monkeypatch.setattr("convscope.subcommands.train.LAST_TEST_SECONDS", 0)
+    monkeypatch.setattr("convscope.cli.train.LAST_TEST_SECONDS", 0)
     assert main(["train", "--data", "fashion", "--batch-size", "10", "--json", "-o", str(tmp_path / "a.onnx")]) == 130
     result = json.loads(capsys.readouterr().out)
     assert (result["steps"], result["test_accuracy"], (tmp_path / "a.onnx").exists()) == (5, None, True)

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 from PySide6.QtWidgets import QApplication
 
+from convscope.pages import stepping
 from convscope.state.jobs import Worker
-from convscope.workspaces import stepping
 
 VERTICAL_EDGES = [[19, 0, -19], [38, 0, -38], [0, 0, 0]]
 RARE = "Dilation, border, flip, transposed"

@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 from PySide6.QtCore import QPoint
 
-from convscope.figures.pane import Pane
+from convscope.figures.grid_view import GridView
 
 
 def cell(user):
@@ -76,7 +76,7 @@ def test_a_pinned_cell_shows_how_it_changed(user):
 )
 def test_hovering_reads_a_cell_and_lights_those_linked_to_it(user, spot, reading, rows, columns):
     user.hover(user.cell(*spot))
-    with patch.object(Pane, "highlight") as highlight:
+    with patch.object(GridView, "highlight") as highlight:
         assert reading in user.texts()
     assert [lit.tolist() for lit in highlight.call_args.args[1:3]] == [rows, columns]
 

@@ -8,8 +8,8 @@ from typing import get_args
 import pytest
 
 from convscope import InputError
-from convscope_core.files.projects import open_project
-from convscope_core.view import WorkspaceKey
+from convscope_core.document.views import PageKey
+from convscope_core.formats.project_file import open_project
 from networks import rewrite, spoil
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "format-1.convscope"
@@ -30,7 +30,7 @@ def test_a_spoilt_scene_is_refused_or_paints(window, tmp_path, scene):
         with suppress(InputError):
             opened.append(open_project(tmp_path / "bad.convscope"))
     assert 0 < len(opened) < 40
-    for project, key in zip(opened, get_args(WorkspaceKey), strict=False):
+    for project, key in zip(opened, get_args(PageKey), strict=False):
         window.workspaces.open(project)
         window.workspaces.switch_to(key)
         assert not window.grab().isNull()

@@ -8,7 +8,7 @@ from PIL import ImageQt
 from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from convscope_core.colouring import NAN_COLOUR
+from convscope_core.explain.colouring import NAN_COLOUR
 from driver import User
 from lettering import text_faults
 from scenes import SCENES, showing

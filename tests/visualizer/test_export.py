@@ -20,14 +20,14 @@ from convscope.export.child import export_in_child
 from convscope.export.dialog import Product
 from convscope.export.formats import Options
 from convscope.export.gif import write_gif
+from convscope.export.offscreen import open_studio
 from convscope.export.scenes import chosen_scenes
-from convscope.export.studio import open_studio
 from convscope.figures.theme import DARK
-from convscope_core.cancellation import Cancelled, Token
-from convscope_core.edits import first_document
-from convscope_core.files.projects import save_project
-from convscope_core.lessons import catalogue
-from convscope_core.project import Project
+from convscope_core.document.edits import first_document
+from convscope_core.document.lessons import catalogue
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import save_project
+from convscope_core.util.cancellation import Cancelled, Token
 from oracles import noise
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -105,7 +105,7 @@ def test_a_photo_s_steps_fill_an_mp4_of_the_chosen_length():
 
 
 def test_an_untrained_network_is_trained_for_its_movie(monkeypatch):
-    monkeypatch.setattr("convscope.export.studio.TRAINING_STEPS", 6)
+    monkeypatch.setattr("convscope.export.offscreen.TRAINING_STEPS", 6)
     (scene,) = chosen_scenes("heart.convscope", ".gif", None, "network")
     with open_studio(Options((590, 332))) as studio:
         studio.set_scene(scene.trained())

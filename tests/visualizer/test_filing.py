@@ -12,9 +12,9 @@ from PySide6.QtWidgets import QPushButton
 
 from convscope import InputError
 from convscope.state.tasks import Task
-from convscope_core.cancellation import report_progress
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.parts import same
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.util.cancellation import report_progress
+from convscope_core.util.structs import same
 from networks import project_of, rewrite, small_setup, spoil
 
 
@@ -22,8 +22,8 @@ from networks import project_of, rewrite, small_setup, spoil
 def dialogs(monkeypatch, tmp_path):
     """Stand-ins for the modal dialogs. By default the question about unsaved work is cancelled."""
     made = Mock(where=Mock(return_value=tmp_path / "talk.convscope"), whether=Mock(return_value=None))
-    monkeypatch.setattr("convscope.filing.ask_where_to_save", made.where)
-    monkeypatch.setattr("convscope.filing.ask_to_save", made.whether)
+    monkeypatch.setattr("convscope.pages.file_actions.ask_where_to_save", made.where)
+    monkeypatch.setattr("convscope.pages.file_actions.ask_to_save", made.whether)
     return made
 
 
@@ -87,7 +87,7 @@ def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, qtbot):
     lecturer.window.workspaces.open(project)
     lecturer.training.reset()
     lecturer.window.workspaces.undo()
-    qtbot.waitUntil(lambda: lecturer.insight is not None, timeout=60_000)
+    qtbot.waitUntil(lambda: lecturer.inspection is not None, timeout=60_000)
     assert lecturer.timeline.head is project.run.timeline.head
 
 

@@ -9,13 +9,13 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
-from convscope_core.document import Lesson, Step
-from convscope_core.edits import first_document, with_sliding
-from convscope_core.files.loaded import Loaded
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.lessons import shipped_lesson
-from convscope_core.project import Project
-from convscope_core.view import StepperView, Views
+from convscope_core.document.document import Lesson, Step
+from convscope_core.document.edits import first_document, with_sliding
+from convscope_core.document.lessons import shipped_lesson
+from convscope_core.document.project import Project
+from convscope_core.document.views import StepperView, Views
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.io.loaded import Loaded
 from networks import project_of, small_setup
 from typed_weight import type_weight, weight
 

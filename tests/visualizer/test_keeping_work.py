@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from convscope_core.edits import first_document, with_sliding
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.parts import same
-from convscope_core.project import Project
+from convscope_core.document.edits import first_document, with_sliding
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.util.structs import same
 from driver import answering
 from networks import project_of, small_setup
 from typed_weight import type_weight, weight

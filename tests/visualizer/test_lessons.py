@@ -8,9 +8,9 @@ from PySide6.QtTest import QTest
 
 from convscope.figures.caption import _lines
 from convscope.figures.formula import Word
-from convscope_core.costs import layer_costs
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.lessons import catalogue
+from convscope_core.document.lessons import catalogue
+from convscope_core.explain.costs import layer_costs
+from convscope_core.formats.project_file import open_project, save_project
 
 
 class Scene:
@@ -24,7 +24,7 @@ class Scene:
 
     @property
     def z(self):
-        return self.result.field.whole()[0]
+        return self.result.array.whole()[0]
 
     @property
     def cell(self):
@@ -73,7 +73,7 @@ CLAIMS = {
     ],
     "Two boxes make a triangle": lambda s: [reads(s, int(s.document.signals.f_width))],
     "A band-pass filter picks out one tone": lambda s: s.document.signals.band,
-    "A picture is a grid of numbers": lambda s: [s.source.field.low, s.source.field.high],
+    "A picture is a grid of numbers": lambda s: [s.source.array.low, s.source.array.high],
     "Multiply, then add": lambda s: [s.steps.terms, s.z[0, 0]],
     "Your turn": lambda s: [*s.cell.window.shown[0].sum(axis=0)[[0, 2]], s.cell.result[0]],
     "Slide": lambda s: [len(s.z)],
@@ -85,8 +85,8 @@ CLAIMS = {
     "Box blur": lambda s: [s.k.size, s.k.sum()],
     "Ridge": lambda s: [s.k.sum()],
     "Sharpen": lambda s: [s.k[0, 1, 1]],
-    "The border is short-changed": lambda s: s.uses.field.whole()[0, [0, 2], [0, 2]],
-    "Pad it": lambda s: s.uses.field.cell(0, 0).shown,
+    "The border is short-changed": lambda s: s.uses.array.whole()[0, [0, 2], [0, 2]],
+    "Pad it": lambda s: s.uses.array.cell(0, 0).shown,
     "Valid and same": lambda s: s.z.shape,
     "Stride": lambda s: [s.window.rows.stride, *s.z.shape],
     "When the stride does not divide": lambda s: [len(s.z)] * len(s.window.rows.unreached()),
@@ -191,7 +191,7 @@ def test_a_lecturer_writes_a_lesson_and_a_student_opens_it(user, tmp_path):
     save_project(tmp_path / "week.convscope", user.window.workspaces.project())
     assert open_project(tmp_path / "week.convscope").document.lesson.steps[0].document.sliding.padding == "full"
 
-    with patch("convscope.filing.ask_to_save", return_value=False):
+    with patch("convscope.pages.file_actions.ask_to_save", return_value=False):
         user.drop(tmp_path / "week.convscope")
     assert np.shape(user.result) == (7, 7)
     pieces = _lines(user.window.lecture.caption.caption.text, 16, 900)[0]

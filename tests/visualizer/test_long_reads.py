@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
+from convscope.pages import convolve
 from convscope.state.jobs import Worker
-from convscope.workspaces import convolve
-from convscope_core.cancellation import checkpoint
+from convscope_core.util.cancellation import checkpoint
 
 
 @pytest.mark.parametrize("is_cancelled", [False, True])
@@ -46,7 +46,7 @@ def test_a_search_stops_when_its_stage_leaves_the_screen(user, qtbot, monkeypatc
             ended.set()
 
     monkeypatch.setattr(Worker, "synchronous", False)
-    monkeypatch.setattr("convscope.state.debugger.extreme", endless_search)
+    monkeypatch.setattr("convscope.state.breakpoints.extreme", endless_search)
     user.press("M")
     qtbot.waitUntil(begun.is_set, timeout=60_000)
     user.press("Ctrl+R")

@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose
 
 import convscope
 from convscope.cli import main
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.layers import Activation, Conv, GlobalPool, Pad, Scale
-from convscope_core.models.leaving import export_model
-from convscope_core.training.datasets import bundled
-from convscope_core.training.model import Model
-from convscope_core.training.network import Network
-from convscope_core.training.settings import Preparation
+from convscope_core.data.datasets import bundled
+from convscope_core.formats.model_export import export_model
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.model import Model
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Activation, Conv, GlobalPool, Pad, Scale
+from convscope_core.training.settings import Normalization
 from oracles import noise
 
 
@@ -36,7 +36,7 @@ def colour_model(tmp_path):
     export_model(
         tmp_path / "colour.onnx",
         Model.of("m", network, noise(network.parameter_count).astype(np.float32)),
-        Preparation(),
+        Normalization(),
         (),
     )
     return tmp_path / "colour.onnx"
@@ -53,12 +53,12 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
     assert user.reads("Ankle boot")
     assert f"Test accuracy {user.workspace.accuracy.value.text()}" in capsys.readouterr().out
     user.press("Right")
-    with patch("convscope.workspaces.network.model_controls.ask_where_to_save", return_value=tmp_path / "further.onnx"):
+    with patch("convscope.pages.network.model_controls.ask_where_to_save", return_value=tmp_path / "further.onnx"):
         user.command("Export the network as ONNX…")
     image = bundled("fashion").test_images[10:11] / 255
     assert_allclose(
         convscope.load_network(tmp_path / "further.onnx").predict(image)[0],
-        user.workspace.analysis.insight.maps[-1].ravel(),
+        user.workspace.analysis.inspection.maps[-1].ravel(),
         atol=1e-4,
     )
 
@@ -66,15 +66,15 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
 @pytest.mark.parametrize(("layer", "channel"), [(0, 5), (1, 2), (3, 1), (5, 3)])
 def test_any_cell_of_a_model_opens_in_the_stepper(user, colour_model, layer, channel):
     user.drop(colour_model)
-    maps = user.workspace.analysis.insight.maps
+    maps = user.workspace.analysis.inspection.maps
     click_cell(user, layer, channel)
-    assert np.array_equal(user.stepper.stage.result.field.whole()[0], maps[layer + 1][channel])
+    assert np.array_equal(user.stepper.stage.result.array.whole()[0], maps[layer + 1][channel])
 
 
 def test_a_layers_real_gradient_opens_in_backprop(user, colour_model):
     user.drop(colour_model)
     user.press("G")
-    gradients = user.workspace.analysis.insight.gradients
+    gradients = user.workspace.analysis.inspection.gradients
     click_cell(user, 5, 1)
     user.press("]", "]")
     assert_allclose(user.result, gradients[5][0], atol=1e-6)
@@ -90,8 +90,8 @@ def test_the_input_is_prepared_and_the_classes_named_as_the_user_says(user, colo
     user.enter("Classes", "one, two")
     assert "4 outputs" in user.message
     user.enter("Classes", "cat, dog, <b>emu</b>, yak")
-    insight = user.workspace.analysis.insight
-    assert_allclose(insight.maps[0], (insight.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4)
+    inspection = user.workspace.analysis.inspection
+    assert_allclose(inspection.maps[0], (inspection.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4)
     assert user.reads("<b>emu</b>")
     save_project(tmp_path / "a.convscope", user.window.workspaces.project())
     assert open_project(tmp_path / "a.convscope").document.network.preparation.mean == (100, 110, 120)

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QListWidget
 
 from convscope.figures.network.evidence import last_maps_over
 from convscope.figures.network.panels import confusion_square
-from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
-from convscope_core.parts import same
+from convscope_core.ops.op import Activation, Conv, Dense, Dropout, GlobalPool, Pool
+from convscope_core.util.structs import same
 from driver import LEFT
 from lecturer import Lecturer
 from networks import EVERY_KIND, project_of, small_setup
@@ -34,7 +34,7 @@ def test_the_first_run_learns_digits_while_another_tab_shows(window, qtbot):
     lecturer.press("Space")
     assert not lecturer.training.playing
     assert float(lecturer.workspace.accuracy.value.text().rstrip("%")) > 85
-    assert same(lecturer.insight.parameters, lecturer.timeline.head.parameters)
+    assert same(lecturer.inspection.parameters, lecturer.timeline.head.parameters)
 
 
 def test_steps_go_by_batch_or_by_epoch(lecturer):
@@ -47,11 +47,11 @@ def test_steps_go_by_batch_or_by_epoch(lecturer):
 
 def test_the_past_shows_its_own_maps(lecturer):
     lecturer.press("Right")
-    then = lecturer.insight.maps
+    then = lecturer.inspection.maps
     lecturer.press("Right", "Right")
-    assert not same(tuple(lecturer.insight.maps), tuple(then))
+    assert not same(tuple(lecturer.inspection.maps), tuple(then))
     lecturer.press("Left", "Left")
-    assert same(tuple(lecturer.insight.maps), tuple(then))
+    assert same(tuple(lecturer.inspection.maps), tuple(then))
 
 
 def test_steps_that_were_trained_over_can_be_brought_back(lecturer, qtbot):
@@ -81,12 +81,12 @@ def test_a_reset_leaves_a_named_curve_and_can_be_undone(lecturer):
 @pytest.mark.parametrize("layer", [0, 1, 2, 4, 5, 6, 7])
 def test_a_cell_opens_in_the_stepper_with_the_same_number(lecturer, layer):
     lecturer.press("Right")
-    document, maps = lecturer.document, lecturer.insight.maps[layer + 1]
+    document, maps = lecturer.document, lecturer.inspection.maps[layer + 1]
     row, column = maps.shape[1] // 2, maps.shape[2] - 1
     lecturer.click_at(lecturer.map_cell(layer, 3, row, column))
     view = lecturer.workspace.view
     assert (view.position.row, view.position.column) == (row, column)
-    shown = lecturer.stepper.stage.result.field.cell(row, column).shown[view.channel or 0]
+    shown = lecturer.stepper.stage.result.array.cell(row, column).shown[view.channel or 0]
     assert shown == pytest.approx(maps[3, row, column], abs=1e-6)
     lecturer.press("Esc")
     assert lecturer.document is document
@@ -125,12 +125,12 @@ def test_every_mode_and_every_layer_of_any_network_can_be_shown(lecturer, body):
 def test_a_channel_is_switched_off_frozen_and_tried_on_a_photo(lecturer):
     QTest.mouseClick(lecturer.figure, Qt.MouseButton.RightButton, pos=lecturer.map_cell(1, 2, 0, 0))
     lecturer.click("Switch off")
-    assert not lecturer.insight.maps[2][2].any()
+    assert not lecturer.inspection.maps[2][2].any()
     assert "→" in lecturer.workspace.accuracy.value.text()
     lecturer.press("O")
     lecturer.click("Freeze my kernel in")
     lecturer.press("Right", "Right")
-    weights = lecturer.insight.network.split(lecturer.timeline.head.parameters)[0][0]
+    weights = lecturer.inspection.network.split(lecturer.timeline.head.parameters)[0][0]
     assert np.array_equal(weights[2], lecturer.document.bank.kernel)
     lecturer.press("N")
     lecturer.click("Try on a photo")
@@ -151,21 +151,21 @@ def test_a_confusion_cell_lists_its_images(lecturer):
 
 def test_a_drawing_is_classified_as_it_is_drawn_and_follows_the_data(lecturer):
     lecturer.press("D")
-    pad, blank = lecturer.control("Drawing pad"), lecturer.insight.image
+    pad, blank = lecturer.control("Drawing pad"), lecturer.inspection.image
     QTest.mousePress(pad, LEFT, pos=QPoint(110, 20))
     QTest.mouseMove(pad, QPoint(110, 130))
-    assert (lecturer.insight.image != blank).any(axis=(0, 2)).sum() > 6
+    assert (lecturer.inspection.image != blank).any(axis=(0, 2)).sum() > 6
     QTest.mouseRelease(pad, LEFT)
     lecturer.choose("Data", "MNIST digits")
     assert lecturer.reads("as prepared")
-    assert lecturer.insight.image.shape == (1, 28, 28)
+    assert lecturer.inspection.image.shape == (1, 28, 28)
 
 
 def test_an_opened_document_shows_its_own_picture_and_not_the_last_drawing(lecturer):
     lecturer.press("D")
     picture = small_setup().dataset.test_images[0]
     lecturer.start_from(project_of(small_setup(), picture=picture))
-    assert same(lecturer.insight.image, picture)
+    assert same(lecturer.inspection.image, picture)
 
 
 def test_a_dropped_picture_is_the_probe_and_a_dropped_folder_is_the_data(lecturer, tmp_path):
@@ -195,9 +195,9 @@ def test_layers_are_added_moved_and_removed(lecturer):
     lecturer.click("Edit layers")
     lecturer.choose("Add a layer", "Dropout")
     lecturer.click("Later")
-    assert lecturer.insight.network.layers[:3] == (*EVERY_KIND[:2], Dropout())
+    assert lecturer.inspection.network.layers[:3] == (*EVERY_KIND[:2], Dropout())
     lecturer.click("Remove")
-    assert lecturer.insight.network.layers[:-1] == EVERY_KIND
+    assert lecturer.inspection.network.layers[:-1] == EVERY_KIND
 
 
 def test_divergence_pauses_and_offers_a_step_that_can_still_learn(lecturer, qtbot):
@@ -212,7 +212,7 @@ def test_divergence_pauses_and_offers_a_step_that_can_still_learn(lecturer, qtbo
 
 
 def test_a_channel_that_is_off_keeps_its_filter_for_a_photo(lecturer):
-    weights = lecturer.insight.network.split(lecturer.insight.parameters)[0][0]
+    weights = lecturer.inspection.network.split(lecturer.inspection.parameters)[0][0]
     lecturer.press("]", "O")
     lecturer.click("Try on a photo")
     assert np.array_equal(lecturer.document.bank.kernel, weights[0])
@@ -221,9 +221,9 @@ def test_a_channel_that_is_off_keeps_its_filter_for_a_photo(lecturer):
 def test_open_takes_a_data_set_and_a_probe_as_a_drop_does(lecturer, tmp_path, qtbot):
     np.savez(tmp_path / "own.npz", x=np.random.default_rng(0).random((40, 12, 10)), y=np.arange(40) % 4)
     Image.new("L", (30, 30), 200).save(tmp_path / "probe.png")
-    with patch("convscope.workspaces.opening.ask_what_to_open", side_effect=sorted(tmp_path.glob("*.*"))):
+    with patch("convscope.pages.opening.ask_what_to_open", side_effect=sorted(tmp_path.glob("*.*"))):
         lecturer.press("Ctrl+O")
-        qtbot.waitUntil(lambda: lecturer.insight.network.classes == 4, timeout=60_000)
+        qtbot.waitUntil(lambda: lecturer.inspection.network.classes == 4, timeout=60_000)
         lecturer.press("Ctrl+O")
     assert lecturer.workspace.probe.source == "picture"
 
@@ -245,4 +245,4 @@ def test_grad_cam_lies_over_the_pixels_that_it_speaks_of(lecturer, body, covered
     lecturer.start_from(project_of(small_setup(body)))
     lecturer.press("S")
     assert lecturer.reads("Grad-CAM")
-    assert last_maps_over(QRectF(0, 0, 10, 12), lecturer.insight.network) == QRectF(*covered)
+    assert last_maps_over(QRectF(0, 0, 10, 12), lecturer.inspection.network) == QRectF(*covered)

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from convscope.state.recovery import Recovery
-from convscope_core.edits import first_document
-from convscope_core.project import Project
+from convscope_core.document.edits import first_document
+from convscope_core.document.project import Project
 
 
 @pytest.fixture

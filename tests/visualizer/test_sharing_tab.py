@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from convscope.figures.sharing.matrix_layout import Pointed
-from convscope_core import edits, samples
+from convscope_core.document import edits, samples
 
 
 @pytest.fixture

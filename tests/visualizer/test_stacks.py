@@ -37,4 +37,4 @@ def test_a_dim_picture_is_visible_even_with_a_hot_pixel(user, tmp_path):
     tifffile.imwrite(tmp_path / "dim.tif", samples)
     user.drop(tmp_path / "dim.tif")
     grid = user.stepper.stage.source
-    assert 100 < grid.colouring().colours(grid.field.whole()).mean() < 155
+    assert 100 < grid.colouring().colours(grid.array.whole()).mean() < 155

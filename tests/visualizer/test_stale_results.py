@@ -7,13 +7,13 @@ import pytest
 from PIL import ImageQt
 from PySide6.QtCore import QObject
 
+from convscope.pages import visits
 from convscope.state import feed as feeds
 from convscope.state.feed import Feed
 from convscope.state.jobs import Worker
 from convscope.widgets.veil import Veil
-from convscope.workspaces import visits
-from convscope_core.errors import InputError
 from convscope_core.training.pretraining import pretrained
+from convscope_core.util.errors import InputError
 from lecturer import Lecturer
 from networks import project_of, small_setup
 

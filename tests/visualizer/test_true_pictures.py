@@ -11,8 +11,8 @@ from PySide6.QtTest import QTest
 from convscope.figures.canvas import Canvas
 from convscope.figures.network.tiles import draw_kernels
 from convscope.figures.theme import DARK, LIGHT
-from convscope_core.colouring import NAN_COLOUR, SIGNED_PALETTE
-from convscope_core.layers import Activation, Conv, Dense
+from convscope_core.explain.colouring import NAN_COLOUR, SIGNED_PALETTE
+from convscope_core.ops.op import Activation, Conv, Dense
 from driver import LEFT
 from lecturer import Lecturer
 from networks import project_of, small_setup

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from convscope.state.jobs import Worker
-from convscope_core.cancellation import Cancelled, checkpoint
-from convscope_core.files import writing
+from convscope_core.io import writing
+from convscope_core.util.cancellation import Cancelled, checkpoint
 from driver import answering
 
 PATIENCE = 60_000
@@ -115,7 +115,7 @@ def test_quitting_now_leaves_no_draft(user, gate, wait, out):
 
 
 def test_quitting_now_does_not_wait_for_the_document(user, gate, wait, out, monkeypatch):
-    monkeypatch.setattr("convscope.filing.save_project", gate)
+    monkeypatch.setattr("convscope.pages.file_actions.save_project", gate)
     answering(user, lambda: user.press("Ctrl+S"), out / "talk.convscope")
     wait(gate.reached.is_set)
     answering(user, user.window.close, "Quit now")

@@ -3,15 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from convscope_core.errors import InputError
+from convscope_core.util.errors import InputError
 
 if TYPE_CHECKING:
-    from convscope.showing import show
-    from convscope_core.debugging.checking import check
-    from convscope_core.debugging.diagnosis import diagnose
-    from convscope_core.files.loading import load
-    from convscope_core.models.runnable import load_network
-    from convscope_core.ops import (
+    from convscope.app.showing import show
+    from convscope_core.checker.checking import check
+    from convscope_core.checker.diagnosis import diagnose
+    from convscope_core.formats.loaded_network import load_network
+    from convscope_core.io.loading import load
+    from convscope_core.ops.functional import (
         avg_pool2d,
         avg_pool2d_backward,
         conv2d,
@@ -40,18 +40,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "check": "convscope_core.debugging.checking",
-    "diagnose": "convscope_core.debugging.diagnosis",
-    "load": "convscope_core.files.loading",
-    "load_network": "convscope_core.models.runnable",
-    "show": "convscope.showing",
+    "check": "convscope_core.checker.checking",
+    "diagnose": "convscope_core.checker.diagnosis",
+    "load": "convscope_core.io.loading",
+    "load_network": "convscope_core.formats.loaded_network",
+    "show": "convscope.app.showing",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'convscope' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "convscope_core.ops")), name)
+    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "convscope_core.ops.functional")), name)
     return value
 
 

@@ -11,37 +11,38 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from convscope_core import document, layers, view
-from convscope_core.arrays import Array
-from convscope_core.errors import InputError
-from convscope_core.files.loaded import legible
+from convscope_core.data.datasets import Dataset, Origin
+from convscope_core.demos.sharing.settings import CountSetup, CountView
+from convscope_core.demos.signals.settings import SignalSetup, SignalView
+from convscope_core.document import document, views
+from convscope_core.document.project import Project
 from convscope_core.formats import schema
-from convscope_core.project import Project
-from convscope_core.sharing.settings import CountSetup, CountView
-from convscope_core.signals.settings import SignalSetup, SignalView
-from convscope_core.training.datasets import Dataset, Origin
-from convscope_core.training.model import Model
-from convscope_core.training.network import PRESETS, Network, preset_body
+from convscope_core.io.loaded import legible
+from convscope_core.nn.model import Model
+from convscope_core.nn.network import PRESETS, Network, preset_body
+from convscope_core.ops import op
 from convscope_core.training.saved_runs import SavedRun
-from convscope_core.training.settings import Preparation, Settings
+from convscope_core.training.settings import Normalization, Settings
 from convscope_core.training.setup import FixedFilter, NetworkSetup
 from convscope_core.training.timeline import SavedTimeline, Snapshot
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
 
 RECORDS: dict[type[msgspec.Struct], type[schema.Record]] = {
-    layers.Conv: schema.Conv,
-    layers.Scale: schema.Scale,
-    layers.Pad: schema.Pad,
-    layers.Activation: schema.Activation,
-    layers.Pool: schema.Pool,
-    layers.GlobalPool: schema.GlobalPool,
-    layers.Dropout: schema.Dropout,
-    layers.Flatten: schema.Flatten,
-    layers.Dense: schema.Dense,
+    op.Conv: schema.Conv,
+    op.Scale: schema.Scale,
+    op.Pad: schema.Pad,
+    op.Activation: schema.Activation,
+    op.Pool: schema.Pool,
+    op.GlobalPool: schema.GlobalPool,
+    op.Dropout: schema.Dropout,
+    op.Flatten: schema.Flatten,
+    op.Dense: schema.Dense,
     Origin: schema.Origin,
     Dataset: schema.Dataset,
     Model: schema.Model,
     Settings: schema.Settings,
-    Preparation: schema.Normalization,
+    Normalization: schema.Normalization,
     FixedFilter: schema.FrozenFilter,
     NetworkSetup: schema.NetworkSetup,
     Snapshot: schema.Snapshot,
@@ -58,13 +59,13 @@ RECORDS: dict[type[msgspec.Struct], type[schema.Record]] = {
     document.Step: schema.Step,
     document.Lesson: schema.Lesson,
     document.Document: schema.Document,
-    view.Breakpoints: schema.Breakpoints,
-    view.StepperView: schema.StepperView,
-    view.LearnView: schema.LearnView,
-    view.NetworkView: schema.NetworkView,
+    views.Breakpoints: schema.Breakpoints,
+    views.StepperView: schema.StepperView,
+    views.LearnView: schema.LearnView,
+    views.NetworkView: schema.NetworkView,
     SignalView: schema.SignalView,
     CountView: schema.CountView,
-    view.Views: schema.Views,
+    views.Views: schema.Views,
     Project: schema.Project,
 }
 _ENGINE_TYPES = {record: kind for kind, record in RECORDS.items()}

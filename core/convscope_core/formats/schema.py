@@ -6,7 +6,7 @@ to a released format needs a new VERSION and a migration.
 
 import msgspec
 
-from convscope_core.arrays import Array
+from convscope_core.util.arrays import Array
 
 VERSION = 2
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from convscope_core.arrays import Array
-from convscope_core.loops.compiler import compiled
+from convscope_core.kernels.compiler import compiled
 from convscope_core.training.settings import Optimiser
+from convscope_core.util.arrays import Array
 
 MOMENTUM = 0.9
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.cancellation import Cancelled
-from convscope_core.training.evaluation import Evaluator
+from convscope_core.nn.evaluation import Evaluator
 from convscope_core.training.settings import Settings
 from convscope_core.training.timeline import Snapshot, is_kept
 from convscope_core.training.trainer import Trainer
+from convscope_core.util.cancellation import Cancelled
 
 REPORT_SECONDS = 0.04
 

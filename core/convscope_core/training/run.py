@@ -3,17 +3,17 @@
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.arrays import Array
-from convscope_core.errors import InputError
-from convscope_core.limits import check_memory
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.model import Model
-from convscope_core.training.passes import LANES, pass_bytes
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.executor import LANES, pass_bytes
+from convscope_core.nn.model import Model
 from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.training.timeline import Snapshot, Timeline
 from convscope_core.training.trainer import Trainer
-from convscope_core.workers import DEFAULT_THREADS
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_memory
+from convscope_core.util.threads import DEFAULT_THREADS
 
 
 class Run:

@@ -9,13 +9,13 @@ from typing import Protocol
 
 import numpy as np
 
-from convscope_core.activations import activate, activate_backward
-from convscope_core.arrays import Array, Shape, aligned_zeros
-from convscope_core.band import Band
-from convscope_core.layers import Activation, Conv, Dense, Dropout, Pool
-from convscope_core.loops import dots, moves, pointwise, sums
-from convscope_core.loops.tape import Run
-from convscope_core.pooling import Pooling
+from convscope_core.kernels import dots, moves, pointwise, sums
+from convscope_core.kernels.command_buffer import Run
+from convscope_core.ops.activation import activate, activate_backward
+from convscope_core.ops.conv_plan import ConvPlan
+from convscope_core.ops.op import Activation, Conv, Dense, Dropout, Pool
+from convscope_core.ops.pool_plan import PoolPlan
+from convscope_core.util.arrays import Array, Shape, aligned_zeros
 
 Parameters = tuple[Array, Array]
 """Weights and bias, or their gradients."""
@@ -34,7 +34,7 @@ class ConvRunner:
     def __init__(self, layer: Conv, shape: Shape, lanes: int, parameters: Parameters) -> None:
         self._weights, self._bias = parameters
         dtype = self._weights.dtype
-        self._band = Band(layer.window(*shape[1:]), self._weights.shape, layer.groups, lanes, dtype)
+        self._band = ConvPlan(layer.window(*shape[1:]), self._weights.shape, layer.groups, lanes, dtype)
         self._staged = self._buffer = self._band.buffer()
         self._out = aligned_zeros((*layer.output_shape(shape), lanes), dtype)
         self._grad_x = aligned_zeros((*shape, lanes), dtype)
@@ -114,7 +114,7 @@ class PoolRunner:
     """With `in_place` the gradient overwrites the input, which keeps a layer's largest array in cache."""
 
     def __init__(self, layer: Pool, shape: Shape, lanes: int, dtype: np.dtype, in_place: bool) -> None:
-        self._pooling, self._in_place = Pooling.whole(layer, *shape[1:], SMALL_WINDOW), in_place
+        self._pooling, self._in_place = PoolPlan.whole(layer, *shape[1:], SMALL_WINDOW), in_place
         self._out = aligned_zeros((*layer.output_shape(shape), lanes), dtype)
         self._grad_x = aligned_zeros((0,) if in_place else (*shape, lanes), dtype)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from convscope_core.errors import InputError
-from convscope_core.parts import Part
 from convscope_core.training.settings import OPTIMISER_TITLES
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.training.timeline import SavedTimeline
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import FrozenStruct
 
 
-class SavedRun(Part, frozen=True):
+class SavedRun(FrozenStruct, frozen=True):
     """All that is needed to plot a run, rewind it and go on with it."""
 
     setup: NetworkSetup

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from convscope_core.arrays import Array
-from convscope_core.errors import InputError
-from convscope_core.layers import check_range
+from convscope_core.ops.op import check_range
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
 
 Optimiser = Literal["adam", "sgd"]
 OPTIMISER_TITLES = {"adam": "Adam", "sgd": "SGD with momentum"}
@@ -34,7 +34,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {self.seed}.")
 
 
-class Preparation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Normalization(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A network sees (pixel / 255 · scale − mean) / deviation. The last two have one value, or one a channel."""
 
     scale: float = 1.0

@@ -3,21 +3,21 @@
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.arrays import Array, shape_text
-from convscope_core.errors import InputError
-from convscope_core.layers import Conv, Dense, Layer, Pad, Scale
-from convscope_core.parts import Part
-from convscope_core.training.datasets import BUNDLED, Dataset, bundled
-from convscope_core.training.fitting import fitted_dataset
-from convscope_core.training.model import Model
-from convscope_core.training.network import Network, preset_body
-from convscope_core.training.settings import Preparation, Settings
+from convscope_core.data.datasets import BUNDLED, Dataset, bundled
+from convscope_core.data.fitting import fitted_dataset
+from convscope_core.nn.model import Model
+from convscope_core.nn.network import Network, preset_body
+from convscope_core.ops.op import Conv, Dense, Layer, Pad, Scale
+from convscope_core.training.settings import Normalization, Settings
+from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import FrozenStruct
 
 MOST_LAYERS, MOST_MODEL_LAYERS = 40, 200
 PHOTOS = "photos"
 
 
-class FixedFilter(Part, frozen=True):
+class FixedFilter(FrozenStruct, frozen=True):
     """A hand-made filter, which does not learn."""
 
     layer: int
@@ -30,7 +30,7 @@ class FixedFilter(Part, frozen=True):
             raise InputError("A frozen filter holds float32 values.")
 
 
-class NetworkSetup(Part, frozen=True):
+class NetworkSetup(FrozenStruct, frozen=True):
     data: str | Dataset = "mnist"
     """A bundled data set's name, or the user's own."""
     body: str | tuple[Layer, ...] = "mini"
@@ -41,7 +41,7 @@ class NetworkSetup(Part, frozen=True):
     """Counts the resets, so that one can be undone."""
     model: Model | None = None
     """An opened model, which takes the place of `body`. Its data may also be PHOTOS."""
-    preparation: Preparation = Preparation()
+    preparation: Normalization = Normalization()
     class_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -97,7 +97,7 @@ class NetworkSetup(Part, frozen=True):
             self.attempt,
         )
 
-    def with_model(self, model: Model, preparation: Preparation, class_names: tuple[str, ...]) -> "NetworkSetup":
+    def with_model(self, model: Model, preparation: Normalization, class_names: tuple[str, ...]) -> "NetworkSetup":
         """Keep the user's own data if it fits, or else choose what is likeliest to mean something to the model."""
         data, classes = self.data, model.output_places.size
         by_names = next((name for name in BUNDLED if class_names and bundled(name).classes == class_names), None)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from convscope_core.arrays import Array
-from convscope_core.errors import InputError
-from convscope_core.parts import Part
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import FrozenStruct
 
 SNAPSHOT_BYTES = 96_000_000
 DETAIL = 5
@@ -18,7 +18,7 @@ EXPLOSION = 10
 """A loss of this many times the first has exploded."""
 
 
-class Snapshot(Part, frozen=True):
+class Snapshot(FrozenStruct, frozen=True):
     """All that training needs to go on from a step."""
 
     step: int
@@ -73,7 +73,7 @@ class Curve:
         return np.array(self.points, np.float64).reshape(-1, 2)
 
 
-class SavedTimeline(Part, frozen=True):
+class SavedTimeline(FrozenStruct, frozen=True):
     snapshots: tuple[Snapshot, ...]
     loss: Array
     """(points, 2): a step and its value."""

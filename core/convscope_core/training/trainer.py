@@ -9,17 +9,17 @@ import math
 
 import numpy as np
 
-from convscope_core.arrays import Array, aligned_zeros, shape_text
-from convscope_core.errors import InputError
-from convscope_core.limits import check_memory
-from convscope_core.loops.tape import Tape
+from convscope_core.data.datasets import Dataset
+from convscope_core.kernels.command_buffer import CommandBuffer
+from convscope_core.nn.executor import LANES, Chunk, Pass, pass_bytes
+from convscope_core.nn.network import Network
 from convscope_core.training import optimisers
-from convscope_core.training.datasets import Dataset
-from convscope_core.training.network import Network
-from convscope_core.training.passes import LANES, Chunk, Pass, pass_bytes
 from convscope_core.training.settings import Settings
 from convscope_core.training.timeline import Snapshot
-from convscope_core.workers import DEFAULT_THREADS, share
+from convscope_core.util.arrays import Array, aligned_zeros, shape_text
+from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_memory
+from convscope_core.util.threads import DEFAULT_THREADS, share
 
 
 class _Batch:
@@ -41,13 +41,13 @@ class _Batch:
         )
         self.gradients = aligned_zeros((chunks, network.parameter_count), np.float32)
         self._passes: dict[int, Pass] = {}
-        self._tapes: dict[tuple[int, int], Tape] = {}
+        self._tapes: dict[tuple[int, int], CommandBuffer] = {}
 
     def learn(self, worker: int, chunk: int) -> None:
         if (worker, chunk) not in self._tapes:
             if worker not in self._passes:
                 self._passes[worker] = Pass(self._network, self._parameters, self.lanes)
-            tape, run = Tape(np.float32), self._passes[worker]
+            tape, run = CommandBuffer(np.float32), self._passes[worker]
             lanes, own = slice(chunk * self.lanes, (chunk + 1) * self.lanes), slice(chunk, chunk + 1)
             run.load(tape, self._images, self.chosen[lanes])
             gradients = self._network.split(self.gradients[chunk])

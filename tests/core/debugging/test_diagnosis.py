@@ -4,8 +4,8 @@ from scipy import signal
 
 import convscope
 from convscope import InputError, conv2d, diagnose
-from convscope_core.debugging.questions import QUANTITIES, questions
-from convscope_core.scenes import project_for
+from convscope_core.checker.questions import QUANTITIES, questions
+from convscope_core.document.from_call import project_for
 
 RANDOM = np.random.default_rng(0)
 X, KERNEL = RANDOM.normal(size=(7, 8)), RANDOM.normal(size=(3, 3))

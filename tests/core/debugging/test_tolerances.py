@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
 from convscope import conv2d, diagnose
-from convscope_core.backward.homework import homework_trace, with_answer
-from convscope_core.debugging.diagnosis import examine, paired
-from convscope_core.document import Homework
-from convscope_core.layers import Pool
+from convscope_core.checker.diagnosis import examine, paired
+from convscope_core.document.document import Homework
+from convscope_core.document.homework import homework_trace, with_answer
+from convscope_core.ops.op import Pool
 from documents import document_of
 
 RANDOM = np.random.default_rng(0)

@@ -9,16 +9,16 @@ import pytest
 from msgspec.structs import replace
 
 from convscope import InputError
-from convscope_core.document import Source
-from convscope_core.edits import first_document
-from convscope_core.files.atomic import atomic_write, check_writable
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.files.writing import save_array
-from convscope_core.project import Project
+from convscope_core.document.document import Source
+from convscope_core.document.edits import first_document
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.io.atomic import atomic_write, check_writable
+from convscope_core.io.writing import save_array
 
 DIES_WHILE_WRITING = """
 import os, sys
-from convscope_core.files.atomic import atomic_write
+from convscope_core.io.atomic import atomic_write
 with atomic_write(sys.argv[1]) as file:
     file.write(b"half")
     file.flush()

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from convscope_core.cancellation import Cancelled, Token
-from convscope_core.errors import InputError
-from convscope_core.files.data.reading import read_dataset
-from convscope_core.training.datasets import bundled
+from convscope_core.data.datasets import bundled
+from convscope_core.data.readers.reading import read_dataset
+from convscope_core.util.cancellation import Cancelled, Token
+from convscope_core.util.errors import InputError
 
 GRAY = np.random.default_rng(0).integers(256, size=(20, 6, 6), dtype=np.uint8)
 LABELS = np.arange(20) % 2

@@ -8,8 +8,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from convscope_core.errors import InputError
-from convscope_core.files.images import read_image
+from convscope_core.io.images import read_image
+from convscope_core.util.errors import InputError
 
 GRAY = np.array([[0, 50, 100], [150, 200, 250]], np.uint8)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.data.reading import read_dataset
-from convscope_core.training.datasets import bundled
+from convscope_core.data.datasets import bundled
+from convscope_core.data.readers.reading import read_dataset
+from convscope_core.util.errors import ChoiceNeeded, InputError
 
 PIXELS = [f"pixel{number}" for number in range(784)]
 
@@ -154,7 +154,7 @@ def test_noisy_pixels_are_never_taken_for_rare_labels(tmp_path, levels, rare, en
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("limit", range(400, 408))
 def test_a_long_file_keeps_its_encoding_wherever_its_sample_ends(tmp_path, monkeypatch, encoding, limit):
-    monkeypatch.setattr("convscope_core.files.text.MAX_TEXT_BYTES", limit)
+    monkeypatch.setattr("convscope_core.io.text.MAX_TEXT_BYTES", limit)
     images, names = examples(count=8)[0], ["é猫😀" * 200, "thé"] * 4
     path = save_rows(tmp_path / "d.csv", [], [names], images, encoding=encoding)
     path.write_text("# Pets\n" + path.read_text(encoding), encoding)

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.loading import load, read, read_array
-from convscope_core.files.matrices import parse_matrix
+from convscope_core.io.loading import load, read, read_array
+from convscope_core.io.matrices.parsing import parse_matrix
+from convscope_core.util.errors import ChoiceNeeded, InputError
 
 
 def workbook(path, **sheets):
@@ -113,7 +113,7 @@ def test_paths_that_are_no_file(tmp_path, name, message):
 
 def test_a_csv_imports_no_other_decoder(tmp_path):
     (tmp_path / "a.csv").write_text("1,2")
-    code = "import sys, convscope_core.files.loading as files; files.load(sys.argv[1]); print(*sys.modules)"
+    code = "import sys, convscope_core.io.loading as files; files.load(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.csv"], text=True).split()
     assert not {"PIL", "pillow_heif", "openpyxl"} & set(modules)
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from msgspec.structs import replace
 
 from convscope import InputError
-from convscope_core.files.projects import open_project, save_project
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import open_project, save_project
 from convscope_core.formats.schema import VERSION
-from convscope_core.parts import same
-from convscope_core.project import Project
 from convscope_core.training.run import Run
+from convscope_core.util.structs import same
 from documents import documents
 from networks import project_of, rewrite, small_setup, spoil, train_to
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import assume, given, settings
 from msgspec.structs import replace
 
-from convscope_core.document import Bank
-from convscope_core.errors import InputError
-from convscope_core.files.snippets import snippet
-from convscope_core.layers import Pool
-from convscope_core.trace import forward_trace
+from convscope_core.document.document import Bank
+from convscope_core.explain.trace import forward_trace
+from convscope_core.formats.codegen.snippets import snippet
+from convscope_core.ops.op import Pool
+from convscope_core.util.errors import InputError
 from documents import assert_snippet_agrees, document_of, documents, working_stages
 from oracles import noise
 

@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
-from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.loading import load
-from convscope_core.files.matrices import parse_matrix
+from convscope_core.io.loading import load
+from convscope_core.io.matrices.parsing import parse_matrix
+from convscope_core.util.errors import ChoiceNeeded, InputError
 
 VALUES = [[0.5, -1.25, 3], [4, 0, -0.75], [2.5, 1, -6]]
 EVIDENT = {

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from convscope import InputError, load
-from convscope_core.files.loading import read
+from convscope_core.io.loading import read
 
 
 def samples(*shape, dtype=np.uint8):

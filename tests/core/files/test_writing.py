@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from PIL import Image
 
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import atomic_write
-from convscope_core.files.loading import load
-from convscope_core.files.matrices import parse_matrix
-from convscope_core.files.writing import check_suffix, matrix_text, save_array
+from convscope_core.io.atomic import atomic_write
+from convscope_core.io.loading import load
+from convscope_core.io.matrices.parsing import parse_matrix
+from convscope_core.io.writing import check_suffix, matrix_text, save_array
+from convscope_core.util.errors import InputError
 
 TEXTS = {
     "spreadsheet": "1\t0.1\n0\t-1e-07",

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from convscope import load_network
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.layers import Activation, Conv, Pool
-from convscope_core.parts import same
-from convscope_core.trace import forward_trace, layer_output
+from convscope_core.explain.trace import forward_trace, layer_output
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.ops.op import Activation, Conv, Pool
 from convscope_core.training.run import Run
+from convscope_core.util.structs import same
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 FORMAT_1 = json.loads((SAMPLES / "format-1" / "expected.json").read_text())
@@ -22,7 +22,7 @@ FORMAT_1 = json.loads((SAMPLES / "format-1" / "expected.json").read_text())
 def test_format_1():
     project = open_project(SAMPLES / "format-1.convscope")
     document, setup = project.document, project.document.network
-    assert forward_trace(document).stages[0].result.field.whole()[0].tolist() == [
+    assert forward_trace(document).stages[0].result.array.whole()[0].tolist() == [
         [-21, 0, 21],
         [-22, 0, 22],
         [-21, 0, 21],

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from convscope_core.edits import first_document
-from convscope_core.files.projects import open_project, save_project
+from convscope_core.document.edits import first_document
+from convscope_core.document.project import Project
+from convscope_core.document.views import Breakpoints, StepperView, Views
 from convscope_core.formats import conversion, schema
-from convscope_core.layers import Conv
-from convscope_core.parts import same
-from convscope_core.project import Project
-from convscope_core.training.network import PRESETS, preset_body
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.network import PRESETS, preset_body
+from convscope_core.ops.op import Conv
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.view import Breakpoints, StepperView, Views
+from convscope_core.util.structs import same
 from networks import project_of, rewrite, small_setup
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "format-1.convscope"

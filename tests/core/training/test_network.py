@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from convscope import InputError
-from convscope_core.layers import Conv, Dense, Pool
-from convscope_core.training.network import Network, preset_layers
+from convscope_core.nn.network import Network, preset_layers
+from convscope_core.ops.op import Conv, Dense, Pool
 
 
 @pytest.mark.parametrize(

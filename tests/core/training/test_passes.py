@@ -4,12 +4,12 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import oracles
-from convscope_core.layers import Activation, Conv, Dense, Dropout, GlobalPool, Pool
-from convscope_core.loops.pointwise import softmax_cross_entropy
-from convscope_core.loops.tape import Tape, now
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.network import Network, preset_layers
-from convscope_core.training.passes import Chunk, Pass, softmax
+from convscope_core.kernels.command_buffer import CommandBuffer, now
+from convscope_core.kernels.pointwise import softmax_cross_entropy
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.executor import Chunk, Pass, softmax
+from convscope_core.nn.network import Network, preset_layers
+from convscope_core.ops.op import Activation, Conv, Dense, Dropout, GlobalPool, Pool
 from oracles import finite_differences, noise
 
 NETWORKS = {
@@ -43,7 +43,7 @@ def test_a_whole_network_against_finite_differences(name, lanes, recorded):
         scores = run.forward(now, chunk.key)[-1].reshape(-1, lanes)
         return -special.log_softmax(scores, axis=0)[labels, np.arange(len(labels))].sum()
 
-    expected, tape = finite_differences(loss, parameters), Tape(np.float64)
+    expected, tape = finite_differences(loss, parameters), CommandBuffer(np.float64)
     if recorded:
         run.learn(tape, chunk)
     # The second time round shows anything that the first left in a buffer.

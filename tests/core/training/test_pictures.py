@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from convscope_core.training.datasets import bundled
-from convscope_core.training.pictures import prepare_picture
+from convscope_core.data.datasets import bundled
+from convscope_core.data.preprocessing import prepare_picture
 
 DIGIT = (1, 28, 28)
 

@@ -4,16 +4,16 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import InputError
-from convscope_core.files.projects import open_project, save_project
-from convscope_core.layers import Activation, Conv, Dropout
-from convscope_core.loops.tape import now
-from convscope_core.parts import same
+from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.kernels.command_buffer import now
+from convscope_core.nn.executor import Pass
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Activation, Conv, Dropout
 from convscope_core.training import timeline as timelines
-from convscope_core.training.network import Network
-from convscope_core.training.passes import Pass
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import distinguishing_titles
 from convscope_core.training.timeline import Curve, Snapshot, Timeline
+from convscope_core.util.structs import same
 from networks import EVERY_KIND, project_of, small_setup, train_to
 
 KERNEL = np.arange(9.0).reshape(1, 3, 3) / 8

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from convscope import InputError
-from convscope_core.training.datasets import bundled
-from convscope_core.training.evaluation import Evaluator
-from convscope_core.training.network import Network, preset_layers
+from convscope_core.data.datasets import bundled
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.network import Network, preset_layers
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 
@@ -33,9 +33,9 @@ def test_a_batch_in_chunks_follows_its_mean_gradient():
     data, batch = bundled("mnist"), np.arange(37)
     trainer = Trainer(MINI, data, Settings("sgd", learning_rate=1))
     scores = Evaluator(MINI).outputs(trainer.parameters, data.train_images[batch])
-    chances, labels = special.softmax(scores, axis=1), data.train_labels[batch]
-    assert trainer.learn_from(batch) == pytest.approx(-np.log(chances[batch, labels]).mean(), rel=1e-5)
-    assert_allclose(trainer.parameters[-10:], (np.eye(10)[labels] - chances).mean(axis=0), atol=1e-6)
+    probabilities, labels = special.softmax(scores, axis=1), data.train_labels[batch]
+    assert trainer.learn_from(batch) == pytest.approx(-np.log(probabilities[batch, labels]).mean(), rel=1e-5)
+    assert_allclose(trainer.parameters[-10:], (np.eye(10)[labels] - probabilities).mean(axis=0), atol=1e-6)
 
 
 def test_each_epoch_shows_every_image_once_in_a_new_order(monkeypatch):

@@ -15,12 +15,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from convscope_core.cancellation import Cancelled, checkpoint, report_progress
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import atomic_write, writing
-from convscope_core.files.projects import SUFFIX, save_project
-from convscope_core.project import Project
-from convscope_core.workers import wait_for
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import SUFFIX, save_project
+from convscope_core.io.atomic import atomic_write, writing
+from convscope_core.util.cancellation import Cancelled, checkpoint, report_progress
+from convscope_core.util.errors import InputError
+from convscope_core.util.threads import wait_for
 
 
 def export_in_child(project: Project, path: Path, arguments: Sequence[str]) -> None:

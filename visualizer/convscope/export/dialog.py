@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QLineEdit, QWid
 from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size
 from convscope.widgets.controls import Choice, button, describe, label
 from convscope.widgets.style import current_theme
-from convscope_core.errors import InputError
+from convscope_core.util.errors import InputError
 
 
 @dataclass(frozen=True)

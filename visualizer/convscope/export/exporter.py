@@ -7,21 +7,21 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication, QPushButton, QWidget
 
-from convscope.commands import Command
 from convscope.export.child import export_in_child
 from convscope.export.dialog import ExportDialog, Product
 from convscope.export.formats import FORMATS, Library, Options
 from convscope.export.painting import workspace_image
+from convscope.pages.visits import Workspaces
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
+from convscope.widgets.commands import Command
 from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
-from convscope.workspaces.visits import Workspaces
-from convscope_core.document import Lesson
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import check_writable
-from convscope_core.files.snippets import snippet
-from convscope_core.project import Project
+from convscope_core.document.document import Lesson
+from convscope_core.document.project import Project
+from convscope_core.formats.codegen.snippets import snippet
+from convscope_core.io.atomic import check_writable
+from convscope_core.util.errors import InputError
 
 CLIPBOARD_SCALE = 2
 

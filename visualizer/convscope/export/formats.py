@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from convscope_core.errors import InputError
+from convscope_core.util.errors import InputError
 
 Library = Literal["numpy", "torch"]
 Size = tuple[int, int]

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from convscope_core.arrays import Array
+from convscope_core.util.arrays import Array
 
 TRANSPARENT = 255
 EXACT_COLOURS = 64

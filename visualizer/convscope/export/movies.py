@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from convscope.export.formats import SCENE_SECONDS
-from convscope.export.studio import Scene, Studio
-from convscope_core.arrays import Array
+from convscope.export.offscreen import OffscreenRenderer, Scene
+from convscope_core.util.arrays import Array
 
 FRAMES_PER_SECOND = 25
 """A GIF counts in whole hundredths of a second."""
@@ -17,7 +17,9 @@ Progress = Callable[[int, int], None]
 """Takes how much is done, and of how much. It raises once the export is cancelled."""
 
 
-def frames(studio: Studio, scenes: Sequence[Scene], seconds: float | None, progress: Progress) -> Iterator[Array]:
+def frames(
+    studio: OffscreenRenderer, scenes: Sequence[Scene], seconds: float | None, progress: Progress
+) -> Iterator[Array]:
     """Yield (H, W, 3) pixels. While nothing moves, the same array is yielded again."""
     total = max(round((seconds or SCENE_SECONDS * len(scenes)) * FRAMES_PER_SECOND), len(scenes))
     for number, scene in enumerate(scenes):

@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from convscope_core.arrays import Array
-from convscope_core.errors import InputError
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
 
 _QUALITY = {"crf": "18", "preset": "veryfast", "tune": "animation"}
 _BT709 = 1

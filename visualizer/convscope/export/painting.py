@@ -7,9 +7,9 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QAbstractButton, QLabel, QWidget
 
 from convscope.figures.canvas import Canvas, Layers, colour
+from convscope.pages.page import Page
 from convscope.widgets.figure_view import FigureView
 from convscope.widgets.style import current_theme
-from convscope.workspaces.workspace import Workspace
 
 
 @runtime_checkable
@@ -17,7 +17,7 @@ class _Drawn(Protocol):
     def draw(self, canvas: Canvas) -> None: ...
 
 
-def figure_area(workspace: Workspace) -> QRect:
+def figure_area(workspace: Page) -> QRect:
     """Return the part of a workspace that is neither sidebar nor transport."""
     area = workspace.column.geometry()
     if workspace.transport.isVisible():
@@ -25,7 +25,7 @@ def figure_area(workspace: Workspace) -> QRect:
     return area
 
 
-def paint_workspace(painter: QPainter, workspace: Workspace, layers: Layers | None = None) -> None:
+def paint_workspace(painter: QPainter, workspace: Page, layers: Layers | None = None) -> None:
     """Paint `figure_area` at the painter's origin."""
     canvas, area = Canvas(painter, current_theme(), layers), figure_area(workspace)
     painter.save()
@@ -43,7 +43,7 @@ def blank_image(size: QSize) -> QImage:
     return image
 
 
-def workspace_image(workspace: Workspace, scale: float) -> QImage:
+def workspace_image(workspace: Page, scale: float) -> QImage:
     image = blank_image(figure_area(workspace).size() * scale)
     with QPainter(image) as painter:
         painter.scale(scale, scale)

@@ -5,23 +5,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from convscope.cli.options import announce_reading
 from convscope.export.formats import FORMATS
-from convscope.export.studio import Scene
+from convscope.export.offscreen import Scene
 from convscope.figures.caption import Caption, place_in
-from convscope.subcommands.options import announce_reading
-from convscope_core import edits
-from convscope_core.document import Lesson, Source, Step
-from convscope_core.errors import InputError
-from convscope_core.files.loading import read
-from convscope_core.files.projects import SUFFIX, open_project
-from convscope_core.lessons import PREFIX, shipped_lesson
-from convscope_core.view import StepperView, Views, WorkspaceKey
+from convscope_core.document import edits
+from convscope_core.document.document import Lesson, Source, Step
+from convscope_core.document.lessons import PREFIX, shipped_lesson
+from convscope_core.document.views import PageKey, StepperView, Views
+from convscope_core.formats.project_file import SUFFIX, open_project
+from convscope_core.io.loading import read
+from convscope_core.util.errors import InputError
 
 CAPTION_TYPE = 17
 
 
 def chosen_scenes(
-    target: str, suffix: str, number: int | None, workspace: WorkspaceKey | None, **reading: Any
+    target: str, suffix: str, number: int | None, workspace: PageKey | None, **reading: Any
 ) -> list[Scene]:
     """A document that holds a lesson stands for it, unless only a `workspace` is asked for.
 
@@ -62,7 +62,7 @@ def _open(target: str, reading: dict[str, Any]) -> tuple[Step | None, Lesson]:
     return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
 
 
-def _in_workspace(step: Step, workspace: WorkspaceKey | None) -> Step:
+def _in_workspace(step: Step, workspace: PageKey | None) -> Step:
     if workspace in (None, step.views.workspace):
         return step
     return replace(step, views=replace(step.views, workspace=workspace))

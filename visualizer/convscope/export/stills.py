@@ -8,7 +8,7 @@ from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSizeF
 from PySide6.QtGui import QImage, QImageWriter, QPageSize, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
-from convscope.export.studio import Studio
+from convscope.export.offscreen import OffscreenRenderer
 from convscope.figures.theme import FAMILY
 
 DETAIL = 2
@@ -35,7 +35,7 @@ class _VectorPainter(QPainter):
         super().drawImage(target, image.scaled(image.width() * across, image.height() * down))
 
 
-def _paint_vectors(studio: Studio, painter: QPainter) -> None:
+def _paint_vectors(studio: OffscreenRenderer, painter: QPainter) -> None:
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
     painter.scale(DETAIL, DETAIL)
@@ -43,13 +43,13 @@ def _paint_vectors(studio: Studio, painter: QPainter) -> None:
     painter.restore()
 
 
-def write_png(file: BinaryIO, studio: Studio) -> None:
+def write_png(file: BinaryIO, studio: OffscreenRenderer) -> None:
     buffer = QBuffer()
     QImageWriter(buffer, b"png").write(studio.image())
     file.write(buffer.data().data())
 
 
-def write_svg(file: BinaryIO, studio: Studio, title: str) -> None:
+def write_svg(file: BinaryIO, studio: OffscreenRenderer, title: str) -> None:
     # Version 1.1 has clipping, which the default lacks.
     buffer, generator, size = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11), studio.picture_size
     generator.setOutputDevice(buffer)
@@ -70,7 +70,7 @@ def _tidied(svg: str) -> str:
     return svg.replace("<image ", '<image style="image-rendering:pixelated" ')
 
 
-def write_pdf(file: BinaryIO, studio: Studio, title: str, pages: Iterable[object]) -> None:
+def write_pdf(file: BinaryIO, studio: OffscreenRenderer, title: str, pages: Iterable[object]) -> None:
     """`pages` sets up the studio for each page as it is iterated."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)

@@ -10,16 +10,16 @@ from convscope.export.formats import FORMATS, Options, suffix_of
 from convscope.export.gif import write_gif
 from convscope.export.movies import FRAMES_PER_SECOND, Progress, frames
 from convscope.export.mp4 import write_mp4
+from convscope.export.offscreen import OffscreenRenderer, Scene, open_studio
 from convscope.export.stills import write_pdf, write_png, write_svg
-from convscope.export.studio import Scene, Studio, open_studio
+from convscope.pages.page import Page
 from convscope.state.stepper import Stepper
-from convscope.workspaces.workspace import Workspace
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import atomic_write
-from convscope_core.files.snippets import input_file_name, snippet
-from convscope_core.files.worked_example import worked_example
-from convscope_core.stages import Misfit
-from convscope_core.trace import input_field
+from convscope_core.explain.stages import StageError
+from convscope_core.explain.trace import input_array
+from convscope_core.formats.codegen.snippets import input_file_name, snippet
+from convscope_core.formats.worked_example import worked_example
+from convscope_core.io.atomic import atomic_write
+from convscope_core.util.errors import InputError
 
 
 def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Progress) -> None:
@@ -31,7 +31,7 @@ def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Prog
             name = input_file_name(document, path.stem)
             file.write(snippet(document, options.library, name).encode())
             if name:
-                np.save(stack.enter_context(atomic_write(path.with_name(name))), input_field(document).whole())
+                np.save(stack.enter_context(atomic_write(path.with_name(name))), input_array(document).whole())
         else:
             with open_studio(options) as studio:
                 if FORMATS[suffix].kind == "movie":
@@ -50,7 +50,7 @@ def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Prog
         progress(1, 1)
 
 
-def _pages(studio: Studio, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
+def _pages(studio: OffscreenRenderer, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
     for done, scene in enumerate(scenes):
         progress(done, len(scenes))
         # A page cannot play, so it shows how playing ends.
@@ -60,11 +60,11 @@ def _pages(studio: Studio, scenes: Sequence[Scene], progress: Progress) -> Itera
         yield
 
 
-def latex_of(workspace: Workspace) -> str:
+def latex_of(workspace: Page) -> str:
     stepper = workspace.player
     if not (isinstance(stepper, Stepper) and (trace := stepper.trace)):
         raise InputError("This workspace has no worked example. Convolve and Backprop do.")
     stage = trace.stage(stepper.view.stage)
-    if isinstance(stage, Misfit):
+    if isinstance(stage, StageError):
         raise InputError(stage.message)
     return worked_example(stage, *stepper.position[:2], trace.document.source.name)

@@ -6,20 +6,20 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula, formula_width
 from convscope.figures.frame import Frame, cell_name
 from convscope.figures.pipeline import activation_formula
 from convscope.figures.plot import Plot
-from convscope.figures.sheet import Sheet
 from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
-from convscope_core.activations import activate
-from convscope_core.arrays import Array, shape_text
-from convscope_core.colouring import Colouring, scale_range
-from convscope_core.no_data import blanked
-from convscope_core.numbers import is_exact, number_text
-from convscope_core.stages import ActivationStage, PoolStage, Stage, SumStage
+from convscope_core.explain.colouring import Colouring, scale_range
+from convscope_core.explain.no_data import blanked
+from convscope_core.explain.stages import ActivationStage, PoolStage, Stage, SumStage
+from convscope_core.ops.activation import activate
+from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.numbers import is_exact, number_text
 
 
 def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
@@ -34,7 +34,7 @@ def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -
 
 def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
     """The panel while the room guesses: what goes in, and not what comes out."""
-    sheet, (down, across) = Sheet(canvas, panel, frame, stage), stage.window.axes
+    sheet, (down, across) = ArithmeticPanel(canvas, panel, frame, stage), stage.window.axes
     if frame.view.ask == "size":
         padding = " ".join(map(str, dict.fromkeys((down.before, down.after, across.before, across.after))))
         facts = {"n": stage.window.input_shape, "f": stage.window.size, "s": (down.stride, across.stride)}
@@ -63,7 +63,7 @@ def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> No
     sheet.write(panel.center().y(), [Word(f"{sheet.name} = ?", None, True), *bias], 30)
 
 
-class _SumSheet(Sheet):
+class _SumSheet(ArithmeticPanel):
     def write_out(self, stage: SumStage) -> None:
         cell, muted = self.cell, self.theme.muted
         assert cell.weights is not None
@@ -122,7 +122,7 @@ class _SumSheet(Sheet):
         return [product, Word("     so far ", self.theme.muted), Word(so_far, None, True)]
 
 
-class _PoolSheet(Sheet):
+class _PoolSheet(ArithmeticPanel):
     def write_out(self, stage: PoolStage) -> None:
         cell, is_max = self.cell, stage.pool.kind == "max"
         (grid,) = self.draw_grids([("window", self.window_cells())], "")
@@ -162,7 +162,7 @@ class _PoolSheet(Sheet):
         self.write_footnote()
 
 
-class _ActivationSheet(Sheet):
+class _ActivationSheet(ArithmeticPanel):
     def write_out(self, stage: ActivationStage) -> None:
         values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))
@@ -187,7 +187,7 @@ class _ActivationSheet(Sheet):
         value = value if math.isfinite(value) else 0.0
         reach = max(5 if squashes else max(-colouring.low, colouring.high), 1.1 * abs(value))
         xs = np.append(np.linspace(-reach, reach, 101), value)
-        ys = activate(stage.activation, xs.astype(stage.result.field.dtype)).astype(float)
+        ys = activate(stage.activation, xs.astype(stage.result.array.dtype)).astype(float)
         low, high, result = min(float(ys.min()), -0.1 * float(ys.max())), float(ys.max()), float(ys[-1])
         canvas, theme, plot = self.canvas, self.theme, Plot(rect, (-reach, reach), (low, high))
         plot.draw_cross(canvas, theme.faint)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Latex, Word, draw_formula, formula_width, parse_latex
-from convscope_core.document import Lesson
+from convscope_core.document.document import Lesson
 
 # As in Pandoc, so that "$5 or $6" stays text.
 _FORMULA = re.compile(r"\$(?!\s)([^$\n]{1,300}?)(?<!\s)\$(?!\d)")

@@ -10,9 +10,9 @@ from PySide6.QtGui import QColor, QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import LIGHT, text_width
-from convscope_core.arrays import Array
-from convscope_core.colouring import GRAY_PALETTE, Colouring
-from convscope_core.numbers import MINUS, number_text
+from convscope_core.explain.colouring import GRAY_PALETTE, Colouring
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import MINUS, number_text
 
 SMALLEST_TILE = 12
 """Below this size a cell is a pixel of a picture."""

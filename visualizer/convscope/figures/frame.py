@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from convscope_core.caching import cached_property
-from convscope_core.stages import Grid, PoolStage, Stage, SumStage
-from convscope_core.stepping import Position
-from convscope_core.trace import Trace
-from convscope_core.view import StepperView
+from convscope_core.document.views import StepperView
+from convscope_core.explain.stages import Grid, PoolStage, Stage, SumStage
+from convscope_core.explain.stepping import Position
+from convscope_core.explain.trace import Trace
+from convscope_core.util.caching import cached_property
 
 Role = Literal["source", "kernel", "result"]
 _COLOURS = ("R", "G", "B")

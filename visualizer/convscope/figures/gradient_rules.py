@@ -1,9 +1,9 @@
 """The formula of each stage of the backward pass."""
 
 from convscope.figures.formula import Formula, Over
-from convscope_core.backward.stages import RouteStage
-from convscope_core.stages import Stage
-from convscope_core.window import Axis
+from convscope_core.explain.backward.stages import RouteStage
+from convscope_core.explain.stages import Stage
+from convscope_core.ops.geometry import Axis
 
 
 def _typeset(symbol: str) -> Formula:

@@ -7,10 +7,10 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, draw_cells, draw_legend
 from convscope.figures.formula import Over, draw_formula, formula_width
 from convscope.figures.network.tiles import fitted
-from convscope_core.arrays import Array
-from convscope_core.backward.learning import Descent
-from convscope_core.colouring import Colouring
-from convscope_core.numbers import number_text
+from convscope_core.demos.descent import Descent
+from convscope_core.explain.colouring import Colouring
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import number_text
 
 GAP = 44
 _PLAIN_DESCENT = "Each step moves every weight a little against its gradient."

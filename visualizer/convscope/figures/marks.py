@@ -9,11 +9,11 @@ from PySide6.QtGui import QPainterPath
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
 from convscope.figures.frame import Frame, Spot
-from convscope.figures.pane import MOST_OUTLINES, Pane
+from convscope.figures.grid_view import MOST_OUTLINES, GridView
 from convscope.figures.stepper_layout import Layout
-from convscope_core.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
-from convscope_core.numbers import number_text
-from convscope_core.stages import PoolStage, Stage, SumStage
+from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
+from convscope_core.explain.stages import PoolStage, Stage, SumStage
+from convscope_core.util.numbers import number_text
 
 
 def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
@@ -29,7 +29,7 @@ def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> No
         pane.outline(canvas, rect, canvas.theme.accent, 3)
 
 
-def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, pane: Pane) -> None:
+def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, pane: GridView) -> None:
     rows, columns = pane.visible()
     if pane.cell >= 2 * SMALLEST_TILE:
         with canvas.clipped(pane.box):
@@ -85,7 +85,7 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
     result.outline(canvas, cell, amber, 4)
 
 
-def _draw_inserted_zeros(canvas: Canvas, stage: Stage, pane: Pane, corner: tuple[float, float]) -> None:
+def _draw_inserted_zeros(canvas: Canvas, stage: Stage, pane: GridView, corner: tuple[float, float]) -> None:
     """Between the taps of a spread-out gradient, the input is multiplied by zero."""
     down, across = stage.window.axes
     with canvas.clipped(pane.box):
@@ -103,7 +103,7 @@ def _draw_inserted_zeros(canvas: Canvas, stage: Stage, pane: Pane, corner: tuple
                 )
 
 
-def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[Pane, QRectF]]) -> None:
+def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[GridView, QRectF]]) -> None:
     """Join the window to the kernel and the result. Among numbers a guide keeps to the gap between two rows."""
     free = QPainterPath()
     free.addRect(layout.slots["source"].united(layout.slots["result"]).adjusted(-4, -4, 4, 4))
@@ -121,7 +121,7 @@ def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[Pane, QRectF]
                 canvas.polyline([QPointF(*corner) for corner in corners], canvas.theme.amber, 1.2, dashed=True)
 
 
-def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: Pane, corner: tuple[float, float]) -> None:
+def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: GridView, corner: tuple[float, float]) -> None:
     """The winner wears a filled dot, and the cells that tie with it hollow ones."""
     if pane.cell < 1.5 * SMALLEST_TILE:
         return
@@ -134,7 +134,7 @@ def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: Pane, cor
             canvas.dot(centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, 1.2)
 
 
-def _draw_running_sum(canvas: Canvas, frame: Frame, stage: Stage, pane: Pane) -> None:
+def _draw_running_sum(canvas: Canvas, frame: Frame, stage: Stage, pane: GridView) -> None:
     row, column, term = frame.position
     if pane.cell < 2 * SMALLEST_TILE:
         return
@@ -164,7 +164,7 @@ def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: Layout) -> No
         pane.outline(canvas, pane.mark(hover.row, hover.column), accent, 2.5)
 
 
-def _draw_debug_marks(canvas: Canvas, frame: Frame, pane: Pane) -> None:
+def _draw_debug_marks(canvas: Canvas, frame: Frame, pane: GridView) -> None:
     theme, large = canvas.theme, pane.cell >= 2 * SMALLEST_TILE
     with canvas.clipped(pane.halo):
         for cell in frame.view.breakpoints.cells:

@@ -8,11 +8,11 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width, on_one_line
 from convscope.figures.gradient_rules import gradient_rule
 from convscope.figures.theme import text_width
-from convscope_core.arrays import shape_text
-from convscope_core.numbers import number_text
-from convscope_core.stages import ActivationStage, Grid, Misfit, Stage, SumStage
-from convscope_core.trace import Trace
-from convscope_core.window import Axis
+from convscope_core.explain.stages import ActivationStage, Grid, Stage, StageError, SumStage
+from convscope_core.explain.trace import Trace
+from convscope_core.ops.geometry import Axis
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.numbers import number_text
 
 ARROW = 26
 _SIBLINGS = ("bias", "scatter", "turned", "pixel")
@@ -20,12 +20,12 @@ _SIBLINGS = ("bias", "scatter", "turned", "pixel")
 
 
 def _stack_shape(grid: Grid, copies: int) -> str:
-    channels, rows, columns = grid.field.shape
+    channels, rows, columns = grid.array.shape
     return shape_text((channels * copies, rows, columns)[channels * copies == 1 :])
 
 
-def _shapes(stage: Stage | Misfit, trace: Trace) -> str:
-    if isinstance(stage, Misfit):
+def _shapes(stage: Stage | StageError, trace: Trace) -> str:
+    if isinstance(stage, StageError):
         return "no answer yet" if stage.key == "waiting" else "cannot work"
     if stage.caption:
         return stage.caption
@@ -49,14 +49,14 @@ def chip_rects(trace: Trace, strip: QRectF) -> list[QRectF]:
 
 
 def draw_pipeline(
-    canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | Misfit, hides_sizes: bool = False
+    canvas: Canvas, strip: QRectF, trace: Trace, current: Stage | StageError, hides_sizes: bool = False
 ) -> None:
     theme, rects, middle = canvas.theme, chip_rects(trace, strip), strip.center().y()
     for stage, rect in zip(trace.stages, rects, strict=True):
         chosen, room = stage is current, rect.width() - 20
         canvas.box(rect, theme.accent_wash if chosen else theme.card, theme.accent if chosen else theme.line, 9)
         canvas.text(rect.left() + 14, middle - 9, stage.title, 14, bold=True, room=room)
-        tone = theme.danger if isinstance(stage, Misfit) and stage.key != "waiting" else theme.muted
+        tone = theme.danger if isinstance(stage, StageError) and stage.key != "waiting" else theme.muted
         canvas.text(rect.left() + 14, middle + 10, "?" if hides_sizes else _shapes(stage, trace), 12, tone, room=room)
         if rect is not rects[0] and stage.key not in _SIBLINGS:
             canvas.text(rect.left() - ARROW / 2, middle, "→", 14, theme.muted, align="centre")

@@ -10,8 +10,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.formula import Word, draw_formula
-from convscope_core.arrays import Array
-from convscope_core.numbers import number_text
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import number_text
 
 LABEL = 14
 FEW_POINTS = 200

@@ -10,17 +10,17 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.cells import SMALLEST_TILE, draw_legend
 from convscope.figures.formula import draw_formula, formula_width
 from convscope.figures.frame import Frame, Role, cell_name
-from convscope.figures.gradient_sheets import draw_sheet
+from convscope.figures.gradient_arithmetic import draw_sheet
+from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.marks import draw_marks
-from convscope.figures.pane import Pane, frame_shape
 from convscope.figures.pipeline import chip_rects, draw_pipeline
 from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, Layout, lay_out
 from convscope.figures.theme import text_width
-from convscope_core.arrays import shape_text
-from convscope_core.backward.stages import PairStage, ScatterStage
-from convscope_core.colouring import DISPLAY_TITLES
-from convscope_core.numbers import full_digits, is_exact, number_text
-from convscope_core.stages import Misfit, Stage, SumStage
+from convscope_core.explain.backward.stages import PairStage, ScatterStage
+from convscope_core.explain.colouring import DISPLAY_TITLES
+from convscope_core.explain.stages import Stage, StageError, SumStage
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.numbers import full_digits, is_exact, number_text
 
 
 class StepperFigure:
@@ -85,7 +85,7 @@ class StepperFigure:
         ask = self.frame.view.ask
         if not self._bare:
             draw_pipeline(canvas, cards.pipeline, self.frame.trace, stage, hides_sizes=ask == "size")
-        if isinstance(stage, Misfit):
+        if isinstance(stage, StageError):
             waits = stage.key == "waiting"
             draw_message(
                 canvas,
@@ -102,7 +102,7 @@ class StepperFigure:
             layout.result.draw_blank(canvas)
         for pane in layout.kernels:
             pane.draw(canvas)
-            if pane.grid.field.shape[0] > 1 and pane.channel is not None:
+            if pane.grid.array.shape[0] > 1 and pane.channel is not None:
                 name = self.frame.channel_name(pane.channel)
                 canvas.text(pane.box.left() - 6, pane.box.top() + 9, name, 12, theme.muted, True, "right")
         for role, pane in dict(layout.panes()).items():
@@ -117,7 +117,7 @@ class StepperFigure:
         if not ask:
             self._draw_bank(canvas, layout)
 
-    def _draw_legend(self, canvas: Canvas, pane: Pane, slot: QRectF) -> None:
+    def _draw_legend(self, canvas: Canvas, pane: GridView, slot: QRectF) -> None:
         colouring = pane.colouring
         title = DISPLAY_TITLES[colouring.display] if pane.grid.follows_display else ""
         if not pane.grid.follows_display and colouring.display == "stretch" and colouring.low > 0:
@@ -184,12 +184,12 @@ class StepperFigure:
         kernel, made = layout.bank[selected]
         canvas.box(kernel.box.united(made.box).adjusted(-3, -3, 3, 3), None, theme.accent, 5, 2)
 
-    def _result_so_far(self, stage: Stage, pane: Pane) -> Pane:
+    def _result_so_far(self, stage: Stage, pane: GridView) -> GridView:
         if isinstance(stage, ScatterStage) and not self.frame.view.whole and pane.cell >= SMALLEST_TILE:
             return replace(pane, grid=stage.so_far(self.frame.position))
         return pane
 
-    def _draw_result(self, canvas: Canvas, stage: Stage, pane: Pane) -> None:
+    def _draw_result(self, canvas: Canvas, stage: Stage, pane: GridView) -> None:
         """Fill in the cells that the window has passed."""
         row, column, term = self.frame.position
         done = column + (term == stage.steps.terms - 1)
@@ -252,7 +252,7 @@ def _heading_left(layout: Layout, role: Role, width: float) -> float:
     return max(min(dict(layout.panes())[role].box.left(), end - width), slot.left() - 14)
 
 
-def _reading(pane: Pane, row: int, column: int) -> str:
+def _reading(pane: GridView, row: int, column: int) -> str:
     if pane.is_empty(row, column):
         return "your answer has no such cell"
     down, across = pane.frame.axes

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.frame import Frame, Role, Spot
-from convscope.figures.pane import Pane, frame_shape, plain_frame
+from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.theme import text_width
-from convscope_core.backward.stages import CompareStage, PairStage, RouteStage
-from convscope_core.limits import MAX_KERNEL_SIDE
-from convscope_core.stages import Grid, PoolStage, Stage, SumStage
-from convscope_core.window import Pair, Window
+from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage
+from convscope_core.explain.stages import Grid, PoolStage, Stage, SumStage
+from convscope_core.ops.geometry import Pair, Window
+from convscope_core.util.limits import MAX_KERNEL_SIDE
 
 MARGIN, GAP, PADDING = 18, 12, 22
 HEADING, FOOTER = 58, 34
@@ -48,31 +48,31 @@ class Cards:
 class Layout:
     """The grids of one stage."""
 
-    source: Pane
-    result: Pane
+    source: GridView
+    result: GridView
     slots: dict[Role, QRectF]
     """The column of the card that each grid has to itself."""
-    kernels: list[Pane] = field(default_factory=list)
+    kernels: list[GridView] = field(default_factory=list)
     """One for each channel on show."""
-    bank: list[tuple[Pane, Pane]] = field(default_factory=list)
+    bank: list[tuple[GridView, GridView]] = field(default_factory=list)
     tabs: list[tuple[QRectF, str, int | None]] = field(default_factory=list)
     """Buttons that choose the channel."""
     scatters: bool = False
-    unturned: Pane | None = None
+    unturned: GridView | None = None
     """The kernel before it was turned."""
 
     @property
-    def windowed(self) -> Pane:
+    def windowed(self) -> GridView:
         """The pane that the window slides over."""
         return self.result if self.scatters else self.source
 
     @property
-    def stepped(self) -> Pane:
+    def stepped(self) -> GridView:
         """The pane whose cells are the steps."""
         return self.source if self.scatters else self.result
 
-    def panes(self) -> list[tuple[Role, Pane]]:
-        kernels: list[tuple[Role, Pane]] = [("kernel", pane) for pane in self.kernels]
+    def panes(self) -> list[tuple[Role, GridView]]:
+        kernels: list[tuple[Role, GridView]] = [("kernel", pane) for pane in self.kernels]
         return [("source", self.source), *kernels, ("result", self.result)]
 
     @property
@@ -86,7 +86,7 @@ class Layout:
             for left, right in itertools.pairwise(boxes)
         ]
 
-    def pane_of(self, spot: Spot) -> Pane | None:
+    def pane_of(self, spot: Spot) -> GridView | None:
         """Return the pane that shows a spot, if there still is one."""
         for role, pane in self.panes():
             rows, columns = frame_shape(pane.frame)
@@ -117,16 +117,18 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
     frames = (plain_frame(source), stage.window) if stage.scatters else (stage.window, plain_frame(stage.result))
     unturned = stage.before_turning if kernel and isinstance(stage, SumStage) else None
     # A map between the two is shown and zoomed like them. A kernel has a pane for each slice.
-    is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.field.shape[1:]) > MAX_KERNEL_SIDE)
+    is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE)
     channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
-    kernel_shape = (kernel.field.shape[1] * len(channels), kernel.field.shape[2]) if kernel else None
+    kernel_shape = (kernel.array.shape[1] * len(channels), kernel.array.shape[2]) if kernel else None
     slots, cells = _share_out(room, frame_shape(frames[0]), kernel_shape, frame_shape(frames[1]), len(channels), is_map)
     largest = max(*frame_shape(frames[0]), *frame_shape(frames[1]))
 
-    def placed(role: Role, grid: Grid, window: Window, padding_text: str = "0") -> Pane:
-        colouring, channel = grid.colouring(view.display), frame.channel_shown(grid.field.shape[0])
+    def placed(role: Role, grid: Grid, window: Window, padding_text: str = "0") -> GridView:
+        colouring, channel = grid.colouring(view.display), frame.channel_shown(grid.array.shape[0])
         zoom = view.zoom if max(frame_shape(window)) > min(largest / 20, 8) else 1
-        return Pane.placed(grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text)
+        return GridView.placed(
+            grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text
+        )
 
     layout = Layout(
         placed("source", source, frames[0], "" if frame.shows_uses else padding_text(stage)),
@@ -136,11 +138,11 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
     )
     if isinstance(stage, CompareStage):
         # Where the answer has no cell, there is no difference either.
-        layout.result = dataclasses.replace(layout.result, filled=stage.other.field.shape[1:])
+        layout.result = dataclasses.replace(layout.result, filled=stage.other.array.shape[1:])
     if kernel and is_map:
         layout.kernels = [placed("kernel", kernel, plain_frame(kernel))]
     elif kernel:
-        slot, rows = slots["kernel"], kernel.field.shape[1]
+        slot, rows = slots["kernel"], kernel.array.shape[1]
         # A kernel that is shown being turned stands under its earlier self.
         stack = [(unturned, channels[0])] * bool(unturned) + [(kernel, channel) for channel in channels]
         gap = TURN_GAP if unturned else SLICE_GAP
@@ -148,7 +150,7 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
         for place, (grid, channel) in enumerate(stack):
             assert grid
             spot = slot.translated(0, (place - (len(stack) - 1) / 2) * (rows * cell + gap))
-            layout.kernels.append(Pane.placed(grid, plain_frame(grid), grid.colouring(), channel, spot, cell))
+            layout.kernels.append(GridView.placed(grid, plain_frame(grid), grid.colouring(), channel, spot, cell))
         layout.unturned = layout.kernels.pop(0) if unturned else None
     layout.bank = _bank_panes(frame, bank, bank_room)
     layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
@@ -170,7 +172,7 @@ def padding_text(stage: Stage) -> str:
 def _kernel_channels(frame: Frame, kernel: Grid | None, height: float) -> list[int]:
     if not kernel:
         return []
-    depth, rows, _ = kernel.field.shape
+    depth, rows, _ = kernel.array.shape
     all_fit = depth <= 4 and (height - SLICE_GAP * depth) / (depth * rows) >= 22
     return list(range(depth)) if all_fit else [min(frame.channel, depth - 1)]
 
@@ -222,11 +224,11 @@ def _share_out(
     return slots, cells
 
 
-def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF) -> list[tuple[Pane, Pane]]:
+def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF) -> list[tuple[GridView, GridView]]:
     """Tile the filters' maps, each with its kernel beside it, as large as they fit."""
     if not bank:
         return []
-    _, rows, columns = bank[0][1].field.shape
+    _, rows, columns = bank[0][1].array.shape
 
     def map_width(across: int) -> float:
         down = math.ceil(len(bank) / across)
@@ -238,11 +240,11 @@ def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF)
     top = room.center().y() - (math.ceil(len(bank) / across) * (height + 8) - 8) / 2
     for index, (kernel, made) in enumerate(bank):
         x, y = room.left() + index % across * (1.35 * width + 8), top + index // across * (height + 8)
-        icon, side = QRectF(x, y, 0.28 * width, height), max(kernel.field.shape[1:])
-        channel = frame.channel_shown(made.field.shape[0])
+        icon, side = QRectF(x, y, 0.28 * width, height), max(kernel.array.shape[1:])
+        channel = frame.channel_shown(made.array.shape[0])
         panes.append((
-            Pane.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon, min(0.28 * width, height) / side),
-            Pane.placed(
+            GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon, min(0.28 * width, height) / side),
+            GridView.placed(
                 made, plain_frame(made), made.colouring(frame.view.display), channel,
                 QRectF(x + 0.35 * width, y, width, height), width / columns,
             ),

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from convscope.figures.formula import Word, formula_width
-from convscope_core.estimates import Estimate
-from convscope_core.numbers import MINUS, is_exact, number_text
+from convscope_core.util.estimates import Estimate
+from convscope_core.util.numbers import MINUS, is_exact, number_text
 
 MOST_TERMS = 64
 TERM_DIGITS = 4

@@ -18,11 +18,11 @@ from PySide6.QtWidgets import (
 
 from convscope.figures.caption import Caption
 from convscope.lecture.playing import LessonPlayer
+from convscope.pages.visits import Workspaces
 from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
 from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
-from convscope.workspaces.visits import Workspaces
-from convscope_core.document import Document, Lesson, Step
+from convscope_core.document.document import Document, Lesson, Step
 
 
 class LessonEditor(QDialog):

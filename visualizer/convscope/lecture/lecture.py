@@ -7,26 +7,26 @@ from msgspec import structs
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from convscope.commands import Command, pop_up
-from convscope.filing import Filing
 from convscope.lecture.editor import LessonEditor
 from convscope.lecture.playing import LessonPlayer
 from convscope.lecture.presenting import Presenter
+from convscope.pages.file_actions import FileActions
+from convscope.pages.visits import Workspaces
 from convscope.state.drafts import with_drafts
 from convscope.state.session import Session
 from convscope.widgets.caption_view import CaptionView
+from convscope.widgets.commands import Command, pop_up
 from convscope.widgets.controls import Well, button
 from convscope.widgets.figure_view import FigureView
 from convscope.widgets.zoom import fix_size
-from convscope.workspaces.visits import Workspaces
-from convscope_core.document import Lesson
-from convscope_core.lessons import catalogue, shipped_lesson
+from convscope_core.document.document import Lesson
+from convscope_core.document.lessons import catalogue, shipped_lesson
 
 CAPTION_TYPE, HALL_TYPE = 16, 21
 
 
 class Lecture(QObject):
-    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, filing: Filing) -> None:
+    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, filing: FileActions) -> None:
         super().__init__(window)
         self._window, self._session, self._workspaces, self._filing = window, session, workspaces, filing
         self.player, self.presenter, self.caption = LessonPlayer(session, workspaces), Presenter(window), CaptionView()

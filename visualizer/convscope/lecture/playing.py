@@ -3,11 +3,11 @@
 from PySide6.QtCore import QObject, Qt, Signal
 
 from convscope.figures.caption import Caption, place_in
+from convscope.pages.stepping import SteppingPage
+from convscope.pages.visits import Workspaces
 from convscope.state.session import Session
-from convscope.workspaces.stepping import SteppingWorkspace
-from convscope.workspaces.visits import Workspaces
-from convscope_core.document import Lesson, Step
-from convscope_core.view import StepperView
+from convscope_core.document.document import Lesson, Step
+from convscope_core.document.views import StepperView
 
 
 class LessonPlayer(QObject):
@@ -69,7 +69,7 @@ class LessonPlayer(QObject):
     def _begin_step(self) -> None:
         workspace = self._workspaces.current
         self._unanswered = self._is_asking
-        if self._unanswered and isinstance(workspace, SteppingWorkspace):
+        if self._unanswered and isinstance(workspace, SteppingPage):
             workspace.stepper.changed.connect(self._notice_answer, Qt.ConnectionType.UniqueConnection)
         if self.step and self.step.plays and self.autoplays:
             workspace.play_when_ready()
@@ -78,7 +78,7 @@ class LessonPlayer(QObject):
     def next(self) -> None:
         """One button of a clicker does it all: it answers an open question, and otherwise moves on."""
         workspace = self._workspaces.current
-        if isinstance(workspace, SteppingWorkspace) and workspace.stepper.view.ask:
+        if isinstance(workspace, SteppingPage) and workspace.stepper.view.ask:
             workspace.ask_bar.reveal()
         elif self.lesson and self.index + 1 < len(self.lesson.steps):
             self.go(self.index + 1)

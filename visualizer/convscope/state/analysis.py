@@ -7,18 +7,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from convscope.state.feed import Feed
 from convscope.state.training import Training
-from convscope_core.layers import Dense
-from convscope_core.training.insight import (
+from convscope_core.nn.inspection import (
     Assessment,
-    Insight,
+    Inspection,
     Patch,
     assess,
     exciting_patches,
     look_inside,
     switched_off,
 )
+from convscope_core.ops.geometry import Pair
+from convscope_core.ops.op import Dense
 from convscope_core.training.run import Run
-from convscope_core.window import Pair
 
 TESTING_SHARE = 0.15
 """The part of one core that testing may take while training runs."""
@@ -40,8 +40,8 @@ class Analysis(QObject):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        self.insight: Insight | None = None
-        self.intact: Insight | None = None
+        self.inspection: Inspection | None = None
+        self.intact: Inspection | None = None
         """The same, but with the weights of the channels that are switched off."""
         self.findings: Findings | None = None
         self._training, self._active = training, False
@@ -64,7 +64,7 @@ class Analysis(QObject):
     def _forget(self) -> None:
         self.looker.cancel()
         self.tester.cancel()
-        self.insight = self.intact = self.findings = self._looked_for = self._tested_for = None
+        self.inspection = self.intact = self.findings = self._looked_for = self._tested_for = None
         self.looked.emit()
         self.tested.emit()
 
@@ -94,8 +94,8 @@ class Analysis(QObject):
         target = run.truth(view.probe) if view.picture is None and view.target is None else view.target
         backward = view.show in ("gradients", "saliency")
 
-        def seen(insight: Insight) -> None:
-            self.insight, self.intact = insight, replace(insight, parameters=parameters)
+        def seen(inspection: Inspection) -> None:
+            self.inspection, self.intact = inspection, replace(inspection, parameters=parameters)
             self.looked.emit()
             self._follow()
 

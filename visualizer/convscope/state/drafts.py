@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from convscope_core.document import Document, Lesson, Step
-from convscope_core.files.projects import FileVersion
-from convscope_core.history import History
-from convscope_core.parts import same
-from convscope_core.project import Project
+from convscope_core.document.document import Document, Lesson, Step
+from convscope_core.document.history import History
+from convscope_core.document.project import Project
+from convscope_core.document.views import StepperView, Views
+from convscope_core.formats.project_file import FileVersion
 from convscope_core.training.saved_runs import SavedRun, run_of
-from convscope_core.view import StepperView, Views
+from convscope_core.util.structs import same
 
 
 class Draft:

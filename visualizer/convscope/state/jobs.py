@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from convscope_core.cancellation import Cancelled, Token
-from convscope_core.errors import InputError
+from convscope_core.util.cancellation import Cancelled, Token
+from convscope_core.util.errors import InputError
 
 Result = TypeVar("Result")
 GRACE_SECONDS = 0.4

@@ -1,15 +1,15 @@
 """Playing back the descent of one filter."""
 
 from convscope.state.feed import Feed
-from convscope.state.reel import Reel
+from convscope.state.frame_player import FramePlayer
 from convscope.state.session import Session
-from convscope_core.backward.learning import Descent, descend
-from convscope_core.document import Document
-from convscope_core.errors import InputError
-from convscope_core.view import LearnView
+from convscope_core.demos.descent import Descent, descend
+from convscope_core.document.document import Document
+from convscope_core.document.views import LearnView
+from convscope_core.util.errors import InputError
 
 
-class Learner(Reel[LearnView]):
+class Learner(FramePlayer[LearnView]):
     def __init__(self, session: Session) -> None:
         super().__init__(session, LearnView())
         self.descent: Descent | None = None

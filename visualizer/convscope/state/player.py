@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, Signal
 
 from convscope.state.session import Session
-from convscope_core.view import WORK_FIELDS, NetworkView, PageView, StepperView
+from convscope_core.document.views import WORK_FIELDS, NetworkView, PageView, StepperView
 
 
 def shortcut_of(unit: str) -> str:

@@ -11,10 +11,10 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
-from convscope_core.errors import InputError
-from convscope_core.files.atomic import writing
-from convscope_core.files.projects import SUFFIX, save_project
-from convscope_core.project import Project
+from convscope_core.document.project import Project
+from convscope_core.formats.project_file import SUFFIX, save_project
+from convscope_core.io.atomic import writing
+from convscope_core.util.errors import InputError
 
 PAUSE_MILLISECONDS = 1500
 WRITING_SHARE = 0.02

@@ -8,10 +8,10 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from convscope.state.writes import WriteQueue
-from convscope_core.document import Document
-from convscope_core.edits import first_document
-from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.history import History
+from convscope_core.document.document import Document
+from convscope_core.document.edits import first_document
+from convscope_core.document.history import History
+from convscope_core.util.errors import ChoiceNeeded, InputError
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Session(QObject):
     """The text of a question that no longer needs an answer."""
     progressed = Signal(str, object)
     """What long work is doing, which is empty once it has ended, and the function that cancels that work."""
-    workspace_wanted = Signal(str)
+    page_wanted = Signal(str)
     visit_wanted = Signal(str, object, object)
     """A title, a document and its views, to be shown in place of the user's own for a while."""
 

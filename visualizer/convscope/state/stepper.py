@@ -13,11 +13,11 @@ from convscope.state.clock import FrameClock
 from convscope.state.feed import Feed
 from convscope.state.player import Player
 from convscope.state.session import Session
-from convscope_core.document import Document
-from convscope_core.stages import Stage
-from convscope_core.stepping import Position, Unit
-from convscope_core.trace import Trace, warmed
-from convscope_core.view import StepperView
+from convscope_core.document.document import Document
+from convscope_core.document.views import StepperView
+from convscope_core.explain.stages import Stage
+from convscope_core.explain.stepping import Position, Unit
+from convscope_core.explain.trace import Trace, warmed
 
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.state.writes import PROGRESS_MILLISECONDS, progress_text
-from convscope_core.cancellation import Token
+from convscope_core.util.cancellation import Token
 
 Result = TypeVar("Result")
 

@@ -13,12 +13,12 @@ from convscope.state.jobs import Worker
 from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope.state.training_job import TrainingJob
-from convscope_core.errors import InputError
-from convscope_core.training.datasets import Dataset
+from convscope_core.data.datasets import Dataset
+from convscope_core.document.views import NetworkView
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import SavedRun, distinguishing_titles, run_of
 from convscope_core.training.setup import NetworkSetup
-from convscope_core.view import NetworkView
+from convscope_core.util.errors import InputError
 
 POLL_MILLISECONDS = 40
 FASTEST_PACE = 1000

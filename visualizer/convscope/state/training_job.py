@@ -4,11 +4,11 @@ import math
 import time
 from collections import deque
 
-from convscope_core.cancellation import checkpoint
 from convscope_core.training.progress import Report, train
 from convscope_core.training.run import Run
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.training.timeline import Snapshot
+from convscope_core.util.cancellation import checkpoint
 
 MOST_WAITING = 64
 PATIENCE_SECONDS = 0.02

@@ -7,7 +7,7 @@ import platformdirs
 from PySide6.QtCore import QObject, QProcess
 
 from convscope.state.jobs import Worker
-from convscope_core.loops.compiler import BUILD
+from convscope_core.kernels.compiler import BUILD
 
 
 class Warming(QObject):

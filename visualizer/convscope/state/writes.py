@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from convscope.state.jobs import Worker
-from convscope_core.cancellation import Cancelled, Token
-from convscope_core.errors import InputError
+from convscope_core.util.cancellation import Cancelled, Token
+from convscope_core.util.errors import InputError
 
 PROGRESS_MILLISECONDS = 150
 

@@ -11,15 +11,15 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from convscope.figures.frame import Spot
-from convscope.figures.pane import Pane
+from convscope.figures.grid_view import GridView
 from convscope.state.session import Session
 from convscope.widgets.controls import ARROWS, Key, describe
-from convscope_core.arrays import Array
-from convscope_core.document import Document
-from convscope_core.errors import ChoiceNeeded, InputError
-from convscope_core.files.matrices import parse_matrix, parse_number
-from convscope_core.numbers import fraction_value, number_text
-from convscope_core.stages import GridKind
+from convscope_core.document.document import Document
+from convscope_core.explain.stages import GridKind
+from convscope_core.io.matrices.parsing import parse_matrix, parse_number
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import ChoiceNeeded, InputError
+from convscope_core.util.numbers import fraction_value, number_text
 
 if TYPE_CHECKING:
     from convscope.widgets.stepper_view import StepperView
@@ -52,7 +52,7 @@ class CellEditor(QLineEdit):
         self.textEdited.connect(self._preview)
         self.hide()
 
-    def editable(self, spot: Spot | None) -> tuple[Pane, Place] | None:
+    def editable(self, spot: Spot | None) -> tuple[GridView, Place] | None:
         layout = self._view.figure and self._view.figure.layout
         pane = spot and layout and layout.pane_of(spot)
         if not (spot and pane and pane.grid.kind in self._writers):
@@ -70,7 +70,7 @@ class CellEditor(QLineEdit):
     def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
         if target := self.editable(spot):
             grid, (channel, row, column) = target[0].grid, target[1]
-            channels = list(grid.origin or range(grid.field.shape[0]))
+            channels = list(grid.origin or range(grid.array.shape[0]))
             place = (channels if channel is None else channels[channel : channel + 1], row, column)
             write, before = self._writers[grid.kind], self._before
             self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
@@ -88,8 +88,8 @@ class CellEditor(QLineEdit):
             raise InputError("Only a flat block can be pasted into a cell. Use Edit, Paste as kernel.")
         self.write(self.selection, loaded.values, loaded.fractions)
 
-    def _value(self, pane: Pane, place: Place) -> float:
-        return float(pane.grid.field.cell(*place[1:]).shown[place[0] or 0])
+    def _value(self, pane: GridView, place: Place) -> float:
+        return float(pane.grid.array.cell(*place[1:]).shown[place[0] or 0])
 
     def nudge(self, spot: Spot, notches: int) -> None:
         """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""
@@ -98,7 +98,7 @@ class CellEditor(QLineEdit):
         pane, place = target
         # The figure may be a moment behind a fast wheel, so count from the document.
         value = float(self._session.document.bank.kernel[(pane.grid.origin or (place[0] or 0,))[0], place[1], place[2]])
-        weights, parts = pane.grid.field.whole(), 10.0
+        weights, parts = pane.grid.array.whole(), 10.0
         if np.array_equal(weights, weights.round()):
             parts = 1
         elif pane.grid.fractions:
@@ -133,7 +133,7 @@ class CellEditor(QLineEdit):
         if not (self.selection and (target := self.editable(self.selection))):
             return
         pane, (channel, row, column) = target
-        depth, rows, columns = pane.grid.field.shape
+        depth, rows, columns = pane.grid.array.shape
         layout = self._view.figure and self._view.figure.layout
         stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
         shape = (depth if stacked else 1, rows, columns)

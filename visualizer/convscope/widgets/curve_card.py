@@ -14,7 +14,7 @@ from convscope.figures.theme import font, text_width
 from convscope.widgets.controls import describe, label
 from convscope.widgets.figure_view import card_scale
 from convscope.widgets.style import current_theme
-from convscope_core.arrays import Array
+from convscope_core.util.arrays import Array
 
 BINS = 160
 EARLIER_COLOURS = ("#14a394", "#d6609f", "#8791a5", "#9a9a2e")

@@ -9,7 +9,7 @@ from convscope.figures.canvas import Canvas
 from convscope.widgets.controls import describe
 from convscope.widgets.style import current_theme
 from convscope.widgets.zoom import current_zoom, fix_size, zoomed
-from convscope_core.arrays import Array
+from convscope_core.util.arrays import Array
 
 STROKE = 14
 

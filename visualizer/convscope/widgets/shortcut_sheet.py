@@ -5,7 +5,7 @@ import math
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QWidget
 
-from convscope.commands import MENUS, Command
+from convscope.widgets.commands import MENUS, Command
 from convscope.widgets.controls import label
 
 COLUMNS = 3

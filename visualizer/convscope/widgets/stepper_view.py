@@ -9,15 +9,15 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGest
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.frame import Frame, Spot
-from convscope.figures.pane import Pane, frame_shape
+from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.stepper import FIRST_LAUNCH, StepperFigure, draw_message
 from convscope.figures.stepper_layout import Layout
-from convscope.state.debugger import Debugger
+from convscope.state.breakpoints import Debugger
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
 from convscope.widgets.cell_editor import CellEditor, Writers
 from convscope.widgets.figure_view import FigureView
 from convscope.widgets.veil import Veil
-from convscope_core.edits import selecting
+from convscope_core.document.edits import selecting
 
 LARGEST_ZOOMED_CELL = 110
 READABLE_CELL = 48
@@ -27,11 +27,11 @@ DRAG_DISTANCE = 4
 class Tool(Protocol):
     """Takes over dragging on the input."""
 
-    def drag(self, pane: Pane, start: QPointF, point: QPointF) -> None: ...
+    def drag(self, pane: GridView, start: QPointF, point: QPointF) -> None: ...
 
     def drop(self) -> None: ...
 
-    def draw(self, canvas: Canvas, pane: Pane) -> None: ...
+    def draw(self, canvas: Canvas, pane: GridView) -> None: ...
 
 
 class StepperView(FigureView):
@@ -101,7 +101,7 @@ class StepperView(FigureView):
 
     # Zooming
 
-    def zoom_by(self, factor: float, pane: Pane | None = None, point: QPointF | None = None) -> None:
+    def zoom_by(self, factor: float, pane: GridView | None = None, point: QPointF | None = None) -> None:
         """Zoom about a point of a pane, or else about the window."""
         if not (layout := self._layout):
             return

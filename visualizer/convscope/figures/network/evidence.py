@@ -8,11 +8,11 @@ from convscope.figures.cells import draw_legend
 from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
-from convscope_core.arrays import Array, finite_range, shape_text
-from convscope_core.colouring import SIGNED_PALETTE, Colouring
-from convscope_core.layers import Conv
-from convscope_core.training.insight import Insight
-from convscope_core.training.network import Network
+from convscope_core.explain.colouring import SIGNED_PALETTE, Colouring
+from convscope_core.nn.inspection import Inspection
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Conv
+from convscope_core.util.arrays import Array, finite_range, shape_text
 
 
 class _Strength(Colouring):
@@ -23,8 +23,8 @@ class _Strength(Colouring):
         return np.repeat(SIGNED_PALETTE[128:], 2, axis=0)
 
 
-def draw_evidence(canvas: Canvas, layout: NetworkLayout, insight: Insight) -> None:
-    room, shape = layout.room, insight.network.input_shape
+def draw_evidence(canvas: Canvas, layout: NetworkLayout, inspection: Inspection) -> None:
+    room, shape = layout.room, inspection.network.input_shape
     width = (layout.classes.left() - room.left()) / 3
 
     def panel(place: int, title: str, subtitle: str) -> QRectF:
@@ -32,18 +32,18 @@ def draw_evidence(canvas: Canvas, layout: NetworkLayout, insight: Insight) -> No
         draw_heading(canvas, rect.left(), room.top() - HEADING, width - 10, title, subtitle)
         return rect
 
-    draw_picture(canvas, panel(0, "Input", shape_text(shape)), insight.image)
-    if insight.saliency is not None:
+    draw_picture(canvas, panel(0, "Input", shape_text(shape)), inspection.image)
+    if inspection.saliency is not None:
         rect = panel(1, "Saliency", "|∂ score / ∂ pixel|")
-        _draw_strength(canvas, rect, rect, insight.saliency, insight.image, "No pixel moves this score")
-    if insight.grad_cam is not None:
+        _draw_strength(canvas, rect, rect, inspection.saliency, inspection.image, "No pixel moves this score")
+    if inspection.grad_cam is not None:
         rect = panel(2, "Grad-CAM", "last maps × their mean gradients")
         _draw_strength(
             canvas,
             rect,
-            last_maps_over(rect, insight.network),
-            insight.grad_cam,
-            insight.image,
+            last_maps_over(rect, inspection.network),
+            inspection.grad_cam,
+            inspection.image,
             "Zero: the weighted sum is nowhere positive",
         )
 

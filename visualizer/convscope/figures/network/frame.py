@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 
 from convscope.figures.network.layout import Cell
-from convscope_core.arrays import Array
-from convscope_core.training.insight import Insight
-from convscope_core.view import NetworkView
-from convscope_core.window import Pair
+from convscope_core.document.views import NetworkView
+from convscope_core.nn.inspection import Inspection
+from convscope_core.ops.geometry import Pair
+from convscope_core.util.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkFrame:
-    insight: Insight
+    inspection: Inspection
     view: NetworkView
     classes: tuple[str, ...]
     truth: int | None = None

@@ -2,7 +2,7 @@
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
-from convscope_core.layers import GlobalPool, Layer, Pool, Scale
+from convscope_core.ops.op import GlobalPool, Layer, Pool, Scale
 
 
 def short_title(layer: Layer) -> str | None:

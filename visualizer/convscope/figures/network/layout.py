@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF
 
-from convscope_core.layers import Activation, Conv, Dropout, Pad, Scale
-from convscope_core.training.network import Network
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Activation, Conv, Dropout, Pad, Scale
 
 HEADING, FOOTER, PADDING = 52, 44, 20
 LARGEST_TILE = 96

@@ -8,17 +8,17 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas, pen
-from convscope.figures.network.chances import class_rows, draw_chances
 from convscope.figures.network.evidence import draw_evidence
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.headings import draw_heading, short_title
 from convscope.figures.network.layout import FOOTER, Column, lay_out
+from convscope.figures.network.probabilities import class_rows, draw_probabilities
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
-from convscope_core.arrays import Array, finite_range, shape_text
-from convscope_core.colouring import Colouring
-from convscope_core.layers import Conv, Dense
-from convscope_core.numbers import number_text
-from convscope_core.training.settings import Preparation
+from convscope_core.explain.colouring import Colouring
+from convscope_core.ops.op import Conv, Dense
+from convscope_core.training.settings import Normalization
+from convscope_core.util.arrays import Array, finite_range, shape_text
+from convscope_core.util.numbers import number_text
 
 MOST_LINKS = 32
 MARGIN = 18
@@ -36,14 +36,14 @@ def card_in(size: QSizeF) -> QRectF:
 
 class NetworkFigure:
     def __init__(self, frame: NetworkFrame, size: QSizeF) -> None:
-        self.frame, self._size, self._card, self._network = frame, size, card_in(size), frame.insight.network
+        self.frame, self._size, self._card, self._network = frame, size, card_in(size), frame.inspection.network
         card = self._card
         self.layout = lay_out(self._network, (card.x(), card.y(), card.width(), card.height()), frame.view.enlarged)
-        self._weights = self._network.split(frame.insight.parameters)
+        self._weights = self._network.split(frame.inspection.parameters)
         self.shows_maps = frame.view.show != "saliency"
 
     def class_rows(self) -> list[tuple[int, QRectF]]:
-        return class_rows(self.layout.classes, self.frame.insight.probabilities)
+        return class_rows(self.layout.classes, self.frame.inspection.probabilities)
 
     def paint(self, canvas: Canvas) -> None:
         view = self.frame.view
@@ -53,8 +53,8 @@ class NetworkFigure:
             self._draw_layers(canvas)
             self._draw_probe(canvas)
         else:
-            draw_evidence(canvas, self.layout, self.frame.insight)
-        draw_chances(canvas, self.layout.classes, self.frame)
+            draw_evidence(canvas, self.layout, self.frame.inspection)
+        draw_probabilities(canvas, self.layout.classes, self.frame)
         if canvas.is_live:
             self._draw_footer(canvas)
 
@@ -126,10 +126,10 @@ class NetworkFigure:
         return (list(group) for _, group in groups)
 
     def _values(self, index: int) -> Array:
-        insight = self.frame.insight
-        return (insight.gradients if self.frame.view.show == "gradients" and insight.gradients else insight.maps)[
-            index + 1
-        ]
+        inspection = self.frame.inspection
+        return (
+            inspection.gradients if self.frame.view.show == "gradients" and inspection.gradients else inspection.maps
+        )[index + 1]
 
     def _pooled(self, block: list[Column]) -> Array:
         return np.concatenate([self._values(column.index).ravel() for column in block])
@@ -159,7 +159,7 @@ class NetworkFigure:
         frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
         notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
         for note, is_broken in (("∞", np.isinf), ("NaN", np.isnan)):
-            broken = is_broken(frame.insight.maps[column.index + 1]).any(axis=(1, 2))
+            broken = is_broken(frame.inspection.maps[column.index + 1]).any(axis=(1, 2))
             notes |= dict.fromkeys(np.flatnonzero(broken).tolist(), note)
         notes |= {channel: "off" for index, channel in frame.view.off if index == owner}
         for channel, note in notes.items():
@@ -180,14 +180,14 @@ class NetworkFigure:
 
     def _draw_probe(self, canvas: Canvas) -> None:
         frame, rect, theme = self.frame, self.layout.picture, canvas.theme
-        draw_picture(canvas, rect, frame.insight.image)
+        draw_picture(canvas, rect, frame.inspection.image)
         canvas.box(rect, None, theme.line)
         caption = "as prepared" if frame.truth is None else f"labelled {frame.class_name(frame.truth)}"
         canvas.text(
             rect.center().x(), rect.bottom() + 13, caption, 12, theme.muted, align="centre", room=rect.width() + 34
         )
-        if self._network.preparation != Preparation():
-            low, high = (number_text(value, 3) for value in finite_range(frame.insight.maps[0]))
+        if self._network.preparation != Normalization():
+            low, high = (number_text(value, 3) for value in finite_range(frame.inspection.maps[0]))
             canvas.text(rect.center().x(), rect.bottom() + 29, f"{low} to {high}", 12, theme.muted, align="centre")
         if (hover := frame.hover) and hover.layer in self.layout.columns and frame.view.show != "kernels":
             tile, (_, height, width) = (
@@ -209,7 +209,7 @@ class NetworkFigure:
 
     def _draw_footer(self, canvas: Canvas) -> None:
         frame, room, hover = self.frame, self.layout.room, self.frame.hover
-        text, tone = _HINTS[frame.view.show].format(frame.class_name(frame.insight.target)), canvas.theme.muted
+        text, tone = _HINTS[frame.view.show].format(frame.class_name(frame.inspection.target)), canvas.theme.muted
         if hover and frame.view.show in ("maps", "gradients"):
             layer, value = self._network.layers[hover.layer], self._values(hover.layer)[hover[1:]]
             place = (

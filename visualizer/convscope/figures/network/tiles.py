@@ -9,9 +9,9 @@ from PySide6.QtGui import QPainter
 from convscope.figures.canvas import Canvas, image_of
 from convscope.figures.cells import draw_legend
 from convscope.figures.theme import text_width
-from convscope_core.arrays import Array, finite_range
-from convscope_core.colouring import Colouring
-from convscope_core.numbers import number_text
+from convscope_core.explain.colouring import Colouring
+from convscope_core.util.arrays import Array, finite_range
+from convscope_core.util.numbers import number_text
 
 PIXELS = Colouring("clip", 0, 255)
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import draw_rules
 from convscope.figures.formula import Word, draw_formula
-from convscope_core.arrays import shape_text
-from convscope_core.sharing.counts import ZOOM, Counts, count_words, memory_words
+from convscope_core.demos.sharing.counts import ZOOM, Counts, count_words, memory_words
+from convscope_core.util.arrays import shape_text
 
 _TILES = math.isqrt(ZOOM)
 _UNITS_DRAWN, _FINEST_GRID = 6, 16

@@ -13,11 +13,11 @@ from convscope.figures.formula import Word, draw_formula
 from convscope.figures.sharing.matrix_layout import Block, Layout, Pointed
 from convscope.figures.sums import equals, product_words, signed
 from convscope.figures.theme import LIGHT, text_width
-from convscope_core.arrays import Array
-from convscope_core.numbers import is_exact, number_text
-from convscope_core.sharing.matrix import Matrix
-from convscope_core.stages import Grid
-from convscope_core.window import Pair
+from convscope_core.demos.sharing.matrix import Matrix
+from convscope_core.explain.stages import Grid
+from convscope_core.ops.geometry import Pair
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import is_exact, number_text
 
 _HUES = (0.2, 1.0)
 """All but the amber of the window."""
@@ -79,7 +79,7 @@ def _draw_sparse(canvas: Canvas, layout: Layout) -> None:
 
 def _scope(matrix: Matrix) -> str:
     """Say which part of the matrix is drawn, unless all of it is."""
-    channels, notes = matrix.stage.source.field.shape[0], []
+    channels, notes = matrix.stage.source.array.shape[0], []
     if matrix.shape != matrix.full_shape:
         (top, left), (bottom, right) = matrix.output_cells[0], matrix.output_cells[-1]
         notes.append(f"{'a part' if top or left else 'a corner'}: outputs [{top}, {left}] to [{bottom}, {right}]")

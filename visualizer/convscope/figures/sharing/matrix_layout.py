@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from convscope.figures.pane import Pane, frame_shape, plain_frame
-from convscope_core.sharing.matrix import Matrix
-from convscope_core.stages import Grid
-from convscope_core.window import NO_PIXEL, Pair, Window
+from convscope.figures.grid_view import GridView, frame_shape, plain_frame
+from convscope_core.demos.sharing.matrix import Matrix
+from convscope_core.explain.stages import Grid
+from convscope_core.ops.geometry import NO_PIXEL, Pair, Window
 
 LARGEST_CELL, SMALLEST_CELL = 44, 9
 MAGNIFIED_CELL = 26
@@ -55,12 +55,12 @@ class Pointed:
     weights: tuple[Pair, ...] = ()
 
 
-def _pane(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[float, float]) -> Pane:
+def _pane(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[float, float]) -> GridView:
     rows, columns = frame_shape(frame)
     cell = min(room.height() / rows, room.width() / columns, LARGEST_CELL)
     if cell < SMALLEST_CELL:
         cell = MAGNIFIED_CELL
-    return Pane.placed(grid, frame, grid.colouring(), channel, room, cell, (middle[0] / rows, middle[1] / columns))
+    return GridView.placed(grid, frame, grid.colouring(), channel, room, cell, (middle[0] / rows, middle[1] / columns))
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class Layout:
     cards: tuple[QRectF, QRectF]
     rooms: tuple[QRectF, QRectF, QRectF]
     """Of the input, the kernel and the output."""
-    source: Pane
+    source: GridView
     kernel: Block
-    result: Pane
+    result: GridView
     sparse: Block
     x: Block
     z: Block

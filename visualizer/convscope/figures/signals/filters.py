@@ -10,8 +10,8 @@ from convscope.figures.canvas import Canvas, colour
 from convscope.figures.formula import Word, draw_formula
 from convscope.figures.plot import Plot, draw_title, value_range
 from convscope.figures.sums import equals
-from convscope_core.signals.filtering import Filtering
-from convscope_core.signals.settings import SAMPLE_RATE
+from convscope_core.demos.signals.filtering import Filtering
+from convscope_core.demos.signals.settings import SAMPLE_RATE
 
 _SAMPLES, _HERTZ = np.arange(SAMPLE_RATE), np.arange(SAMPLE_RATE // 2 + 1)
 _TITLE, _FOOT = 50, 72

@@ -10,10 +10,10 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Word, draw_formula
 from convscope.figures.plot import Plot, draw_title, value_range
 from convscope.figures.sums import equals, product_words
-from convscope_core.arrays import Array
-from convscope_core.numbers import number_text
-from convscope_core.signals.settings import SignalSetup, SignalView
-from convscope_core.signals.sliding import REACH, Slide, slide_of
+from convscope_core.demos.signals.settings import SignalSetup, SignalView
+from convscope_core.demos.signals.sliding import REACH, Slide, slide_of
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import number_text
 
 GAP = 10
 _UNIT = np.array([0.0, 1.0])

@@ -1,0 +1,191 @@
+"""Running someone's function on one case."""
+
+import dis
+import inspect
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from convscope_core.checker.cases import CONV_FORMS, POOL_FORMS, Case, CaseSpec, Form
+from convscope_core.checker.crashes import hint_for
+from convscope_core.checker.diagnosis import Diagnosis, combined, compare, examine, paired
+from convscope_core.checker.failures import failure_text
+from convscope_core.checker.questions import Question
+from convscope_core.checker.signatures import Dialect, Function, Signature, name_of, parameters_of
+from convscope_core.checker.styles import STYLES
+from convscope_core.ops.arguments import one_of
+from convscope_core.util.arrays import Array
+from convscope_core.util.caching import cached_property
+from convscope_core.util.errors import InputError
+
+Watch = Callable[[str], AbstractContextManager[Any]]
+"""Surrounds each call, and is told the case."""
+
+
+@dataclass(eq=False)
+class Trial:
+    rung: CaseSpec
+    form: Form
+    dialect: Dialect
+    case: Case
+    parts: list[tuple[Question, Array, str | None]] = field(default_factory=list)
+    error: str | None = None
+    raised: BaseException | None = None
+    mutated: bool = False
+
+    @cached_property
+    def compared(self) -> list[Diagnosis]:
+        return [compare(*part) for part in self.parts]
+
+    @cached_property
+    def examined(self) -> list[Diagnosis]:
+        return [examine(*part) for part in self.parts]
+
+    @property
+    def passed(self) -> bool:
+        return not self.error and all(part.correct for part in self.compared)
+
+    @property
+    def well_shaped(self) -> bool:
+        return not self.error and all(part.wrong is not None for part in self.compared)
+
+    @property
+    def mistakes(self) -> set[str]:
+        return {mistake.name for part in self.examined for found in part.explanations for mistake in found}
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return combined(self.examined).causes if self.parts else ()
+
+    @property
+    def hint(self) -> str | None:
+        return hint_for(self.raised, np.shape(self.case.kernel))
+
+    @property
+    def progress(self) -> float:
+        """How far the function got: the line that raised, if any did."""
+        frames = traceback.extract_tb(self.raised.__traceback__) if self.raised else None
+        return float("inf") if frames is None else (frames[min(2, len(frames) - 1)].lineno or 0)
+
+    @property
+    def refused(self) -> bool:
+        """Whether the function itself said no, with `raise` or `assert`."""
+        if not isinstance(self.raised, Exception) or not (step := self.raised.__traceback__):
+            return False
+        steps = [step]
+        while steps[-1].tb_next:
+            steps.append(steps[-1].tb_next)
+        last, entry = steps[-1], steps[min(2, len(steps) - 1)].tb_frame.f_code
+        code = last.tb_frame.f_code
+        return code.co_filename == entry.co_filename and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
+
+class Subject:
+    """The function under test, with the forward function that makes its cache if it needs one."""
+
+    def __init__(self, function: Function, op: str, style: str | None, forward: Function | None, watch: Watch) -> None:
+        self.function, self.op, self.watch, self.pools = function, op, watch, "pool" in op
+        names = [parameter.name.lower() for parameter in parameters_of(function)]
+        style = one_of(style, ["plain", *STYLES], "style") if style else None
+        cached = op.endswith("_backward") and (forward is not None or "cache" in names or style in STYLES)
+        if "cache" in names and not cached and parameters_of(function)[names.index("cache")].default is not None:
+            raise InputError(
+                f"{name_of(function)} takes a cache, so it is a backward function: use --op {op}_backward."
+            )
+        if forward and not cached:
+            raise InputError("A forward function is only for checking a backward one.")
+        self.forward = (forward or _usual_forward(function, self.pools)) if cached else None
+        self.cache_first = names[:1] == ["cache"]
+        self.takes_mode = "mode" in names
+        entry = self.forward or function
+        self.style = style or _style_of(entry)
+        self.signature = Signature(entry, op.removesuffix("_backward") if cached else op, self.style)
+        if self.style in STYLES and not self.signature.takes("settings"):
+            last = self.signature.parameters[-1].name
+            raise InputError(
+                f"In the {self.style} style, {last!r} of {name_of(entry)} is {STYLES[self.style].settings[0]}."
+            )
+
+    @property
+    def forms(self) -> tuple[Form, ...]:
+        if self.style in STYLES:
+            return (Form(STYLES[self.style].x, "hw" if self.pools else STYLES[self.style].kernel),)
+        return POOL_FORMS if self.pools else CONV_FORMS
+
+    def backward_arguments(self, case: Case, dialect: Dialect, cache: Any) -> tuple[list[Any], dict[str, Any]]:
+        mode = {"mode": "max" if "max" in self.op else dialect.average} if self.takes_mode and self.pools else {}
+        return [np.array(case.grad_output), cache][:: -1 if self.cache_first else 1], mode
+
+    def run(self, rung: CaseSpec, form: Form, dialect: Dialect, flip: bool) -> Trial:
+        case = Case.of(self.op, rung, form, flip)
+        trial = Trial(rung, form, dialect, case)
+        given, pristine = (self.signature.arguments(case, form, dialect) for _ in range(2))
+        try:
+            with self.watch(str(case)), warnings.catch_warnings(action="ignore"):
+                result = self._call(case, dialect, *given)
+        except (Exception, SystemExit) as error:
+            return replace(trial, error=failure_text(error, _file_of(self.function)), raised=error)
+        trial.mutated = any(
+            isinstance(a, np.ndarray) and not np.array_equal(a, b) for a, b in zip(given[0], pristine[0], strict=True)
+        )
+        try:
+            answer = self._answer(result, form)
+            trial.parts = paired(self.op, case.x, case.kernel, answer, case.bias, case.grad_output, None, case.options)
+        except InputError as error:
+            trial.error = f"{name_of(self.function)} did not return what it should: {error}"
+        return trial
+
+    def _call(self, case: Case, dialect: Dialect, positional: list[Any], named: dict[str, Any]) -> Any:
+        if not self.forward:
+            return self.function(*positional, **named)
+        made = self.forward(*positional, **named)
+        if not isinstance(made, tuple | list) or len(made) != 2:
+            raise InputError(f"{name_of(self.forward)} must return (output, cache).")
+        positional, named = self.backward_arguments(case, dialect, made[1])
+        return self.function(*positional, **named)
+
+    def _answer(self, result: Any, form: Form) -> Any:
+        if result is None:
+            raise InputError("it returned None. Is the return missing?")
+        if self.op != "conv2d_backward":
+            return result[0] if isinstance(result, tuple) and result and _rank(result[0]) > 1 else result
+        if not isinstance(result, tuple | list) or len(result) not in (2, 3) or _rank(result[0]) < 2:
+            raise InputError("a backward function returns (dx, dk) or (dx, dk, db).")
+        dk = result[1].detach() if hasattr(result[1], "detach") else result[1]
+        return result[0], form.our_kernel(np.asarray(dk)) if _rank(dk) else dk, *result[2:]
+
+
+def _rank(value: Any) -> int:
+    try:
+        return int(np.ndim(value))
+    except ValueError:
+        return 0
+
+
+def _file_of(function: Function) -> Path | None:
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    return Path(code.co_filename) if code else None
+
+
+def _style_of(function: Function) -> str:
+    names = {parameter.name for parameter in parameters_of(function)}
+    return next((name for name, style in STYLES.items() if names & set(style.settings)), "plain")
+
+
+def _usual_forward(backward: Function, pools: bool) -> Function:
+    name = name_of(backward)
+    module = sys.modules.get(getattr(backward, "__module__", ""))
+    neighbours = getattr(inspect.unwrap(backward), "__globals__", vars(module) if module else {})
+    usual = ("max_pool_forward_naive", "pool_forward") if pools else ("conv_forward_naive", "conv_forward")
+    for guess in (name.replace("backward", "forward"), name.replace("_backward", ""), *usual):
+        if guess != name and callable(found := neighbours.get(guess)):
+            forward: Function = found
+            return forward
+    raise InputError(f"{name} needs the forward function that makes its cache. Name it with --forward, or forward=.")

@@ -1,0 +1,193 @@
+"""The ladder of small cases that a function is run on, and the array layouts in which they can be passed."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convscope_core.ops import functional
+from convscope_core.ops.arguments import AnyPadding, as_padding
+from convscope_core.ops.geometry import Pair, Window
+from convscope_core.util.arrays import Array, shape_text
+
+
+class Form(NamedTuple):
+    """The axes of x and of the kernel: n images, c channels, o filters, h rows, w columns."""
+
+    x: str
+    kernel: str = "hw"
+
+    @property
+    def ranks(self) -> Pair:
+        return len(self.x), len(self.kernel)
+
+    @property
+    def engine_axes(self) -> str:
+        return "ochw"[-len(self.kernel) :]
+
+    def their_kernel(self, kernel: Array) -> Array:
+        return kernel.transpose([self.engine_axes.index(axis) for axis in self.kernel])
+
+    def our_kernel(self, kernel: Array) -> Array:
+        fits = kernel.ndim == len(self.kernel)
+        return kernel.transpose([self.kernel.index(axis) for axis in self.engine_axes]) if fits else kernel
+
+    def text(self, pools: bool) -> str:
+        x, kernel = (f"({', '.join(axes.upper())})" for axes in self)
+        return f"x {x}" if pools else f"x {x} with kernel {kernel}"
+
+
+POOL_FORMS = tuple(map(Form, ("hw", "chw", "hwc", "nchw", "nhwc")))
+CONV_FORMS = (
+    Form("hw"), Form("chw", "chw"), Form("hwc", "hwc"), Form("chw"), Form("hwc"), Form("chw", "ochw"),
+    *(Form("hwc", kernel) for kernel in ("hwco", "ohwc", "ochw")), Form("nchw", "ochw"),
+    *(Form("nhwc", kernel) for kernel in ("hwco", "ohwc", "ochw")),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class CaseSpec:
+    """A case before it has numbers."""
+
+    plane: Pair
+    size: Pair
+    stride: Pair = (1, 1)
+    padding: Any = 0
+    dilation: int = 1
+    bias: bool = False
+    counts: tuple[int, int, int] = (1, 3, 1)
+    """Images, channels and filters, where the form has them. Code for photos may insist on three channels."""
+    values: str = "float64"
+    """A dtype, "negative" or "tied"."""
+
+    def window(self, padding: AnyPadding) -> Window:
+        return Window.over(self.plane, self.size, self.stride, as_padding(padding), (self.dilation,) * 2)
+
+    @property
+    def traits(self) -> list[str]:
+        """What a function might fairly decline about this case."""
+        axes = self.window(self.padding).axes
+        found = {
+            "non-square kernels": self.size[0] != self.size[1],
+            "non-square input": self.plane[0] != self.plane[1],
+            "even kernels": any(side % 2 == 0 for side in self.size),
+            "sizes that the stride does not divide": any((a.padded - a.span) % a.stride for a in axes),
+            "integer input": "int" in self.values,
+        }
+        return [trait for trait, present in found.items() if present]
+
+
+MANY = (2, 3, 4)
+# A probe's counts differ from each other and from its sides, so that a wrong layout gives a wrong shape.
+CONV_PROBE = CaseSpec((8, 8), (3, 3), counts=(5, 3, 4))
+POOL_PROBE = CaseSpec((8, 8), (2, 2), (2, 2), counts=(5, 3, 1))
+CONV_LADDER = (
+    CaseSpec((4, 4), (3, 3)),
+    CaseSpec((4, 5), (3, 3)),
+    CaseSpec((5, 4), (3, 3)),
+    CaseSpec((4, 4), (2, 2)),
+    CaseSpec((4, 4), (3, 3), bias=True),
+    CaseSpec((4, 4), (3, 3), padding=1),
+    CaseSpec((5, 5), (3, 3), (2, 2)),
+    CaseSpec((5, 5), (3, 3), bias=True, counts=MANY),
+    CaseSpec((4, 5), (2, 3)),
+    CaseSpec((6, 7), (5, 3)),
+    CaseSpec((5, 5), (3, 3), (2, 2), 1),
+    CaseSpec((6, 6), (3, 3), (2, 2)),
+    CaseSpec((4, 4), (3, 3), values="int64"),
+    CaseSpec((4, 4), (3, 3), values="uint8"),
+    CaseSpec((3, 3), (1, 1)),
+    CaseSpec((6, 6), (3, 3), dilation=2),
+    CaseSpec((5, 6), (3, 3), padding=(1, 2)),
+    CaseSpec((7, 7), (3, 3), (1, 2)),
+    CaseSpec((6, 6), (5, 5), padding=2),
+    CaseSpec((6, 7), (3, 5), padding=1),
+    CaseSpec((6, 6), (4, 4), (2, 2), 1, bias=True, counts=MANY),
+    CaseSpec((7, 9), (3, 3), (2, 2), 2, bias=True, counts=MANY),
+    CaseSpec((10, 10), (3, 3), (3, 3), 1, bias=True, counts=(3, 1, 2)),
+    CONV_PROBE,
+)
+POOL_LADDER = (
+    CaseSpec((4, 4), (2, 2), (2, 2)),
+    CaseSpec((4, 4), (2, 2), (2, 2), values="negative"),
+    CaseSpec((4, 6), (2, 2), (2, 2)),
+    CaseSpec((6, 4), (2, 2), (2, 2)),
+    CaseSpec((4, 4), (2, 2)),
+    CaseSpec((5, 5), (2, 2), (2, 2)),
+    CaseSpec((6, 6), (3, 3), (3, 3)),
+    CaseSpec((7, 7), (3, 3), (2, 2)),
+    CaseSpec((4, 4), (2, 2), (2, 2), 1, values="negative"),
+    CaseSpec((5, 5), (3, 3), (2, 2), 1),
+    CaseSpec((4, 4), (2, 2), (2, 2), values="int64"),
+    CaseSpec((4, 4), (2, 2), (2, 2), values="uint8"),
+    CaseSpec((4, 4), (2, 2), (2, 2), values="tied"),
+    CaseSpec((6, 6), (2, 3), (2, 3)),
+    CaseSpec((6, 7), (2, 3)),
+    CaseSpec((8, 8), (2, 2), (3, 3)),
+    CaseSpec((7, 8), (3, 3), (3, 3), counts=MANY),
+    POOL_PROBE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The arguments of `diagnose` and `show`. For pooling, `kernel` is the size."""
+
+    op: str
+    x: Array
+    kernel: Any
+    bias: Array | None
+    grad_output: Array | None
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, op: str, rung: CaseSpec, form: Form, flip: bool) -> "Case":
+        random = np.random.default_rng(7)
+        lengths = dict(zip("nco", rung.counts, strict=True))
+        x = _input(random, [(lengths | dict(zip("hw", rung.plane, strict=True)))[axis] for axis in form.x], rung.values)
+        options: dict[str, Any] = {"stride": _single(rung.stride), "padding": rung.padding}
+        options |= {"dilation": rung.dilation} if rung.dilation > 1 else {}
+        options |= {"layout": "hwc" if form.x[-1] == "c" else "chw"} if x.ndim > 2 else {}
+        kernel, bias = _single(rung.size), None
+        if "conv" in op:
+            options |= {"flip": True} if flip else {}
+            kernel = _distinct(random, [*(lengths[axis] for axis in form.engine_axes[:-2]), *rung.size]) / 4
+            bias = np.arange(lengths["o"]) * 3 + 2.5 if "o" in form.kernel else np.array(2.5)
+        case = cls(op, x, kernel, bias if rung.bias else None, None, options)
+        if not op.endswith("_backward"):
+            return case
+        output = getattr(functional, op.removesuffix("_backward"))(x, kernel, **options)
+        return replace(case, grad_output=_distinct(random, list(output.shape)) / 2)
+
+    def __str__(self) -> str:
+        kind = "" if self.x.dtype == np.float64 else f" of {self.x.dtype}"
+        kernel = f"kernel {shape_text(self.kernel.shape)}" if "conv" in self.op else f"size {self.kernel}"
+        options = (f"{name} {value}" for name, value in self.options.items())
+        return ", ".join(
+            [f"x {shape_text(self.x.shape)}{kind}", kernel, *["a bias"] * (self.bias is not None), *options]
+        )
+
+
+def _single(pair: Pair) -> Any:
+    return pair[0] if pair[0] == pair[1] else pair
+
+
+def _distinct(random: np.random.Generator, shape: list[int]) -> Array:
+    """Shuffle whole numbers of both signs. None is 0 and no two are equal, so that no mistake cancels or ties."""
+    values = random.permutation(math.prod(shape)).reshape(shape) - math.prod(shape) // 3
+    return np.asarray(values + (values >= 0), np.float64)
+
+
+def _input(random: np.random.Generator, shape: list[int], values: str) -> Array:
+    x = _distinct(random, shape)
+    match values:
+        case "uint8":
+            return random.integers(0, 256, shape, np.uint8)
+        case "int64":
+            return x.astype(np.int64)
+        case "negative":
+            return np.asarray(x - x.max() - 1.5)
+        case "tied":
+            return np.asarray(x % 2 + 1)
+    return x + 0.5 * np.sign(x)

@@ -1,0 +1,49 @@
+"""What an exception usually means in code that slides a window. With no array to reproduce, these are only hints."""
+
+import math
+import re
+
+from convscope_core.checker.mistakes.entry import SIZE_RULE
+
+OFF_THE_EDGE = f"the loops run too far, or the input is not padded. {SIZE_RULE}"
+HINTS = {
+    "'float' object cannot be interpreted|must be integers|only integers, slices": (
+        "a size or an index is a float, as / makes it. Divide with //."
+    ),
+    "out of bounds for axis|list (assignment )?index out": (
+        f"an index is past the end: rows and columns are swapped, {OFF_THE_EDGE}"
+    ),
+    "zero-size array|empty sequence|iterable argument is empty": f"a window is empty: {OFF_THE_EDGE}",
+    "negative dimensions": f"the output's size is worked out wrongly. {SIZE_RULE}",
+    "as a data type": "a shape is given as separate numbers. Write np.zeros((rows, columns)).",
+    "array element with a sequence|arrays can be converted to Python scalars": (
+        "a whole window is stored in one cell. Reduce it first, with np.sum or np.max: Python's sum adds rows only."
+    ),
+    "truth value of an array": "Python's max or an if is given a whole window. Use np.max, or compare one cell.",
+    "Cannot cast ufunc": "floats are added into an integer array, as np.zeros_like makes. Make it with dtype=float.",
+}
+SHORT_WINDOW = f"a window is smaller than the kernel: its slice should end at start + f, or else {OFF_THE_EDGE}"
+LONG_WINDOW = "a window is larger than the kernel. Its slice should run from start to start + f."
+PADDED_CHANNELS = " And np.pad with one number pads every axis: give (0, 0) for images and channels."
+
+
+def hint_for(error: BaseException | None, kernel_shape: tuple[int, ...]) -> str | None:
+    """Return a sentence on the likely reason for an exception, if it is a usual one."""
+    text = str(error)
+    hint = next((hint for words, hint in HINTS.items() if re.search(words, text)), _window_hint(text, kernel_shape))
+    return hint and f"This usually means that {hint}"
+
+
+def _window_hint(text: str, kernel_shape: tuple[int, ...]) -> str | None:
+    found = re.search(r"broadcast together with shapes \(([\d,]+)\) \(([\d,]+)\)", text)
+    shapes = [tuple(map(int, re.findall(r"\d+", shape))) for shape in found.groups()] if found else []
+    for window, weights in (shapes, shapes[::-1]) if shapes else ():
+        is_weights = len(weights) > 1 and sorted(weights) in map(sorted, _slices_of(kernel_shape))
+        if is_weights and len(window) == len(weights) and math.prod(window) != math.prod(weights):
+            short = math.prod(window) < math.prod(weights)
+            return SHORT_WINDOW if short else LONG_WINDOW + PADDED_CHANNELS * (len(weights) > 2)
+    return None
+
+
+def _slices_of(kernel_shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [kernel_shape[start:] for start in range(len(kernel_shape))]

@@ -1,0 +1,62 @@
+"""Checking a file in a child process, so that an endless loop, a crash or a print cannot spoil the report."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from convscope_core.checker.failures import place_text
+from convscope_core.util.errors import InputError
+
+Target = tuple[str, str]
+"""An absolute path, and the name of a function in that file."""
+REQUEST, REPLY, STEP, STACK = "request.json", "reply.json", "step.txt", "stack.txt"
+LOADING = "loading"
+EMPTY_FIELDS = ("first_mismatch", "pattern", "convention", "test", "expected", "answer", "gradient", "case")
+
+
+def check_file(function: Target, forward: Target | None, seconds: float, **options: Any) -> dict[str, Any]:
+    """Return the fields of `check`'s report as JSON values. The child ends itself if a call outlasts `seconds`."""
+    with tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        request = {"function": function, "forward": forward, "seconds": seconds, "options": options}
+        (folder / REQUEST).write_text(json.dumps(request), "utf-8")
+        status = subprocess.call(
+            # -P keeps a file such as numbers.py in the working folder from replacing a module that the check needs.
+            [sys.executable, "-P", "-B", "-m", "convscope_core.checker.child", name],
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+            env=os.environ | {"MPLBACKEND": "Agg", "PYTHONBREAKPOINT": "0", "PYTHONIOENCODING": "utf-8"},
+        )  # fmt: skip
+        reply, step, stack = (
+            path.read_text("utf-8", "replace") if path.exists() else ""
+            for path in (folder / REPLY, folder / STEP, folder / STACK)
+        )
+    if not reply:
+        return _stopped(function, seconds, status, step, stack)
+    fields: dict[str, Any] = json.loads(reply)
+    if "bad_input" in fields:
+        raise InputError(fields["bad_input"])
+    return fields
+
+
+def _stopped(function: Target, seconds: float, status: int, step: str, stack: str) -> dict[str, Any]:
+    path, timed_out = Path(function[0]), stack.startswith("Timeout")
+    frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
+    place = place_text(reversed(frames), path)
+    if not step:
+        raise InputError(f"The process for the check could not start (exit status {status}).")
+    if step == LOADING:
+        raise InputError(
+            f"{path.name} {'did not finish' if timed_out else 'crashed while'} loading{place}. "
+            'Put code that should not run on import under if __name__ == "__main__".'
+        )
+    error = f"Python crashed or was ended{place}, with exit status {status}."
+    if timed_out:
+        error = f"It timed out{place}, at the time limit of {seconds:g} s. Look for a loop that never ends."
+    report = f"{function[1]} fails on {step}.\n{error}"
+    lists: dict[str, Any] = {name: [] for name in ("causes", "covered", "notes")}
+    return {"correct": False, "error": error, "report": report} | lists | dict.fromkeys(EMPTY_FIELDS)

@@ -1,0 +1,144 @@
+"""An entry in the tables of mistakes, and the parts from which entries are made."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from convscope_core.checker.reference import ReferenceOp
+from convscope_core.ops.geometry import Axis, PaddingName, Window
+from convscope_core.util.arrays import Array
+
+Change = Callable[[ReferenceOp], ReferenceOp]
+
+
+@dataclass(frozen=True, eq=False)
+class Mistake:
+    name: str
+    quantities: str
+    """The `Quantity` names that it can spoil, divided by spaces."""
+    message: str
+    change: Change | None = None
+    """What it does to the computation,"""
+    cells: Callable[[Array, ReferenceOp], Array] | None = None
+    """or to each finished value,"""
+    undo: Callable[[Array], Array] | None = None
+    """or how to put back in order an answer that it has rearranged."""
+    when: Callable[[ReferenceOp], Any] = lambda recipe: True
+    """Keeps it from being named where its message would make no sense."""
+
+
+def setting(**fields: Any) -> Change:
+    return lambda recipe: replace(recipe, **fields)
+
+
+def on(field: str, change: Callable[[Array], Array]) -> Change:
+    return lambda recipe: replace(recipe, **dict[str, Any]({field: change(getattr(recipe, field))}))
+
+
+def axes(change: Callable[[Axis], Axis]) -> Change:
+    return lambda recipe: recipe.with_axes(change)
+
+
+def both(first: Change, second: Change) -> Change:
+    return lambda recipe: second(first(recipe))
+
+
+def padded(padding: PaddingName) -> Change:
+    return axes(lambda axis: axis.padded_by(padding))
+
+
+def only(index: Any) -> Callable[[Array], Array]:
+    """Zero all of an array but `index`."""
+
+    def keep(array: Array) -> Array:
+        kept = np.zeros(array.shape, array.dtype)
+        kept[index] = array[index]
+        return kept
+
+    return keep
+
+
+def repeated(index: Any) -> Callable[[Array], Array]:
+    return lambda array: np.broadcast_to(array[index], array.shape)
+
+
+def exchanged(*fields: str) -> Change:
+    """Give the rows these settings of the columns, and the columns those of the rows."""
+
+    def change(recipe: ReferenceOp) -> ReferenceOp:
+        pairs = (recipe.window.axes, recipe.window.axes[::-1])
+        new = (replace(own, **{field: getattr(other, field) for field in fields}) for own, other in pairs)
+        return replace(recipe, window=Window(*new))
+
+    return change
+
+
+def square(field: str, index: int) -> Change:
+    """Use one axis's setting for both."""
+    return lambda r: r.with_axes(lambda a: replace(a, **{field: getattr(r.window.axes[index], field)}))
+
+
+def square_output(index: int) -> Change:
+    return lambda r: replace(r, outputs=lambda a: r.outputs(r.window.axes[index]))
+
+
+def transposed_kernel(r: ReferenceOp) -> ReferenceOp:
+    return replace(exchanged("taps")(r), weights=r.weights.mT)
+
+
+def last_window(r: ReferenceOp) -> ReferenceOp:
+    return replace(r, grad=only(np.s_[..., -1, -1])(r.grad))
+
+
+def strided(r: ReferenceOp) -> bool:
+    return any(axis.stride > 1 for axis in r.window.axes)
+
+
+def has_padding(r: ReferenceOp) -> bool:
+    return any(axis.before or axis.after for axis in r.window.axes)
+
+
+def has_bias(r: ReferenceOp) -> bool:
+    return bool(r.bias.any())
+
+
+def has_channels(r: ReferenceOp) -> bool:
+    return bool(r.weights.shape[1] > 1)
+
+
+def has_filters(r: ReferenceOp) -> bool:
+    return len(r.weights) > 1 and not r.shared_kernel
+
+
+def has_batch(r: ReferenceOp) -> bool:
+    return len(r.x) > 1
+
+
+def area(r: ReferenceOp) -> int:
+    return math.prod(r.window.size)
+
+
+def turned(array: Array) -> Array:
+    return array[..., ::-1, ::-1]
+
+
+def unstrided(axis: Axis) -> int:
+    return axis.padded - axis.span + 1
+
+
+def wrapping(axis: Axis, positions: Array) -> Array:
+    at = positions - axis.before
+    return np.where((at < 0) & (at >= -axis.size), at + axis.size, axis.sources(positions))
+
+
+POOLS = "max avg"
+FORWARD = f"conv {POOLS}"
+POOLS_BACK = "max_dx avg_dx"
+SCATTER = f"dx transposed {POOLS_BACK}"
+SLIDING = f"{FORWARD} {SCATTER} dk"
+EVERY = f"{SLIDING} db"
+WEIGHTED = "conv dx transposed"
+SIZE_RULE = "The size is (n + 2·padding − f) // stride + 1."

@@ -1,0 +1,158 @@
+"""How far an answer may lie from the right one: as far as rounding could take it, but never far enough to matter."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from convscope_core.checker.comparing import CELLS_AT_ONCE, differing
+from convscope_core.checker.questions import Question
+from convscope_core.checker.scales import OUTLIER_GAP, usual_range
+from convscope_core.util.arrays import Array, finite_range, sample
+
+FLOAT32 = 2.0**-24
+"""The most that one operation in float32 moves its result, as a part of it."""
+FLOAT64 = 2.0**-48
+"""The same for float64, with room for the drift of a running sum."""
+FLOOR = 4
+"""An FFT or a running sum leaves so many roundings of the largest terms in every cell, however dark."""
+LONGEST_SUM = 4096
+"""A longer sum is allowed no more drift than this one."""
+PRINTED_DECIMALS, PRINTED_DIGITS = range(4, 13), range(5, 9)
+NEGLIGIBLE = 0.05
+"""As a part of the signal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tolerance:
+    question: Question
+    unit: float
+    """One rounding of a cell's own terms, as a part of them."""
+    floor: float
+    """The rounding that any cell may have."""
+    is_exact: bool
+    """Whole numbers add up exactly for as long as float32 can count."""
+    middle: float
+    signal: float
+    """How much the right answer varies about its middle. Rounding is excused only while it is small beside this."""
+    decimals: float
+    """What a print has dropped from each value."""
+    digits: float
+    """What a print has dropped, as a part of each value."""
+    usual: float = 0
+    """For any cell but an outlier. A mistake moves values about, and they cannot take their own tolerances along."""
+
+    def of(self, values: Array | float, terms: Array | float) -> Array:
+        """Return the tolerance of cells with these right values, and these summed sizes of terms."""
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        count, sizes = min(self.question.count, LONGEST_SUM), np.abs(values)
+        # Roundings mostly cancel, but those of a sum that grows steadily may all fall one way.
+        rounding = self.floor + self.unit * ((4 + 2 * math.sqrt(count)) * terms + count / 2 * sizes)
+        if self.is_exact:
+            rounding = np.where(terms < 1 / FLOAT32, 0, rounding)
+        signal = np.maximum(self.signal, np.abs(values - self.middle))
+        printing = np.maximum(self.decimals, np.minimum(self.digits * sizes, signal / 100))
+        return np.asarray(np.minimum(rounding, NEGLIGIBLE * signal) + printing)
+
+    def near(self, values: Array) -> Array:
+        """Return the tolerance of values whose terms are not known. An outlier is allowed a part of its size."""
+        sizes = np.nan_to_num(np.abs(values), posinf=0)
+        return np.asarray(np.where(sizes > 2 * self.question.scale.largest, 16 * FLOAT32 * sizes, 0) + self.usual)
+
+    def exceeded(self, answer: Array, cells: tuple[slice, ...] = ()) -> Array:
+        """Mark the wrong cells. Terms take a second convolution, so they are asked for only if a cell is in doubt."""
+        expected = np.asarray(self.question.expected[cells])
+        least = 0 if self.is_exact else min(self.floor, NEGLIGIBLE * self.signal)
+        wrong = differing(answer, expected, least + self.decimals)
+        if not wrong.any():
+            return wrong
+        marks, given, right, terms = map(np.ravel, (wrong, answer, expected, self.question.terms()[cells]))
+        for start in range(0, wrong.size, CELLS_AT_ONCE // 8):
+            at = start + np.flatnonzero(marks[start : start + CELLS_AT_ONCE // 8])
+            marks[at] = differing(given[at], right[at], self.of(right[at], terms[at]))
+        return marks.reshape(wrong.shape)
+
+
+@np.errstate(all="ignore")
+def tolerance(question: Question, answer: Array) -> Tolerance:
+    given, largest = sample(answer), question.scale.largest
+    least, most = finite_range(question.expected)
+    decimals, digits = _lost_decimals(given, max(-least, most)), _lost_digits(given)
+    may_be_float32 = question.has_float32 or decimals or digits or _holds_float32(given)
+    floor = FLOOR * (FLOAT32 if may_be_float32 else FLOAT64) * largest
+    # An FFT spreads some of an outlier's rounding too, so one counts as the largest value that would be ordinary.
+    floor *= OUTLIER_GAP if question.scale.has_outliers else 1
+    low, high = usual_range(sample(question.expected))
+    is_exact = question.is_whole and _is_whole(given)
+    # Even a float64 answer may have had float32 weights or products, so a cell's own terms always round as float32.
+    allowed = Tolerance(
+        question, FLOAT32, floor, is_exact, (low + high) / 2, _signal(question, low, high), decimals, digits
+    )
+    return replace(allowed, usual=float(allowed.of(max(low, high, key=abs), largest)))
+
+
+def _signal(question: Question, low: float, high: float) -> float:
+    """Return what an error is large or small beside, given the usual range of the right answer."""
+    detail = question.scale.largest * question.scale.contrast
+    noise = 2 * (FLOAT32 if question.has_float32 else FLOAT64) * question.scale.largest
+    if high - low > noise:
+        signal = high - low
+    elif max(-low, high) > noise:
+        signal = min(max(-low, high), detail / 10)
+    else:
+        # The right answer is 0, so only the input can say what is small.
+        signal = detail / 100
+    # Rounding that the data would suffer without its offset is always excused.
+    return max(signal, 16 * FLOAT32 * detail / NEGLIGIBLE)
+
+
+def is_rounding(allowed: Tolerance, answer: Array, unit: float) -> bool:
+    """Say whether roundings of this size could give the answer, however much of the signal they would destroy."""
+    floor = min(allowed.floor, FLOOR * unit * allowed.question.scale.largest)
+    loosest = replace(allowed, unit=unit, floor=floor, signal=math.inf, digits=0)
+    # A plain mistake shows in any part, which spares a look at the whole of a photo.
+    middle = tuple(slice(size // 2, size // 2 + 32) for size in answer.shape)
+    return not any(loosest.exceeded(answer[cells], cells).any() for cells in (middle, ()))
+
+
+def shows_float32(question: Question, answer: Array, in_float32: Array) -> bool:
+    """Say whether the answer is float32, or holds float32 values and is about as far off as the engine's would be."""
+    if answer.dtype == np.float32:
+        return True
+    given, right = sample(answer), sample(question.expected)
+    # Small whole numbers fit in float32 however they were computed, so they are no evidence.
+    was_narrow = given.any() and _holds_float32(given) and not _holds_float32(right)
+    theirs, ours = (finite_range(np.abs(values - right))[1] for values in (given, sample(in_float32)))
+    return bool(was_narrow and theirs <= 4 * ours)
+
+
+def _holds_float32(given: Array) -> bool:
+    """The values may have been through text."""
+    finite = given[np.isfinite(given)]
+    pairs = zip(finite.tolist(), finite.astype(np.float32), strict=True)
+    return all(value == float(narrow) or value == float(str(narrow)) for value, narrow in pairs)
+
+
+def _is_whole(values: Array) -> bool:
+    return np.array_equal(values, np.rint(values), equal_nan=True)
+
+
+def _prints_as(given: Array, form: str) -> bool:
+    """What was printed may have been read back as float32."""
+    pairs = ((value, float(f"{value:{form}}")) for value in given[np.isfinite(given)].tolist())
+    return all(value in (read, float(np.float32(read))) for value, read in pairs)
+
+
+def _lost_decimals(given: Array, largest: float) -> float:
+    """Return what a print with fixed decimals may have dropped. Where all values are tiny, four are too few."""
+    return next(
+        (0.501 * 10.0**-n for n in PRINTED_DECIMALS if largest > 10 ** (1 - n) and _prints_as(given, f".{n}f")), 0
+    )
+
+
+def _lost_digits(given: Array) -> float:
+    """Return the part of each value that a print with so many significant digits may have dropped."""
+    digits = next((n for n in PRINTED_DIGITS if _prints_as(given, f".{n}g")), None)
+    if digits is None or (_is_whole(given) and np.abs(given).max(initial=0) < 10**digits):
+        return 0.0
+    return 5 * 10.0**-digits

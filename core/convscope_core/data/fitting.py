@@ -1,0 +1,36 @@
+"""Bringing a data set to a model that was built for other images."""
+
+import functools
+
+import numpy as np
+
+from convscope_core.data.datasets import Dataset
+from convscope_core.data.resizing import fit_picture
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.limits import check_memory
+
+MOST_PROBES = 40
+
+
+def _resized(images: Array, shape: Shape) -> Array:
+    return np.stack([fit_picture(image, shape) for image in images])
+
+
+@functools.lru_cache(2)
+def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
+    """With the wrong number of classes, a few of the images are kept as unlabelled probes. None gives the photos."""
+    data = data and (data.sized_for(shape, classes) or data)
+    if data and len(data.classes) == classes:
+        if data.image_shape == shape:
+            return data
+        count = len(data.train_labels) + len(data.test_labels)
+        check_memory(2 * count * int(np.prod(shape)), f"{data.title}, resized for this model,")
+        train, test = _resized(data.train_images, shape), _resized(data.test_images, shape)
+        return Dataset(data.title, data.classes, train, data.train_labels, test, data.test_labels)
+
+    from convscope_core.document.samples import GROUPS, sample
+
+    pictures = list(data.test_images[:MOST_PROBES]) if data else [sample(name).values for name in GROUPS["Photos"]]
+    images, labels = np.stack([fit_picture(each, shape) for each in pictures]), np.zeros(len(pictures), np.int64)
+    # The probes' own kind of image still tells how to prepare a drawing.
+    return Dataset(data.title if data else "Photos", ("0",), images, labels, images, labels, labelled=False)

@@ -1,0 +1,141 @@
+"""How a document is being looked at. None of this changes a number, and none of it is undone."""
+
+from typing import Literal
+
+import msgspec
+
+from convscope_core.demos.sharing.settings import CountView
+from convscope_core.demos.signals.settings import SignalView
+from convscope_core.explain.colouring import Display
+from convscope_core.explain.stepping import Position, Unit
+from convscope_core.ops.geometry import Pair
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import FrozenStruct
+
+Ask = Literal["cell", "size"]
+Condition = Literal["above", "below", "not_finite", "padding"]
+WORK_FIELDS = ("breakpoints", "picture", "off")
+"""The fields of a view that a person has made, and would miss."""
+
+
+class Breakpoints(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    cells: tuple[Pair, ...] = ()
+    condition: Condition | None = None
+    threshold: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.condition)
+
+
+class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    stage: str = "conv"
+    position: Position | None = None
+    """None is the first cell."""
+    unit: Unit = "cell"
+    speed: float = 0.15
+    """From 0, one step a second, to 1, the whole stage in a few seconds."""
+    whole: bool = False
+    """Show the cells that the window has yet to reach."""
+    display: Display | None = None
+    """None suits the display to the kernel."""
+    channel: int | None = None
+    """None shows three channels as colour."""
+    uses: bool = False
+    zoom: float = 1.0
+    centre: tuple[float, float] = (0.5, 0.5)
+    """Down and across, as fractions of a grid."""
+    breakpoints: Breakpoints = Breakpoints()
+    pin: Pair | None = None
+    bare: bool = False
+    """Give the whole figure to the grids."""
+    ask: Ask | None = None
+    """What is hidden while the room guesses."""
+
+    def __post_init__(self) -> None:
+        fractions = (self.speed, *self.centre)
+        if not (1 <= self.zoom <= 1e12 and all(0 <= value <= 1 for value in fractions)):
+            raise InputError("A view's zoom is from 1 to 1e12, and its speed and centre are from 0 to 1.")
+
+
+class LearnView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    step: int = 0
+    speed: float = 0.45
+    reveals: bool = False
+    """Show the hidden kernel before it has been found."""
+
+    def __post_init__(self) -> None:
+        if self.step < 0 or not 0 <= self.speed <= 1:
+            raise InputError("A view's step is not negative, and its speed is from 0 to 1.")
+
+
+NetworkShow = Literal["maps", "kernels", "gradients", "saliency"]
+
+
+class NetworkView(FrozenStruct, frozen=True):
+    show: NetworkShow = "maps"
+    probe: int = 10
+    """A test image, which is shown unless there is a `picture`."""
+    picture: Array | None = None
+    """A drawing or an opened picture, prepared as uint8 of the network's input shape."""
+    target: int | None = None
+    """The class that gradients and saliency are for. None is the true class, or else the predicted one."""
+    selected: Pair | None = None
+    """A layer and one of its channels."""
+    enlarged: int | None = None
+    """The layer that fills the figure."""
+    off: tuple[Pair, ...] = ()
+    unit: Literal["batch", "epoch"] = "batch"
+    speed: float = 0.4
+
+    def __post_init__(self) -> None:
+        indices = (self.probe, self.target or 0, self.enlarged or 0, *(self.selected or ()), *sum(self.off, ()))
+        if min(indices) < 0 or not 0 <= self.speed <= 1:
+            raise InputError("A view's indices are not negative, and its speed is from 0 to 1.")
+
+    def fitted(self, shapes: tuple[Shape, ...], test_count: int) -> "NetworkView":
+        """Drop whatever points beyond a network with these shapes, or beyond its test set."""
+
+        def exists(layer: int, channel: int) -> bool:
+            return layer + 1 < len(shapes) and channel < shapes[layer + 1][0]
+
+        picture = self.picture
+        return msgspec.structs.replace(
+            self,
+            probe=self.probe % test_count,
+            picture=picture
+            if picture is not None and picture.shape == shapes[0] and picture.dtype == "uint8"
+            else None,
+            selected=self.selected if self.selected and exists(*self.selected) else None,
+            enlarged=self.enlarged if exists(self.enlarged or 0, 0) else None,
+            off=tuple(each for each in self.off if exists(*each)),
+        )
+
+
+PageView = StepperView | LearnView | NetworkView | SignalView | CountView
+PageKey = Literal[
+    "convolve", "backprop", "nudge", "learn", "check", "network", "signals", "filters", "counts", "matrix"
+]
+
+
+class Views(FrozenStruct, frozen=True):
+    workspace: PageKey = "convolve"
+    convolve: StepperView = StepperView()
+    backprop: StepperView = StepperView("first")
+    nudge: StepperView = StepperView("first", whole=True)
+    check: StepperView = StepperView("first", whole=True)
+    learn: LearnView = LearnView()
+    network: NetworkView = NetworkView()
+    signals: SignalView = SignalView()
+    filters: SignalView = SignalView()
+    counts: CountView = CountView()
+    matrix: StepperView = StepperView()
+
+    def of(self, key: PageKey) -> PageView:
+        view: PageView = getattr(self, key)
+        return view
+
+    @property
+    def work(self) -> tuple[object, ...]:
+        views = msgspec.structs.astuple(self)
+        return tuple(getattr(view, name) for view in views for name in WORK_FIELDS if hasattr(view, name))

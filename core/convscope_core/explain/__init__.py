@@ -1,0 +1,1 @@
+"""What the stepper shows: lazy arrays, stages, and the terms of a cell."""

@@ -1,0 +1,43 @@
+"""Questions to ask the room about a stage, and the verdict on a guess."""
+
+import math
+import re
+
+from convscope_core.document.views import Ask
+from convscope_core.explain.stages import Stage
+from convscope_core.explain.stepping import Position
+from convscope_core.io.matrices.parsing import parse_number
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.errors import InputError
+from convscope_core.util.numbers import is_exact, number_text
+
+
+def _cell(stage: Stage, position: Position, channel: int | None) -> tuple[str, float]:
+    field = stage.result.array
+    index = min(max(channel or 0, 0), field.shape[0] - 1)
+    name = f"{stage.result.symbol}[{position.row}, {position.column}]" + f" in channel {index}" * (field.shape[0] > 1)
+    return name, float(field.cell(position.row, position.column).shown[index])
+
+
+def question(stage: Stage, kind: Ask, position: Position, channel: int | None) -> str:
+    if kind == "size":
+        return f"How many rows and columns will {stage.result.symbol} have?"
+    return f"What is {_cell(stage, position, channel)[0]}?"
+
+
+def verdict(stage: Stage, kind: Ask, position: Position, channel: int | None, guess: str) -> str:
+    """A guess at a value that is not round is right if it is right to three digits."""
+    guess = guess.strip()
+    if kind == "size":
+        shape = stage.result.array.shape[1:]
+        truth, numbers = f"{stage.result.symbol} is {shape_text(shape)}.", re.findall(r"[0-9]{1,9}", guess)
+        if guess and len(numbers) not in (1, 2):
+            raise InputError("Give a size as one number, or as rows × columns.")
+        right = bool(guess) and (int(numbers[0]), int(numbers[-1])) == shape
+    else:
+        name, value = _cell(stage, position, channel)
+        truth = f"{name} {'=' if is_exact(value, 6) else '≈'} {number_text(value, 6)}."
+        right = bool(guess) and math.isclose(parse_number(guess), value, rel_tol=1e-9 if is_exact(value) else 5e-3)
+    if not guess:
+        return truth
+    return f"✓ Right: {truth}" if right else f"✗ Not {guess}: {truth}"

@@ -1,0 +1,106 @@
+"""A network from a file, for use from Python."""
+
+import functools
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from convscope_core.formats.project_file import SUFFIX, open_project
+from convscope_core.formats.unsupported_formats import refuse_foreign
+from convscope_core.kernels.command_buffer import CommandBuffer
+from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.executor import LANES, Pass, pass_bytes
+from convscope_core.nn.model import Model
+from convscope_core.ops.arguments import as_array
+from convscope_core.training.run import Run
+from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.errors import InputError
+from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory
+from convscope_core.util.threads import DEFAULT_THREADS, share
+
+
+class LoadedNetwork:
+    """Arrays go in and come out laid out as in the file, with nothing scaled or normalised."""
+
+    def __init__(self, model: Model, dims: tuple[int | None, ...], resized: Any = None) -> None:
+        self._model, self._dims, self._resized = model, dims, resized
+
+    @property
+    def layers(self) -> list[str]:
+        return [layer.title for layer in self._model.layers]
+
+    @property
+    def input_shape(self) -> tuple[int | None, ...]:
+        """Of one image, with None where any size will do."""
+        return self._dims
+
+    def _images(self, batch: Array) -> tuple[Model, Array]:
+        """Return the model for this size of image, and the batch as (N, C, H, W)."""
+        dims = batch.shape[1:]
+        if len(dims) != len(self._dims) or any(
+            own not in (None, size) for own, size in zip(self._dims, dims, strict=True)
+        ):
+            wanted = shape_text(size or "any" for size in self._dims)
+            raise InputError(
+                f"The network takes a batch of {wanted} images, but this array is {shape_text(batch.shape)}."
+            )
+        model = self._model if dims == self._model.file_shape else self._resized(dims)
+        return model, np.moveaxis(batch, -1, 1) if model.channels_last else batch.reshape(-1, *model.input_shape)
+
+    def predict(self, batch: Any) -> Array:
+        """Return what ONNX Runtime would, for a batch of any length."""
+        model, images = self._images(as_array(batch, "batch"))
+        network = model.network()
+        check_memory(4 * len(images) * network.classes, "The outputs")
+        lanes = LANES if len(images) > 4 and DEFAULT_THREADS * pass_bytes(network, LANES) < MAX_ARRAY_BYTES / 4 else 1
+        scores = np.empty((len(images), network.classes), np.float32)
+
+        @functools.cache
+        def recorded(_worker: int) -> tuple[CommandBuffer, list[Array]]:
+            tape = CommandBuffer(np.float32)
+            return tape, Pass(network, model.parameters, lanes).forward(tape)
+
+        def work(worker: int, chunk: int) -> None:
+            (tape, (x, *_, made)), part = recorded(worker), slice(chunk * lanes, (chunk + 1) * lanes)
+            x[..., : len(scores[part])] = np.moveaxis(images[part], 0, -1)
+            tape.replay()
+            scores[part] = made.reshape(-1, lanes).T[: len(scores[part])]
+
+        share(work, math.ceil(len(images) / lanes))
+        if model.head != "scores":
+            scores -= scores.max(axis=1, keepdims=True)
+            scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+        return np.asarray((np.exp(scores) if model.head == "softmax" else scores)[:, model.output_places])
+
+    def feature_maps(self, image: Any) -> list[Array]:
+        """Return the output of each of `layers` for one image, as (C, H, W). A batch of one will do as well."""
+        array = as_array(image, "image")
+        if array.ndim == 2 and len(self._dims) == 3:
+            array = array[..., None] if self._dims[-1] == 1 else array[None]
+        model, images = self._images(array[None] if array.ndim == len(self._dims) else array)
+        if len(images) > 1:
+            raise InputError(f"feature_maps takes one image, not {len(images)}.")
+        return Evaluator(model.network()).feature_maps(model.parameters, images[0])[1:]
+
+
+def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:
+    """Open an .onnx model, or the network of a .convscope document at the step on show."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not {path!r:.40}.")
+    path = Path(path)
+    refuse_foreign(path)
+    if path.suffix.lower() == SUFFIX:
+        project = open_project(path)
+        model = Run(project.document.network, project.run).model_shown(project.document.network)
+        return LoadedNetwork(model, model.file_shape)
+
+    from convscope_core.formats.onnx.importing import build_model
+    from convscope_core.formats.onnx.reading import read_graph
+
+    graph = read_graph(path)
+    return LoadedNetwork(
+        build_model(graph), graph.input_dims[1:], functools.lru_cache(4)(functools.partial(build_model, graph))
+    )

@@ -1,0 +1,118 @@
+"""Reading an .onnx file into its nodes and constants, without judging what the nodes do."""
+
+import graphlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import external_data_helper, helper, inliner, numpy_helper
+
+from convscope_core.io.loaded import decoding, legible
+from convscope_core.util.arrays import Array
+from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_memory
+
+MOST_NODES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    name: str
+    opset: int
+    nodes: list[onnx.NodeProto]
+    """Those that the output depends on, in order."""
+    constants: dict[str, Array]
+    input: str
+    input_dims: tuple[int | None, ...]
+    """None where the model takes any size."""
+    output: str
+    notes: dict[str, str]
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {name: value.decode() if isinstance(value, bytes) else value for name, value in values.items()}
+
+
+def node_title(node: onnx.NodeProto) -> str:
+    return f"“{node.name or ', '.join(node.output)}” ({node.op_type})"
+
+
+def read_graph(path: Path) -> Graph:
+    with decoding(path.name):
+        check_memory(2 * path.stat().st_size, path.name)
+        model = onnx.load_model_from_string(path.read_bytes())
+        if not (model.graph.node and model.opset_import):
+            raise InputError(f"{path.name} is not an ONNX model, or is an empty one.")
+        if _inlined_node_count(model) > MOST_NODES:
+            raise InputError(f"{path.name} has too many nodes; the limit is {MOST_NODES:,}.")
+        model = inliner.inline_local_functions(model) if model.functions else model
+        graph = model.graph
+        tensors = [
+            *graph.initializer,
+            *(each.t for node in graph.node for each in node.attribute if each.HasField("t")),
+        ]
+        check_memory(sum(8 * math.prod(tensor.dims) for tensor in tensors), f"The weights of {path.name}")
+        for tensor in filter(external_data_helper.uses_external_data, tensors):
+            _load_beside(tensor, path)
+        constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+    inputs = [each for each in graph.input if each.name not in constants]
+    if (len(inputs), len(graph.output)) != (1, 1):
+        names = [", ".join(each.name for each in side) for side in (inputs, graph.output)]
+        raise InputError(
+            f"{path.name} must have one input and one output, but it takes {names[0]} and gives {names[1]}."
+        )
+    kind = inputs[0].type.tensor_type
+    if kind.elem_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8):
+        raise InputError(f"The input of {path.name} is not float32. Export the model in that precision.")
+    needed, nodes = {graph.output[0].name}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(filter(None, node.input))
+            nodes.append(node)
+    return Graph(
+        legible(path.name),
+        max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1),
+        nodes[::-1],
+        constants,
+        inputs[0].name,
+        tuple(dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim),
+        graph.output[0].name,
+        {each.key: each.value for each in model.metadata_props},
+    )
+
+
+def _inlined_node_count(model: onnx.ModelProto) -> int:
+    """A few functions that each call the one before twice make a small file with billions of nodes."""
+
+    def calls(nodes: Iterable[onnx.NodeProto]) -> Iterator[tuple[str, str]]:
+        for node in nodes:
+            yield node.domain, node.op_type
+            for attribute in node.attribute:
+                for graph in (attribute.g, *attribute.graphs):
+                    yield from calls(graph.node)
+
+    bodies: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for function in model.functions:
+        bodies.setdefault((function.domain, function.name), []).extend(calls(function.node))
+    counts: dict[tuple[str, str], int] = {}
+    for name in graphlib.TopologicalSorter(bodies).static_order():
+        counts[name] = 1 + sum(counts[called] for called in bodies.get(name, ()))
+    return sum(counts.get(called, 1) for called in calls(model.graph.node))
+
+
+def _load_beside(tensor: onnx.TensorProto, path: Path) -> None:
+    folder = path.resolve().parent
+    location = next((entry.value for entry in tensor.external_data if entry.key == "location"), "")
+    file = (folder / location).resolve()
+    if not file.is_relative_to(folder):
+        raise InputError(f"{path.name} asks for weights outside its own folder ({location}), which are never read.")
+    if not file.is_file():
+        raise InputError(f"{path.name} keeps its weights in {location}, which is not beside it.")
+    check_memory(file.stat().st_size, location)
+    external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+    tensor.data_location = onnx.TensorProto.DEFAULT

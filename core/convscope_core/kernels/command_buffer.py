@@ -1,0 +1,135 @@
+"""Loop calls recorded once and replayed in as few compiled calls as still let the work be stopped.
+
+A training step is some thirty loops of a few microseconds each. Called from Python, threads would spend a quarter of
+their time handing each other the interpreter lock, and would stand still whenever the window paints.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from convscope_core.kernels import dots, moves, pointwise, pools, sums
+from convscope_core.kernels.compiler import compiled
+from convscope_core.kernels.pieces import MOST_COST, pieces
+from convscope_core.util.arrays import Array
+from convscope_core.util.cancellation import checkpoint
+
+# Arguments are n, an integer; x, a float; or an array of f (values), i (int64) or b (bytes), with its number of axes.
+_LOOPS: dict[Callable[..., None], str] = {
+    sums.weighted_sums: "f1 i2 n f1 n n f1 f1 i2 n n n n",
+    dots.dot_products: "f1 i2 n f1 i2 n f1 n n n n n",
+    dots.line_sums: "f2 f1",
+    moves.gather: "f3 i1 i2 n n f3",
+    moves.gather_backward: "f3 i1 i2 n n f3",
+    moves.clear: "f1",
+    moves.transpose: "f2 f2",
+    moves.assemble: "b4 i2 f2 f2",
+    pools.pool: "f4 i2 i2 i1 i1 f1 f4 n n n",
+    pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n n n",
+    pools.pool_lines: "f3 i2 i1 f1 f3 n n",
+    pools.pool_lines_backward: "f3 i2 i1 f1 f3 n n",
+    pointwise.activate: "f1 f1 n x",
+    pointwise.activate_backward: "f1 f1 n x",
+    pointwise.drop: "f1 f1 i1 n x",
+    pointwise.softmax_cross_entropy: "f2 i1 f1 f2 f1",
+}
+_MOST_WORDS = 40
+
+
+class Run(Protocol):
+    """Calls a loop: now, or onto a tape."""
+
+    def __call__(self, loop: Callable[..., None], *arguments: Any) -> None: ...
+
+
+def now(loop: Callable[..., None], *arguments: Any) -> None:
+    for piece, _ in pieces(loop, arguments):
+        loop(*piece)
+
+
+class CommandBuffer:
+    """A `Run` that records. The arrays are kept, and each replay works on what they hold by then."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._like = np.empty(0, dtype)
+        self._stretches: list[Array] = []
+        """The steps of each compiled call."""
+        self._last_cost = 0
+        self._arrays: list[Array] = []
+
+    def __call__(self, loop: Callable[..., None], *arguments: Any) -> None:
+        for piece, cost in pieces(loop, arguments):
+            step = self._encode(loop, piece)
+            if self._stretches and self._last_cost + cost <= MOST_COST:
+                self._stretches[-1] = np.vstack((self._stretches[-1], step))
+                self._last_cost += cost
+            else:
+                self._stretches.append(step[None])
+                self._last_cost = cost
+
+    def _encode(self, loop: Callable[..., None], arguments: Iterable[Any]) -> Array:
+        words = [list(_LOOPS).index(loop)]
+        for kind, argument in zip(_LOOPS[loop].split(), arguments, strict=True):
+            if kind in "nx":
+                words.append(int(argument) if kind == "n" else int(np.float64(argument).view(np.int64)))
+                continue
+            dtype = {"f": self._like.dtype, "i": np.int64, "b": np.uint8}[kind[0]]
+            if (argument.dtype, argument.ndim) != (dtype, int(kind[1])) or not argument.flags.c_contiguous:
+                raise TypeError(f"{loop.__name__} takes a contiguous {kind}, not {argument.dtype} {argument.shape}.")
+            self._arrays.append(argument)
+            words += [argument.ctypes.data, *argument.shape]
+        return np.pad(words, (0, _MOST_WORDS - len(words)))
+
+    def replay(self) -> None:
+        for steps in self._stretches:
+            checkpoint()
+            _replay(steps, self._like)
+
+
+def _type_call(typing: Any, step: Any, like: Any) -> Any:
+    """Emit a switch on the step's first word, each case of which rebuilds one loop's arguments and calls it."""
+    elements = {"f": like.dtype, "i": types.int64, "b": types.uint8}
+    scalars = {"n": types.int64, "x": types.float64}
+    cases = []
+    for loop, kinds in _LOOPS.items():
+        takes = [scalars.get(kind) or types.Array(elements[kind[0]], int(kind[1]), "C") for kind in kinds.split()]
+        callee = types.Dispatcher(loop)
+        cases.append((callee, typing.resolve_function_type(callee, tuple(takes), {})))
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(step)(context, builder, arguments[0]).data
+        words = [builder.load(builder.gep(data, [context.get_constant(types.intp, i)])) for i in range(_MOST_WORDS)]
+        for number, (callee, signature) in enumerate(cases):
+            with builder.if_then(builder.icmp_signed("==", words[0], words[0].type(number))):
+                rest = iter(words[1:])
+                values = [_rebuild(context, builder, kind, rest) for kind in signature.args]
+                context.get_function(callee, signature)(builder, values)
+        return context.get_dummy_value()
+
+    return types.none(step, like), emit
+
+
+def _rebuild(context: Any, builder: Any, kind: Any, words: Any) -> Any:
+    from numba.np.arrayobj import populate_array  # Slow to import, and needed only to compile.
+
+    if not isinstance(kind, types.Array):
+        return builder.bitcast(next(words), context.get_value_type(kind))
+    array = context.make_array(kind)(context, builder)
+    data, shape = builder.inttoptr(next(words), array.data.type), [next(words) for _ in range(kind.ndim)]
+    strides = [context.get_constant(types.intp, kind.dtype.bitwidth // 8)]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    return populate_array(array, data, shape, strides, strides[-1], None)._getvalue()
+
+
+_call = intrinsic(_type_call)
+
+
+@compiled
+def _replay(steps: Array, like: Array) -> None:
+    for step in range(len(steps)):
+        _call(steps[step], like)

@@ -1,0 +1,122 @@
+"""Loops that move values and compute nothing."""
+
+from convscope_core.kernels.compiler import compiled, inlined, unsigned
+from convscope_core.kernels.simd import copy, load, store, transpose_eight, zero_bytes
+from convscope_core.util.arrays import Array
+
+
+@inlined
+def _fill_with_zeros(target: Array, at: int, count: int) -> None:
+    # The commonest padding is one cell, which is not worth the call that LLVM makes of the loop.
+    target[unsigned(at)] = 0
+    for i in range(1, count):
+        target[unsigned(at + i)] = 0
+
+
+@inlined
+def _add(source: Array, read_at: int, target: Array, write_at: int, count: int) -> None:
+    zero = zero_bytes(target, 32)
+    whole = count - count % len(zero)
+    for i in range(0, whole, len(zero)):
+        store(
+            load(zero, target, write_at + i, None) + load(zero, source, read_at + i, None), target, write_at + i, None
+        )
+    for i in range(whole, count):
+        target[unsigned(write_at + i)] += source[unsigned(read_at + i)]
+
+
+@compiled
+def gather(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Array) -> None:
+    """Copy x (C, H, W·lanes) into `staged` (C, rows, length), padded and rearranged.
+
+    `rows` names the source of each staged row. A run (to, source, count) fills `count` columns from every `step`-th
+    column of the source. A negative source means zeros. `staged` may hold further copies of all the channels,
+    and then a run reaches one by a `to` that lies beyond its own row.
+    """
+    pixels, cells = x.ravel(), staged.ravel()
+    for channel in range(x.shape[0]):
+        for row in range(rows.size):
+            line = (channel * staged.shape[1] + row) * staged.shape[2]
+            source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
+            for run in range(runs.shape[0]):
+                to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]
+                if runs[run, 1] < 0 or rows[row] < 0:
+                    _fill_with_zeros(cells, to, count * lanes)
+                elif step == 1:
+                    copy(pixels, source, cells, to, count * lanes)
+                elif lanes > 1:
+                    for i in range(count):
+                        copy(pixels, source + i * lanes * step, cells, to + i * lanes, lanes)
+                else:
+                    for i in range(count):
+                        cells[unsigned(to + i)] = pixels[unsigned(source + i * step)]
+
+
+@compiled
+def gather_backward(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Array) -> None:
+    """Add each staged cell to the cell of x that `gather` would have copied it from."""
+    pixels, cells = x.ravel(), staged.ravel()
+    for channel in range(x.shape[0]):
+        for row in range(rows.size):
+            line = (channel * staged.shape[1] + row) * staged.shape[2]
+            source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
+            for run in range(runs.shape[0]):
+                to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]
+                if runs[run, 1] < 0 or rows[row] < 0:
+                    continue
+                if step == 1:
+                    _add(cells, to, pixels, source, count * lanes)
+                elif lanes > 1:
+                    for i in range(count):
+                        _add(cells, to + i * lanes, pixels, source + i * lanes * step, lanes)
+                else:
+                    for i in range(count):
+                        pixels[unsigned(source + i * step)] += cells[unsigned(to + i)]
+
+
+@compiled
+def clear(values: Array) -> None:
+    for i in range(values.size):
+        values[i] = 0
+
+
+@compiled
+def transpose(source: Array, target: Array) -> None:
+    rows, columns = source.shape
+    whole_rows, whole_columns = rows - rows % 8, columns - columns % 8
+    for row in range(0, whole_rows, 8):
+        for column in range(0, whole_columns, 8):
+            transpose_eight(source, row * columns + column, columns, target, column * rows + row, rows)
+    for row in range(rows):
+        for column in range(whole_columns if row < whole_rows else 0, columns):
+            target[unsigned(column), unsigned(row)] = source[unsigned(row), unsigned(column)]
+
+
+@compiled
+def assemble(images: Array, chosen: Array, scaling: Array, out: Array) -> None:
+    """Prepare uint8 images (count, C, H, W) into the rows of `out`.
+
+    `chosen` holds an image's number and how far to shift it down and across, for each row. `scaling` holds a factor
+    and an offset for each channel.
+    """
+    _, channels, height, width = images.shape
+    for lane in range(len(out)):
+        image, down, across, line = images[chosen[lane, 0]], chosen[lane, 1], chosen[lane, 2], out[lane]
+        for channel in range(channels):
+            factor, offset, pixels, first = (
+                scaling[channel, 0],
+                scaling[channel, 1],
+                image[channel].ravel(),
+                channel * height * width,
+            )
+            if down == across == 0:
+                for i in range(height * width):
+                    line[unsigned(first + i)] = out.dtype.type(pixels[unsigned(i)]) * factor + offset
+                continue
+            # A shifted image repeats its edge.
+            for row in range(height):
+                for column in range(width):
+                    at = min(max(row - down, 0), height - 1) * width + min(max(column - across, 0), width - 1)
+                    line[unsigned(first + row * width + column)] = (
+                        out.dtype.type(pixels[unsigned(at)]) * factor + offset
+                    )

@@ -1,0 +1,48 @@
+"""A network with weights of its own, as it came from a file or as it leaves for one."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from convscope_core.nn.network import Network
+from convscope_core.ops.op import Layer, check_range
+from convscope_core.training.settings import Normalization
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.errors import InputError
+from convscope_core.util.structs import FrozenStruct
+
+Head = Literal["scores", "softmax", "log_softmax"]
+
+
+class Model(FrozenStruct, frozen=True):
+    name: str
+    input_shape: Shape
+    layers: tuple[Layer, ...]
+    parameters: Array
+    head: Head
+    """What the file does to the last layer's scores."""
+    file_shape: tuple[int, ...]
+    """How the file lays out one image."""
+    channels_last: bool
+    output_places: Array
+    """The file's output for one image, as indices into the scores."""
+
+    def __post_init__(self) -> None:
+        check_range("size of the input", self.input_shape, 1)
+        network, places = self.network(), self.output_places
+        fits = (
+            self.layers and self.parameters.shape == (network.parameter_count,) and self.parameters.dtype == np.float32
+        )
+        if not (fits and math.prod(self.file_shape) == math.prod(self.input_shape)):
+            raise InputError(f"The weights of {self.name} do not fit its layers.")
+        if places.dtype.kind != "i" or not np.array_equal(np.sort(places, axis=None), np.arange(network.classes)):
+            raise InputError(f"The output of {self.name} does not fit its layers.")
+
+    @classmethod
+    def of(cls, name: str, network: Network, parameters: Array, head: Head = "scores") -> "Model":
+        shape = network.input_shape
+        return cls(name, shape, network.layers, parameters, head, shape, False, np.arange(network.classes))
+
+    def network(self, preparation: Normalization | None = None) -> Network:
+        return Network(self.input_shape, self.layers, preparation or Normalization())

@@ -1,0 +1,1 @@
+"""The application: starting it, its main window, and saving and opening documents."""

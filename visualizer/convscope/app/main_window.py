@@ -1,0 +1,196 @@
+"""The main window: a header, and the workspace in view."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidget
+
+from convscope.export.exporter import Exporter
+from convscope.figures.theme import DARK, LIGHT
+from convscope.lecture.lecture import Lecture
+from convscope.pages.file_actions import FileActions
+from convscope.pages.opening import Opener, clipboard_data
+from convscope.pages.registry import TITLES, tab_of
+from convscope.pages.visits import Workspaces
+from convscope.state.jobs import Worker
+from convscope.state.preferences import recent_files, remember
+from convscope.state.session import Session
+from convscope.state.writes import names_text
+from convscope.widgets.commands import Command, fill_menu_bar
+from convscope.widgets.controls import Segments, label
+from convscope.widgets.dialogs import ask_to_finish_saving
+from convscope.widgets.form import SIDEBAR_WIDTH
+from convscope.widgets.shortcut_sheet import ShortcutSheet
+from convscope.widgets.style import apply_theme, current_theme
+from convscope.widgets.toast import ProgressToasts, Toast
+from convscope.widgets.visit_bar import VisitBar
+from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
+
+SMALLEST_SIZE = (940, 480)
+"""It fits a 1024 × 768 projector, and 1920 × 1080 at 200%."""
+BRANDED_WIDTH = 1180
+"""A narrower header has no room for the name."""
+
+
+class MainWindow(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setMinimumSize(*SMALLEST_SIZE)
+        self.session = Session(self)
+        self.opener = Opener(self, self.session)
+        self.workspaces = Workspaces(self.session, self.opener)
+        self.filing = FileActions(self, self.session, self.opener, self.workspaces)
+        self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
+        self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.lesson_to_hand_out)
+        self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
+        self._brand, self._menu_bar = label("Convscope", "brand"), QMenuBar()
+        self._header = self._make_header()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self._header)
+        self._visit_bar = VisitBar(self.workspaces.end_visit, lambda: self.workspaces.end_visit(keep=True))
+        column.addWidget(self.lecture.band)
+        column.addWidget(self._visit_bar)
+        column.addWidget(self.workspaces, 1)
+        self.toast = Toast(self)
+        self.progress = ProgressToasts(self)
+        self._quits_once_saved = False
+
+        self.session.noticed.connect(self.toast.present)
+        self.session.withdrawn.connect(self.toast.withdraw)
+        self.session.progressed.connect(self.progress.show)
+        self.session.writes.emptied.connect(self._quit_if_waiting)
+        self.lecture.presenter.changed.connect(lambda: self._header.setVisible(self.lecture.shows_controls))
+        self._tabs.chosen.connect(self.workspaces.switch_to)
+        self.workspaces.switched.connect(self._show_workspace)
+        self.opener.opened_input.connect(self.workspaces.show_input)
+        # A menu cannot be rebuilt while one of its own actions runs.
+        self.opener.recent_changed.connect(lambda: QTimer.singleShot(0, self, self._fill_menus))
+        self.workspaces.switch_to("convolve")
+
+    def _make_header(self) -> QFrame:
+        header = QFrame()
+        header.setObjectName("tabs")
+        fix_size(header, height=50)
+        fix_size(self._brand, SIDEBAR_WIDTH + 2)
+        row = QHBoxLayout(header)
+        row.setContentsMargins(16, 0, 18, 1)
+        row.setSpacing(0)
+        row.addWidget(self._brand)
+        row.addWidget(self._tabs)
+        row.addStretch(1)
+        row.addWidget(self._menu_bar, 0, Qt.AlignmentFlag.AlignVCenter)
+        row.addSpacing(10)
+        row.addWidget(self.exporter.button())
+        row.addSpacing(6)
+        row.addWidget(self.lecture.present_button())
+        return header
+
+    def _show_workspace(self) -> None:
+        visit = self.workspaces.visit
+        self._tabs.show_value(tab_of(self.workspaces.key))
+        self._visit_bar.setVisible(visit is not None)
+        if visit:
+            self._visit_bar.title.setText(visit.layer.step.title)
+            self._visit_bar.back.setText(f"← Back to {TITLES[tab_of(visit.views.workspace)]}")
+        self._fill_menus()
+
+    def _fill_menus(self) -> None:
+        fill_menu_bar(self._menu_bar, self, self.commands(), self.session.attempt)
+
+    def commands(self) -> list[Command]:
+        opener, lecture = self.opener, self.lecture.commands()
+        return [
+            Command("File", "Open…", self._open, ("Ctrl+O",)),
+            *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
+            *self.filing.commands(),
+            *self.exporter.commands(),
+            Command("Edit", "Undo", self.workspaces.undo, ("Ctrl+Z",), self.workspaces.history_to_undo),
+            Command("Edit", "Redo", self.workspaces.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), self.workspaces.history_to_redo),
+            Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
+            *(
+                Command("View", title, partial(self.workspaces.switch_to, key), (f"Ctrl+{number}",))
+                for number, (key, title) in enumerate(TITLES.items(), 1)
+            ),
+            *(command for command in lecture if command.menu.startswith("Lessons")),
+            *self.workspaces.current.commands(),
+            *(command for command in lecture if not command.menu.startswith("Lessons")),
+            Command("File:quit", "Quit", self.close, ("Ctrl+Q",)),
+            Command("View:window", "Dark theme", self._switch_theme, ("T",), checked=lambda: current_theme() is DARK),
+            Command("View:window", "Dismiss", self._escape, ("Esc",)),
+            Command("Help", "Keyboard shortcuts", lambda: ShortcutSheet(self, self.commands()).show(), ("F1", "?")),
+        ]
+
+    def _open(self) -> None:
+        if (path := self.opener.choose()) and not self.workspaces.current.take_file(path):
+            self.opener.open(path)
+
+    def _paste(self) -> None:
+        if not self.workspaces.current.paste(clipboard_data()):
+            self.opener.paste()
+
+    def _escape(self) -> None:
+        """Leave one thing, the innermost first."""
+        if self.toast.isVisible():
+            self.toast.hide()
+        elif self.workspaces.visit:
+            self.workspaces.end_visit()
+        elif self.lecture.presenter.active:
+            self.lecture.presenter.stop()
+        elif self.workspaces.in_lesson:
+            self.workspaces.go_home()
+        else:
+            self.workspaces.current.escape()
+        self.workspaces.current.setFocus()
+
+    def _switch_theme(self) -> None:
+        theme = LIGHT if current_theme() is DARK else DARK
+        apply_theme(theme)
+        remember("theme", theme.name)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._brand.setVisible(self.width() >= BRANDED_WIDTH)
+        if (zoom := zoom_for(self.size())) != current_zoom():
+            set_zoom(zoom)
+            apply_theme(current_theme())
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        data = event.mimeData()
+        event.setAccepted(data.hasUrls() or data.hasImage() or data.hasText())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Never "move", which would have a file manager delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if not self.workspaces.current.take_drop(event.mimeData()):
+            self.opener.take(event.mimeData())
+
+    def _may_abandon_writes(self) -> bool:
+        self._quits_once_saved = False
+        if not (paths := self.session.writes.paths):
+            return True
+        finishes = ask_to_finish_saving(self, names_text(paths))
+        self._quits_once_saved = finishes is True
+        # They may have ended while the question was open.
+        if not self.session.writes.paths:
+            self._quit_if_waiting()
+        if finishes is False:
+            self.session.writes.abandon()
+        return finishes is False
+
+    def _quit_if_waiting(self) -> None:
+        """After a failure the window stays, so that its message is read."""
+        if self._quits_once_saved and not self.session.writes.has_failed:
+            QTimer.singleShot(0, self, self.close)
+        self._quits_once_saved = False
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not (self._may_abandon_writes() and self.filing.may_leave(self.close)):
+            event.ignore()
+            return
+        self.workspaces.shut_down()
+        for worker in self.findChildren(Worker):
+            worker.close()

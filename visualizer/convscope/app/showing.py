@@ -1,0 +1,47 @@
+"""Opening the window on arrays from a script, a debugger or a notebook."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from convscope.app.display import require_display
+from convscope_core.document.from_call import project_for
+from convscope_core.formats.project_file import SUFFIX, save_project
+
+
+def show(
+    x: Any, kernel: Any, bias: Any = None, *, answer: Any = None, wait: bool = False, **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Open the window on a layer, and on your `answer` if you give one. The arguments are those of `diagnose`.
+
+    `kernel` may also be a `torch.nn.Conv2d`, which brings its own settings. The window runs in a process of its own,
+    so it stays live under a debugger, outlives the script, and does not mind another Qt binding. With `wait`, this
+    returns once it is closed.
+    """
+    project = project_for(x, kernel, bias, answer, **options)
+    require_display()
+    path = Path(tempfile.mkdtemp(prefix="convscope-")) / f"shown{SUFFIX}"
+    save_project(path, project)
+    # OpenCV and other Qt bindings point these at their own plugins, which would not load in ours.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_PLUGIN_PATH", "QT_QPA_FONTDIR", "QT_API", "PYQTGRAPH_QT_LIB")
+    }
+    # -P keeps the student's folder, with its own numbers.py or random.py, off the child's path.
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        "import sys; from convscope.app.application import run_shown; sys.exit(run_shown(sys.argv[1]))",
+        str(path),
+    ]
+    window = subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, start_new_session=True
+    )
+    if wait:
+        window.wait()
+    return window

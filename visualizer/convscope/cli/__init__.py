@@ -1,0 +1,119 @@
+"""The `convscope` command: it chooses a subcommand or the window, and turns failures into exit statuses."""
+
+import argparse
+import importlib
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from convscope.app.display import require_display
+from convscope_core.util.errors import ChoiceNeeded, InputError
+from convscope_core.util.threads import has_abandoned_work
+
+SUBCOMMANDS = {
+    "apply": "convolve an image or a matrix, and print or save the result",
+    "train": "train a small network and report its accuracy",
+    "check": "find the bug in your own convolution or pooling function",
+    "export": "save a figure, a movie, a handout or code from a document or a lesson",
+    "lessons": "list the lessons",
+    "launcher": "add Convscope to the applications menu or the desktop",
+}
+"""Each is the module of that name in `convscope.cli`, which is imported only when it is chosen."""
+
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    status = _run(list(sys.argv[1:] if argv is None else argv))
+    if argv is None and has_abandoned_work():
+        # An orderly exit is slow while the compiler or a decoder runs, and takes their libraries apart under them.
+        if sys.stdout:
+            _drop_output()
+        os._exit(status)
+    return status
+
+
+def _run(words: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # On Windows a pipe would get a code page, which lacks − and ∂.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        status = _run_subcommand(words[0], words[1:]) if words and words[0] in SUBCOMMANDS else _open_window(words)
+        if sys.stdout:  # pythonw has none.
+            sys.stdout.flush()
+    except ChoiceNeeded as doubt:
+        return _refuse(doubt.for_command())
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("There is not enough free memory for that.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _drop_output()
+        return CLOSED_PIPE
+    except OSError as error:
+        _drop_output()
+        return _refuse(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    return status
+
+
+def _refuse(message: str) -> int:
+    print(f"convscope: {message}", file=sys.stderr)
+    return BAD_INPUT
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again as it exits, and would complain then of what cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run_subcommand(name: str, words: list[str]) -> int:
+    module = importlib.import_module(f"convscope.cli.{name}")
+    parser = _Parser(f"convscope {name}", description=f"{SUBCOMMANDS[name].capitalize()}.", allow_abbrev=False)
+    module.add_arguments(parser)
+    status: int = module.run(parser.parse_args(_attach_negative_values(words)))
+    return status
+
+
+def _attach_negative_values(words: list[str]) -> list[str]:
+    """Write `--kernel -1,0,1` as `--kernel=-1,0,1`, or argparse would take the value for an option."""
+    attached: list[str] = []
+    for word in words:
+        if attached and re.fullmatch(r"--[a-z-]+", attached[-1]) and re.match(r"-[\d.]", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
+def _open_window(words: list[str]) -> int:
+    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in SUBCOMMANDS.items())
+    parser = _Parser(
+        "convscope",
+        usage="convscope [FILE]\n       convscope COMMAND ...",
+        description="See how convolution works. With no command, this opens the window.",
+        epilog=f"commands, which need no display and each have their own --help:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "target", nargs="?", metavar="FILE", help="an image, a matrix, a document, an .onnx model or lesson:NAME"
+    )
+    target = parser.parse_args(words).target
+    require_display(f" These need none: {', '.join(SUBCOMMANDS)}.")
+
+    from convscope.app.application import run
+
+    return run(target)

@@ -1,0 +1,132 @@
+"""The workspaces with no window round them, laid out for one size of picture."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtWidgets import QApplication, QWidget
+
+from convscope.export.formats import Options
+from convscope.export.painting import blank_image, paint_workspace
+from convscope.figures.canvas import Canvas, Layers
+from convscope.figures.caption import Caption
+from convscope.figures.theme import THEMES
+from convscope.pages.opening import Opener
+from convscope.pages.page import Page
+from convscope.pages.stepping import SteppingPage
+from convscope.pages.visits import Workspaces
+from convscope.state.jobs import Worker
+from convscope.state.session import Notice, Session
+from convscope.widgets.style import apply_theme, current_theme
+from convscope_core.document.document import Step
+from convscope_core.training.saved_runs import run_of
+from convscope_core.util.errors import InputError
+
+LAYOUT_SIZE = (1180, 664)
+"""The least room that a picture is laid out in. Its size in pixels only scales it."""
+LAYOUT_ROUNDS = 3
+TRAINING_STEPS = 400
+"""For the movie of a network that has not been trained."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    step: Step
+    caption: Caption | None = None
+    """A scene with a caption is for reading alone, so its question is shown answered."""
+    moves: bool = True
+    """In a movie."""
+
+    def trained(self) -> "Scene":
+        """Return the scene with a run to play back, if it shows a network and has none."""
+        step = self.step
+        run = run_of(step.document.network, step.runs)
+        if step.views.workspace != "network" or step.trained or (run and len(run.timeline.snapshots) > 1):
+            return self
+        steps = max(TRAINING_STEPS, run.timeline.head.step if run else 0)
+        others = tuple(each for each in step.runs if each is not run)
+        return Scene(replace(step, runs=others, trained=steps), self.caption)
+
+
+class OffscreenRenderer(QWidget):
+    def __init__(self, size: QSize) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        self.picture_size = size
+        self._scale = min(size.width() / LAYOUT_SIZE[0], size.height() / LAYOUT_SIZE[1])
+        self.resize(math.ceil(size.width() / self._scale), math.ceil(size.height() / self._scale))
+        self._session = Session(self)
+        self.workspaces = Workspaces(self._session, Opener(self, self._session))
+        self.workspaces.setParent(self)
+        self._caption: Caption | None = None
+        self._layers = Layers()
+        self._notices: list[Notice] = []
+        self._session.noticed.connect(lambda notice: self._notices.append(notice))
+        self.show()
+
+    @property
+    def workspace(self) -> Page:
+        return self.workspaces.current
+
+    def set_scene(self, scene: Scene) -> None:
+        self._caption = scene.caption
+        self.workspaces.show_step(scene.step)
+        workspace = self.workspace
+        workspace.form.hide()
+        workspace.transport.hide()
+        if scene.caption and isinstance(workspace, SteppingPage):
+            workspace.ask_bar.reveal()
+        top = math.ceil(scene.caption.height(self.width())) if scene.caption else 0
+        self.workspaces.setGeometry(0, min(top, self.height() // 2), self.width(), self.height() - top)
+        self._settle()
+
+    def pose(self, progress: float, frames: int) -> None:
+        self.workspace.player.pose(progress, frames)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Do the layouts that wait for the event loop, and raise what the window would have shown as an error."""
+        for _ in range(LAYOUT_ROUNDS):
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        for notice in self._notices:
+            if notice.is_error:
+                raise InputError(notice.text)
+
+    def paint(self, painter: QPainter, layers: Layers | None = None) -> None:
+        """Fill `picture_size`."""
+        painter.save()
+        painter.scale(self._scale, self._scale)
+        if caption := self._caption:
+            canvas, band = Canvas(painter, current_theme(), layers), QRectF(0, 0, self.width(), self.workspaces.y())
+            canvas.layer(caption, band, canvas.theme.card, lambda inner: caption.draw(inner, band))
+        painter.translate(self.workspaces.pos())
+        paint_workspace(painter, self.workspace, layers)
+        painter.restore()
+
+    def image(self) -> QImage:
+        image = blank_image(self.picture_size)
+        with QPainter(image) as painter:
+            self.paint(painter, self._layers)
+        self._layers.end_frame()
+        return image
+
+
+@contextmanager
+def open_studio(options: Options) -> Iterator[OffscreenRenderer]:
+    """While it is open, jobs run at once, so every picture is of finished work."""
+    if not QApplication.instance():
+        QApplication(["convscope", "-platform", "offscreen"]).setStyle("Fusion")
+    apply_theme(THEMES[options.theme])
+    was_synchronous, Worker.synchronous = Worker.synchronous, True
+    studio = OffscreenRenderer(QSize(*options.size))
+    try:
+        yield studio
+    finally:
+        studio.workspaces.shut_down()
+        studio.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        Worker.synchronous = was_synchronous

@@ -1,0 +1,240 @@
+"""The written arithmetic of the backward pass."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+from PySide6.QtCore import QRectF
+
+from convscope.figures.arithmetic import draw_arithmetic
+from convscope.figures.arithmetic_panel import ArithmeticPanel
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import Cells
+from convscope.figures.formula import Over, Word, draw_formula
+from convscope.figures.frame import Frame
+from convscope.figures.plot import Plot
+from convscope.figures.sums import any_rounded, bracketed, equals, fitted_terms
+from convscope_core.explain.backward.nudging import Nudge, NudgeStage
+from convscope_core.explain.backward.stages import (
+    CompareStage,
+    PairStage,
+    RouteStage,
+    ScatterStage,
+    StampStage,
+    TotalStage,
+)
+from convscope_core.explain.stages import Grid, Stage
+from convscope_core.explain.trace import Trace
+from convscope_core.util.arrays import Array
+from convscope_core.util.numbers import is_exact, number_text
+
+_NO_SUCH_CELL = "✗ Your answer has no such cell."
+
+
+def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+    """Write out the current cell of any kind of stage."""
+    match stage:
+        case CompareStage() if stage.working:
+            view = structs.replace(frame.view, position=stage.working.steps.cell(*frame.position[:2]), unit="cell")
+            view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
+            is_right, note = _verdict(stage, frame)
+            working = replace(stage.working, note=note, is_right=is_right)
+            draw_sheet(canvas, panel, Frame(Trace(frame.trace.document, (working,)), view), working)
+        case PairStage():
+            _PairSheet(canvas, panel, frame, stage).write_out(stage)
+        case ScatterStage():
+            _ScatterSheet(canvas, panel, frame, stage).write_out(stage)
+        case TotalStage():
+            _TotalSheet(canvas, panel, frame, stage).write_out(stage)
+        case NudgeStage():
+            _NudgeSheet(canvas, panel, frame, stage).write_out(stage)
+        case _:
+            draw_arithmetic(canvas, panel, frame, stage)
+
+
+def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
+    _, rows, columns = grid.array.shape
+    return float(grid.array.cell(row, column).shown[channel]) if row < rows and column < columns else None
+
+
+def _verdict(stage: CompareStage, frame: Frame) -> tuple[bool, str]:
+    """Return whether the student's cell is right, and a sentence that says so."""
+    row, column, _ = frame.position
+    right, yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.source, stage.other, stage.result))
+    if yours is None:
+        return False, _NO_SUCH_CELL
+    said = f"Yours is {number_text(yours, 7)}"
+    if off:
+        return False, f"✗ {said}, off by {number_text(-off, 4)}."
+    looks_different = number_text(yours, 2) != number_text(right or 0, 2)
+    return True, f"✓ {said}, which rounding allows." if looks_different else f"✓ {said}."
+
+
+class _PairSheet(ArithmeticPanel):
+    def write_out(self, stage: PairStage) -> None:
+        (row, column, _), sign = self.frame.position, "×" if stage.operator == "⊙" else stage.operator
+        place = f"[{row}, {column}]"
+        if isinstance(stage, CompareStage):
+            self.heading(f"Cell {place}: the right value − yours")
+        else:
+            self.heading(f"{self.name} = {stage.source.symbol}{place} {sign} {stage.other.symbol}{place}")
+        rounded = []
+        for channel, middle, size in self.lines():
+            values = [_value(grid, channel, row, column) for grid in (stage.source, stage.other)]
+            left, right = ("nothing" if value is None else number_text(value, 6) for value in values)
+            rounded += [channel] * (not all(is_exact(value or 0, 6) for value in values))
+            self.write(middle, [*self.label(channel), f"{left} {sign} {bracketed(right)}"], size)
+        is_missing = _value(stage.other, self.channel, row, column) is None
+        self.answer([Word(_NO_SUCH_CELL, self.theme.danger)] if is_missing else self.results(rounded))
+        self.write_footnote()
+
+
+class _TotalSheet(ArithmeticPanel):
+    def write_out(self, stage: TotalStage) -> None:
+        self.draw_grids([(stage.source.symbol, self.window_cells())], "")
+        self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
+        for channel, middle, size in self.lines():
+            words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
+            self.write(middle, self.label(channel) + words, size)
+        if self.complete:
+            self.answer(self.results([0] * any_rounded(self.cell.terms)))
+        else:
+            so_far = equals(self.cell.running_sum(self.taken - 1)).removeprefix("= ")
+            self.answer([Word("so far ", self.theme.muted), Word(so_far, None, True)])
+        self.write_footnote()
+
+
+def _span(pixels: Array) -> str:
+    return " to ".join(map(str, sorted({int(pixels[pixels >= 0].min(initial=pixels.max())), int(pixels.max())})))
+
+
+class _ScatterSheet(ArithmeticPanel):
+    """Shows this cell's share, and its window of the result with that share added."""
+
+    def write_out(self, stage: ScatterStage) -> None:
+        cell, position, (down, across) = self.cell, self.frame.position, stage.window.axes
+        rows, columns = (
+            axis.sources(at) for axis, at in zip((down, across), stage.landing(*position[:2]), strict=True)
+        )
+        after = stage.so_far(position).array.estimate_at(rows, columns)
+        colouring, dropped = stage.result.colouring(), ((rows < 0)[:, None] | (columns < 0))[self.patch()]
+        waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
+        share = Cells(self.cut(cell.terms), colouring, blank=waiting)
+        total = Cells(self.cut(after), colouring, padding=dropped, padding_text="")
+        gradient = number_text(cell.result[self.channel], 6)
+        if isinstance(stage, RouteStage):
+            self._write_route(stage, gradient, [("share", share), ("so far", total)])
+        elif isinstance(stage, StampStage):
+            assert cell.weights
+            kernel = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
+            self.draw_grids([("kernel", kernel), (f"× {gradient}", share), ("so far", total)], "→→")
+            self.heading(f"{self.name} × K is added to its window of {stage.result.symbol}")
+            line = [Word(f"{gradient} × each weight" + ", and likewise for each other filter" * (self.channels > 1))]
+            outcome = [Word("lands on rows ", self.theme.muted), Word(_span(rows), None, True)]
+            outcome += [Word(", columns ", self.theme.muted), Word(_span(columns), None, True)]
+            if self.frame.by_product:
+                channel, i, j = stage.steps.tap(position)
+                weight = float(cell.weights[channel, i, j].shown)
+                product = f"{gradient} × {bracketed(stage.kernel.spellings.get(weight) or number_text(weight))}"
+                line = [
+                    Word(f"{product} {equals(float(cell.terms[channel, i, j].shown), 4)}", self.theme.amber_ink, True)
+                ]
+                outcome = [Word(f"{stage.result.symbol}[{rows[i]}, {columns[j]}] is now ", self.theme.muted)]
+                outcome.append(Word(equals(float(after[0, i, j].shown)).removeprefix("= "), None, True))
+                rows, columns = rows[i : i + 1], columns[j : j + 1]
+            if min(rows.max(), columns.max()) < 0:
+                outcome = [Word("lands on padding, and is dropped", self.theme.muted)]
+            self.write(self.at(0.38), line, 20)
+            self.write(self.at(0.65), outcome, 22)
+        self.write_footnote()
+
+    def _write_route(self, stage: RouteStage, gradient: str, grids: list[tuple[str, Cells]]) -> None:
+        forward, winners = stage.forward.source, self.cell.winners(self.channel)
+        seen = replace(self.window_cells(), colouring=forward.colouring())
+        window, *_ = self.draw_grids([(f"{forward.symbol}, forward", seen), *grids], "→→")
+        count = int(self.cell.counted.sum())
+        if stage.forward.pool.kind == "avg":
+            self.heading(f"{self.name} is shared equally by the {count} cells of its mean")
+            line, share = (
+                f"{gradient} / {count}",
+                equals(self.cell.result[self.channel] / count) + " each",
+            )
+        else:
+            for rank, tap in enumerate(winners):
+                self.outline(window, tap, dashed=rank > 0)
+            self.heading(f"{self.name} goes to the cell that won its window")
+            row, column = (
+                axis.sources(at)[tap]
+                for axis, at, tap in zip(
+                    stage.window.axes, stage.landing(*self.frame.position[:2]), winners[0], strict=True
+                )
+            )
+            line = (
+                f"{len(winners)} cells tie, and the first takes it all"
+                if len(winners) > 1
+                else "The others get nothing"
+            )
+            share = f"{stage.result.symbol}[{row}, {column}] += {gradient}"
+        self.write(self.at(0.38), line, 18)
+        self.write(self.at(0.65), Word(share, None, True), 24)
+
+
+class _NudgeSheet(ArithmeticPanel):
+    def write_out(self, stage: NudgeStage) -> None:
+        canvas, theme, (row, column, _) = self.canvas, self.theme, self.frame.position
+        nudge = stage.nudge(self.channel, row, column)
+        name = f"{stage.source.symbol}[{f'{self.channel}, ' * (self.channels > 1)}{row}, {column}]"
+        self._plot(nudge, name)
+        self.heading(
+            f"Move {name} by ε = {number_text(nudge.step)} each way. L = {number_text(nudge.loss, 8)} to begin with."
+        )
+        up, down = number_text(nudge.up, 6), number_text(nudge.down, 6)
+        general, filled = Over("L(+ε) − L(−ε)", "2ε"), Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
+        x = draw_formula(canvas, self.x, self.at(0.43), (general, " = ", filled, " "), 16, theme.ink)
+        slope = Word(equals(nudge.slope), None, True)
+        backprop = [
+            Word("     backprop says ", theme.muted),
+            Word(equals(nudge.analytic).removeprefix("= "), None, True),
+        ]
+        draw_formula(canvas, x, self.at(0.43), [slope, *backprop], 22, room=self.panel.right() - x - 8)
+        verdict, explanation = _judgement(nudge)
+        canvas.text(
+            self.x, self.at(0.74), verdict, 15, theme.good if nudge.agrees else theme.amber_ink, True, room=self.room
+        )
+        self.write(self.at(0.9), Word(explanation, theme.muted), 13)
+
+    def _plot(self, nudge: Nudge, name: str) -> None:
+        """The loss against the nudge, with the slope that backprop gives as a dashed line."""
+        canvas, theme = self.canvas, self.theme
+        rect = QRectF(self.x, self.panel.top() + 10, 1.45 * (self.panel.height() - 36), self.panel.height() - 36)
+        self.x = rect.right() + 30
+        reach = float(nudge.curve[-1, 0])
+        height = max(float(np.abs(nudge.curve[:, 1]).max()), abs(nudge.analytic) * reach) or 1.0
+        if not np.isfinite(nudge.curve).all() or not np.isfinite(height):
+            return
+        plot, rise = Plot(rect, (-reach, reach), (-height, height)), reach * nudge.analytic
+        plot.draw_cross(canvas, theme.line)
+        plot.curve(canvas, nudge.curve[:, 0], nudge.curve[:, 1], theme.accent, 3)
+        canvas.line(plot.point(-reach, -rise), plot.point(reach, rise), theme.amber, 1.8, dashed=True)
+        for by, change in ((-nudge.step, nudge.down), (nudge.step, nudge.up)):
+            canvas.dot(plot.point(by, change), 4.5, theme.accent, theme.card, 1.5)
+        canvas.text(rect.center().x(), rect.bottom() + 14, f"L against {name}", 12, theme.muted, align="centre")
+
+
+def _judgement(nudge: Nudge) -> tuple[str, str]:
+    left, right = number_text(-nudge.down / nudge.step), number_text(nudge.up / nudge.step)
+    sides = f"The slope is {left} on the left and {right} on the right."
+    if nudge.agrees:
+        return "✓ They agree.", "Backprop gets every such slope in one pass; nudging takes two passes for each."
+    if nudge.corner == "kink":
+        return (
+            "The nudge crosses ReLU's kink at zero. That is no fault.",
+            f"{sides} At a kink the loss has no single slope.",
+        )
+    if nudge.corner == "tie":
+        return (
+            "The nudge changes which cell wins a max pool. That is no fault.",
+            f"{sides} At a tie, backprop follows the first winner.",
+        )
+    return "The loss curves within ε, or rounding swamps it.", f"{sides} Try another ε."

@@ -1,0 +1,48 @@
+"""The network's answer: a bar for the probability of each class."""
+
+import numpy as np
+from PySide6.QtCore import QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.network.frame import NetworkFrame
+from convscope.figures.theme import text_width
+from convscope_core.util.arrays import Array
+
+MOST_CLASSES = 12
+
+
+def class_rows(area: QRectF, probabilities: Array) -> list[tuple[int, QRectF]]:
+    """Of many classes, only the likeliest are listed."""
+    listed = (
+        range(len(probabilities))
+        if len(probabilities) <= MOST_CLASSES
+        else np.argsort(-probabilities, kind="stable")[:10].tolist()
+    )
+    pitch = min(area.height() / len(listed), 46)
+    top = area.center().y() - pitch * len(listed) / 2
+    return [(each, QRectF(area.left(), top + row * pitch, area.width(), pitch)) for row, each in enumerate(listed)]
+
+
+def _chosen_class(frame: NetworkFrame) -> int | None:
+    view = frame.view
+    if view.selected and view.selected[0] == len(frame.inspection.network.layers) - 1:
+        return view.selected[1]
+    return frame.inspection.target if view.show in ("gradients", "saliency") else None
+
+
+def draw_probabilities(canvas: Canvas, area: QRectF, frame: NetworkFrame) -> None:
+    theme, probabilities, chosen = canvas.theme, frame.inspection.probabilities, _chosen_class(frame)
+    rows, best = class_rows(area, probabilities), probabilities.argmax() if np.isfinite(probabilities).all() else None
+    names = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * area.width())
+    for index, rect in rows:
+        middle, is_best, chance = rect.center().y(), bool(index == best), probabilities[index]
+        if index == chosen:
+            canvas.box(QRectF(rect.left() - 7, middle - 12, rect.width() + 14, 24), None, theme.amber, 6, 2)
+        canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=is_best, room=names + 1)
+        bar = QRectF(rect.left() + names + 9, middle - 6, rect.width() - names - 52, 12)
+        canvas.box(bar, theme.well, radius=4)
+        if chance > 0.004:
+            bar.setWidth(bar.width() * chance)
+            canvas.box(bar, theme.danger if is_best and frame.truth not in (None, index) else theme.accent, radius=4)
+        text = f"{chance:.0%}" if np.isfinite(chance) else "NaN"
+        canvas.text(rect.right(), middle, text, 12, theme.ink if is_best else theme.muted, is_best, "right")

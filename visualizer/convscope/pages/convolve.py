@@ -1,0 +1,252 @@
+"""The Convolve workspace: one layer, stepped forward."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from convscope.figures.frame import Spot
+from convscope.pages.input_tools import Brush, Crop, write_input, write_weights
+from convscope.pages.layer_controls import LayerControls
+from convscope.pages.opening import Opener
+from convscope.pages.stepping import SteppingPage
+from convscope.state.session import Session
+from convscope.state.tasks import Task
+from convscope.widgets.commands import Command
+from convscope.widgets.controls import button
+from convscope.widgets.form import Form
+from convscope.widgets.stepper_view import Tool
+from convscope_core.document import edits, samples
+from convscope_core.document.document import Document
+from convscope_core.document.views import Breakpoints, StepperView
+from convscope_core.explain.colouring import DISPLAY_TITLES
+from convscope_core.explain.trace import forward_trace, input_array, layer_output
+
+_INPUTS = {heading: {name: samples.TITLES[name] for name in group} for heading, group in samples.GROUPS.items()}
+_CONDITIONS = {
+    None: "Marked cells only",
+    "above": "Above",
+    "below": "Below",
+    "not_finite": "Not finite",
+    "padding": "Touches padding",
+}
+
+
+def add_input_choice(form: Form) -> None:
+    session = form.session
+    form.heading("Input")
+    form.choice(
+        "Input",
+        "An example, a photo or a pattern. You can also drop a file on the window.",
+        lambda: _INPUTS,
+        lambda: None,
+        lambda name: session.edit(lambda document: edits.with_source(document, samples.sample(name))),
+        lambda: session.document.source.name,
+    )
+
+
+class ConvolvePage(SteppingPage):
+    def __init__(self, session: Session, opener: Opener) -> None:
+        super().__init__(session, forward_trace, StepperView(), {"kernel": write_weights, "input": write_input})
+        self._opener = opener
+        self._sending = Task(self, session)
+        self._brush, self._crop = Brush(session), Crop(session, lambda: self._take_tool(None))
+        self._add_input_controls()
+        controls = LayerControls(self.form)
+        controls.add_kernel()
+        controls.add_window()
+        controls.add_activation()
+        controls.add_pooling()
+        self._add_view_controls()
+        self._add_debug_controls()
+        self.form.refresh()
+        self._stages = (False, False)
+        session.changed.connect(self._show_added_stage)
+        self.stepper.traced.connect(self._keep_tool_to_the_input)
+
+    def _show_added_stage(self) -> None:
+        """Switching a stage on shows it, or its control would seem to do nothing."""
+        document = self.session.document
+        before, self._stages = self._stages, (bool(document.activation), bool(document.pool))
+        added = [key for key, old, new in zip(("activation", "pool"), before, self._stages, strict=True) if new > old]
+        if added and not self.stepper.restoring:
+            self.stepper.show_stage(added[-1])
+
+    def _add_input_controls(self) -> None:
+        form, session = self.form, self.session
+        add_input_choice(form)
+        draw = button(
+            "Draw", "Paint on the input (D). Double-click a cell to type in it.", lambda: self._take_tool(self._brush)
+        )
+        crop = button("Crop", "Drag over the part of the input to keep (X)", lambda: self._take_tool(self._crop))
+        draw.setCheckable(True)
+        crop.setCheckable(True)
+        form.buttons(
+            button("Open…", "Open an image, a matrix or a document (Ctrl+O)", self._opener.ask),
+            button("Paste", "Paste an image or a table of numbers (Ctrl+V)", self._opener.paste),
+            draw,
+            crop,
+        )
+        form.watch(lambda: draw.setChecked(self.figure.tool is self._brush))
+        form.watch(lambda: crop.setChecked(self.figure.tool is self._crop))
+        with form.when(lambda: self.figure.tool is self._brush):
+            form.number(
+                "Paint with",
+                "The value that the brush leaves",
+                lambda: self._brush.value,
+                lambda value: setattr(self._brush, "value", value),
+            )
+        with form.when(lambda: len(session.document.source.values) > 1):
+            form.switch(
+                "Gray",
+                "Mix the channels into one (G)",
+                lambda: session.document.gray,
+                lambda gray: session.edit(lambda document: edits.with_gray(document, gray)),
+            )
+
+    def _take_tool(self, tool: Tool | None) -> None:
+        """Taking up the tool in hand puts it down."""
+        self.figure.tool = None if tool is self.figure.tool else tool
+        if self.figure.tool:
+            document = self.session.document
+            self._brush.value = 255.0 if document.source.is_image else input_array(document).high or 1.0
+            self.stepper.set(uses=False)
+            self.stepper.show_stage("first")
+        self.form.refresh()
+
+    def _keep_tool_to_the_input(self) -> None:
+        """A later stage reads another grid, whose cells are not the input's."""
+        trace, stage = self.stepper.trace, self.stepper.stage
+        if self.figure.tool and trace and stage and stage is not trace.stages[0] and not self.stepper.busy:
+            self._take_tool(None)
+
+    def _add_view_controls(self) -> None:
+        form, stepper = self.form, self.stepper
+        with form.fold("Display: colours, use counts", lambda: stepper.view.display or stepper.view.uses):
+            form.choice(
+                "Output",
+                "How the output is coloured. The numbers never change.",
+                lambda: {"": {None: "Automatic", **DISPLAY_TITLES}},
+                lambda: stepper.view.display,
+                lambda display: stepper.set(display=display),
+                titled=True,
+            )
+            form.switch(
+                "Whole output",
+                "Also show the cells ahead of the window (W)",
+                lambda: stepper.view.whole,
+                lambda on: stepper.set(whole=on),
+            )
+            form.switch(
+                "Use counts",
+                "Show how often each pixel is used (U)",
+                lambda: stepper.view.uses,
+                lambda on: stepper.set(uses=on),
+            )
+            form.buttons(
+                button("Use this result as the input", "Feed it to the next layer (Ctrl+Return)", self._send_on)
+            )
+
+    def _add_debug_controls(self) -> None:
+        form, stepper, debugger = self.form, self.stepper, self.debugger
+
+        def breakpoints() -> Breakpoints:
+            return stepper.view.breakpoints
+
+        def change(**changes: Any) -> None:
+            stepper.set(breakpoints=replace(breakpoints(), **changes))
+
+        with form.fold("Debug: breakpoints, jumps, pin", lambda: breakpoints() or stepper.view.pin):
+            form.choice(
+                "Stop at",
+                "Playing and Continue stop at marked cells, and where this holds",
+                lambda: {"": _CONDITIONS},
+                lambda: breakpoints().condition,
+                lambda condition: change(condition=condition),
+                titled=True,
+            )
+            with form.when(lambda: breakpoints().condition in ("above", "below")):
+                form.number(
+                    "Threshold",
+                    "The value to compare with",
+                    lambda: breakpoints().threshold,
+                    lambda value: change(threshold=value),
+                )
+            form.buttons(
+                button("Mark cell", "Set or remove a breakpoint on this cell (B)", debugger.toggle_breakpoint),
+                button("Pin cell", "Watch this cell as the kernel changes (I)", debugger.toggle_pin),
+                button("Clear", "Remove all breakpoints and the pin", debugger.clear),
+            )
+            form.buttons(
+                button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: debugger.resume(False)),
+                button("Continue ›", "Continue to the next breakpoint (F5)", lambda: debugger.resume(True)),
+            )
+            form.buttons(
+                button("Smallest", "Jump to the smallest output (Shift+M)", lambda: debugger.jump_to_extreme(False)),
+                button("Largest", "Jump to the largest output (M)", lambda: debugger.jump_to_extreme(True)),
+            )
+
+    def _send_on(self) -> None:
+        document, key = self.session.document, self.stepper.view.stage
+        self._sending.start(
+            "Making the next input",
+            lambda: layer_output(document, key),
+            lambda source: self._editing(edits.with_layer_output, source)(),
+        )
+
+    def _editing(self, change: Callable[..., Document], *arguments: Any) -> Callable[[], None]:
+        return lambda: self.session.edit(lambda document: change(document, *arguments))
+
+    def commands(self) -> list[Command]:
+        editing, session = self._editing, self.session
+        return [
+            *super().commands(),
+            *self._opener.kernel_commands(),
+            Command("Edit:kernel", "Normalise", editing(edits.normalised), ("Ctrl+L",)),
+            Command("Edit:kernel", "Rotate", editing(edits.rotated), ("Ctrl+R",)),
+            Command("Edit:kernel", "Add a filter", editing(edits.added_filter), ("Ctrl+T",)),
+            Command("Edit:kernel", "Duplicate the filter", editing(edits.duplicated_filter), ("Ctrl+D",)),
+            Command(
+                "Edit:kernel",
+                "Remove the filter",
+                editing(edits.removed_filter),
+                ("Ctrl+Del",),
+                lambda: len(session.document.bank.weights) > 1,
+            ),
+            Command(
+                "Edit:input",
+                "Draw on the input",
+                lambda: self._take_tool(self._brush),
+                ("D",),
+                checked=lambda: self.figure.tool is self._brush,
+            ),
+            Command(
+                "Edit:input",
+                "Crop the input",
+                lambda: self._take_tool(self._crop),
+                ("X",),
+                checked=lambda: self.figure.tool is self._crop,
+            ),
+            Command(
+                "Edit:input",
+                "Gray",
+                lambda: editing(edits.with_gray, not session.document.gray)(),
+                ("G",),
+                lambda: len(session.document.source.values) > 1,
+                lambda: session.document.gray,
+            ),
+            Command(
+                "Edit:input",
+                "Use this result as the input",
+                self._send_on,
+                ("Ctrl+Return",),
+                lambda: self.stepper.stage,
+            ),
+        ]
+
+    def context_commands(self, spot: Spot | None) -> list[Command]:
+        sending = [Command("send", "Use as the input", self._send_on)] if not spot or spot.role == "result" else []
+        return super().context_commands(spot) + sending
+
+    def escape(self) -> None:
+        self._take_tool(None)

@@ -1,0 +1,102 @@
+"""The card that looks into the selected channel, and what can be done to that channel."""
+
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+
+from convscope.figures.network.panels import inspector_title
+from convscope.pages.network.views import InspectorView, network_frame
+from convscope.state.analysis import Analysis
+from convscope.state.training import Training
+from convscope.widgets.controls import button, label
+from convscope.widgets.figure_view import card_scale
+from convscope_core.document.from_network import filter_on_photo, suits_photo
+from convscope_core.ops.geometry import Pair
+from convscope_core.ops.op import Conv
+
+
+class Inspector(QFrame):
+    def __init__(self, training: Training, analysis: Analysis) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._training, self._analysis = training, analysis
+        self._title = label(style="title")
+        self._title.setMinimumWidth(60)
+        self._switch = button("Switch off", "Zero this channel, and see what the network loses (O)", self.switch)
+        self._try = button("Try on a photo", "Put this filter into Convolve", self.try_on_photo)
+        self._freeze = button(
+            "Freeze my kernel in", "Replace this filter by the kernel in Convolve; it will not learn", self.freeze
+        )
+        close = button("×", "Close the inspector (Esc)", lambda: training.set(selected=None))
+        close.setFixedSize(26, 24)
+        close.setStyleSheet("padding: 0")
+        self._actions = QWidget()
+        actions = QVBoxLayout(self._actions)
+        actions.setContentsMargins(0, 0, 0, 0)
+        actions.setSpacing(5)
+        actions.addStretch()
+        for each in (self._switch, self._try, self._freeze):
+            each.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Expanding)
+            actions.addWidget(each, 1)
+        actions.addStretch()
+        body = QHBoxLayout()
+        body.addWidget(InspectorView(training, analysis), 1)
+        body.addWidget(self._actions)
+        head = QHBoxLayout()
+        head.addWidget(self._title, 1)
+        head.addWidget(close)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(16, 6, 8, 8)
+        column.setSpacing(3)
+        column.addLayout(head)
+        column.addLayout(body, 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        scale = card_scale(self)
+        self._title.setStyleSheet(f"font-size: {round(14 * scale)}px")
+        # No padding above and below, so that a low card squeezes the buttons and not their words.
+        sizes = f"font-size: {round(12 * scale)}px; padding: 0 7px; max-height: {round(15 * scale) + 10}px"
+        self._actions.setStyleSheet(f"QPushButton {{ {sizes} }}")
+
+    @property
+    def filter(self) -> Pair | None:
+        """The layer and channel whose weights make the selected channel."""
+        run, selected = self._training.run, self._training.view.selected
+        owner = run.network.owner(selected[0]) if run and selected else None
+        return (owner, selected[1]) if selected and owner is not None else None
+
+    @property
+    def is_convolution(self) -> bool:
+        run = self._training.run
+        return bool(run and self.filter and isinstance(run.network.layers[self.filter[0]], Conv))
+
+    @property
+    def _is_frozen(self) -> bool:
+        return any((each.layer, each.channel) == self.filter for each in self._training.setup.fixed)
+
+    def refresh(self) -> None:
+        frame = network_frame(self._training, self._analysis)
+        if not (frame and frame.view.selected):
+            return
+        network, own = frame.inspection.network, self.filter
+        self._title.setText(inspector_title(frame, *frame.view.selected))
+        self._actions.setVisible(bool(own) and frame.view.selected[0] < len(network.layers) - 1)
+        self._switch.setText("Switch on" if own in frame.view.off else "Switch off")
+        self._try.setVisible(bool(own and self.is_convolution and suits_photo(network, own[0])))
+        self._freeze.setVisible(self.is_convolution)
+        self._freeze.setText("Let it learn" if self._is_frozen else "Freeze my kernel in")
+
+    def switch(self) -> None:
+        if own := self.filter:
+            self._training.set(off=tuple(sorted({*self._training.view.off} ^ {own})))
+
+    def try_on_photo(self) -> None:
+        own, inspection, session = self.filter, self._analysis.intact, self._training.session
+        if own and inspection:
+            session.edit(lambda document: filter_on_photo(document, inspection, *own))
+            session.page_wanted.emit("convolve")
+
+    def freeze(self) -> None:
+        if self.is_convolution and (own := self.filter):
+            bank = self._training.session.document.bank
+            kernel = None if self._is_frozen else bank.kernel
+            self._training.edit(lambda setup: setup.with_fixed(*own, kernel, bank.bias[bank.selected]))

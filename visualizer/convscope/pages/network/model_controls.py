@@ -1,0 +1,165 @@
+"""Opening a model, saying how its input is prepared, and exporting a network."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QLineEdit
+
+from convscope.pages.network.sizing import Sizing
+from convscope.state.jobs import Worker
+from convscope.state.training import Training
+from convscope.widgets.commands import Command
+from convscope.widgets.controls import Key, button, describe
+from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save, may_replace
+from convscope.widgets.form import Form
+from convscope.widgets.zoom import fix_size
+from convscope_core.io.loading import read_text
+from convscope_core.io.matrices.parsing import parse_number
+from convscope_core.nn.model import Model
+from convscope_core.training.settings import Normalization
+from convscope_core.training.setup import NetworkSetup
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.errors import InputError
+from convscope_core.util.numbers import number_text
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    """One name a line or, on a single line, names between commas."""
+    names = text.strip().splitlines()
+    return tuple(name.strip() for name in (names[0].split(",") if len(names) == 1 else names) if name.strip())
+
+
+def split_numbers(text: str) -> tuple[float, ...]:
+    """A comma divides numbers if a space follows it, or if they have decimal points. Otherwise it is one itself."""
+    return tuple(map(parse_number, re.split(r"[,;]?\s+|;|,(?=[^,]*\.)", text.strip(" []()"))))
+
+
+class ModelControls(QObject):
+    def __init__(self, form: Form, training: Training) -> None:
+        super().__init__(form)
+        self._form, self._training, self._session = form, training, training.session
+        self._sizing = Sizing(self, training)
+        self._worker = Worker(self)
+        self._worker.refused.connect(self._session.complain)
+
+    def open(self, path: Path, opened: Callable[[], object]) -> None:
+        def read() -> tuple[Model, Normalization, tuple[str, ...]]:
+            from convscope_core.formats.onnx.importing import import_model
+
+            model, notes = import_model(path)
+            return model, notes.preparation or Normalization(), notes.classes
+
+        def take(found: tuple[Model, Normalization, tuple[str, ...]]) -> None:
+            opened()
+            self._sizing.edit(
+                lambda setup: setup.with_model(*found),
+                instead=lambda setup: replace(setup, data="mnist").with_model(*found),
+            )
+
+        self._worker.submit(read, take)
+
+    def add_input(self) -> None:
+        form, setup = self._form, self._setup
+        with form.when(lambda: setup().model), form.fold("Input: scaling, mean, class names"):
+            form.segments(
+                {1: "0 to 1", 255: "0 to 255"}, {1: "Divide pixels by 255", 255: "Leave pixels as they are"},
+                lambda: setup().preparation.scale, lambda scale: self._prepare(scale=float(scale)),
+            )  # fmt: skip
+            for title, name in (("Mean", "mean"), ("Deviation", "deviation")):
+                self._add_numbers(title, name)
+            self._add_text(
+                "Classes", "Names between commas, in the order of the outputs", lambda: ", ".join(setup().class_names),
+                lambda text: self._name_classes(split_names(text)),
+            )  # fmt: skip
+            form.buttons(button("Open class names…", "A text file with one name a line", self._ask_for_names))
+        form.note(self._misfit)
+
+    def _setup(self) -> NetworkSetup:
+        return self._training.setup
+
+    def _misfit(self) -> str:
+        run = self._training.run
+        if not run:
+            return ""
+        if not run.data.labelled:
+            return f"To test or train it, choose data with {run.network.classes:,} classes."
+        data, shape = self._setup().data, run.network.input_shape
+        if isinstance(data, str) or data.sized_for(shape, run.network.classes) or data.image_shape[1:] == shape[1:]:
+            return ""
+        return f"The images are resized from {shape_text(data.image_shape[1:])} to {shape_text(shape[1:])}."
+
+    def _prepare(self, **changes: object) -> None:
+        self._training.edit(lambda setup: replace(setup, preparation=replace(setup.preparation, **changes)))
+
+    def _add_numbers(self, title: str, name: str) -> None:
+        self._add_text(
+            title, f"The {name} that the input is normalised by: one number, or one for each channel",
+            lambda: " ".join(map(number_text, getattr(self._setup().preparation, name))),
+            lambda text: self._prepare(**{name: split_numbers(text)}),
+        )  # fmt: skip
+
+    def _add_text(self, name: str, tip: str, read: Callable[[], str], write: Callable[[str], object]) -> None:
+        field = QLineEdit(maxLength=1_000_000)
+        fix_size(field, 150)
+        describe(field, name, tip, (Key.Key_Return, Key.Key_Enter))
+        field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+        def finish() -> None:
+            if field.isModified():
+                field.setModified(False)
+                self._session.attempt(lambda: write(field.text()))
+                self._form.refresh()
+
+        def update() -> None:
+            if not field.isModified():
+                field.setText(read())
+                field.setCursorPosition(0)
+
+        field.editingFinished.connect(finish)
+        field.returnPressed.connect(field.clearFocus)
+        self._form.add(field, update, name)
+
+    def _name_classes(self, names: tuple[str, ...]) -> None:
+        count = self._setup().network().classes
+        if len(names) not in (0, count):
+            raise InputError(f"The model has {count:,} outputs, but that is {len(names):,} names.")
+        self._training.edit(lambda setup: replace(setup, class_names=names))
+
+    def _ask_for_names(self) -> None:
+        if path := ask_what_to_open(self._form, "Open class names", (".txt", ".csv", ".names")):
+            self._session.attempt(lambda: self._name_classes(split_names(read_text(path))))
+
+    def _export(self, suffix: str, kind: str) -> None:
+        from convscope_core.formats.model_export import export_model, exported_paths
+
+        run, setup, writes = self._training.run, self._setup(), self._session.writes
+        if not run:
+            return
+        # Taken before the dialog, behind which training goes on.
+        model, names = run.model_shown(setup), run.class_names(setup)
+        if not (path := ask_where_to_save(self._form, f"Export as {kind}", "network", {suffix: kind}, writes.paths)):
+            return
+        paths = exported_paths(path)
+        if all(may_replace(self._form, companion, writes.paths) for companion in paths[1:]):
+            writes.add(paths, lambda: export_model(path, model, setup.preparation, names))
+
+    def commands(self) -> list[Command]:
+        return [
+            Command(
+                "File:export",
+                "Export the network as ONNX…",
+                lambda: self._export(".onnx", "ONNX model"),
+                (),
+                lambda: self._training.run,
+            ),
+            Command(
+                "File:export",
+                "Export the network for PyTorch…",
+                lambda: self._export(".py", "PyTorch script"),
+                (),
+                lambda: self._training.run,
+            ),
+        ]

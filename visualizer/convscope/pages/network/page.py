@@ -1,0 +1,263 @@
+"""The Network workspace: a small CNN, trained live and opened up."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QMimeData, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from convscope.figures.network.layout import Cell
+from convscope.pages.network.curves import Curves
+from convscope.pages.network.inspector import Inspector
+from convscope.pages.network.model_controls import ModelControls
+from convscope.pages.network.probe import ProbeControls
+from convscope.pages.network.setup_controls import SetupControls
+from convscope.pages.network.views import NetworkView
+from convscope.pages.opening import Opener, local_file
+from convscope.pages.page import Page
+from convscope.state.analysis import Analysis
+from convscope.state.session import Session
+from convscope.state.training import Training
+from convscope.widgets.commands import Command
+from convscope.widgets.veil import Veil
+from convscope_core.data.readers.reading import DATA_SUFFIXES
+from convscope_core.document.from_network import can_step, layer_excerpt
+from convscope_core.document.gradient_excerpt import gradient_excerpt
+from convscope_core.document.views import NetworkShow, Views
+from convscope_core.io.loading import IMAGE_SUFFIXES
+from convscope_core.ops.op import Conv
+
+PLOT_MILLISECONDS = 120
+ROOMY_WIDTH = 1700
+"""In a narrower window, the inspector takes the place of the loss."""
+_SHOWS: dict[NetworkShow, str] = {
+    "maps": "Maps",
+    "kernels": "Kernels",
+    "gradients": "Gradients",
+    "saliency": "Saliency",
+}
+_SHOW_TIPS = {
+    "maps": "What each layer makes of the probe (M)",
+    "kernels": "The weights of every convolution (K)",
+    "gradients": "The gradient of the loss at each map (G)",
+    "saliency": "Saliency and Grad-CAM for a class (S)",
+}
+
+
+class NetworkPage(Page):
+    def __init__(self, session: Session, opener: Opener) -> None:
+        training = self.training = Training(session)
+        self.analysis = Analysis(training)
+        self.figure, body = NetworkView(training, self.analysis), QWidget()
+        super().__init__(session, training, body)
+        self.setFocusProxy(self.figure)
+
+        self.controls = SetupControls(self.form, training)
+        self.controls.add_data()
+        self.controls.add_network(lambda: opener.ask((".onnx",)))
+        self.models = ModelControls(self.form, training)
+        self.models.add_input()
+        self.controls.add_training()
+        self.form.heading("Show")
+        self.form.segments(_SHOWS, _SHOW_TIPS, lambda: training.view.show, self._show)
+        self.probe = ProbeControls(self.form, training, self.analysis, opener)
+        self.inspector = Inspector(training, self.analysis)
+        self._curves = Curves(training, self.analysis)
+        self.loss, self.accuracy = self._curves.loss, self._curves.accuracy
+        self._cards = QWidget()
+        self._arrange(body)
+        Veil(self.figure, self.analysis.looker)
+        Veil(self.inspector, self.analysis.looker, has_sign=False)
+        for card in (self.accuracy, self.probe.confusion):
+            Veil(card, self.analysis.tester, has_sign=False)
+
+        self._plotter = QTimer(self, interval=PLOT_MILLISECONDS, singleShot=True)
+        self._plotter.timeout.connect(self._plot)
+        self._settings_shown: object = None
+        self.figure.cell_clicked.connect(self._step_through)
+        for signal in (training.changed, self.analysis.tested, self.analysis.looked):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _arrange(self, body: QWidget) -> None:
+        row = QHBoxLayout(self._cards)
+        row.setContentsMargins(18, 11, 18, 14)
+        row.setSpacing(12)
+        for widget, share in ((self.inspector, 58), (self.loss, 38), (self.accuracy, 38), (self.probe.confusion, 19)):
+            widget.setSizePolicy(widget.sizePolicy().Policy.Ignored, widget.sizePolicy().Policy.Ignored)
+            row.addWidget(widget, share)
+        row.addStrut(172)
+        column = QVBoxLayout(body)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.figure, 72)
+        column.addWidget(self._cards, 28)
+
+    def _refresh(self) -> None:
+        training, gallery = self.training, self.probe.gallery
+        view, ready = training.view, self.analysis.inspection is not None
+        settings = (
+            training.run,
+            training.problem,
+            training.earlier,
+            ready,
+            view,
+            training.setup,
+            gallery.cell and (gallery.cell, self.analysis.findings),
+        )
+        if settings != self._settings_shown:
+            self._settings_shown = settings
+            self.form.refresh()
+            self.inspector.refresh()
+            self._choose_cards()
+        if not training.playing:
+            self._plot()
+        elif not self._plotter.isActive():
+            self._plotter.start()
+
+    def _choose_cards(self) -> None:
+        inspecting = bool(self.training.view.selected and self.training.run)
+        self.inspector.setVisible(inspecting)
+        has_labels = not self.training.run or self.training.run.data.labelled
+        self.loss.setVisible(has_labels and (not inspecting or self.width() > ROOMY_WIDTH))
+        self.accuracy.setVisible(has_labels)
+        self.probe.confusion.setVisible(has_labels)
+        self._cards.setVisible(has_labels or inspecting)
+        self.body.setContentsMargins(0, 0, 0, 0 if has_labels or inspecting else 13)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._choose_cards()
+
+    def _plot(self) -> None:
+        if self.isVisible():
+            self._curves.refresh()
+
+    def _show(self, show: NetworkShow) -> None:
+        self.training.set(show=show)
+
+    def _step_through(self, cell: Cell) -> None:
+        inspection, run = self.analysis.inspection, self.training.run
+        if inspection and run:
+            document, view = layer_excerpt(self.session.document, inspection, *cell)
+            layer = inspection.network.layers[cell.layer]
+            title = f"Layer {cell.layer + 1}, {layer.title}, channel {cell.channel}"
+            title += f", at training step {run.timeline.shown.step:,}"
+            views = Views("convolve", convolve=view)
+            if self.training.view.show == "gradients" and inspection.gradients and isinstance(layer, Conv):
+                document = gradient_excerpt(self.session.document, inspection, cell.layer, cell.channel)
+                views = Views("backprop", convolve=view, backprop=replace(view, stage="kernel", position=None))
+                title += ": the gradient of the probe's loss"
+            self.session.visit_wanted.emit(title, document, views)
+
+    def _step_through_selected(self) -> None:
+        """Open the selected channel's largest cell."""
+        inspection, selected = self.analysis.inspection, self.training.view.selected
+        if inspection and selected and can_step(inspection.network, selected[0]):
+            values = inspection.maps[selected[0] + 1][selected[1]]
+            self._step_through(Cell(*selected, *divmod(int(values.argmax()), values.shape[1])))
+
+    def _move_selection(self, layers: int, channels: int) -> None:
+        if run := self.training.run:
+            layer, channel = self.training.view.selected or (-layers, -channels)
+            layer = (layer + layers) % len(run.network.layers)
+            self.training.set(selected=(layer, (channel + channels) % run.network.shapes[layer + 1][0]))
+
+    def set_active(self, active: bool) -> None:
+        """Training goes on out of sight."""
+        self.analysis.set_active(active)
+        self._plot()
+        self._plotter.start()
+
+    @property
+    def ready(self) -> bool:
+        return self.analysis.inspection is not None
+
+    def restore(self, view: Any) -> None:
+        self.training.show_view(view)
+
+    def paste(self, clipboard: QMimeData) -> bool:
+        if path := local_file(clipboard):
+            return self.take_file(path)
+        if clipboard.hasImage():
+            self.probe.paste(clipboard)
+        return clipboard.hasImage()
+
+    def take_drop(self, data: QMimeData) -> bool:
+        return self.paste(data)
+
+    def take_file(self, path: Path) -> bool:
+        if path.is_dir() or path.name.lower().endswith(DATA_SUFFIXES):
+            self.controls.load(path)
+        elif path.suffix.lower() in IMAGE_SUFFIXES:
+            self.probe.open(path)
+        else:
+            return False
+        return True
+
+    def escape(self) -> None:
+        self.training.set(selected=None, enlarged=None)
+
+    def commands(self) -> list[Command]:
+        training, inspector = self.training, self.inspector
+        return [
+            *super().commands(),
+            *self.models.commands(),
+            Command("Step:run", "Reset the weights", training.reset, ("Ctrl+R",)),
+            Command(
+                "Step:run",
+                "Bring back the steps before the rewind",
+                training.bring_back,
+                (),
+                lambda: training.run and training.run.abandoned,
+            ),
+            *(
+                Command(
+                    "View:show",
+                    title,
+                    partial(self._show, show),
+                    (show[0].upper(),),
+                    checked=partial(self._shows, show),
+                )
+                for show, title in _SHOWS.items()
+            ),
+            Command("View:probe", "Next test image", lambda: self.probe.gallery.move_probe(1), ("Down",)),
+            Command("View:probe", "Previous test image", lambda: self.probe.gallery.move_probe(-1), ("Up",)),
+            Command("View:probe", "Draw the probe", lambda: self.probe.choose("drawing"), ("D",)),
+            Command("View:select", "Next layer", lambda: self._move_selection(1, 0), ("]",)),
+            Command("View:select", "Previous layer", lambda: self._move_selection(-1, 0), ("[",)),
+            Command("View:select", "Next channel", lambda: self._move_selection(0, 1), ("N",)),
+            Command("View:select", "Previous channel", lambda: self._move_selection(0, -1), ("Shift+N",)),
+            Command(
+                "Step:run",
+                "Step through this channel",
+                self._step_through_selected,
+                ("Return",),
+                lambda: training.view.selected,
+            ),
+            Command(
+                "Edit:channel", "Switch this channel off or on", inspector.switch, ("O",), lambda: inspector.filter
+            ),
+            Command(
+                "Edit:channel", "Switch all channels on", lambda: training.set(off=()), (), lambda: training.view.off
+            ),
+            Command(
+                "Edit:channel",
+                "Try this filter on a photo",
+                inspector.try_on_photo,
+                (),
+                lambda: inspector.is_convolution,
+            ),
+            Command(
+                "Edit:channel",
+                "Freeze my kernel in, or let it learn",
+                inspector.freeze,
+                (),
+                lambda: inspector.is_convolution,
+            ),
+        ]
+
+    def _shows(self, show: NetworkShow) -> bool:
+        return self.training.view.show == show

@@ -1,0 +1,162 @@
+"""The sidebar sections that choose the data, the network and how it trains."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from PySide6.QtCore import QObject
+
+from convscope.pages.network.layer_editor import LayerEditor
+from convscope.pages.network.sizing import Sizing
+from convscope.state.tasks import Task
+from convscope.state.training import Training
+from convscope.widgets.controls import button
+from convscope.widgets.dialogs import ask_for_folder, ask_to_forget_runs, ask_what_to_open
+from convscope.widgets.form import Form
+from convscope_core.data.datasets import BUNDLED
+from convscope_core.data.readers.reading import DATA_SUFFIXES, LoadedData, read_dataset
+from convscope_core.nn.network import PRESETS
+from convscope_core.training.saved_runs import SavedRun
+from convscope_core.training.settings import OPTIMISER_TITLES, Settings
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.errors import ChoiceNeeded
+
+_RATES = tuple(float(f"{digit}e{power}") for power in range(-5, 3) for digit in (1, 3))
+_NETWORKS = {"": {name: name for name in PRESETS}, "Your own": {"": "An ONNX model…"}}
+_DATA = {"": BUNDLED, "Your own": {"folder": "A folder of classes…", "file": "An .npz, IDX or CSV file…"}}
+
+
+class SetupControls(QObject):
+    def __init__(self, form: Form, training: Training) -> None:
+        super().__init__(form)
+        self._form, self._training = form, training
+        self._loading = Task(self, training.session)
+        self._question = ""
+        self._sizing = Sizing(self, training)
+        self._summary, self._summarised = "", training.setup
+        training.session.changed.connect(self._withdraw_stale_summary)
+
+    def add_data(self) -> None:
+        training = self._training
+        self._form.heading("Data")
+        self._form.choice(
+            "Data", "The images to learn from", lambda: _DATA, lambda: training.setup.data, self._choose_data,
+            lambda: training.setup.data_title,
+        )  # fmt: skip
+
+    def _choose_data(self, name: str) -> None:
+        if name in BUNDLED:
+            self._loading.cancel()
+            self._training.edit(lambda setup: replace(setup, data=name, fixed=()))
+        elif (
+            path := ask_for_folder(self._form, "Choose a folder of classes")
+            if name == "folder"
+            else ask_what_to_open(self._form, "Open a data set", DATA_SUFFIXES)
+        ):
+            self.load(path)
+
+    def load(self, path: Path, labels: str | None = None) -> None:
+        """Read a data set in the background. If its labels could be in several places, ask which and read again."""
+        session, seed = self._training.session, self._training.setup.settings.seed
+        session.withdrawn.emit(self._question)
+
+        def read() -> LoadedData | ChoiceNeeded:
+            try:
+                return read_dataset(path, labels=labels, seed=seed)
+            except ChoiceNeeded as doubt:
+                return doubt
+
+        def take(result: LoadedData | ChoiceNeeded) -> None:
+            if isinstance(result, ChoiceNeeded):
+                self._question = result.question
+                session.ask(result, partial(self.load, path))
+            else:
+                self._sizing.edit(
+                    lambda setup: replace(setup, data=result.dataset, fixed=()), partial(self._describe, result)
+                )
+
+        self._loading.start(f"Reading {path.name}", read, take)
+
+    def _describe(self, loaded: LoadedData) -> None:
+        data, text = self._training.setup.data, loaded.summary
+        if not isinstance(data, str) and data.for_model:
+            text += f" The model gets the originals, resized to {shape_text(data.for_model.image_shape[1:])}."
+        self._summary, self._summarised = text, self._training.setup
+        self._training.session.tell(text)
+
+    def _withdraw_stale_summary(self) -> None:
+        """A summary gives the images' size, which holds only for that data and that model."""
+        now, then = self._training.setup, self._summarised
+        if now.data is not then.data or now.model is not then.model:
+            self._training.session.withdrawn.emit(self._summary)
+
+    def add_network(self, ask_for_model: Callable[[], object]) -> None:
+        form, training = self._form, self._training
+
+        def title() -> str:
+            name = training.setup.title
+            return f"{name} · {training.run.network.parameter_count:,} parameters" if training.run else name
+
+        form.heading("Network")
+        form.choice(
+            "Network", "A preset to start from", lambda: _NETWORKS, lambda: None,
+            lambda name: training.edit(lambda setup: setup.with_body(name)) if name else ask_for_model(), title,
+        )  # fmt: skip
+        with form.fold("Edit layers"):
+            self._editor = LayerEditor(form, training)
+
+    def _bound(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        def write(value: Any) -> None:
+            self._training.edit(lambda setup: replace(setup, settings=replace(setup.settings, **{name: value})))
+
+        return lambda: getattr(self._training.setup.settings, name), write
+
+    def _has_unusual_settings(self) -> bool:
+        own = self._training.setup.settings
+        return own != Settings(learning_rate=own.learning_rate, batch_size=own.batch_size)
+
+    def _earlier_runs(self) -> dict[str, dict[SavedRun | str, str]]:
+        runs = self._training.named_earlier_runs()
+        return {
+            "Go back to": {run: f"{title} · step {run.timeline.head.step:,}" for title, run in runs},
+            "Tidy up": {"forget": "Forget the earlier runs…"},
+        }
+
+    def _choose_run(self, run: SavedRun | str) -> None:
+        if isinstance(run, SavedRun):
+            self._training.edit(lambda _: run.setup)
+        elif ask_to_forget_runs(self._form, len(self._training.earlier)):
+            self._training.forget_earlier()
+
+    def add_training(self) -> None:
+        form, bound, training = self._form, self._bound, self._training
+        form.heading("Training")
+        form.number(
+            "Learning rate",
+            "The size of each step. It can change while training runs.",
+            *bound("learning_rate"),
+            _RATES,
+        )
+        form.integer("Batch size", "Images in each step", *bound("batch_size"), 1, 4096, doubles=True)
+        form.buttons(
+            button("Reset the weights", "Start a new run; this one stays on the plots (Ctrl+R)", training.reset)
+        )
+        with form.when(lambda: training.earlier):
+            form.choice(
+                "Earlier runs", "Go back to a run, to look into it or train it further", self._earlier_runs,
+                lambda: None, self._choose_run, lambda: f"Earlier runs ({len(training.earlier)})",
+            )  # fmt: skip
+        with form.fold("Optimiser, decay, seed, shifts", self._has_unusual_settings):
+            form.choice(
+                "Optimiser", "Changing it starts a new run", lambda: {"": OPTIMISER_TITLES}, *bound("optimiser")
+            )
+            form.number(
+                "Weight decay",
+                "Pulls every parameter towards zero",
+                *bound("weight_decay"),
+                (0, 1e-5, 1e-4, 1e-3, 1e-2, 0.1),
+            )
+            form.integer("Seed", "Picks the first weights and the order of the images", *bound("seed"), 0, 10**17)
+            form.integer("Shift images", "Move each training image by up to this many pixels", *bound("shift"), 0, 16)

@@ -1,0 +1,188 @@
+"""The workspaces, each built when it is first wanted so that the window opens at once."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
+
+from msgspec.structs import replace
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QStackedWidget
+
+from convscope.pages.opening import Opener
+from convscope.pages.page import Page
+from convscope.state.session import Session
+from convscope_core.document.document import Lesson, Step
+from convscope_core.document.history import History
+from convscope_core.document.project import Project
+from convscope_core.document.views import PageKey, Views
+from convscope_core.training.saved_runs import SavedRun
+
+if TYPE_CHECKING:
+    from convscope.pages.network.page import NetworkPage
+    from convscope.state.training import Training
+
+TITLES: dict[PageKey, str] = {
+    "convolve": "Convolve",
+    "backprop": "Backprop",
+    "network": "Network",
+    "signals": "Signals",
+    "counts": "Sharing",
+}
+_TABS: dict[PageKey, PageKey] = {
+    "nudge": "backprop",
+    "learn": "backprop",
+    "check": "backprop",
+    "filters": "signals",
+    "matrix": "counts",
+}
+"""The tab of each page that is not the first of its tab."""
+
+
+def tab_of(key: PageKey) -> PageKey:
+    return _TABS.get(key, key)
+
+
+def _page_class(key: PageKey) -> Callable[[Session, Opener], Page]:
+    """Import a page's class. Launching loads only the page that it shows."""
+    match key:
+        case "convolve":
+            from convscope.pages.convolve import ConvolvePage
+
+            return ConvolvePage
+        case "backprop":
+            from convscope.pages.backprop.gradients import GradientsPage
+
+            return GradientsPage
+        case "nudge":
+            from convscope.pages.backprop.gradients import NudgePage
+
+            return NudgePage
+        case "learn":
+            from convscope.pages.backprop.learn import LearnPage
+
+            return LearnPage
+        case "check":
+            from convscope.pages.backprop.check import CheckPage
+
+            return CheckPage
+        case "network":
+            from convscope.pages.network.page import NetworkPage
+
+            return NetworkPage
+        case "signals":
+            from convscope.pages.signals.functions import FunctionsPage
+
+            return FunctionsPage
+        case "filters":
+            from convscope.pages.signals.filters import FiltersPage
+
+            return FiltersPage
+        case "counts":
+            from convscope.pages.sharing.counts import CountsPage
+
+            return CountsPage
+        case "matrix":
+            from convscope.pages.sharing.matrix import MatrixPage
+
+            return MatrixPage
+
+
+class Pages(QStackedWidget):
+    """Every workspace, with one of them in view."""
+
+    switched = Signal()
+
+    def __init__(self, session: Session, opener: Opener) -> None:
+        super().__init__()
+        self._session, self._opener = session, opener
+        self._built: dict[PageKey, Page] = {}
+        self._views = Views()
+        """What the workspaces that are not built yet will start from."""
+        self.key: PageKey = "convolve"
+        session.page_wanted.connect(self.switch_to)
+
+    def page(self, key: PageKey) -> Page:
+        if key not in self._built:
+            page = self._built[key] = _page_class(key)(self._session, self._opener)
+            page.restore(self._views.of(key))
+            self.addWidget(page)
+        return self._built[key]
+
+    @property
+    def current(self) -> Page:
+        return self.page(self.key)
+
+    @property
+    def network(self) -> "NetworkPage":
+        return cast("NetworkPage", self.page("network"))
+
+    @property
+    def training(self) -> "Training":
+        """Asking for it builds the Network page, and so loads a data set."""
+        return self.network.training
+
+    def switch_to(self, key: PageKey) -> None:
+        if key != self.key and self.key in self._built:
+            self._leave_current()
+        self._enter(key)
+
+    def _enter(self, key: PageKey) -> None:
+        self.key = key
+        self.setCurrentWidget(self.current)
+        self.current.set_active(True)
+        self.current.setFocus()
+        self.switched.emit()
+
+    def show_input(self) -> None:
+        self.switch_to(self.key if tab_of(self.key) == "backprop" else "convolve")
+
+    def shut_down(self) -> None:
+        for workspace in self._built.values():
+            workspace.shut_down()
+
+    # The work on screen
+
+    def views(self) -> Views:
+        return replace(self._views, workspace=self.key, **{key: each.view for key, each in self._built.items()})
+
+    def runs(self) -> tuple[SavedRun, ...]:
+        return self.training.saved_runs() if "network" in self._built else ()
+
+    def project_on_screen(self) -> Project:
+        return Project(self._session.document, self.views(), self.runs())
+
+    def scene(self) -> Step:
+        """Return what is on screen as a lesson's step. Of the runs, it keeps the curves and the moment on show."""
+        project = self.project_on_screen()
+        runs = tuple(run.as_shown() if run is project.run else run.thinned() for run in project.runs)
+        document = replace(project.document, lesson=Lesson())
+        return Step("", "", document, project.views, runs if self.key == "network" else ())
+
+    def finish_typing(self) -> None:
+        """A field takes in its text as it loses the focus."""
+        self.current.setFocus()
+
+    def stand_still(self) -> None:
+        """Stop whatever is changing the work."""
+        self.finish_typing()
+        self.current.play_when_ready(False)
+        if "network" in self._built:
+            self.training.pause()
+
+    def _leave_current(self) -> None:
+        self.current.play_when_ready(False)
+        self.current.set_active(False)
+
+    def show_work(self, history: History, views: Views, runs: tuple[SavedRun, ...] | None = None) -> None:
+        """Without `runs`, the training goes on as it is."""
+        if self.key in self._built:
+            self._leave_current()
+        self._views = views
+        self._session.start(history)
+        for key, workspace in self._built.items():
+            workspace.restore(views.of(key))
+        if runs or (runs is not None and "network" in self._built):
+            self.training.restore(views.network, runs)
+        self._enter(views.workspace)
+
+    def show_runs(self, runs: tuple[SavedRun, ...]) -> None:
+        self.training.restore(self.training.view, runs)

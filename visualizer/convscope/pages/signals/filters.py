@@ -1,0 +1,80 @@
+"""The page on which a kernel filters a noisy signal."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QMouseEvent
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.signals.filters import Layout, draw_filters
+from convscope.pages.opening import Opener
+from convscope.pages.signals.common import NATURAL_SIZE, SignalsPage
+from convscope.state.frame_players import SampleReel
+from convscope.state.session import Session
+from convscope.widgets.figure_view import FigureView
+from convscope.widgets.form import whole_numbers
+from convscope_core.demos.signals.filtering import filtering_of
+from convscope_core.demos.signals.settings import HIGHEST_CUT, LONGEST, SignalView
+
+_RECORDINGS = {"tones": "Three tones", "wave": "Slow wave", "pulses": "Pulses"}
+_FILTERS = {
+    "Reduce noise": {"average": "Moving average", "gaussian": "Gaussian"},
+    "Keep frequencies": {"low": "Low-pass", "high": "High-pass", "band": "Band-pass"},
+}
+_CUTS = (1, *range(2, 32, 2), *range(32, HIGHEST_CUT, 4))
+_NOISES = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2)
+
+
+class FiltersView(FigureView):
+    natural_size = NATURAL_SIZE
+
+    def __init__(self, reel: SampleReel) -> None:
+        super().__init__("A signal, a kernel and the result, with their spectra")
+        self._reel, self._sliding = reel, False
+
+    @property
+    def places(self) -> Layout:
+        return Layout.of(self.figure_size, filtering_of(self._reel.session.document.signals))
+
+    def draw(self, canvas: Canvas) -> None:
+        draw_filters(canvas, self.places, self._reel.frame, self._reel.view.whole)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._sliding = event.button() == Qt.MouseButton.LeftButton and self.places.cards[0].contains(self.point(event))
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._sliding:
+            self._reel.go(self.places.waves[0].read(self.point(event))[0])
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._sliding = False
+
+
+class FiltersPage(SignalsPage):
+    def __init__(self, session: Session, _opener: Opener) -> None:
+        reel = SampleReel(session, SignalView())
+        super().__init__(reel, FiltersView(reel), "filters")
+        form = self.form
+        form.heading("Signal")
+        form.choice("Signal", "What lies under the noise", lambda: {"": _RECORDINGS}, *self.setting("recording"))
+        form.number("Noise", "The noise's standard deviation", *self.setting("noise"), _NOISES)
+        form.heading("Kernel")
+        form.choice("Filter", "What the kernel is designed to do", lambda: _FILTERS, *self.setting("filter"))
+        form.spinner(
+            "Length", "An odd number of weights. A longer kernel cuts more sharply.", lambda: str(self.setup.length),
+            lambda text: self.change(length=whole_numbers(text, "Length", 3, LONGEST, (1,))[0]),
+            lambda by: self.change(length=min(max(self.setup.length + 2 * by, 3), LONGEST)),
+        )  # fmt: skip
+        with form.when(lambda: self.setup.filter in ("low", "high")):
+            form.number("Cut-off, Hz", "Where the gain passes one half", *self.setting("cut"), _CUTS)
+        with form.when(lambda: self.setup.filter == "band"):
+            form.number(
+                "From, Hz", "The lowest frequency to keep", lambda: self.setup.band[0],
+                lambda cut: self.change(band=(cut, self.setup.band[1])), _CUTS,
+            )  # fmt: skip
+            form.number(
+                "To, Hz", "The highest frequency to keep", lambda: self.setup.band[1],
+                lambda cut: self.change(band=(self.setup.band[0], cut)), _CUTS,
+            )  # fmt: skip
+        form.heading("Show")
+        self.add_whole_switch()
+        form.refresh()

@@ -1,0 +1,103 @@
+"""The page on which one function slides along another."""
+
+from msgspec.structs import replace
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QMouseEvent
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.signals.functions import Layout, Panel, draw_functions
+from convscope.pages.opening import Opener
+from convscope.pages.signals.common import NATURAL_SIZE, SignalsPage
+from convscope.state.frame_players import ShiftReel
+from convscope.state.session import Session
+from convscope.widgets.figure_view import FigureView
+from convscope_core.demos.signals.settings import NARROWEST, WIDEST, SignalView
+from convscope_core.demos.signals.shapes import Name, with_stroke
+from convscope_core.demos.signals.sliding import SAMPLES_PER_UNIT
+
+_NAMES: tuple[Name, Name] = ("f", "g")
+_SHAPES = {
+    "box": "Box", "triangle": "Triangle", "gaussian": "Gaussian", "exponential": "Exponential", "ramp": "Ramp",
+    "impulse": "Impulse", "tones": "Noisy tones", "drawn": "Your drawing",
+}  # fmt: skip
+_WIDTHS = tuple(half / 2 for half in range(int(2 * NARROWEST), int(2 * WIDEST) + 1))
+_NEAR_ZERO = 0.25
+
+
+class FunctionsView(FigureView):
+    natural_size = NATURAL_SIZE
+
+    def __init__(self, reel: ShiftReel) -> None:
+        super().__init__("Convolution of two functions")
+        self._reel = reel
+        self._held: Panel | Name | None = None
+        self._pen = (0.0, 0.0)
+        self._gesture = object()
+
+    @property
+    def places(self) -> Layout:
+        return Layout.of(self.figure_size, self._reel.session.document.signals)
+
+    def draw(self, canvas: Canvas) -> None:
+        draw_functions(canvas, self.places, self._reel.view, self._reel.shift)
+
+    def _under(self, point: QPointF) -> Panel | Name | None:
+        places = self.places
+        name = next((name for name, card in zip(_NAMES, places.cards, strict=False) if card.contains(point)), None)
+        return name or next((panel for panel in places.panels if panel.card.contains(point)), None)
+
+    def _pen_at(self, name: Name, point: QPointF) -> tuple[float, float]:
+        plot = self.places.plots[_NAMES.index(name)]
+        place, height = plot.read(point)
+        # Tracing the axis should not tip the plot over into negative values.
+        height = 0 if plot.up[0] == 0 and -_NEAR_ZERO < height < 0 else height
+        return round(place) / SAMPLES_PER_UNIT if self._reel.slide.discrete else place, height
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._held, self._gesture = self._under(self.point(event)), object()
+            if isinstance(self._held, str):
+                self._pen = self._pen_at(self._held, self.point(event))
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point, held = self.point(event), self._held
+        if isinstance(held, Panel):
+            self._reel.go(held.sliding.read(point)[0])
+        elif held:
+            start, self._pen = self._pen, self._pen_at(held, point)
+            self._reel.session.edit(
+                lambda document: replace(document, signals=with_stroke(document.signals, held, start, self._pen)),
+                self._gesture,
+            )
+        elif (under := self._under(point)) is None:
+            self.unsetCursor()
+        else:
+            self.setCursor(Qt.CursorShape.SizeHorCursor if isinstance(under, Panel) else Qt.CursorShape.CrossCursor)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._held = None
+
+
+class FunctionsPage(SignalsPage):
+    def __init__(self, session: Session, _opener: Opener) -> None:
+        reel = ShiftReel(session, SignalView())
+        super().__init__(reel, FunctionsView(reel), "signals")
+        form = self.form
+        for name in _NAMES:
+            self._add_function(name)
+        form.note(lambda: "Drag on the plot of f or g to draw it, and on the large plots to slide.")
+        form.heading("Show")
+        tips = {False: "Functions, and the area under their product", True: "Sequences, and the sum of their products"}
+        form.segments({False: "Continuous", True: "Discrete"}, tips, *self.setting("discrete"))
+        form.switch("Beside correlation", "Compare with the same slide without the flip", *self.setting("correlation"))
+        self.add_whole_switch()
+        form.refresh()
+
+    def _add_function(self, name: Name) -> None:
+        form, (shape, choose) = self.form, self.setting(name)
+        form.heading("The function that stays" if name == "f" else "The function that slides")
+        form.choice(name, f"The shape of {name}", lambda: {"": _SHAPES}, shape, choose, titled=True)
+        with form.when(lambda: shape() not in ("impulse", "drawn")):
+            tip = f"In units of t. A sequence has {SAMPLES_PER_UNIT} samples to each."
+            form.number(f"Width of {name}", tip, *self.setting(f"{name}_width"), _WIDTHS)

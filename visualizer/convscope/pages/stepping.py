@@ -1,0 +1,213 @@
+"""A workspace round the stepper: its keys, its menus, and taking a grid away."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtWidgets import QApplication
+
+from convscope.figures.frame import Frame, Spot
+from convscope.pages.page import Page
+from convscope.state.breakpoints import Debugger
+from convscope.state.jobs import Worker
+from convscope.state.session import Session
+from convscope.state.stepper import Stepper
+from convscope.widgets.ask_bar import AskBar
+from convscope.widgets.cell_editor import Writers
+from convscope.widgets.commands import Command, pop_up
+from convscope.widgets.dialogs import ask_where_to_save
+from convscope.widgets.stepper_view import StepperView
+from convscope_core.document import edits
+from convscope_core.document.document import Document
+from convscope_core.document.views import StepperView as View
+from convscope_core.explain.stages import Grid
+from convscope_core.explain.trace import Trace
+from convscope_core.formats.grids import grid_text, save_grid
+from convscope_core.io.writing import Style
+
+_STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For NumPy", "latex": "For LaTeX"}
+
+
+class SteppingPage(Page):
+    def __init__(self, session: Session, build: Callable[[Document], Trace], view: View, writers: Writers) -> None:
+        self.stepper = Stepper(session, build, view)
+        self.debugger = Debugger(self.stepper)
+        self.figure = StepperView(self.stepper, self.debugger, writers)
+        super().__init__(session, self.stepper, self.figure)
+        self.ask_bar = AskBar(self.stepper)
+        self.column.insertWidget(1, self.ask_bar)
+        self.worker = Worker(self)
+        self.worker.refused.connect(session.complain)
+        self.figure.menu_wanted.connect(self._show_menu)
+        self._settings_shown: object = None
+        self.stepper.changed.connect(self._refresh_form)
+
+    def _refresh_form(self) -> None:
+        """The position changes on every frame, but the sidebar does not show it."""
+        view = self.stepper.view
+        settings = (self.stepper.stage, view.display, view.whole, view.uses, view.breakpoints, view.pin)
+        if settings != self._settings_shown:
+            self._settings_shown = settings
+            self.form.refresh()
+
+    @property
+    def view(self) -> View:
+        return self.stepper.settled_view
+
+    def restore(self, view: View) -> None:
+        self.figure.editor.select(None)
+        self.stepper.restore(view)
+
+    @property
+    def ready(self) -> bool:
+        return not self.stepper.busy
+
+    def set_active(self, active: bool) -> None:
+        self.figure.editor.finish()
+        self.stepper.set_active(active)
+
+    def paste(self, clipboard: QMimeData) -> bool:
+        editor = self.figure.editor
+        if taken := bool(editor.editable(editor.selection) and clipboard.hasText() and not clipboard.hasUrls()):
+            editor.paste_block(clipboard.text())
+        return taken
+
+    def commands(self) -> list[Command]:
+        stepper, debugger, figure = self.stepper, self.debugger, self.figure
+
+        def shown() -> bool:
+            return bool(stepper.stage)
+
+        return [
+            *super().commands(),
+            Command("Step", "Window down", lambda: self._move_window(1), ("Down",)),
+            Command("Step", "Window up", lambda: self._move_window(-1), ("Up",)),
+            Command("Step", "Next product", lambda: stepper.step(1, "product"), ("Shift+Right",)),
+            Command("Step", "Previous product", lambda: stepper.step(-1, "product"), ("Shift+Left",)),
+            Command("Step:stage", "Next stage", lambda: stepper.next_stage(1), ("]",)),
+            Command("Step:stage", "Previous stage", lambda: stepper.next_stage(-1), ("[",)),
+            Command("Step:debug", "Breakpoint on this cell", debugger.toggle_breakpoint, ("B", "F9"), shown),
+            Command("Step:debug", "Continue", lambda: debugger.resume(True), ("F5",), shown),
+            Command("Step:debug", "Continue back", lambda: debugger.resume(False), ("Shift+F5",), shown),
+            Command("Step:debug", "Jump to the largest", lambda: debugger.jump_to_extreme(True), ("M",), shown),
+            Command("Step:debug", "Jump to the smallest", lambda: debugger.jump_to_extreme(False), ("Shift+M",), shown),
+            Command("Step:debug", "Pin this cell", debugger.toggle_pin, ("I",), shown),
+            Command(
+                "Lessons:ask", "Ask the room for this cell", lambda: self.ask_bar.ask("cell"), ("Q",), self._can_ask
+            ),
+            Command(
+                "Lessons:ask",
+                "Ask the room for the size",
+                lambda: self.ask_bar.ask("size"),
+                ("Shift+Q",),
+                self._can_ask,
+            ),
+            Command("Lessons:ask", "Reveal the answer", self.ask_bar.reveal, ("Return",), lambda: stepper.view.ask),
+            Command("View:zoom", "Zoom in", lambda: figure.zoom_by(2), ("+", "=", "Ctrl++", "Ctrl+=")),
+            Command("View:zoom", "Zoom out", lambda: figure.zoom_by(0.5), ("-", "Ctrl+-")),
+            Command("View:zoom", "Numbers, or the whole picture", figure.zoom_to_numbers, ("Z",)),
+            self._switch("Whole output", "whole", "W"),
+            self._switch("Grids only, as large as they fit", "bare", "A"),
+            self._switch("How often each pixel is used", "uses", "U"),
+            Command("View:show", "Next channel", self._next_channel, ("N",), shown),
+            Command(
+                "View:show",
+                "Next filter",
+                self._next_filter,
+                ("F",),
+                lambda: len(self.session.document.bank.weights) > 1,
+            ),
+            Command("Edit:kernel", "Edit the kernel", figure.edit_kernel, ("K",), shown),
+            Command("Edit:clipboard", "Copy", lambda: self._copy(self._chosen_grid, "spreadsheet"), ("Ctrl+C",), shown),
+            *(
+                Command("Edit:clipboard/Copy as", title, partial(self._copy_chosen, style), (), shown)
+                for style, title in _STYLES.items()
+            ),
+            Command(
+                "File:export", "Save this stage's result…", lambda: self._save(self._chosen_grid), ("Ctrl+E",), shown
+            ),
+        ]
+
+    def _can_ask(self) -> bool:
+        return bool(self.stepper.stage and not self.stepper.stage.scatters)
+
+    def _switch(self, title: str, setting: str, key: str) -> Command:
+
+        def is_on() -> bool:
+            return bool(getattr(self.stepper.view, setting))
+
+        return Command("View:show", title, lambda: self.stepper.set(**{setting: not is_on()}), (key,), checked=is_on)
+
+    def _move_window(self, rows: int) -> None:
+        row, column, _ = self.stepper.position
+        self.stepper.go_to_cell(row + rows, column)
+
+    def _frame(self) -> Frame:
+        assert self.stepper.trace
+        return Frame(self.stepper.trace, self.stepper.view)
+
+    def _next_channel(self) -> None:
+        assert self.stepper.stage
+        count, channel = self.stepper.stage.steps.taps[0], self.stepper.view.channel
+        order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().is_colour else list(range(count))
+        self.stepper.set(channel=order[((order.index(channel) if channel in order else 0) + 1) % len(order)])
+
+    def _next_filter(self) -> None:
+        self.session.amend(lambda document: edits.selecting(document, document.bank.selected + 1))
+
+    # Taking a grid away
+
+    def _grid_at(self, spot: Spot | None) -> Grid:
+        """Return the grid under a spot, or else the result."""
+        layout = self.figure.figure and self.figure.figure.layout
+        assert layout
+        return ((spot and layout.pane_of(spot)) or layout.result).grid
+
+    @property
+    def _chosen_grid(self) -> Grid:
+        return self._grid_at(self.figure.editor.selection)
+
+    def _copy_chosen(self, style: Style) -> None:
+        self._copy(self._chosen_grid, style)
+
+    def _copy(self, grid: Grid, style: Style) -> None:
+        def copied(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            self.session.tell(f"Copied {grid.symbol}, {grid.shape_text}.")
+
+        self.worker.submit(lambda: grid_text(grid, style), copied)
+
+    def _save(self, grid: Grid) -> None:
+        kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
+        writes, view = self.session.writes, self.stepper.view
+        channel = self._frame().channel_shown(grid.array.shape[0])
+        if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds, writes.paths):
+            writes.add([path], partial(save_grid, grid, path, view.display, channel))
+
+    def context_commands(self, spot: Spot | None) -> list[Command]:
+        grid, layout = self._grid_at(spot), self.figure.figure and self.figure.figure.layout
+        commands = [
+            *(
+                Command(f"/Copy {grid.symbol}", title, partial(self._copy, grid, style))
+                for style, title in _STYLES.items()
+            ),
+            Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
+        ]
+        if spot and layout and layout.pane_of(spot) is layout.stepped:
+            view, cell = self.stepper.view, (spot.row, spot.column)
+            commands += [
+                Command(
+                    "cell",
+                    "Breakpoint",
+                    lambda: self.debugger.toggle_breakpoint(cell),
+                    checked=lambda: cell in view.breakpoints.cells,
+                ),
+                Command(
+                    "cell", "Pin and watch", lambda: self.debugger.toggle_pin(cell), checked=lambda: cell == view.pin
+                ),
+            ]
+        return commands
+
+    def _show_menu(self, spot: Spot | None, where: QPoint) -> None:
+        if self.stepper.stage:
+            pop_up(self, where, self.context_commands(spot), self.session.attempt)
