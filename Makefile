@@ -1,7 +1,6 @@
 # Each target sets up what it needs. Pass arguments with ARGS, as in `make run ARGS=photo.jpg`.
 BIN := .venv/bin
-ENGINE_TESTS := $(addprefix tests/core/,test_compiler.py test_convolution.py test_gradients.py test_layer_parts.py \
-	test_long_sums.py test_pooling.py training/test_optimisers.py training/test_passes.py training/test_trainer.py)
+ENGINE_TESTS := $(addprefix tests/core/,kernels ops nn training)
 
 .PHONY: run test bounds references bench check screenshots looks
 
@@ -23,7 +22,7 @@ references:
 
 bench:
 	@bash .ci/setup bench
-	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+	PYTHONPATH=tests:tests/helpers $(BIN)/python -m benchmarks $(ARGS)
 
 check:
 	@bash .ci/setup dev
@@ -34,8 +33,8 @@ check:
 
 screenshots:
 	@bash .ci/setup dev
-	PYTHONPATH=tests $(BIN)/python -m screenshots
+	$(BIN)/python tests/helpers/screenshots.py
 
 looks:
 	@bash .ci/setup dev
-	$(BIN)/python tests/looks.py $(ARGS)
+	$(BIN)/python tests/helpers/looks.py $(ARGS)

@@ -10,7 +10,7 @@ from typing import get_args
 
 from tqdm import tqdm
 
-from convscope.cli.options import add_reading, reading
+from convscope.cli.options import add_reading, announce_reading, reading
 from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size, suffix_of
 from convscope_core.document.views import PageKey
 from convscope_core.io.atomic import check_not_an_input, check_writable
@@ -38,12 +38,15 @@ def run(arguments: Namespace) -> int:
     check_writable(arguments.output)
     check_not_an_input(arguments.output, [arguments.target])
 
-    from convscope.export.scenes import chosen_scenes, steps_through_cells
+    from convscope.export.scenes import chosen_scenes, open_target, steps_through_cells
     from convscope.export.writing import export
 
-    scenes = chosen_scenes(arguments.target, suffix, arguments.step, arguments.workspace, **reading(arguments))
+    target = open_target(arguments.target, **reading(arguments))
+    if target.loaded:
+        announce_reading(target.loaded, arguments.array)
+    scenes = chosen_scenes(target, suffix, arguments.step, arguments.workspace)
     if FORMATS[suffix].kind == "text" and not steps_through_cells(scenes[0].step):
-        scenes = chosen_scenes(arguments.target, suffix, arguments.step, "convolve", **reading(arguments))
+        scenes = chosen_scenes(target, suffix, arguments.step, "convolve")
         print("That scene has no worked example, so this is the one in its Convolve tab.", file=sys.stderr)
     with _cancelled_by_signals(), _progress(arguments.supervised) as progress:
         export(scenes, arguments.output, options, progress)

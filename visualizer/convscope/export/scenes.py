@@ -1,11 +1,11 @@
 """Which scenes of a document or a lesson go into an export."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from convscope.cli.options import announce_reading
 from convscope.export.formats import FORMATS
 from convscope.export.offscreen import Scene
 from convscope.figures.caption import Caption, place_in
@@ -14,23 +14,43 @@ from convscope_core.document.document import Lesson, Source, Step
 from convscope_core.document.lessons import PREFIX, shipped_lesson
 from convscope_core.document.views import PageKey, StepperView, Views
 from convscope_core.formats.project_file import SUFFIX, open_project
+from convscope_core.io.loaded import Loaded
 from convscope_core.io.loading import read
 from convscope_core.util.errors import InputError
 
 CAPTION_TYPE = 17
 
 
-def chosen_scenes(
-    target: str, suffix: str, number: int | None, workspace: PageKey | None, **reading: Any
-) -> list[Scene]:
-    """A document that holds a lesson stands for it, unless only a `workspace` is asked for.
+@dataclass(frozen=True)
+class Target:
+    """What is to be exported: a document, a shipped lesson, or an image or a matrix."""
 
-    `reading` holds the options for an image or a matrix.
-    """
-    own, lesson = _open(target, reading)
+    name: str
+    own_step: Step | None  # What was on screen. A shipped lesson has only its steps.
+    lesson: Lesson
+    loaded: Loaded | None = None  # Set for an image or a matrix.
+
+
+def open_target(name: str, **reading: Any) -> Target:
+    """Open a file or `lesson:NAME`. `reading` holds the options for an image or a matrix."""
+    if name.startswith(PREFIX):
+        return Target(name, None, shipped_lesson(name.removeprefix(PREFIX)))
+    path = Path(name)
+    if path.suffix.lower() == SUFFIX:
+        project = open_project(path)
+        return Target(name, Step("", "", project.document, project.views, project.runs), project.document.lesson)
+    loaded = read(path, **reading)
+    document = edits.with_source(edits.first_document(), Source.of_file(path.name, loaded))
+    return Target(name, Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson(), loaded)
+
+
+def chosen_scenes(target: Target, suffix: str, number: int | None, workspace: PageKey | None) -> list[Scene]:
+    """The scenes to export. A document that holds a lesson stands for it, unless only a `workspace` is asked for."""
+    own = target.own_step
+    lesson = target.lesson
     if number is not None and not 1 <= number <= len(lesson.steps):
         has = f"steps 1 to {len(lesson.steps)}" if lesson.steps else "no lesson"
-        raise InputError(f"There is no step {number}: {target} has {has}.")
+        raise InputError(f"There is no step {number}: {target.name} has {has}.")
     if own and number is None and (workspace or not lesson.steps):
         return [Scene(_in_workspace(own, workspace))]
     steps = {index: _in_workspace(step, workspace) for index, step in enumerate(lesson.steps, 1)}
@@ -47,19 +67,6 @@ def chosen_scenes(
 
 def steps_through_cells(step: Step) -> bool:
     return isinstance(step.views.of(step.views.workspace), StepperView)
-
-
-def _open(target: str, reading: dict[str, Any]) -> tuple[Step | None, Lesson]:
-    if target.startswith(PREFIX):
-        return None, shipped_lesson(target.removeprefix(PREFIX))
-    path = Path(target)
-    if path.suffix.lower() == SUFFIX:
-        project = open_project(path)
-        return Step("", "", project.document, project.views, project.runs), project.document.lesson
-    loaded = read(path, **reading)
-    announce_reading(loaded, reading.get("array"))
-    document = edits.with_source(edits.first_document(), Source.of_file(path.name, loaded))
-    return Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson()
 
 
 def _in_workspace(step: Step, workspace: PageKey | None) -> Step:

@@ -1,4 +1,7 @@
-"""A seeded monkey at the real window, with real background threads. A long run: python tests/monkey.py 20000 SEED"""
+"""A seeded monkey at the real window, with real background threads.
+
+A long run: python tests/helpers/monkey.py 20000 SEED
+"""
 
 import random
 import sys

@@ -12,7 +12,7 @@ from convscope_core.document.views import PageKey
 from convscope_core.formats.project_file import open_project
 from networks import rewrite, spoil
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "format-1.convscope"
+SAMPLE = Path(__file__).parents[2] / "samples" / "format-1.convscope"
 
 
 @pytest.mark.parametrize("scene", [None, 0, 1], ids=["the document", "a lesson's step", "a model"])

@@ -21,7 +21,7 @@ from convscope.export.dialog import Product
 from convscope.export.formats import Options
 from convscope.export.gif import write_gif
 from convscope.export.offscreen import open_studio
-from convscope.export.scenes import chosen_scenes
+from convscope.export.scenes import chosen_scenes, open_target
 from convscope.figures.theme import DARK
 from convscope_core.document.edits import first_document
 from convscope_core.document.lessons import catalogue
@@ -106,7 +106,7 @@ def test_a_photo_s_steps_fill_an_mp4_of_the_chosen_length():
 
 def test_an_untrained_network_is_trained_for_its_movie(monkeypatch):
     monkeypatch.setattr("convscope.export.offscreen.TRAINING_STEPS", 6)
-    (scene,) = chosen_scenes("heart.convscope", ".gif", None, "network")
+    (scene,) = chosen_scenes(open_target("heart.convscope"), ".gif", None, "network")
     with open_studio(Options((590, 332))) as studio:
         studio.set_scene(scene.trained())
         studio.pose(0, 2)

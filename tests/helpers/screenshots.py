@@ -6,7 +6,7 @@ from pathlib import Path
 from convscope.cli import main as command
 from scenes import draw, private_desktop
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SCENES_SHOWN = {
     "convolve": "convolve-padded",
     "backprop": "backprop-turned",
