@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from convscope_core.data.datasets import Dataset
+from convscope_core.data.photos import PHOTOS, read_photo
 from convscope_core.data.resizing import fit_picture
 from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.limits import check_memory
@@ -28,9 +29,7 @@ def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
         train, test = _resized(data.train_images, shape), _resized(data.test_images, shape)
         return Dataset(data.title, data.classes, train, data.train_labels, test, data.test_labels)
 
-    from convscope_core.document.samples import GROUPS, sample
-
-    pictures = list(data.test_images[:MOST_PROBES]) if data else [sample(name).values for name in GROUPS["Photos"]]
+    pictures = list(data.test_images[:MOST_PROBES]) if data else [read_photo(name) for name in PHOTOS]
     images, labels = np.stack([fit_picture(each, shape) for each in pictures]), np.zeros(len(pictures), np.int64)
     # The probes' own kind of image still tells how to prepare a drawing.
     return Dataset(data.title if data else "Photos", ("0",), images, labels, images, labels, labelled=False)
