@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from convscope_core.checker.cases import CONV_FORMS, POOL_FORMS, Case, CaseSpec, Form
+from convscope_core.checker.cases import CONV_ORDERS, POOL_ORDERS, AxisOrder, Case, CaseSpec
 from convscope_core.checker.crashes import hint_for
 from convscope_core.checker.diagnosis import Diagnosis, combined, compare, examine, paired
 from convscope_core.checker.failures import failure_text
-from convscope_core.checker.questions import Question
+from convscope_core.checker.problems import Problem
 from convscope_core.checker.signatures import Dialect, Function, Signature, name_of, parameters_of
 from convscope_core.checker.styles import STYLES
 from convscope_core.ops.arguments import one_of
@@ -31,11 +31,11 @@ Watch = Callable[[str], AbstractContextManager[Any]]
 
 @dataclass(eq=False)
 class Trial:
-    rung: CaseSpec
-    form: Form
+    spec: CaseSpec
+    order: AxisOrder
     dialect: Dialect
     case: Case
-    parts: list[tuple[Question, Array, str | None]] = field(default_factory=list)
+    parts: list[tuple[Problem, Array, str | None]] = field(default_factory=list)
     error: str | None = None
     raised: BaseException | None = None
     mutated: bool = False
@@ -58,7 +58,7 @@ class Trial:
 
     @property
     def mistakes(self) -> set[str]:
-        return {mistake.name for part in self.examined for found in part.explanations for mistake in found}
+        return {mistake.name for part in self.examined for found in part.hypotheses for mistake in found}
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -114,19 +114,19 @@ class Subject:
             )
 
     @property
-    def forms(self) -> tuple[Form, ...]:
+    def orders(self) -> tuple[AxisOrder, ...]:
         if self.style in STYLES:
-            return (Form(STYLES[self.style].x, "hw" if self.pools else STYLES[self.style].kernel),)
-        return POOL_FORMS if self.pools else CONV_FORMS
+            return (AxisOrder(STYLES[self.style].x, "hw" if self.pools else STYLES[self.style].kernel),)
+        return POOL_ORDERS if self.pools else CONV_ORDERS
 
     def backward_arguments(self, case: Case, dialect: Dialect, cache: Any) -> tuple[list[Any], dict[str, Any]]:
         mode = {"mode": "max" if "max" in self.op else dialect.average} if self.takes_mode and self.pools else {}
         return [np.array(case.grad_output), cache][:: -1 if self.cache_first else 1], mode
 
-    def run(self, rung: CaseSpec, form: Form, dialect: Dialect, flip: bool) -> Trial:
-        case = Case.of(self.op, rung, form, flip)
-        trial = Trial(rung, form, dialect, case)
-        given, pristine = (self.signature.arguments(case, form, dialect) for _ in range(2))
+    def run(self, spec: CaseSpec, order: AxisOrder, dialect: Dialect, flip: bool) -> Trial:
+        case = Case.of(self.op, spec, order, flip)
+        trial = Trial(spec, order, dialect, case)
+        given, pristine = (self.signature.arguments(case, order, dialect) for _ in range(2))
         try:
             with self.watch(str(case)), warnings.catch_warnings(action="ignore"):
                 result = self._call(case, dialect, *given)
@@ -136,7 +136,7 @@ class Subject:
             isinstance(a, np.ndarray) and not np.array_equal(a, b) for a, b in zip(given[0], pristine[0], strict=True)
         )
         try:
-            answer = self._answer(result, form)
+            answer = self._answer(result, order)
             trial.parts = paired(self.op, case.x, case.kernel, answer, case.bias, case.grad_output, None, case.options)
         except InputError as error:
             trial.error = f"{name_of(self.function)} did not return what it should: {error}"
@@ -151,7 +151,7 @@ class Subject:
         positional, named = self.backward_arguments(case, dialect, made[1])
         return self.function(*positional, **named)
 
-    def _answer(self, result: Any, form: Form) -> Any:
+    def _answer(self, result: Any, order: AxisOrder) -> Any:
         if result is None:
             raise InputError("it returned None. Is the return missing?")
         if self.op != "conv2d_backward":
@@ -159,7 +159,7 @@ class Subject:
         if not isinstance(result, tuple | list) or len(result) not in (2, 3) or _rank(result[0]) < 2:
             raise InputError("a backward function returns (dx, dk) or (dx, dk, db).")
         dk = result[1].detach() if hasattr(result[1], "detach") else result[1]
-        return result[0], form.our_kernel(np.asarray(dk)) if _rank(dk) else dk, *result[2:]
+        return result[0], order.our_kernel(np.asarray(dk)) if _rank(dk) else dk, *result[2:]
 
 
 def _rank(value: Any) -> int:

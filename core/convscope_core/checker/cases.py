@@ -1,4 +1,4 @@
-"""The ladder of small cases that a function is run on, and the array layouts in which they can be passed."""
+"""The small cases that a function is run on, and the array layouts in which they can be passed."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from convscope_core.ops.geometry import Pair, Window
 from convscope_core.util.arrays import Array, shape_text
 
 
-class Form(NamedTuple):
+class AxisOrder(NamedTuple):
     """The axes of x and of the kernel: n images, c channels, o filters, h rows, w columns."""
 
     x: str
@@ -38,12 +38,18 @@ class Form(NamedTuple):
         return f"x {x}" if pools else f"x {x} with kernel {kernel}"
 
 
-POOL_FORMS = tuple(map(Form, ("hw", "chw", "hwc", "nchw", "nhwc")))
-CONV_FORMS = (
-    Form("hw"), Form("chw", "chw"), Form("hwc", "hwc"), Form("chw"), Form("hwc"), Form("chw", "ochw"),
-    *(Form("hwc", kernel) for kernel in ("hwco", "ohwc", "ochw")), Form("nchw", "ochw"),
-    *(Form("nhwc", kernel) for kernel in ("hwco", "ohwc", "ochw")),
-)  # fmt: skip
+POOL_ORDERS = tuple(map(AxisOrder, ("hw", "chw", "hwc", "nchw", "nhwc")))
+CONV_ORDERS = (
+    AxisOrder("hw"),
+    AxisOrder("chw", "chw"),
+    AxisOrder("hwc", "hwc"),
+    AxisOrder("chw"),
+    AxisOrder("hwc"),
+    AxisOrder("chw", "ochw"),
+    *(AxisOrder("hwc", kernel) for kernel in ("hwco", "ohwc", "ochw")),
+    AxisOrder("nchw", "ochw"),
+    *(AxisOrder("nhwc", kernel) for kernel in ("hwco", "ohwc", "ochw")),
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,7 @@ class CaseSpec:
     dilation: int = 1
     bias: bool = False
     counts: tuple[int, int, int] = (1, 3, 1)
-    """Images, channels and filters, where the form has them. Code for photos may insist on three channels."""
+    """Images, channels and filters, where the arrays have such axes. Code for photos may insist on three channels."""
     values: str = "float64"
     """A dtype, "negative" or "tied"."""
 
@@ -82,7 +88,7 @@ MANY = (2, 3, 4)
 # A probe's counts differ from each other and from its sides, so that a wrong layout gives a wrong shape.
 CONV_PROBE = CaseSpec((8, 8), (3, 3), counts=(5, 3, 4))
 POOL_PROBE = CaseSpec((8, 8), (2, 2), (2, 2), counts=(5, 3, 1))
-CONV_LADDER = (
+CONV_CASES = (
     CaseSpec((4, 4), (3, 3)),
     CaseSpec((4, 5), (3, 3)),
     CaseSpec((5, 4), (3, 3)),
@@ -108,7 +114,7 @@ CONV_LADDER = (
     CaseSpec((10, 10), (3, 3), (3, 3), 1, bias=True, counts=(3, 1, 2)),
     CONV_PROBE,
 )
-POOL_LADDER = (
+POOL_CASES = (
     CaseSpec((4, 4), (2, 2), (2, 2)),
     CaseSpec((4, 4), (2, 2), (2, 2), values="negative"),
     CaseSpec((4, 6), (2, 2), (2, 2)),
@@ -142,19 +148,21 @@ class Case:
     options: dict[str, Any]
 
     @classmethod
-    def of(cls, op: str, rung: CaseSpec, form: Form, flip: bool) -> "Case":
+    def of(cls, op: str, spec: CaseSpec, order: AxisOrder, flip: bool) -> "Case":
         random = np.random.default_rng(7)
-        lengths = dict(zip("nco", rung.counts, strict=True))
-        x = _input(random, [(lengths | dict(zip("hw", rung.plane, strict=True)))[axis] for axis in form.x], rung.values)
-        options: dict[str, Any] = {"stride": _single(rung.stride), "padding": rung.padding}
-        options |= {"dilation": rung.dilation} if rung.dilation > 1 else {}
-        options |= {"layout": "hwc" if form.x[-1] == "c" else "chw"} if x.ndim > 2 else {}
-        kernel, bias = _single(rung.size), None
+        lengths = dict(zip("nco", spec.counts, strict=True))
+        x = _input(
+            random, [(lengths | dict(zip("hw", spec.plane, strict=True)))[axis] for axis in order.x], spec.values
+        )
+        options: dict[str, Any] = {"stride": _single(spec.stride), "padding": spec.padding}
+        options |= {"dilation": spec.dilation} if spec.dilation > 1 else {}
+        options |= {"layout": "hwc" if order.x[-1] == "c" else "chw"} if x.ndim > 2 else {}
+        kernel, bias = _single(spec.size), None
         if "conv" in op:
             options |= {"flip": True} if flip else {}
-            kernel = _distinct(random, [*(lengths[axis] for axis in form.engine_axes[:-2]), *rung.size]) / 4
-            bias = np.arange(lengths["o"]) * 3 + 2.5 if "o" in form.kernel else np.array(2.5)
-        case = cls(op, x, kernel, bias if rung.bias else None, None, options)
+            kernel = _distinct(random, [*(lengths[axis] for axis in order.engine_axes[:-2]), *spec.size]) / 4
+            bias = np.arange(lengths["o"]) * 3 + 2.5 if "o" in order.kernel else np.array(2.5)
+        case = cls(op, x, kernel, bias if spec.bias else None, None, options)
         if not op.endswith("_backward"):
             return case
         output = getattr(functional, op.removesuffix("_backward"))(x, kernel, **options)

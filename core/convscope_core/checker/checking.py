@@ -1,4 +1,4 @@
-"""Running a function on a ladder of cases, and reporting the smallest that it fails."""
+"""Running a function on a suite of cases, and reporting the smallest that it fails."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ from convscope_core.checker.calling import Subject, Trial, Watch
 from convscope_core.checker.cases import Case
 from convscope_core.checker.comparing import fitted
 from convscope_core.checker.diagnosis import GRADIENTS, Diagnosis, combined, compare, explained
-from convscope_core.checker.ladder import Ladder
 from convscope_core.checker.mistakes import Mistake
 from convscope_core.checker.pasting import pasteable_test
 from convscope_core.checker.patterns import describe, other_kernel
-from convscope_core.checker.questions import Question
-from convscope_core.checker.search import Explanation, Lineup
+from convscope_core.checker.problems import Problem
+from convscope_core.checker.search import Hypothesis, Search
 from convscope_core.checker.signatures import Function, name_of
 from convscope_core.checker.styles import CHECKED_OPS
+from convscope_core.checker.suite import Suite
 from convscope_core.checker.tolerances import tolerance
 from convscope_core.ops.arguments import AnyPadding, as_padding, one_of
 from convscope_core.ops.op import check_sliding
@@ -29,11 +29,11 @@ from convscope_core.util.errors import InputError
 
 SWAPPED = "The gradients are returned in the wrong order. Return (dx, dk) or (dx, dk, db)."
 MOST_PADDING = 16
-WITNESSES = 3
+ENOUGH_FAILURES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Report:
+class CheckReport:
     name: str
     covered: tuple[str, ...]
     notes: tuple[str, ...]
@@ -96,7 +96,7 @@ def check(
     flip: bool = False,
     padding: AnyPadding | None = None,
     watch: Watch = nullcontext,
-) -> Report:
+) -> CheckReport:
     """Run `function` on small cases, and report the smallest that it gets wrong and why.
 
     `style` is "plain", "cs231n" or "deeplearning-ai"; by default the signature decides. `forward` makes the cache
@@ -109,22 +109,22 @@ def check(
         check_sliding((1, 1), sides := as_padding(padding), (1, 1))
         if not isinstance(sides, str) and np.max(sides) > (1 if subject.pools else MOST_PADDING):
             raise InputError(f"A check's cases are small: its padding is at most {MOST_PADDING}, or 1 for pooling.")
-    ladder = Ladder(subject, flip, padding)
-    ladder.climb(ladder.probes())
-    report = Report(name_of(function), _covered(subject, ladder.passed + ladder.failed), tuple(ladder.notes.values()))
-    if not ladder.failed:
+    suite = Suite(subject, flip, padding)
+    suite.run(suite.probes())
+    report = CheckReport(name_of(function), _covered(subject, suite.passed + suite.failed), tuple(suite.notes.values()))
+    if not suite.failed:
         return report
 
-    smallest = ladder.failed[0]
-    trials = ladder.passed + ladder.failed
+    smallest = suite.failed[0]
+    trials = suite.passed + suite.failed
     diagnosis = None if smallest.error else _diagnosis(smallest, trials)
     if diagnosis and not diagnosis.causes:
-        report = replace(report, notes=(*_weights_in_effect(ladder.failed[1:]), *report.notes))
+        report = replace(report, notes=(*_weights_in_effect(suite.failed[1:]), *report.notes))
     # A slip that raises on one size may broadcast on another, and then look like some other mistake.
     further = () if smallest.hint else tuple(_further(diagnosis, trials))
     return replace(
         report, case=smallest.case, diagnosis=diagnosis, error=smallest.error, hint=smallest.hint,
-        further=further, convention=_convention(ladder, smallest),
+        further=further, convention=_convention(suite, smallest),
         test=pasteable_test(subject, smallest),
     )  # fmt: skip
 
@@ -133,42 +133,42 @@ def _diagnosis(smallest: Trial, trials: list[Trial]) -> Diagnosis:
     """Of the causes that fit the smallest case, keep those that also fit the most other cases."""
     if len(smallest.parts) > 1:
         (dx, first, _), (dk, second, _) = smallest.parts[:2]
-        if compare(dk, smallest.form.our_kernel(first)).correct and second.size == dx.expected.size:
+        if compare(dk, smallest.order.our_kernel(first)).correct and second.size == dx.expected.size:
             return replace(smallest.compared[0], causes=(SWAPPED,), pattern=SWAPPED)
     parts = []
     for index, part in enumerate(smallest.examined):
-        if part.explanations:
+        if part.hypotheses:
             peers = [trial for trial in trials if len(trial.parts) > index]
-            lineups = [_lineup(*trial.parts[index][:2]) for trial in peers]
-            scores = [_score(explanation, lineups) for explanation in part.explanations]
-            part = explained(part, [e for e, n in zip(part.explanations, scores, strict=True) if n == max(scores)])
-            witnesses = [
-                lineup
-                for trial, lineup in zip(peers, lineups, strict=True)
+            searches = [_search_for(*trial.parts[index][:2]) for trial in peers]
+            scores = [_score(hypothesis, searches) for hypothesis in part.hypotheses]
+            part = explained(part, [e for e, n in zip(part.hypotheses, scores, strict=True) if n == max(scores)])
+            failures = [
+                search
+                for trial, search in zip(peers, searches, strict=True)
                 if trial.case.x.shape != smallest.case.x.shape and not trial.compared[index].correct
             ]
-            if _is_coincidence(part.explanations[0], witnesses):
-                question = smallest.parts[index][0]
-                pattern = describe(question, part.answer, part.wrong, tolerance(question, part.answer).usual)
+            if _is_coincidence(part.hypotheses[0], failures):
+                problem = smallest.parts[index][0]
+                pattern = describe(problem, part.answer, part.wrong, tolerance(problem, part.answer).usual)
                 part = replace(explained(part, []), pattern=pattern)
         parts.append(part)
     return combined(parts)
 
 
 @np.errstate(all="ignore")
-def _is_coincidence(explanation: Explanation, failures: list[Lineup]) -> bool:
+def _is_coincidence(hypothesis: Hypothesis, failures: list[Search]) -> bool:
     """A few cells can fit by chance. A real mistake shows on other sizes too, if only together with another."""
-    if len(failures) < WITNESSES or _score(explanation, failures):
+    if len(failures) < ENOUGH_FAILURES or _score(hypothesis, failures):
         return False
-    return not any(lineup.with_one_more(explanation) for lineup in failures[:WITNESSES])
+    return not any(search.with_one_more(hypothesis) for search in failures[:ENOUGH_FAILURES])
 
 
 def _weights_in_effect(failed: list[Trial]) -> list[str]:
     """The smallest case has too few outputs to solve for the weights, so a larger one is asked."""
     for trial in failed:
-        for question, answer, _ in trial.parts:
-            given = fitted(answer, question.expected.shape)
-            if found := other_kernel(question, given, tolerance(question, given).usual):
+        for problem, answer, _ in trial.parts:
+            given = fitted(answer, problem.expected.shape)
+            if found := other_kernel(problem, given, tolerance(problem, given).usual):
                 return [f"A clue from {trial.case}. {found}"]
     return []
 
@@ -178,46 +178,46 @@ def _further(diagnosis: Diagnosis | None, trials: list[Trial]) -> Iterator[str]:
     diagnosed = {part.gradient: part for part in (diagnosis, *diagnosis.others)} if diagnosis else {}
     answers = [(trial.case, part) for trial in trials for part in trial.parts]
     for gradient in dict.fromkeys(part[2] for _, part in answers):
-        known = diagnosed[gradient].explanations if gradient in diagnosed else ((),)
+        known = diagnosed[gradient].hypotheses if gradient in diagnosed else ((),)
         if not known:
             continue
-        lineups = [(case, _lineup(*part[:2])) for case, part in answers if part[2] == gradient]
-        for case, mistake in _hidden(known[0], lineups):
+        searches = [(case, _search_for(*part[:2])) for case, part in answers if part[2] == gradient]
+        for case, mistake in _hidden(known[0], searches):
             subject = f"{GRADIENTS[gradient]} is also wrong" if gradient else "It also fails"
             yield f"{subject} on {case}. {mistake.message}"
 
 
 @np.errstate(all="ignore")
-def _hidden(known: Explanation, lineups: list[tuple[Case, Lineup]]) -> Iterator[tuple[Case, Mistake]]:
+def _hidden(known: Hypothesis, searches: list[tuple[Case, Search]]) -> Iterator[tuple[Case, Mistake]]:
     """Add a mistake for each case that the known ones do not reproduce, if that spoils no case which they do."""
-    for case, lineup in lineups:
-        if lineup.reproduces(known):
+    for case, search in searches:
+        if search.reproduces(known):
             continue
-        if len(known) == 1 and any(alone.name == known[0].name for (alone,) in lineup.with_one_more(())):
-            # Another form of the same mistake is nothing new.
+        if len(known) == 1 and any(alone.name == known[0].name for (alone,) in search.with_one_more(())):
+            # Another variant of the same mistake is nothing new.
             continue
         # Mistakes such as truncation show for one type of input only.
-        peers = [other for its_case, other in lineups if its_case.x.dtype == case.x.dtype]
+        peers = [other for its_case, other in searches if its_case.x.dtype == case.x.dtype]
         settled = [peer for peer in peers if peer.reproduces(known)]
-        fitting = [found for found in lineup.with_one_more(known) if _score(found, settled) == len(settled)]
+        fitting = [found for found in search.with_one_more(known) if _score(found, settled) == len(settled)]
         if not fitting:
             return
-        best = max(fitting, key=partial(_score, lineups=peers))
+        best = max(fitting, key=partial(_score, searches=peers))
         yield case, next(mistake for mistake in best if mistake not in known)
         known = best
 
 
-def _lineup(question: Question, answer: Array) -> Lineup:
-    answer = fitted(answer, question.expected.shape)
-    return Lineup(question, answer, tolerance(question, answer))
+def _search_for(problem: Problem, answer: Array) -> Search:
+    answer = fitted(answer, problem.expected.shape)
+    return Search(problem, answer, tolerance(problem, answer))
 
 
 @np.errstate(all="ignore")
-def _score(explanation: Explanation, lineups: list[Lineup]) -> int:
-    return sum(lineup.reproduces(explanation) for lineup in lineups)
+def _score(hypothesis: Hypothesis, searches: list[Search]) -> int:
+    return sum(search.reproduces(hypothesis) for search in searches)
 
 
-def _convention(asked: Ladder, smallest: Trial) -> str | None:
+def _convention(asked: Suite, smallest: Trial) -> str | None:
     """Say so if the function is right for an assignment with other conventions."""
     subject = asked.subject
     if subject.pools:
@@ -226,9 +226,9 @@ def _convention(asked: Ladder, smallest: Trial) -> str | None:
     if not subject.signature.takes("padding"):
         paddings += [name for name in ("valid", "same", "full") if name not in paddings]
     for padding, flip in list(itertools.product(paddings, (asked.flip, not asked.flip)))[1:]:
-        ladder = Ladder(subject, flip, padding)
-        ladder.climb([smallest], to_the_top=False)
-        if ladder.failed or not ladder.passed:
+        suite = Suite(subject, flip, padding)
+        suite.run([smallest], keep_going=False)
+        if suite.failed or not suite.passed:
             continue
         words, flags = [], []
         if flip != asked.flip:
@@ -248,13 +248,13 @@ def _covered(subject: Subject, trials: list[Trial]) -> tuple[str, ...]:
     def listed(values: Any) -> str:
         return ", ".join(sorted({str(value) for value in values}))
 
-    rungs, cases = [trial.rung for trial in trials], [trial.case for trial in trials]
-    covered = [f"{len(trials)} cases", *dict.fromkeys(trial.form.text(subject.pools) for trial in trials)]
-    covered.append(f"{'window' if subject.pools else 'kernel'} " + listed("{}×{}".format(*r.size) for r in rungs))
+    specs, cases = [trial.spec for trial in trials], [trial.case for trial in trials]
+    covered = [f"{len(trials)} cases", *dict.fromkeys(trial.order.text(subject.pools) for trial in trials)]
+    covered.append(f"{'window' if subject.pools else 'kernel'} " + listed("{}×{}".format(*r.size) for r in specs))
     for option in ("stride", "padding"):
         fixed = "" if subject.signature.takes(option) else " (it has no such parameter)"
         covered.append(f"{option} {listed(case.options[option] for case in cases)}{fixed}")
     if not subject.pools:
-        covered.append("bias" if any(rung.bias for rung in rungs) else "no bias")
-    covered += ["dilation"] * any(rung.dilation > 1 for rung in rungs)
+        covered.append("bias" if any(spec.bias for spec in specs) else "no bias")
+    covered += ["dilation"] * any(spec.dilation > 1 for spec in specs)
     return (*covered, f"{listed(case.x.dtype for case in cases)} input")

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from convscope_core.checker.checking import Report, check
+from convscope_core.checker.checking import CheckReport, check
 from convscope_core.checker.failures import failure_text
 from convscope_core.checker.isolation import LOADING, REPLY, REQUEST, STACK, STEP
 from convscope_core.util.errors import InputError
@@ -73,7 +73,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _reply(report: Report, skipped: list[str]) -> dict[str, Any]:
+def _reply(report: CheckReport, skipped: list[str]) -> dict[str, Any]:
     fields = (
         "correct",
         "first_mismatch",

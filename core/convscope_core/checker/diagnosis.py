@@ -8,8 +8,8 @@ import numpy as np
 from convscope_core.checker.comparing import differing, first_true, fitted
 from convscope_core.checker.mistakes import Mistake
 from convscope_core.checker.patterns import describe
-from convscope_core.checker.questions import Question, questions
-from convscope_core.checker.search import Explanation, Lineup, message
+from convscope_core.checker.problems import Problem, problems_for
+from convscope_core.checker.search import Hypothesis, Search, message
 from convscope_core.checker.tolerances import FLOAT32, FLOAT64, Tolerance, is_rounding, shows_float32, tolerance
 from convscope_core.ops.arguments import as_array, one_of
 from convscope_core.util.arrays import Array, shape_text
@@ -40,7 +40,7 @@ class Diagnosis:
     pattern: str | None = None
     """How the answer is wrong, where no cause fits."""
     gradient: str | None = None
-    explanations: tuple[Explanation, ...] = field(default=(), repr=False)
+    hypotheses: tuple[Hypothesis, ...] = field(default=(), repr=False)
     """The mistakes behind this array's causes."""
     others: tuple["Diagnosis", ...] = field(default=(), repr=False)
     """Further gradients that are wrong."""
@@ -68,7 +68,7 @@ class Diagnosis:
         )
 
     def __str__(self) -> str:
-        lines, found = [self.summary], [message(explanation) for explanation in self.explanations]
+        lines, found = [self.summary], [message(hypothesis) for hypothesis in self.hypotheses]
         if len(found) > 1:
             lines += ["Several causes fit; each gives exactly this answer:", *(f"- {cause}" for cause in found)]
         elif found:
@@ -102,9 +102,9 @@ def diagnose(
 def paired(
     op: str, x: Any, kernel: Any, answer: Any, bias: Any, grad_output: Any, gradient: str | None,
     options: dict[str, Any],
-) -> list[tuple[Question, Array, str | None]]:  # fmt: skip
-    """Return each array of an answer with its question and, if it is one of a convolution's gradients, its name."""
-    asked = questions(op, x, kernel, bias, grad_output, options)
+) -> list[tuple[Problem, Array, str | None]]:  # fmt: skip
+    """Return each array of an answer with its problem and, if it is one of a convolution's gradients, its name."""
+    asked = problems_for(op, x, kernel, bias, grad_output, options)
     if len(asked) == 1:
         if gradient is not None and not (gradient == "input" and op.endswith("backward")):
             raise InputError(f'gradient={gradient!r} is for op="conv2d_backward".')
@@ -125,10 +125,10 @@ def _as_answer(value: Any) -> Array:
 
 
 @np.errstate(all="ignore")
-def compare(question: Question, answer: Array, gradient: str | None = None) -> Diagnosis:
+def compare(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
     """Say whether and where an answer is wrong, but not why."""
-    expected, answer = question.expected, fitted(answer, question.expected.shape)
-    allowed = tolerance(question, answer)
+    expected, answer = problem.expected, fitted(answer, problem.expected.shape)
+    allowed = tolerance(problem, answer)
     if answer.shape != expected.shape:
         return Diagnosis(False, expected, answer, None, _first_of_misshapen(answer, allowed), gradient=gradient)
     wrong = allowed.exceeded(answer)
@@ -138,7 +138,7 @@ def compare(question: Question, answer: Array, gradient: str | None = None) -> D
 
 def _first_of_misshapen(answer: Array, allowed: Tolerance) -> tuple[int, ...]:
     """Return the first cell of the right answer that differs or is missing; its last if the answer only has more."""
-    shape = allowed.question.expected.shape
+    shape = allowed.problem.expected.shape
     wrong = np.ones(shape, bool)
     if answer.ndim == len(shape):
         shared = tuple(slice(min(pair)) for pair in zip(answer.shape, shape, strict=True))
@@ -147,39 +147,39 @@ def _first_of_misshapen(answer: Array, allowed: Tolerance) -> tuple[int, ...]:
 
 
 @np.errstate(all="ignore")
-def examine(question: Question, answer: Array, gradient: str | None = None) -> Diagnosis:
-    found = compare(question, answer, gradient)
+def examine(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
+    found = compare(problem, answer, gradient)
     if found.first_mismatch is None:
         return found
-    allowed = _strict_enough(tolerance(question, found.answer), found)
-    lineup = Lineup(question, found.answer, allowed, found.first_mismatch)
-    explanations = lineup.explanations()
-    if blamed := _blamed_on_precision(found, allowed, explanations):
+    allowed = _strict_enough(tolerance(problem, found.answer), found)
+    search = Search(problem, found.answer, allowed, found.first_mismatch)
+    hypotheses = search.hypotheses()
+    if blamed := _blamed_on_precision(found, allowed, hypotheses):
         return blamed
-    if explanations:
-        return explained(found, explanations)
-    pattern = describe(question, found.answer, found.wrong, allowed.usual)
-    if lineup.gave_up:
+    if hypotheses:
+        return explained(found, hypotheses)
+    pattern = describe(problem, found.answer, found.wrong, allowed.usual)
+    if search.gave_up:
         pattern += " The arrays are too large to try every mistake: try a small crop."
     return replace(found, pattern=pattern)
 
 
-def _blamed_on_precision(found: Diagnosis, allowed: Tolerance, explanations: list[Explanation]) -> Diagnosis | None:
+def _blamed_on_precision(found: Diagnosis, allowed: Tolerance, hypotheses: list[Hypothesis]) -> Diagnosis | None:
     """Return the verdict on an answer that rounding could have given, though it has lost too much to be correct."""
-    question, answer = allowed.question, found.answer
+    problem, answer = allowed.problem, found.answer
     if found.wrong is None or not is_rounding(allowed, answer, FLOAT32):
         return None
-    in_float32 = question.in_float32()
+    in_float32 = problem.in_float32()
     is_the_engines = not differing(answer, in_float32, allowed.decimals).any()
     # On large values float32 itself rounds to whole numbers, so that is no sign of a mistake.
-    if not is_the_engines and any(not m.name.startswith("rounded") for mistakes in explanations for m in mistakes):
+    if not is_the_engines and any(not m.name.startswith("rounded") for mistakes in hypotheses for m in mistakes):
         return None
-    precision = "float32" if question.is_narrow else "float64"
-    if question.is_narrow or is_rounding(allowed, answer, FLOAT64):
-        remedy = "Subtract the data's offset" + (", or give the input as float64." if question.is_narrow else ".")
+    precision = "float32" if problem.is_narrow else "float64"
+    if problem.is_narrow or is_rounding(allowed, answer, FLOAT64):
+        remedy = "Subtract the data's offset" + (", or give the input as float64." if problem.is_narrow else ".")
         reason = f"On values this large, {precision} rounds away the detail, so right and wrong code give like answers."
         return replace(found, doubt=f"{reason} {remedy}")
-    is_evident = is_the_engines or shows_float32(question, answer, in_float32)
+    is_evident = is_the_engines or shows_float32(problem, answer, in_float32)
     return explained(found, [(LOST_IN_FLOAT32,)]) if is_evident else None
 
 
@@ -191,9 +191,9 @@ def _strict_enough(allowed: Tolerance, found: Diagnosis) -> Tolerance:
     return replace(allowed, usual=float(worst) / 2) if worst <= allowed.usual else allowed
 
 
-def explained(diagnosis: Diagnosis, explanations: list[Explanation]) -> Diagnosis:
-    kept = tuple(explanations[:MOST_CAUSES])
-    return replace(diagnosis, explanations=kept, causes=tuple(map(message, kept)))
+def explained(diagnosis: Diagnosis, hypotheses: list[Hypothesis]) -> Diagnosis:
+    kept = tuple(hypotheses[:MOST_CAUSES])
+    return replace(diagnosis, hypotheses=kept, causes=tuple(map(message, kept)))
 
 
 def combined(parts: list[Diagnosis]) -> Diagnosis:

@@ -12,14 +12,16 @@ from typing import Any
 from convscope_core.checker.failures import place_text
 from convscope_core.util.errors import InputError
 
-Target = tuple[str, str]
+FunctionLocation = tuple[str, str]
 """An absolute path, and the name of a function in that file."""
 REQUEST, REPLY, STEP, STACK = "request.json", "reply.json", "step.txt", "stack.txt"
 LOADING = "loading"
 EMPTY_FIELDS = ("first_mismatch", "pattern", "convention", "test", "expected", "answer", "gradient", "case")
 
 
-def check_file(function: Target, forward: Target | None, seconds: float, **options: Any) -> dict[str, Any]:
+def check_file(
+    function: FunctionLocation, forward: FunctionLocation | None, seconds: float, **options: Any
+) -> dict[str, Any]:
     """Return the fields of `check`'s report as JSON values. The child ends itself if a call outlasts `seconds`."""
     with tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
@@ -43,7 +45,7 @@ def check_file(function: Target, forward: Target | None, seconds: float, **optio
     return fields
 
 
-def _stopped(function: Target, seconds: float, status: int, step: str, stack: str) -> dict[str, Any]:
+def _stopped(function: FunctionLocation, seconds: float, status: int, step: str, stack: str) -> dict[str, Any]:
     path, timed_out = Path(function[0]), stack.startswith("Timeout")
     frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
     place = place_text(reversed(frames), path)

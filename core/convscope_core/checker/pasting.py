@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from convscope_core.checker.calling import Subject, Trial
-from convscope_core.checker.questions import questions
+from convscope_core.checker.problems import problems_for
 from convscope_core.checker.signatures import name_of
 
 
@@ -43,15 +43,15 @@ def pasteable_test(subject: Subject, trial: Trial) -> str:
 
     signature = subject.signature
     names = [parameter.name for parameter in signature.parameters]
-    made = call(signature.function, names, *signature.arguments(case, trial.form, trial.dialect))
+    made = call(signature.function, names, *signature.arguments(case, trial.order, trial.dialect))
     if subject.forward:
         lines.append(f"_, cache = {made}")
         made = call(subject.function, ["grad"] * 2, *subject.backward_arguments(case, trial.dialect, _Name("cache")))
     lines.append(f"result = {made}")
 
-    right = [q.expected for q in questions(case.op, case.x, case.kernel, case.bias, case.grad_output, case.options)]
+    right = [q.expected for q in problems_for(case.op, case.x, case.kernel, case.bias, case.grad_output, case.options)]
     if len(right) > 1:
-        right[1] = trial.form.their_kernel(right[1])
+        right[1] = trial.order.their_kernel(right[1])
         got = [f"result[{index}]" for index in range(max(len(trial.parts), 2))]
     else:
         got = ["result"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from convscope_core.checker.comparing import differing
-from convscope_core.checker.questions import Question
+from convscope_core.checker.problems import Problem
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.numbers import number_text
 
@@ -17,19 +17,19 @@ SPARE_EQUATIONS = 5
 """With as many unknowns as outputs any answer would fit, so a fit needs this many outputs more."""
 
 
-def describe(question: Question, answer: Array, wrong: Array | None, allowed: float) -> str:
-    expected = question.expected
+def describe(problem: Problem, answer: Array, wrong: Array | None, allowed: float) -> str:
+    expected = problem.expected
     if wrong is None:
         return _shapes(answer, expected, allowed)
     laid_out = answer
-    if question.channels_last:
+    if problem.channels_last:
         answer, expected, wrong = (np.moveaxis(array, -1, -3) for array in (answer, expected, wrong))
     answer, expected, wrong = np.atleast_2d(answer, expected, wrong)
     return (
         _values(answer, expected, wrong, allowed)
         or _moved(answer, expected, wrong, allowed)
-        or other_kernel(question, laid_out, allowed)
-        or _places(wrong, "filter" if question.recipe.quantity == "dk" else "image")
+        or other_kernel(problem, laid_out, allowed)
+        or _places(wrong, "filter" if problem.reference.quantity == "dk" else "image")
         or "The wrong cells follow no simple pattern."
     )
 
@@ -101,24 +101,24 @@ def _moved(answer: Array, expected: Array, wrong: Array, allowed: float) -> str 
     return None
 
 
-def other_kernel(question: Question, answer: Array, allowed: float) -> str | None:
+def other_kernel(problem: Problem, answer: Array, allowed: float) -> str | None:
     """Solve for the weights that give this answer, which shows any slip in indexing a kernel, known or not."""
-    recipe = question.recipe
-    if recipe.quantity != "conv" or recipe.groups > 1 or answer.shape != question.expected.shape:
+    reference = problem.reference
+    if reference.quantity != "conv" or reference.groups > 1 or answer.shape != problem.expected.shape:
         return None
-    unknowns, shape = recipe.weights[0].size, recipe.shape
+    unknowns, shape = reference.weights[0].size, reference.shape
     if unknowns > MOST_WEIGHTS or not unknowns + SPARE_EQUATIONS <= answer.size // shape[1] <= SAMPLE // 10:
         return None
-    single_weights = np.eye(unknowns).reshape(unknowns, *recipe.weights.shape[1:])
-    windows = replace(recipe, weights=single_weights, bias=np.zeros(1)).compute((range(shape[2]), range(shape[3])))
-    maps = (np.moveaxis(answer, -1, -3) if question.channels_last else answer).reshape(shape) - recipe.bias
+    single_weights = np.eye(unknowns).reshape(unknowns, *reference.weights.shape[1:])
+    windows = replace(reference, weights=single_weights, bias=np.zeros(1)).compute((range(shape[2]), range(shape[3])))
+    maps = (np.moveaxis(answer, -1, -3) if problem.channels_last else answer).reshape(shape) - reference.bias
     inputs, outputs = (np.moveaxis(array, 1, -1).reshape(-1, array.shape[1]) for array in (windows, maps))
     if not (np.isfinite(inputs).all() and np.isfinite(outputs).all()):
         return None
     solved, _, rank, _ = np.linalg.lstsq(inputs, outputs)
     if rank < unknowns or not _same(inputs @ solved, outputs, allowed):
         return None
-    used, given = (weights.reshape(-1, *recipe.window.size) for weights in (solved.T, recipe.weights))
+    used, given = (weights.reshape(-1, *reference.window.size) for weights in (solved.T, reference.weights))
     worst = np.abs(used - given).sum(axis=(1, 2)).argmax()
     theirs, ours = (
         "; ".join(" ".join(number_text(weight) for weight in row) for row in planes[worst].round(4) + 0.0)

@@ -12,7 +12,7 @@ from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
 from convscope_core.util.arrays import Array
 
 Quantity = Literal["conv", "dx", "dk", "db", "transposed", "max", "avg", "max_dx", "avg_dx"]
-Region = tuple[range, range]
+Rectangle = tuple[range, range]
 Ties = Literal["first", "last", "first by column", "split", "all"]
 SCATTERED = ("dx", "transposed", "max_dx", "avg_dx")
 TAPS = (-2, -1)
@@ -69,7 +69,7 @@ class ReferenceOp:
         maps = len(self.weights) if self.quantity == "conv" else self.x.shape[1]
         return len(self.x), maps, *map(self.outputs, self.window.axes)
 
-    def compute(self, region: Region) -> Array:
+    def compute(self, region: Rectangle) -> Array:
         """Return these rows and columns of every map of the answer."""
         if self.quantity in SCATTERED:
             return self._scattered(region)
@@ -91,7 +91,7 @@ class ReferenceOp:
     def _steps(self) -> tuple[int, ...]:
         return tuple(map(self.step, self.window.axes))
 
-    def _visits(self, outputs: Region) -> Array:
+    def _visits(self, outputs: Rectangle) -> Array:
         rows, columns = (self.visited(axis, _indices(run)) for axis, run in zip(self.window.axes, outputs, strict=True))
         return np.outer(rows, columns)
 
@@ -102,55 +102,55 @@ class ReferenceOp:
     def _landing(self, axis: Axis, outputs: range) -> Array:
         return replace(axis, stride=self.step(axis)).landing(outputs) + self.shift(axis)
 
-    def _staged(self, outputs: Region) -> Array:
+    def _padded_input(self, outputs: Rectangle) -> Array:
         """Return the part of the padded input that these outputs read."""
         rows, columns = (
             self.sources(axis, self._positions(axis, run)) for axis, run in zip(self.window.axes, outputs, strict=True)
         )
-        staged = self.x[:, :, rows[:, None], columns].astype(np.float64)
-        staged[:, :, rows == NO_PIXEL] = staged[:, :, :, columns == NO_PIXEL] = self.fill
-        return staged
+        padded = self.x[:, :, rows[:, None], columns].astype(np.float64)
+        padded[:, :, rows == NO_PIXEL] = padded[:, :, :, columns == NO_PIXEL] = self.fill
+        return padded
 
-    def _windows(self, staged: Array, *, writeable: bool = False) -> Array:
-        """View a staged input as (N, C, output rows, output columns, kernel rows, kernel columns)."""
+    def _windows(self, padded: Array, *, writeable: bool = False) -> Array:
+        """View a padded input as (N, C, output rows, output columns, kernel rows, kernel columns)."""
         rows, columns = self.window.axes
-        views = sliding_window_view(staged, (rows.span, columns.span), (2, 3), writeable=writeable)
+        views = sliding_window_view(padded, (rows.span, columns.span), (2, 3), writeable=writeable)
         return np.asarray(views[:, :, :: self._steps[0], :: self._steps[1], :: rows.dilation, :: columns.dilation])
 
-    def _divisor(self, outputs: Region) -> Array:
+    def _divisor(self, outputs: Rectangle) -> Array:
         rows, columns = (
             self.counted(axis, self._landing(axis, run)).sum(axis=1)
             for axis, run in zip(self.window.axes, outputs, strict=True)
         )
         return np.outer(rows, columns)
 
-    def _forward(self, outputs: Region) -> Array:
-        staged = self._staged(outputs)
+    def _forward(self, outputs: Rectangle) -> Array:
+        padded = self._padded_input(outputs)
         if self.quantity != "conv":
-            windows = self._windows(staged)
+            windows = self._windows(padded)
             if self.reduce:
                 return self.reduce(windows)
             return np.asarray(
                 windows.max(TAPS) if self.quantity == "max" else windows.sum(TAPS) / self._divisor(outputs)
             )
-        if self.reduce or staged.size * self.weights[:, 0].size < FEW_PRODUCTS:
-            windows = self._grouped(self._windows(staged))[:, :, None]
+        if self.reduce or padded.size * self.weights[:, 0].size < FEW_PRODUCTS:
+            windows = self._grouped(self._windows(padded))[:, :, None]
             products = windows * self._grouped(self._kernel, 0)[:, :, :, None, None]
             sums = self.reduce(products) if self.reduce else products.sum(TAPS)
-            maps = sums.sum(axis=3).reshape(len(staged), -1, *map(len, outputs))
+            maps = sums.sum(axis=3).reshape(len(padded), -1, *map(len, outputs))
         else:
             dilation = [axis.dilation for axis in self.window.axes]
-            maps = conv2d(staged, self._kernel, stride=self._steps, dilation=dilation, groups=self.groups)
+            maps = conv2d(padded, self._kernel, stride=self._steps, dilation=dilation, groups=self.groups)
         return np.asarray(maps + self.bias)
 
     def _grouped(self, array: Array, axis: int = 1) -> Array:
         return array.reshape(*array.shape[:axis], self.groups, -1, *array.shape[axis + 1 :])
 
     @property
-    def _all_outputs(self) -> Region:
+    def _all_outputs(self) -> Rectangle:
         return range(self.grad.shape[2]), range(self.grad.shape[3])
 
-    def _arriving(self, outputs: Region) -> Array:
+    def _arriving(self, outputs: Rectangle) -> Array:
         return np.asarray(cut(self.grad, outputs) * self._visits(outputs), np.float64)
 
     def _bias_gradient(self) -> Array:
@@ -158,7 +158,7 @@ class ReferenceOp:
         return np.reshape(per_map.sum() if self.bias.size == 1 else per_map, self.shape)
 
     def _kernel_gradient(self) -> Array:
-        windows = self._grouped(self._windows(self._staged(self._all_outputs)))
+        windows = self._grouped(self._windows(self._padded_input(self._all_outputs)))
         grad = self._grouped(self._arriving(self._all_outputs))
         result = np.empty(self.weights.shape)
         for i, j in np.ndindex(self.window.size):
@@ -166,7 +166,7 @@ class ReferenceOp:
         result = result[..., ::-1, ::-1] if self.flip else result
         return result.sum(axis=0, keepdims=True) if self.shared_kernel else result
 
-    def _scattered(self, region: Region) -> Array:
+    def _scattered(self, region: Rectangle) -> Array:
         outputs = (self._reaching(0, region[0]), self._reaching(1, region[1]))
         positions = [self._positions(axis, run) for axis, run in zip(self.window.axes, outputs, strict=True)]
         canvas = np.zeros((*self.x.shape[:2], *map(len, positions)))
@@ -196,8 +196,8 @@ class ReferenceOp:
         hits = np.flatnonzero(((targets >= cells.start) & (targets < cells.stop)).any(axis=1))
         return range(hits[0], hits[-1] + 1) if len(hits) else range(1)
 
-    def _pool_shares(self, outputs: Region) -> Array:
-        windows = self._windows(self._staged(outputs))
+    def _pool_shares(self, outputs: Rectangle) -> Array:
+        windows = self._windows(self._padded_input(outputs))
         if self.shares:
             return np.broadcast_to(self.shares(windows), windows.shape)
         if self.quantity == "avg_dx":
@@ -223,5 +223,5 @@ def _indices(run: range) -> Array:
     return np.arange(run.start, run.stop)
 
 
-def cut(array: Array, region: Region) -> Array:
+def cut(array: Array, region: Rectangle) -> Array:
     return array[..., region[0].start : region[0].stop, region[1].start : region[1].stop]

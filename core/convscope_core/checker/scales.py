@@ -15,7 +15,7 @@ _FEW_LEVELS = 32
 
 
 @dataclass(frozen=True)
-class Scale:
+class TermScale:
     largest: float
     """The most that a cell's terms add up to, where none is an outlier."""
     contrast: float
@@ -23,7 +23,7 @@ class Scale:
     has_outliers: bool
 
     @classmethod
-    def of(cls, data: Array, gain: float = 1.0, bias: float = 0.0) -> "Scale":
+    def of(cls, data: Array, gain: float = 1.0, bias: float = 0.0) -> "TermScale":
         """Measure sums of `data` whose weights add up to `gain` in size."""
         peaks = _peaks(data)
         if not peaks:

@@ -8,69 +8,69 @@ import numpy as np
 
 from convscope_core.checker.comparing import CELLS_AT_ONCE, differing, without_ones
 from convscope_core.checker.mistakes import MISTAKES, VARIANTS, Mistake
-from convscope_core.checker.questions import Question
-from convscope_core.checker.reference import ReferenceOp, Region, cut
+from convscope_core.checker.problems import Problem
+from convscope_core.checker.reference import Rectangle, ReferenceOp, cut
 from convscope_core.checker.tolerances import Tolerance
 from convscope_core.util.arrays import Array
 
-Explanation = tuple[Mistake, ...]
+Hypothesis = tuple[Mistake, ...]
 ORDER = {mistake: place for place, mistake in enumerate(MISTAKES + VARIANTS)}
 SMALL = 4096
 PROBE = 3
 WORK_LIMIT = 150_000_000
-"""The cells that may be spent on suspects which turn out innocent, before the search gives up."""
+"""The cells that may be spent on hypotheses that turn out false, before the search gives up."""
 
 
-class Lineup:
-    """One answer and its suspects. Each is tried on shape, then on a few small crops, and only then on every cell."""
+class Search:
+    """The search for one answer's cause. A hypothesis is tried on shape, on a few crops, and then on every cell."""
 
-    def __init__(self, question: Question, answer: Array, allowed: Tolerance, mismatch: tuple[int, ...] = ()) -> None:
-        self.question, self.allowed, self.work = question, allowed, 0
-        moved = question.channels_last and answer.ndim > 2
+    def __init__(self, problem: Problem, answer: Array, allowed: Tolerance, mismatch: tuple[int, ...] = ()) -> None:
+        self.problem, self.allowed, self.work = problem, allowed, 0
+        moved = problem.channels_last and answer.ndim > 2
         self.answer = np.moveaxis(answer, -1, -3) if moved else answer
-        self.mismatch = (0, 0, *(mismatch[:-1] if question.channels_last else mismatch))[-2:]
+        self.mismatch = (0, 0, *(mismatch[:-1] if problem.channels_last else mismatch))[-2:]
         self._first_wrong = mismatch
-        self._recipes: dict[Explanation, ReferenceOp] = {(): question.recipe}
-        self._crops: dict[tuple[Explanation, Region], Array] = {}
+        self._references: dict[Hypothesis, ReferenceOp] = {(): problem.reference}
+        self._crops: dict[tuple[Hypothesis, Rectangle], Array] = {}
 
     @property
     def gave_up(self) -> bool:
         return self.work > WORK_LIMIT
 
-    def explanations(self) -> list[Explanation]:
+    def hypotheses(self) -> list[Hypothesis]:
         """Return the single mistakes that reproduce the answer or, if none does, the pairs."""
         found = self.with_one_more(())
         if found or self.gave_up:
             # A valid choice at a tie is not to be blamed on something else that happens to fit.
-            return [explanation for explanation in found if explanation[0].name == "ties"] or found
-        suspects = [mistake for mistake in self._suspects(MISTAKES) if not self._is_idle(mistake)]
+            return [hypothesis for hypothesis in found if hypothesis[0].name == "ties"] or found
+        possible = [mistake for mistake in self._applicable(MISTAKES) if not self._is_idle(mistake)]
         # Anything at all is "explained" by a pair that happens to give a constant.
         if self.answer.size < 2 or self.answer.min() == self.answer.max():
             return []
-        return self._fitting([(a, b) for a, b in itertools.combinations(suspects, 2) if a.name != b.name])
+        return self._fitting([(a, b) for a, b in itertools.combinations(possible, 2) if a.name != b.name])
 
-    def with_one_more(self, known: Explanation) -> list[Explanation]:
+    def with_one_more(self, known: Hypothesis) -> list[Hypothesis]:
         """Return the ways to reproduce the answer by adding one mistake to those that are known."""
         names = {mistake.name for mistake in known}
         for table in (MISTAKES, VARIANTS):
-            new = (mistake for mistake in self._suspects(table) if mistake.name not in names)
+            new = (mistake for mistake in self._applicable(table) if mistake.name not in names)
             if found := self._fitting([tuple(sorted((*known, m), key=ORDER.__getitem__)) for m in new]):
                 break
         return found
 
-    def _suspects(self, table: tuple[Mistake, ...]) -> list[Mistake]:
-        recipe = self.question.recipe
-        return [m for m in table if recipe.quantity in m.quantities.split() and m.when(recipe)]
+    def _applicable(self, table: tuple[Mistake, ...]) -> list[Mistake]:
+        reference = self.problem.reference
+        return [m for m in table if reference.quantity in m.quantities.split() and m.when(reference)]
 
     def _is_idle(self, mistake: Mistake) -> bool:
         """Say whether a change of geometry leaves this one as it was. Padding modes may matter in a pair."""
-        right, recipe = self.question.recipe, self._recipes.get((mistake,))
-        return recipe is not None and recipe.window == right.window and all(
-            value is getattr(right, field) for field, value in vars(recipe).items() if field != "window"
+        right, reference = self.problem.reference, self._references.get((mistake,))
+        return reference is not None and reference.window == right.window and all(
+            value is getattr(right, field) for field, value in vars(reference).items() if field != "window"
         )  # fmt: skip
 
-    def _fitting(self, candidates: list[Explanation]) -> list[Explanation]:
-        found: dict[tuple[str, ...], Explanation] = {}
+    def _fitting(self, candidates: list[Hypothesis]) -> list[Hypothesis]:
+        found: dict[tuple[str, ...], Hypothesis] = {}
         # Those that need no new computation go first, in case the work runs out.
         for candidate in sorted(candidates, key=lambda mistakes: any(m.change for m in mistakes)):
             names, before = tuple(mistake.name for mistake in candidate), self.work
@@ -78,79 +78,83 @@ class Lineup:
                 found[names], self.work = candidate, before
         return sorted(found.values(), key=candidates.index)
 
-    def _is_moot(self, mistakes: Explanation) -> bool:
+    def _is_moot(self, mistakes: Hypothesis) -> bool:
         """Mistakes that the right answer fits as well do not explain a wrong cell."""
-        right = Lineup(self.question, self.question.expected, self.allowed, self._first_wrong)
+        right = Search(self.problem, self.problem.expected, self.allowed, self._first_wrong)
         return bool(self._first_wrong) and right.answer.shape == self.answer.shape and right.reproduces(mistakes)
 
-    def reproduces(self, mistakes: Explanation) -> bool:
+    def reproduces(self, mistakes: Hypothesis) -> bool:
         changes = tuple(mistake for mistake in mistakes if mistake.change)
         try:
-            recipe, answer = self._recipe(changes), self.answer
+            reference, answer = self._reference(changes), self.answer
             for mistake in mistakes:
                 answer = mistake.undo(answer) if mistake.undo else answer
-            shape = recipe.shape
-            if not _same_shape(answer.shape, shape, any_axes=recipe.quantity == "db"):
+            shape = reference.shape
+            if not _same_shape(answer.shape, shape, any_axes=reference.quantity == "db"):
                 return False
             answer = answer.reshape(shape)
             return all(
                 self._agrees(mistakes, self._crop(changes, region), cut(answer, region))
-                for region in self._regions(recipe)
+                for region in self._regions(reference)
             )
         except (ValueError, IndexError):
             # The mistakes do not fit these shapes or each other, so the student's code would have raised too.
             return False
 
-    def _recipe(self, changes: Explanation) -> ReferenceOp:
-        if changes in self._recipes:
-            return self._recipes[changes]
-        before, change = self._recipe(changes[:-1]), changes[-1].change
+    def _reference(self, changes: Hypothesis) -> ReferenceOp:
+        if changes in self._references:
+            return self._references[changes]
+        before, change = self._reference(changes[:-1]), changes[-1].change
         assert change
-        recipe = change(before)
-        copied = sum(new.size for new, old in ((recipe.x, before.x), (recipe.grad, before.grad)) if new is not old)
+        reference = change(before)
+        copied = sum(
+            new.size for new, old in ((reference.x, before.x), (reference.grad, before.grad)) if new is not old
+        )
         self.work += copied // 8
         if copied < CELLS_AT_ONCE:
-            self._recipes[changes] = recipe
-        return recipe
+            self._references[changes] = reference
+        return reference
 
-    def _regions(self, recipe: ReferenceOp) -> Iterator[Region]:
-        *lead, height, width = recipe.shape
+    def _regions(self, reference: ReferenceOp) -> Iterator[Rectangle]:
+        *lead, height, width = reference.shape
         if not height * width:
             return
-        if math.prod(recipe.shape) <= SMALL or recipe.quantity in ("dk", "db"):
+        if math.prod(reference.shape) <= SMALL or reference.quantity in ("dk", "db"):
             yield range(height), range(width)
             return
         for row, column in (self.mismatch, (height // 2, width // 2), (height, width), (0, 0)):
             yield _around(row, height), _around(column, width)
-        # Bands grow, so that a wrong suspect is dropped cheaply.
-        cells_in_row = math.prod(lead) * width * (math.prod(recipe.window.size) if recipe.quantity != "conv" else 1)
+        # Bands grow, so that a false hypothesis is dropped cheaply.
+        cells_in_row = (
+            math.prod(lead) * width * (math.prod(reference.window.size) if reference.quantity != "conv" else 1)
+        )
         start, rows = 0, 1
         while start < height:
             yield range(start, min(start + rows, height)), range(width)
             start, rows = start + rows, min(4 * rows, CELLS_AT_ONCE // cells_in_row + 1)
 
-    def _crop(self, changes: Explanation, region: Region) -> Array:
+    def _crop(self, changes: Hypothesis, region: Rectangle) -> Array:
         if (changes, region) in self._crops:
             return self._crops[changes, region]
-        recipe = self._recipe(changes)
-        if not changes and recipe.quantity in ("dk", "db"):
-            return self.question.expected.reshape(recipe.shape)
-        crop, taps = recipe.compute(region), math.prod(recipe.window.size)
-        self.work += {"dk": recipe.grad.size * max(taps // 4, 1), "db": recipe.grad.size}.get(
-            recipe.quantity, crop.size * 4 + taps * 500
+        reference = self._reference(changes)
+        if not changes and reference.quantity in ("dk", "db"):
+            return self.problem.expected.reshape(reference.shape)
+        crop, taps = reference.compute(region), math.prod(reference.window.size)
+        self.work += {"dk": reference.grad.size * max(taps // 4, 1), "db": reference.grad.size}.get(
+            reference.quantity, crop.size * 4 + taps * 500
         )
         if crop.size <= SMALL:
             self._crops[changes, region] = crop
         return crop
 
-    def _agrees(self, mistakes: Explanation, crop: Array, answer: Array) -> bool:
+    def _agrees(self, mistakes: Hypothesis, crop: Array, answer: Array) -> bool:
         finishes = [mistake.cells for mistake in mistakes if mistake.cells]
         wrong = np.ones(answer.shape, bool)
         # Rounding noise decides which way a value on the brink is truncated, so either way counts.
         for nudge in (0, -self.allowed.usual, self.allowed.usual) if finishes else (0,):
             values = crop + nudge
             for finish in finishes:
-                values = finish(values, self.question.recipe)
+                values = finish(values, self.problem.reference)
             wrong &= differing(answer, values, self.allowed.near(values))
         return not wrong.any()
 
@@ -166,7 +170,7 @@ def _around(index: int, length: int) -> range:
     return range(start, min(start + PROBE, length))
 
 
-def message(explanation: Explanation) -> str:
-    if len(explanation) == 1:
-        return explanation[0].message
-    return f"Two mistakes together. (1) {explanation[0].message} (2) {explanation[1].message}"
+def message(hypothesis: Hypothesis) -> str:
+    if len(hypothesis) == 1:
+        return hypothesis[0].message
+    return f"Two mistakes together. (1) {hypothesis[0].message} (2) {hypothesis[1].message}"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from convscope_core.checker.cases import Case, Form
-from convscope_core.checker.reading import code_words, names_modes
+from convscope_core.checker.cases import AxisOrder, Case
+from convscope_core.checker.introspection import code_words, names_modes
 from convscope_core.ops.arguments import as_pair
 from convscope_core.util.errors import InputError
 
@@ -141,9 +141,9 @@ class Signature:
         unsaid = parameter.default in (REQUIRED, None) and names_modes(self.words)
         return isinstance(parameter.default, str | bool) or parameter.name in ("mode", "same") or unsaid
 
-    def arguments(self, case: Case, form: Form, dialect: Dialect) -> tuple[list[Any], dict[str, Any]]:
+    def arguments(self, case: Case, order: AxisOrder, dialect: Dialect) -> tuple[list[Any], dict[str, Any]]:
         """Return fresh copies, so that a function which changes its arguments spoils nothing."""
-        values = self._values(case, form, dialect)
+        values = self._values(case, order, dialect)
         positional, named = [], {}
         for parameter in self.parameters:
             role, _, half = self.roles.get(parameter.name, "").partition(" ")
@@ -161,7 +161,7 @@ class Signature:
                 named[parameter.name] = value
         return positional, named
 
-    def _values(self, case: Case, form: Form, dialect: Dialect) -> dict[str, Any]:
+    def _values(self, case: Case, order: AxisOrder, dialect: Dialect) -> dict[str, Any]:
         stride, padding = case.options["stride"], case.options["padding"]
         values = {"x": case.x, "grad": case.grad_output, "stride": stride, "padding": self._padding(padding)}
         values["dilation"] = case.options.get("dilation", 1)
@@ -173,7 +173,7 @@ class Signature:
         bias = np.zeros(case.kernel.shape[:-3]) if case.bias is None else case.bias
         axes = (1, 1, 1, -1) if self.style == "deeplearning-ai" else dialect.bias_axes
         return values | {
-            "kernel": form.their_kernel(case.kernel), "size": case.kernel.shape[-1],
+            "kernel": order.their_kernel(case.kernel), "size": case.kernel.shape[-1],
             "bias": bias.reshape(axes) if bias.ndim else float(bias), "settings": {"stride": stride, "pad": padding},
         }  # fmt: skip
 

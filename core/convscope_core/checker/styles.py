@@ -5,7 +5,7 @@ from typing import NamedTuple
 CHECKED_OPS = tuple(f"{op}{way}" for op in ("conv2d", "max_pool2d", "avg_pool2d") for way in ("", "_backward"))
 
 
-class Style(NamedTuple):
+class CourseStyle(NamedTuple):
     x: str
     kernel: str
     settings: tuple[str, ...]
@@ -13,6 +13,6 @@ class Style(NamedTuple):
 
 
 STYLES = {
-    "cs231n": Style("nchw", "ochw", ("conv_param", "pool_param")),
-    "deeplearning-ai": Style("nhwc", "hwco", ("hparameters",)),
+    "cs231n": CourseStyle("nchw", "ochw", ("conv_param", "pool_param")),
+    "deeplearning-ai": CourseStyle("nhwc", "hwco", ("hparameters",)),
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convscope_core.checker.comparing import CELLS_AT_ONCE, differing
-from convscope_core.checker.questions import Question
+from convscope_core.checker.problems import Problem
 from convscope_core.checker.scales import OUTLIER_GAP, usual_range
 from convscope_core.util.arrays import Array, finite_range, sample
 
@@ -25,7 +25,7 @@ NEGLIGIBLE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Tolerance:
-    question: Question
+    problem: Problem
     unit: float
     """One rounding of a cell's own terms, as a part of them."""
     floor: float
@@ -45,7 +45,7 @@ class Tolerance:
     def of(self, values: Array | float, terms: Array | float) -> Array:
         """Return the tolerance of cells with these right values, and these summed sizes of terms."""
         values = np.nan_to_num(values, posinf=0, neginf=0)
-        count, sizes = min(self.question.count, LONGEST_SUM), np.abs(values)
+        count, sizes = min(self.problem.count, LONGEST_SUM), np.abs(values)
         # Roundings mostly cancel, but those of a sum that grows steadily may all fall one way.
         rounding = self.floor + self.unit * ((4 + 2 * math.sqrt(count)) * terms + count / 2 * sizes)
         if self.is_exact:
@@ -57,16 +57,16 @@ class Tolerance:
     def near(self, values: Array) -> Array:
         """Return the tolerance of values whose terms are not known. An outlier is allowed a part of its size."""
         sizes = np.nan_to_num(np.abs(values), posinf=0)
-        return np.asarray(np.where(sizes > 2 * self.question.scale.largest, 16 * FLOAT32 * sizes, 0) + self.usual)
+        return np.asarray(np.where(sizes > 2 * self.problem.scale.largest, 16 * FLOAT32 * sizes, 0) + self.usual)
 
     def exceeded(self, answer: Array, cells: tuple[slice, ...] = ()) -> Array:
         """Mark the wrong cells. Terms take a second convolution, so they are asked for only if a cell is in doubt."""
-        expected = np.asarray(self.question.expected[cells])
+        expected = np.asarray(self.problem.expected[cells])
         least = 0 if self.is_exact else min(self.floor, NEGLIGIBLE * self.signal)
         wrong = differing(answer, expected, least + self.decimals)
         if not wrong.any():
             return wrong
-        marks, given, right, terms = map(np.ravel, (wrong, answer, expected, self.question.terms()[cells]))
+        marks, given, right, terms = map(np.ravel, (wrong, answer, expected, self.problem.terms()[cells]))
         for start in range(0, wrong.size, CELLS_AT_ONCE // 8):
             at = start + np.flatnonzero(marks[start : start + CELLS_AT_ONCE // 8])
             marks[at] = differing(given[at], right[at], self.of(right[at], terms[at]))
@@ -74,27 +74,27 @@ class Tolerance:
 
 
 @np.errstate(all="ignore")
-def tolerance(question: Question, answer: Array) -> Tolerance:
-    given, largest = sample(answer), question.scale.largest
-    least, most = finite_range(question.expected)
+def tolerance(problem: Problem, answer: Array) -> Tolerance:
+    given, largest = sample(answer), problem.scale.largest
+    least, most = finite_range(problem.expected)
     decimals, digits = _lost_decimals(given, max(-least, most)), _lost_digits(given)
-    may_be_float32 = question.has_float32 or decimals or digits or _holds_float32(given)
+    may_be_float32 = problem.has_float32 or decimals or digits or _holds_float32(given)
     floor = FLOOR * (FLOAT32 if may_be_float32 else FLOAT64) * largest
     # An FFT spreads some of an outlier's rounding too, so one counts as the largest value that would be ordinary.
-    floor *= OUTLIER_GAP if question.scale.has_outliers else 1
-    low, high = usual_range(sample(question.expected))
-    is_exact = question.is_whole and _is_whole(given)
+    floor *= OUTLIER_GAP if problem.scale.has_outliers else 1
+    low, high = usual_range(sample(problem.expected))
+    is_exact = problem.is_whole and _is_whole(given)
     # Even a float64 answer may have had float32 weights or products, so a cell's own terms always round as float32.
     allowed = Tolerance(
-        question, FLOAT32, floor, is_exact, (low + high) / 2, _signal(question, low, high), decimals, digits
+        problem, FLOAT32, floor, is_exact, (low + high) / 2, _signal(problem, low, high), decimals, digits
     )
     return replace(allowed, usual=float(allowed.of(max(low, high, key=abs), largest)))
 
 
-def _signal(question: Question, low: float, high: float) -> float:
+def _signal(problem: Problem, low: float, high: float) -> float:
     """Return what an error is large or small beside, given the usual range of the right answer."""
-    detail = question.scale.largest * question.scale.contrast
-    noise = 2 * (FLOAT32 if question.has_float32 else FLOAT64) * question.scale.largest
+    detail = problem.scale.largest * problem.scale.contrast
+    noise = 2 * (FLOAT32 if problem.has_float32 else FLOAT64) * problem.scale.largest
     if high - low > noise:
         signal = high - low
     elif max(-low, high) > noise:
@@ -108,18 +108,18 @@ def _signal(question: Question, low: float, high: float) -> float:
 
 def is_rounding(allowed: Tolerance, answer: Array, unit: float) -> bool:
     """Say whether roundings of this size could give the answer, however much of the signal they would destroy."""
-    floor = min(allowed.floor, FLOOR * unit * allowed.question.scale.largest)
+    floor = min(allowed.floor, FLOOR * unit * allowed.problem.scale.largest)
     loosest = replace(allowed, unit=unit, floor=floor, signal=math.inf, digits=0)
     # A plain mistake shows in any part, which spares a look at the whole of a photo.
     middle = tuple(slice(size // 2, size // 2 + 32) for size in answer.shape)
     return not any(loosest.exceeded(answer[cells], cells).any() for cells in (middle, ()))
 
 
-def shows_float32(question: Question, answer: Array, in_float32: Array) -> bool:
+def shows_float32(problem: Problem, answer: Array, in_float32: Array) -> bool:
     """Say whether the answer is float32, or holds float32 values and is about as far off as the engine's would be."""
     if answer.dtype == np.float32:
         return True
-    given, right = sample(answer), sample(question.expected)
+    given, right = sample(answer), sample(problem.expected)
     # Small whole numbers fit in float32 however they were computed, so they are no evidence.
     was_narrow = given.any() and _holds_float32(given) and not _holds_float32(right)
     theirs, ours = (finite_range(np.abs(values - right))[1] for values in (given, sample(in_float32)))
@@ -137,9 +137,9 @@ def _is_whole(values: Array) -> bool:
     return np.array_equal(values, np.rint(values), equal_nan=True)
 
 
-def _prints_as(given: Array, form: str) -> bool:
+def _prints_as(given: Array, number_format: str) -> bool:
     """What was printed may have been read back as float32."""
-    pairs = ((value, float(f"{value:{form}}")) for value in given[np.isfinite(given)].tolist())
+    pairs = ((value, float(f"{value:{number_format}}")) for value in given[np.isfinite(given)].tolist())
     return all(value in (read, float(np.float32(read))) for value, read in pairs)
 
 

@@ -10,7 +10,7 @@ from convscope_core.data.resizing import fit_picture
 from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.limits import check_memory
 
-MOST_PROBES = 40
+MOST_UNLABELLED = 40
 
 
 def _resized(images: Array, shape: Shape) -> Array:
@@ -19,7 +19,7 @@ def _resized(images: Array, shape: Shape) -> Array:
 
 @functools.lru_cache(2)
 def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
-    """With the wrong number of classes, a few of the images are kept as unlabelled probes. None gives the photos."""
+    """With the wrong number of classes, a few of the images are kept without labels. None gives the photos."""
     data = data and (data.sized_for(shape, classes) or data)
     if data and len(data.classes) == classes:
         if data.image_shape == shape:
@@ -29,7 +29,7 @@ def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
         train, test = _resized(data.train_images, shape), _resized(data.test_images, shape)
         return Dataset(data.title, data.classes, train, data.train_labels, test, data.test_labels)
 
-    pictures = list(data.test_images[:MOST_PROBES]) if data else [read_photo(name) for name in PHOTOS]
+    pictures = list(data.test_images[:MOST_UNLABELLED]) if data else [read_photo(name) for name in PHOTOS]
     images, labels = np.stack([fit_picture(each, shape) for each in pictures]), np.zeros(len(pictures), np.int64)
-    # The probes' own kind of image still tells how to prepare a drawing.
+    # The kind of these images still tells how to prepare a drawing.
     return Dataset(data.title if data else "Photos", ("0",), images, labels, images, labels, labelled=False)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.checker.diagnosis import Diagnosis, compare, examine, paired
-from convscope_core.checker.scales import Scale, usual_range
+from convscope_core.checker.scales import TermScale, usual_range
 from convscope_core.document.backprop_edits import with_backprop
 from convscope_core.document.document import Document, Question
 from convscope_core.document.edits import selecting
@@ -118,7 +118,9 @@ def _diagnose(flow: Flow, question: Question, problem: _Problem, answer: Array) 
         ).noise
         earlier = np.nan_to_num(noise / ROUNDING, posinf=0).reshape(asked.expected.shape)
         terms = np.maximum(asked.terms(), earlier)
-        scale = dataclasses.replace(Scale.of(flow.x), largest=max(asked.scale.largest, usual_range(sample(earlier))[1]))
+        scale = dataclasses.replace(
+            TermScale.of(flow.x), largest=max(asked.scale.largest, usual_range(sample(earlier))[1])
+        )
         asked = dataclasses.replace(asked, terms=lambda: terms, scale=scale)
     found = compare(asked, given, name)
     if found.correct:

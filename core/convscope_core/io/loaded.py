@@ -9,7 +9,7 @@ from convscope_core.util.errors import InputError
 
 
 @dataclass(frozen=True)
-class Page:
+class ImagePage:
     """One of the images in a file, counted from 1."""
 
     file_name: str
@@ -32,7 +32,7 @@ class Loaded:
     """The distinct cells that were written as fractions, such as "-1/9"."""
     is_colour: bool = False
     """True where there are three channels, and they are red, green and blue."""
-    page: Page | None = None
+    page: ImagePage | None = None
     """Which image of an image file this is. Arrays and tables have none."""
 
     def title(self, file_name: str) -> str:

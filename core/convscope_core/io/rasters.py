@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.io.loaded import Loaded, Page
+from convscope_core.io.loaded import ImagePage, Loaded
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import MAX_PIXELS, check_memory
@@ -41,7 +41,7 @@ class Raster:
         alpha = planes[count] if len(planes) > count else None
         return cls(planes[:count], white, alpha, is_colour=count == 3, orientation=orientation)
 
-    def loaded(self, page: Page) -> Loaded:
+    def loaded(self, page: ImagePage) -> Loaded:
         values = _upright(self.scaled() if self.alpha is None else self._flattened(self.alpha), self.orientation)
         values = np.ascontiguousarray(values[0] if len(values) == 1 else values)
         return Loaded(values, is_image=self.white is not None, is_colour=self.is_colour, page=page)
@@ -114,10 +114,10 @@ def check_size(name: str, height: int, width: int, bytes_per_pixel: int = 1) -> 
     check_memory(height * width * bytes_per_pixel, name)
 
 
-def chosen_page(name: str, wanted: str | int | None, noun: str, count: int, default: int = 1) -> Page:
+def chosen_page(name: str, wanted: str | int | None, noun: str, count: int, default: int = 1) -> ImagePage:
     if wanted is None:
-        return Page(name, default, count, noun)
+        return ImagePage(name, default, count, noun)
     if not (str(wanted).isdecimal() and 1 <= int(wanted) <= count):
         holds = f"its {noun}s are numbered from 1 to {count:,}" if count > 1 else "it holds one image"
         raise InputError(f"{name} has no {noun} “{wanted}”: {holds}.")
-    return Page(name, int(wanted), count, noun)
+    return ImagePage(name, int(wanted), count, noun)

@@ -11,7 +11,7 @@ from convscope_core.util.arrays import Array
 
 
 class FrozenStruct(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
-    """Compared and hashed by identity, so a part with arrays can key a cache. `same` compares contents."""
+    """Compared and hashed by identity, so one with arrays can key a cache. `same` compares contents."""
 
 
 def same(first: Any, second: Any) -> bool:

@@ -4,7 +4,7 @@ from scipy import signal
 
 import convscope
 from convscope import InputError, conv2d, diagnose
-from convscope_core.checker.questions import QUANTITIES, questions
+from convscope_core.checker.problems import QUANTITIES, problems_for
 from convscope_core.document.from_call import project_for
 
 RANDOM = np.random.default_rng(0)
@@ -14,16 +14,16 @@ RIGHT = signal.correlate2d(X, KERNEL, "valid")
 
 @pytest.mark.parametrize("op", QUANTITIES)
 @pytest.mark.parametrize("options", [{}, {"stride": (2, 3), "padding": 1, "dilation": (1, 2)}])
-def test_a_recipe_without_mistakes_is_the_engine(op, options):
+def test_the_reference_without_mistakes_is_the_engine(op, options):
     x = RANDOM.normal(size=(2, 4, 7, 8))
     kernel, options = (3, options) if "pool" in op else (RANDOM.normal(size=(4, 2, 3, 2)), options | {"groups": 2})
     if op in ("conv2d", "conv2d_backward") and "stride" in options:
         options |= {"padding_mode": "reflect", "flip": True}
     output = getattr(convscope, op.removesuffix("_backward"))(x, kernel, **options)
     grad = RANDOM.normal(size=output.shape) if op.endswith("_backward") else None
-    for question in questions(op, x, kernel, None, grad, options):
-        made = question.recipe.compute(tuple(map(range, question.recipe.shape[2:])))
-        np.testing.assert_allclose(made.reshape(question.expected.shape), question.expected, atol=1e-9)
+    for problem in problems_for(op, x, kernel, None, grad, options):
+        made = problem.reference.compute(tuple(map(range, problem.reference.shape[2:])))
+        np.testing.assert_allclose(made.reshape(problem.expected.shape), problem.expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("answer", [RIGHT.astype(np.float32), RIGHT.round(4), RIGHT.tolist(), RIGHT[None]])

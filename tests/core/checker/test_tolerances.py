@@ -140,8 +140,8 @@ def test_a_mistake_that_the_right_answer_fits_as_well_is_no_cause():
 
 def test_a_right_answer_takes_no_second_convolution():
     x, kernel = INPUTS["normal"], KERNELS["normal"]
-    ((question, answer, _),) = paired("conv2d", x, kernel, by_loop(x, kernel, np.float32), None, None, None, {})
-    assert examine(replace(question, terms=lambda: pytest.fail("The terms were computed.")), answer).correct
+    ((problem, answer, _),) = paired("conv2d", x, kernel, by_loop(x, kernel, np.float32), None, None, None, {})
+    assert examine(replace(problem, terms=lambda: pytest.fail("The terms were computed.")), answer).correct
 
 
 def test_an_offset_beyond_float32():

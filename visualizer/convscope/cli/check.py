@@ -9,7 +9,7 @@ import numpy as np
 
 import convscope
 from convscope.cli import options
-from convscope_core.checker.isolation import Target, check_file
+from convscope_core.checker.isolation import FunctionLocation, check_file
 from convscope_core.checker.styles import CHECKED_OPS, STYLES
 from convscope_core.util.errors import InputError
 
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     return 0 if reply["correct"] else FOUND_A_FAULT
 
 
-def _target(text: str) -> Target:
+def _target(text: str) -> FunctionLocation:
     file, _, name = text.rpartition(":")
     if not file or not name.isidentifier():
         raise ArgumentTypeError(f"expected a file and a function, as in homework.py:conv, not {text!r}")

@@ -19,7 +19,7 @@ from convscope_core.document import edits
 from convscope_core.document.document import Source
 from convscope_core.formats.unsupported_formats import FOREIGN, advice, conversion_line
 from convscope_core.io.layout import as_input
-from convscope_core.io.loaded import Page
+from convscope_core.io.loaded import ImagePage
 from convscope_core.io.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
 from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.util.errors import ChoiceNeeded, InputError
@@ -155,7 +155,7 @@ class Opener(QObject):
 
         self.worker.submit(work, done, subject=subject or then)
 
-    def _offer_pages(self, page: Page, note: str, turn_to: Callable[[str], object]) -> None:
+    def _offer_pages(self, page: ImagePage, note: str, turn_to: Callable[[str], object]) -> None:
         """Of a long stack, offer the pages nearby and a few from all along it."""
         nearby = range(max(page.number - PAGES_OFFERED, 1), min(page.number + PAGES_OFFERED, page.count) + 1)
         spread = np.linspace(1, page.count, PAGES_OFFERED).round().astype(int).tolist()

@@ -1,4 +1,4 @@
-"""The known mistakes. Adding one is one entry in a table; entries that share a name are forms of the same mistake."""
+"""The known mistakes. Adding one is one entry in a table; entries that share a name are ways to make one mistake."""
 
 from convscope_core.checker.mistakes import channels, families, gradients, kernels, pooling, storing, windows
 from convscope_core.checker.mistakes.entry import Mistake

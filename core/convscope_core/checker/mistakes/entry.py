@@ -11,7 +11,7 @@ from convscope_core.checker.reference import ReferenceOp
 from convscope_core.ops.geometry import Axis, PaddingName, Window
 from convscope_core.util.arrays import Array
 
-Change = Callable[[ReferenceOp], ReferenceOp]
+Mutation = Callable[[ReferenceOp], ReferenceOp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,33 +20,33 @@ class Mistake:
     quantities: str
     """The `Quantity` names that it can spoil, divided by spaces."""
     message: str
-    change: Change | None = None
+    change: Mutation | None = None
     """What it does to the computation,"""
     cells: Callable[[Array, ReferenceOp], Array] | None = None
     """or to each finished value,"""
     undo: Callable[[Array], Array] | None = None
     """or how to put back in order an answer that it has rearranged."""
-    when: Callable[[ReferenceOp], Any] = lambda recipe: True
+    when: Callable[[ReferenceOp], Any] = lambda reference: True
     """Keeps it from being named where its message would make no sense."""
 
 
-def setting(**fields: Any) -> Change:
-    return lambda recipe: replace(recipe, **fields)
+def setting(**fields: Any) -> Mutation:
+    return lambda reference: replace(reference, **fields)
 
 
-def on(field: str, change: Callable[[Array], Array]) -> Change:
-    return lambda recipe: replace(recipe, **dict[str, Any]({field: change(getattr(recipe, field))}))
+def on(field: str, change: Callable[[Array], Array]) -> Mutation:
+    return lambda reference: replace(reference, **dict[str, Any]({field: change(getattr(reference, field))}))
 
 
-def axes(change: Callable[[Axis], Axis]) -> Change:
-    return lambda recipe: recipe.with_axes(change)
+def axes(change: Callable[[Axis], Axis]) -> Mutation:
+    return lambda reference: reference.with_axes(change)
 
 
-def both(first: Change, second: Change) -> Change:
-    return lambda recipe: second(first(recipe))
+def both(first: Mutation, second: Mutation) -> Mutation:
+    return lambda reference: second(first(reference))
 
 
-def padded(padding: PaddingName) -> Change:
+def padded(padding: PaddingName) -> Mutation:
     return axes(lambda axis: axis.padded_by(padding))
 
 
@@ -65,23 +65,23 @@ def repeated(index: Any) -> Callable[[Array], Array]:
     return lambda array: np.broadcast_to(array[index], array.shape)
 
 
-def exchanged(*fields: str) -> Change:
+def exchanged(*fields: str) -> Mutation:
     """Give the rows these settings of the columns, and the columns those of the rows."""
 
-    def change(recipe: ReferenceOp) -> ReferenceOp:
-        pairs = (recipe.window.axes, recipe.window.axes[::-1])
+    def change(reference: ReferenceOp) -> ReferenceOp:
+        pairs = (reference.window.axes, reference.window.axes[::-1])
         new = (replace(own, **{field: getattr(other, field) for field in fields}) for own, other in pairs)
-        return replace(recipe, window=Window(*new))
+        return replace(reference, window=Window(*new))
 
     return change
 
 
-def square(field: str, index: int) -> Change:
+def square(field: str, index: int) -> Mutation:
     """Use one axis's setting for both."""
     return lambda r: r.with_axes(lambda a: replace(a, **{field: getattr(r.window.axes[index], field)}))
 
 
-def square_output(index: int) -> Change:
+def square_output(index: int) -> Mutation:
     return lambda r: replace(r, outputs=lambda a: r.outputs(r.window.axes[index]))
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from convscope_core.checker.mistakes.entry import FORWARD, POOLS_BACK, SLIDING, WEIGHTED, Change, Mistake, on, setting
+from convscope_core.checker.mistakes.entry import FORWARD, POOLS_BACK, SLIDING, WEIGHTED, Mistake, Mutation, on, setting
 from convscope_core.checker.reference import ReferenceOp
 from convscope_core.ops.geometry import Axis, Window
 from convscope_core.util.arrays import Array
 
 Order = tuple[int, ...]
 AXIS_RULES = ("outputs", "step", "shift", "visited", "sources", "targets", "target_size", "counted")
-ALREADY_LOPSIDED = {
+ALREADY_ASYMMETRIC = {
     "strides swapped", "one stride", "stride on one axis", "square window", "window sides swapped", "square output",
     "early return", "shared rows", "paddings swapped", "one padding", "centred kernel index",
 }  # fmt: skip
@@ -96,7 +96,7 @@ def wrong_indices() -> Iterator[Mistake]:
         )  # fmt: skip
 
 
-def _confined(change: Change, index: int, right: ReferenceOp) -> ReferenceOp:
+def _confined(change: Mutation, index: int, right: ReferenceOp) -> ReferenceOp:
     wrong, axes = change(right), list(right.window.axes)
     axes[index] = wrong.window.axes[index]
 
@@ -113,6 +113,6 @@ def _confined(change: Change, index: int, right: ReferenceOp) -> ReferenceOp:
 def on_one_axis(mistakes: Iterable[Mistake]) -> Iterator[Mistake]:
     """Yield each mistake of geometry as made in only one of the two lines that work out rows and columns."""
     for mistake, (index, side) in itertools.product(mistakes, enumerate(("height", "width"))):
-        if mistake.change and mistake.name not in ALREADY_LOPSIDED:
+        if mistake.change and mistake.name not in ALREADY_ASYMMETRIC:
             message = f"Along the {side} only: {mistake.message[0].lower()}{mistake.message[1:]}"
             yield replace(mistake, message=message, change=partial(_confined, mistake.change, index))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from zipfile import ZipFile
 
-from convscope_core.data.readers.found import Found, Split, split_of, train_and_test
+from convscope_core.data.readers.raw import RawDataset, Split, split_of, train_and_test
 from convscope_core.io.loaded import decoding
 from convscope_core.io.numpy_files import npy_header, read_npy
 from convscope_core.util.arrays import Array
@@ -18,8 +18,8 @@ _LABELS = re.compile(r"y|labels?|lbls?|targets?|arr1|(?:set)?y(?:orig)?")
 _NAMES = ("classes", "class_names", "label_names", "target_names")
 
 
-def read_archive(path: Path) -> Found:
-    found = Found(path.stem)
+def read_archive(path: Path) -> RawDataset:
+    raw = RawDataset(path.stem)
     with decoding(path.name):
         archive = ZipFile(path)
 
@@ -43,18 +43,18 @@ def read_archive(path: Path) -> Found:
                 f"{path.name} holds {', '.join(keys[:8]) or 'no arrays'}. "
                 "A data set needs x_train and y_train, and may have x_test and y_test."
             )
-        found.skipped += [f"“{key}” has no labels." for split, key in images.items() if split not in labels]
-        chosen = train_and_test(pairs, found)
+        raw.skipped += [f"“{key}” has no labels." for split, key in images.items() if split not in labels]
+        chosen = train_and_test(pairs, raw)
         check_memory(sum(byte_count(key) for pair in chosen for key in pair), path.name)
         for done, pair in enumerate(chosen):
             report_progress(done, len(chosen))
-            found.splits.append(Split(*map(read, pair)))
+            raw.splits.append(Split(*map(read, pair)))
         for key in set(keys).intersection(_NAMES):
             try:
-                found.names = read(key).ravel()
+                raw.names = read(key).ravel()
             except InputError as error:
-                found.skipped.append(str(error))
-    return found
+                raw.skipped.append(str(error))
+    return raw
 
 
 def _by_split(keys: list[str], kind: re.Pattern[str]) -> dict[str | None, str]:

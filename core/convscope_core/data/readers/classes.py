@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from convscope_core.data.readers.found import Found, is_split_name, split_of, train_and_test
 from convscope_core.data.readers.labels import ID_HEADING, evident_heading, first_few
 from convscope_core.data.readers.listings import TABLE_SUFFIXES, Listing, classes_listed, read_listing
+from convscope_core.data.readers.raw import RawDataset, is_split_name, split_of, train_and_test
 from convscope_core.io.loaded import decoding
 from convscope_core.io.loading import IMAGE_SUFFIXES
 from convscope_core.util.cancellation import checkpoint
@@ -63,9 +63,9 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
+def list_splits(root: Path, labels: str | None, raw: RawDataset) -> list[_Classes]:
     """Return the class of each image file, for training and then for testing. `labels` says where classes are."""
-    tree = _survey(root, found)
+    tree = _survey(root, raw)
     if not tree.splits:
         raise InputError(f"{root} has no images. Put the images of each class in a folder of its own.")
     listings = _listings(tree)
@@ -74,13 +74,13 @@ def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
     if used:
         are_tests = all(tree.tables[listing.path] in ("test", "val") for listing in used)
         tables = " and ".join(listing.path.name for listing in used)
-        found.notes.append(f"the {'test ' * are_tests}labels are from {tables} ({source})")
+        raw.notes.append(f"the {'test ' * are_tests}labels are from {tables} ({source})")
     elif source in _IN_NAME:
-        found.notes.append("the labels are from the file names")
+        raw.notes.append("the labels are from the file names")
     for listing in used:  # With all images in one folder, train.csv and test.csv make the splits.
         for image, _ in listing.columns[source]:
             tree.splits[image] = tree.splits[image] or tree.tables[listing.path]
-    found.skipped += [f"{path.relative_to(root)} is not an image." for path in tree.others if path not in tree.tables]
+    raw.skipped += [f"{path.relative_to(root)} is not an image." for path in tree.others if path not in tree.tables]
 
     listed: dict[str | None, _Classes] = {}
     known: set[str] = set()
@@ -92,13 +92,13 @@ def list_splits(root: Path, labels: str | None, found: Found) -> list[_Classes]:
         if known & names:
             listed[split] = own
         elif images and split:
-            found.notes.append(f"the supplied {split} images are not used, as no training class was found for them")
+            raw.notes.append(f"the supplied {split} images are not used, as no training class was found for them")
             continue
-        found.skipped += [f"{image.relative_to(root)} has no class." for image in images if image not in own]
-    return train_and_test(listed, found)
+        raw.skipped += [f"{image.relative_to(root)} has no class." for image in images if image not in own]
+    return train_and_test(listed, raw)
 
 
-def _survey(root: Path, found: Found) -> _Tree:
+def _survey(root: Path, raw: RawDataset) -> _Tree:
     tree = _Tree()
     visited: set[Path] = set()
 
@@ -128,7 +128,7 @@ def _survey(root: Path, found: Found) -> _Tree:
         visit(top, None, None)
         return tree
     unused = [path for path in contents(top)[0] if path not in splits.values()]
-    found.skipped += [f"{path.relative_to(root)} is not a split." for path in unused]
+    raw.skipped += [f"{path.relative_to(root)} is not a split." for path in unused]
     for split in sorted(splits, key=lambda split: split != "train"):
         inner = _unwrapped(splits[split], {name.casefold() for name in tree.folders.values()})
         note_tables(splits[split], inner, split)

@@ -31,7 +31,7 @@ class NoLabels(InputError):
     """The rows hold pixels and no classes, as the test file of a competition does."""
 
 
-class Head(NamedTuple):
+class TableHead(NamedTuple):
     """How a table begins."""
 
     delimiter: str
@@ -49,7 +49,7 @@ class Columns(NamedTuple):
     """The label's heading, or "first" or "last"."""
 
 
-def read_head(file: Iterable[Line]) -> Head | None:
+def read_head(file: Iterable[Line]) -> TableHead | None:
     """Pass comments, titles and the header. Return None if no row of pixels follows."""
     likely = (line for line in file if not line.may_be_comment or _is_image(_ANY_DELIMITER.split(line.text)))
     lines = list(islice(likely, _HEAD_LINES))
@@ -70,8 +70,8 @@ def read_head(file: Iterable[Line]) -> Head | None:
     if len(headings) == columns.stop - 1:
         headings.insert(0, "")  # R gives its row names no heading.
     if not columns.stop <= len(headings) <= len(rows[first].cells):
-        return Head(delimiter, [], rows[first].line, columns)
-    return Head(
+        return TableHead(delimiter, [], rows[first].line, columns)
+    return TableHead(
         delimiter, headings, rows[first].line, range(min(columns.start, _extent(headings).start), len(headings))
     )
 
@@ -85,7 +85,7 @@ def is_comment(line: Line, delimiter: str, columns: range) -> bool:
 
 
 def find_columns(
-    head: Head, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
+    head: TableHead, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
 ) -> Columns:
     """`wanted` names the column of labels. A test file is read as its `training` file was, if it has that column."""
     pixels = _pixel_columns(head)
@@ -108,7 +108,7 @@ def find_columns(
     raise ChoiceNeeded(question, "labels", choices)
 
 
-def pixel_order(head: Head, columns: Columns) -> list[int] | None:
+def pixel_order(head: TableHead, columns: Columns) -> list[int] | None:
     """Return the order that the pixels' headings give, if they are out of it, as with pixel10 before pixel2."""
     headings = head.headings[columns.pixels.start : columns.pixels.stop]
     if len({_pattern(heading) for heading in headings}) != 1 or len(re.findall(r"\d+", headings[0])) != 1:
@@ -137,7 +137,7 @@ def _are_column_numbers(cells: list[str]) -> bool:
     return any(inner == [str(number) for number in range(start, start + len(inner))] for start in range(4))
 
 
-def _pixel_columns(head: Head) -> range:
+def _pixel_columns(head: TableHead) -> range:
     """Leave out the columns at either end whose headings are not of a series, such as pixel0, pixel1 or 1x1, 1x2."""
     if not head.headings:
         return head.columns
@@ -152,12 +152,14 @@ def _pixel_columns(head: Head) -> range:
 
 
 def _label_at_an_end(
-    head: Head, span: range, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
+    head: TableHead, span: range, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
 ) -> Columns:
     """Go by the values, since no heading sets the label apart."""
-    misfit = InputError(f"A row has {len(span):,} values, which are not a label and a square image, in gray or colour.")
+    bad_width = InputError(
+        f"A row has {len(span):,} values, which are not a label and a square image, in gray or colour."
+    )
     if not (flat_shape(len(span) - 1) or flat_shape(len(span) - 2)):
-        raise NoLabels(f"It has {len(span):,} pixels a row and no labels.") if flat_shape(len(span)) else misfit
+        raise NoLabels(f"It has {len(span):,} pixels a row and no labels.") if flat_shape(len(span)) else bad_width
     sample = _sample(rows(), head, [*span[:5], *span[-4:]])
     if _are_ids(sample[span[0]]):
         if flat_shape(len(span) - 2):
@@ -165,7 +167,7 @@ def _label_at_an_end(
         elif not _are_words(sample[span[-1]]):
             raise NoLabels(f"It has an id and {len(span) - 1:,} pixels a row, and no labels.")
     if not flat_shape(len(span) - 1):
-        raise misfit
+        raise bad_width
     ends = {"first": Columns(span[1:], span[0], "first"), "last": Columns(span[:-1], span[-1], "last")}
     if training:
         return ends["first" if training.label < training.pixels.start else "last"]
@@ -177,7 +179,7 @@ def _label_at_an_end(
     return ends[wanted]
 
 
-def _sample(rows: Iterable[Line], head: Head, columns: Sequence[int]) -> dict[int, list[str]]:
+def _sample(rows: Iterable[Line], head: TableHead, columns: Sequence[int]) -> dict[int, list[str]]:
     """Return some cells of these columns, in order. They come from the whole file, which may be sorted by class."""
     chooser, kept = random.Random(0), []
     for seen, line in enumerate(rows):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from convscope_core.data.readers.classes import list_splits
-from convscope_core.data.readers.found import Found, Split
+from convscope_core.data.readers.raw import RawDataset, Split
 from convscope_core.data.resizing import MAX_SIDE, as_bytes, as_planes, fit_planes, with_channels, within_max_side
 from convscope_core.io.images import read_image
 from convscope_core.util.arrays import Array, Shape
@@ -21,29 +21,29 @@ from convscope_core.util.threads import DEFAULT_THREADS
 _BATCH = 32
 
 
-def read_folder(root: Path, labels: str | None, shape: Shape | None) -> Found:
-    found = Found(root.resolve().name)
-    listed = list_splits(root, labels, found)
-    pictures = _decode([path for split in listed for path in split], root, shape, found)
+def read_folder(root: Path, labels: str | None, shape: Shape | None) -> RawDataset:
+    raw = RawDataset(root.resolve().name)
+    listed = list_splits(root, labels, raw)
+    pictures = _decode([path for split in listed for path in split], root, shape, raw)
     if not pictures.keys() & listed[0].keys():
-        raise InputError(f"None of the training images in {root} can be read. {found.skipped[-1]}")
+        raise InputError(f"None of the training images in {root} can be read. {raw.skipped[-1]}")
     shape = shape or _common_shape([picture.shape for picture in pictures.values()])
-    found.is_resized |= any(picture.shape[1:] != shape[1:] for picture in pictures.values())
+    raw.is_resized |= any(picture.shape[1:] != shape[1:] for picture in pictures.values())
     # Deep images keep their fractions until all have been scaled together, or a dim set would lose its detail.
     is_deep = all(picture.dtype != np.uint8 for picture in pictures.values())
     dtype = np.dtype(np.float32 if is_deep else np.uint8)
-    check_memory(len(pictures) * math.prod(shape) * dtype.itemsize, found.title)
+    check_memory(len(pictures) * math.prod(shape) * dtype.itemsize, raw.title)
     for split in listed:
         if paths := [path for path in split if path in pictures]:
             images = np.empty((len(paths), *shape), dtype)
             for index, path in enumerate(paths):
                 planes = with_channels(fit_planes(pictures.pop(path), *shape[1:]), shape[0])
                 images[index] = planes if is_deep else as_bytes(planes)
-            found.splits.append(Split(images, np.array([split[path] for path in paths])))
-    return found
+            raw.splits.append(Split(images, np.array([split[path] for path in paths])))
+    return raw
 
 
-def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found) -> dict[Path, Array]:
+def _decode(paths: list[Path], root: Path, shape: Shape | None, raw: RawDataset) -> dict[Path, Array]:
     stacks: list[Path] = []
     floats: list[Path] = []
 
@@ -63,7 +63,7 @@ def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found) ->
             floats.append(path)
         _, height, width = shape or within_max_side(planes.shape)
         if (height, width) != planes.shape[1:]:
-            found.is_resized = True
+            raw.is_resized = True
             planes = fit_planes(planes, height, width)
         # Gray pictures are often saved as colour.
         return planes[:1].copy() if (planes == planes[0]).all() else np.array(planes)
@@ -76,17 +76,17 @@ def _decode(paths: list[Path], root: Path, shape: Shape | None, found: Found) ->
             batch = paths[start : start + _BATCH]
             for path, result in zip(batch, pool.map(decode, batch), strict=True):
                 if isinstance(result, str):
-                    found.skipped.append(result)
+                    raw.skipped.append(result)
                 else:
                     pictures[path] = result
                     held += result.nbytes
-            check_memory(held * len(paths) // (start + len(batch)), f"{found.title} ({len(paths):,} images)")
+            check_memory(held * len(paths) // (start + len(batch)), f"{raw.title} ({len(paths):,} images)")
             report_progress(start + len(batch), len(paths))
     if all(pictures[path].max() <= 1 for path in floats):
         for path in floats:
             pictures[path] *= 255
     if stacks:
-        found.notes.append(f"of files with several pages or frames ({len(stacks):,}), the first is used")
+        raw.notes.append(f"of files with several pages or frames ({len(stacks):,}), the first is used")
     return pictures
 
 

@@ -6,8 +6,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from convscope_core.data.readers.found import split_of
 from convscope_core.data.readers.labels import evident_heading, folded, missing_marks
+from convscope_core.data.readers.raw import split_of
 from convscope_core.io.loaded import decoding
 from convscope_core.io.loading import IMAGE_SUFFIXES
 from convscope_core.io.matrices.delimited import Line, filled_lines, find_delimiter, split_cells

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from convscope_core.data.readers.found import Found
+from convscope_core.data.readers.raw import RawDataset
 from convscope_core.data.resizing import as_bytes, fit_picture, within_max_side
 from convscope_core.io.layout import channels_first, layout_of
 from convscope_core.util.arrays import Array, Shape, shape_text
@@ -19,20 +19,20 @@ def flat_shape(values: int) -> tuple[int, int] | None:
     return next(((channels, side) for channels, side in sides if side > 1 and channels * side**2 == values), None)
 
 
-def as_images(found: Found, shape: Shape | None) -> list[Array]:
+def as_images(raw: RawDataset, shape: Shape | None) -> list[Array]:
     """Convert the splits alike, so that a value means the same in all of them. `shape` is that of a model's input."""
-    splits = [split.images for split in found.splits]
+    splits = [split.images for split in raw.splits]
     if any(images.dtype.kind not in "biuf" or not images.size for images in splits):
         raise InputError("The images are empty, or are not numbers.")
     arranged = [_channels_first(images, splits[0]) for images in splits]
     if len(sizes := dict.fromkeys(shape_text(images.shape[1:]) for images in arranged)) > 1:
         raise InputError(f"The training and test images differ in size: {' and '.join(sizes)}.")
-    black, white = _value_range(arranged, found.notes)
+    black, white = _value_range(arranged, raw.notes)
     own = arranged[0].shape[1:]
     shape = shape or within_max_side(own)
     if resizes := shape != own:
-        found.notes.append(f"resized from {shape_text(own[1:])}")
-        found.is_resized = True
+        raw.notes.append(f"resized from {shape_text(own[1:])}")
+        raw.is_resized = True
 
     def convert(images: Array) -> Array:
         if images.dtype == np.uint8 and white == 255 and not resizes:

@@ -10,15 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.data.datasets import Dataset, Origin
-from convscope_core.data.fitting import MOST_PROBES
+from convscope_core.data.fitting import MOST_UNLABELLED
 from convscope_core.data.readers.archives import read_archive
 from convscope_core.data.readers.classes import contents, is_image
 from convscope_core.data.readers.folders import read_folder
-from convscope_core.data.readers.found import Found, split_of
 from convscope_core.data.readers.idx import IDX_NAME, read_idx_files
 from convscope_core.data.readers.labels import first_few, label_names, sorted_classes, spelled_alike, titled
 from convscope_core.data.readers.listings import ANSWERS
 from convscope_core.data.readers.pixels import as_images
+from convscope_core.data.readers.raw import RawDataset, split_of
 from convscope_core.data.readers.rows import ROW_SUFFIXES, has_image_rows, read_image_rows
 from convscope_core.data.readers.splitting import held_out, mixed_order
 from convscope_core.io.loaded import decoding, legible, within
@@ -78,23 +78,23 @@ def read_for_model(data: Dataset, shape: Shape, classes: int) -> Dataset:
         if sized.classes != data.classes:
             raise InputError("Their classes have changed. Open them again.")
     if len(sized.classes) != classes:
-        images, labels = sized.test_images[:MOST_PROBES].copy(), sized.test_labels[:MOST_PROBES]
+        images, labels = sized.test_images[:MOST_UNLABELLED].copy(), sized.test_labels[:MOST_UNLABELLED]
         sized = Dataset(sized.title, sized.classes, images, labels, images, labels, labelled=False)
     return replace(data, for_model=sized)
 
 
 def _load(origin: Origin, shape: Shape | None) -> LoadedData:
     path = Path(os.fsdecode(unquote_to_bytes(origin.path)))
-    found = abandonable(lambda: _read(path, origin.labels, shape))
-    with decoding(found.title), within(path.name or found.title):
-        dataset = abandonable(lambda: _assemble(found, shape, origin.seed))
-    if found.is_resized and not shape:
+    raw = abandonable(lambda: _read(path, origin.labels, shape))
+    with decoding(raw.title), within(path.name or raw.title):
+        dataset = abandonable(lambda: _assemble(raw, shape, origin.seed))
+    if raw.is_resized and not shape:
         dataset = replace(dataset, origin=origin)
     report_progress(1, 1)
-    return LoadedData(dataset, tuple(found.skipped), tuple(found.notes))
+    return LoadedData(dataset, tuple(raw.skipped), tuple(raw.notes))
 
 
-def _read(path: Path, labels: str | None, shape: Shape | None) -> Found:
+def _read(path: Path, labels: str | None, shape: Shape | None) -> RawDataset:
     with decoding(str(path)):
         path.stat()
     if path.is_dir():
@@ -130,27 +130,27 @@ def _data_file(folder: Path) -> Path | None:
     return candidates[0] if candidates else None
 
 
-def _assemble(found: Found, shape: Shape | None, seed: int) -> Dataset:
-    images = as_images(found, shape)
-    names = spelled_alike([label_names(split.labels, len(split.images)) for split in found.splits])
+def _assemble(raw: RawDataset, shape: Shape | None, seed: int) -> Dataset:
+    images = as_images(raw, shape)
+    names = spelled_alike([label_names(split.labels, len(split.images)) for split in raw.splits])
     classes = sorted_classes(names[0])
     if len(classes) < 2:
         raise InputError(f"Every training image is of the class “{classes[0]}”. Training needs at least two classes.")
     numbers = {name: number for number, name in enumerate(classes)}
     labels = [np.array([numbers.get(name, -1) for name in split.tolist()], np.int64) for split in names]
     if lone := [classes[number] for number in np.flatnonzero(np.bincount(labels[0]) == 1)]:
-        found.notes.append(f"only one image of {first_few(lone)}")  # Often a mistyped label.
+        raw.notes.append(f"only one image of {first_few(lone)}")  # Often a mistyped label.
     if len(images) == 1:
         test = held_out(images[0], labels[0], np.random.default_rng(seed))
         images, labels = ([whole[~test], whole[test]] for whole in (images[0], labels[0]))
-        found.notes.append("a fifth of each class was held out for testing")
+        raw.notes.append("a fifth of each class was held out for testing")
     else:
         if (unknown := labels[1] < 0).all():
             raise InputError(f"No test label is a training label: “{names[1][0]}” is not among {first_few(classes)}.")
-        found.skipped += [f"The test class “{name}” has no training images." for name in np.unique(names[1][unknown])]
+        raw.skipped += [f"The test class “{name}” has no training images." for name in np.unique(names[1][unknown])]
     if untested := [classes[number] for number in np.setdiff1d(labels[0], labels[1])]:
-        found.notes.append(f"no test images of {first_few(untested)}")
+        raw.notes.append(f"no test images of {first_few(untested)}")
     order = mixed_order(labels[1])
     order = order[labels[1][order] >= 0]
-    titles = tuple(map(legible, titled(classes, found.names)))
-    return Dataset(legible(found.title), titles, images[0], labels[0], images[1][order], labels[1][order])
+    titles = tuple(map(legible, titled(classes, raw.names)))
+    return Dataset(legible(raw.title), titles, images[0], labels[0], images[1][order], labels[1][order])

@@ -11,16 +11,23 @@ import numpy as np
 
 from convscope_core.data.readers.columns import (
     Columns,
-    Head,
     NoLabels,
+    TableHead,
     find_columns,
     is_comment,
     pixel_order,
     read_head,
 )
-from convscope_core.data.readers.found import Found, Split, in_order_of_use, note_validation, split_of, train_and_test
 from convscope_core.data.readers.labels import label_names, missing_marks
 from convscope_core.data.readers.packed import unpacked
+from convscope_core.data.readers.raw import (
+    RawDataset,
+    Split,
+    in_order_of_use,
+    note_validation,
+    split_of,
+    train_and_test,
+)
 from convscope_core.io.loaded import decoding, within
 from convscope_core.io.matrices.cells import Row, read_rows
 from convscope_core.io.matrices.delimited import Line, filled_lines, read_columns, split_cells
@@ -41,7 +48,7 @@ _FEWEST_PIXELS = 64
 _MANY_ALIKE = 10
 
 
-def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> Found:
+def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> RawDataset:
     split, family = _split_and_family(chosen)
     files: dict[str | None, Path] = {
         role: path
@@ -54,7 +61,7 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> F
     if split is None and "train" in files:
         files.clear()  # The chosen file is then the whole, of which the others are parts.
     files[split] = chosen
-    found = Found(family or chosen.resolve().parent.name)
+    raw = RawDataset(family or chosen.resolve().parent.name)
     first, tests = in_order_of_use(files)
     with decoding(chosen.name):
         total = sum(files[role].stat().st_size for role in (first, *tests[:1]))
@@ -67,30 +74,30 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> F
         report_progress(min(done, total), total)
 
     training, columns, uses = _read_file(files[first], labels, None, advance)
-    found.splits += _divided(training, uses, found)
-    if len(found.splits) > 1:
-        found.skipped += [f"{files[role].name}: {files[first].name} has its own splits." for role in tests]
+    raw.splits += _divided(training, uses, raw)
+    if len(raw.splits) > 1:
+        raw.skipped += [f"{files[role].name}: {files[first].name} has its own splits." for role in tests]
         tests.clear()
     if columns.name.casefold() != "label":
         place = f"the {columns.name} column" if columns.name in ("first", "last") else f"the column “{columns.name}”"
-        found.notes.append(f"the labels are {place}")
-    while tests and len(found.splits) == 1:
+        raw.notes.append(f"the labels are {place}")
+    while tests and len(raw.splits) == 1:
         try:
-            found.splits.append(_read_test_file(files[tests[0]], training, columns, advance))
+            raw.splits.append(_read_test_file(files[tests[0]], training, columns, advance))
         except NoLabels as error:
-            found.skipped.append(str(error))
+            raw.skipped.append(str(error))
             del tests[0]
-    note_validation(tests, found)
-    return found
+    note_validation(tests, raw)
+    return raw
 
 
-def _divided(whole: Split, uses: list[str], found: Found) -> list[Split]:
+def _divided(whole: Split, uses: list[str], raw: RawDataset) -> list[Split]:
     """Follow a column that gives each row's split, in words such as Training and PublicTest."""
     roles = {use: split_of(re.sub(r"(?=[A-Z][a-z])", " ", use))[0] for use in set(uses)}
     if "train" not in roles.values() or None in roles.values():
         return [whole]
     own = np.array([roles[use] for use in uses])
-    chosen = train_and_test({role: own == role for role in roles.values()}, found)
+    chosen = train_and_test({role: own == role for role in roles.values()}, raw)
     return [Split(whole.images[rows], whole.labels[rows]) for rows in chosen]
 
 
@@ -119,14 +126,14 @@ def _lines(file: TextIO) -> Iterator[Line]:
         yield from unpacked(filled_lines(file))
 
 
-def _blocks(file: TextIO, head: Head) -> Iterator[list[Line]]:
+def _blocks(file: TextIO, head: TableHead) -> Iterator[list[Line]]:
     below = (line for line in _lines(file) if line.number >= head.first_line)
     rows = (line for line in below if not is_comment(line, head.delimiter, head.columns))
     while block := list(islice(rows, _BLOCK)):
         yield block
 
 
-def _head_of(file: TextIO) -> Head:
+def _head_of(file: TextIO) -> TableHead:
     if head := read_head(_lines(file)):
         return head
     raise InputError("No row holds a label and pixels. If this lists image files, choose the folder that it is in.")
@@ -183,7 +190,7 @@ def _read_test_file(path: Path, training: Split, columns: Columns, advance: Call
     return split
 
 
-def _read_bare(block: list[Line], head: Head, columns: Columns) -> Split | None:
+def _read_bare(block: list[Line], head: TableHead, columns: Columns) -> Split | None:
     """Read rows of plain numbers at speed. Return None if any needs more care."""
     delimiter = head.delimiter
     texts = [line.text.rstrip(f"{delimiter} ") for line in block]
@@ -199,7 +206,7 @@ def _read_bare(block: list[Line], head: Head, columns: Columns) -> Split | None:
     return None
 
 
-def _label_in(text: str, head: Head, columns: Columns) -> str:
+def _label_in(text: str, head: TableHead, columns: Columns) -> str:
     """Split off no more cells than it takes."""
     separator = None if head.delimiter == " " else head.delimiter
     if columns.label < columns.pixels.start:
@@ -209,7 +216,7 @@ def _label_in(text: str, head: Head, columns: Columns) -> str:
     return cell.strip(' "')
 
 
-def _read_with_care(block: list[Line], head: Head, columns: Columns) -> Split:
+def _read_with_care(block: list[Line], head: TableHead, columns: Columns) -> Split:
     """Read cell by cell, as a matrix is read, to say where a fault lies."""
     span, rows, labels = columns.pixels, [], []
     for number, text in block:

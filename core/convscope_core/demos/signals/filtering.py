@@ -26,11 +26,11 @@ def _recording(setup: SignalSetup) -> Array:
 
 
 def _pass_band(offsets: Array, low: float, high: float) -> Array:
-    """A difference of sincs under a Hamming window, with a gain of 1 at the heart of the band."""
+    """A difference of sincs under a Hamming window, with a gain of 1 at the centre of the band."""
     below, above = 2 * low / SAMPLE_RATE, 2 * high / SAMPLE_RATE
     taps = (above * np.sinc(above * offsets) - below * np.sinc(below * offsets)) * np.hamming(len(offsets))
-    heart = 0 if below == 0 else 1 if above == 1 else (below + above) / 2
-    return np.asarray(taps / (taps @ np.cos(np.pi * heart * offsets)))
+    centre = 0 if below == 0 else 1 if above == 1 else (below + above) / 2
+    return np.asarray(taps / (taps @ np.cos(np.pi * centre * offsets)))
 
 
 def _kernel(setup: SignalSetup, band: tuple[float, float] | None) -> Array:

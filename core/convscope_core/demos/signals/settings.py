@@ -8,7 +8,7 @@ import msgspec
 from convscope_core.util.errors import InputError
 from convscope_core.util.structs import FrozenStruct
 
-Shape = Literal["box", "triangle", "gaussian", "exponential", "ramp", "impulse", "tones", "drawn"]
+ShapeName = Literal["box", "triangle", "gaussian", "exponential", "ramp", "impulse", "tones", "drawn"]
 FilterKind = Literal["average", "gaussian", "low", "high", "band"]
 Recording = Literal["tones", "wave", "pulses"]
 
@@ -23,8 +23,8 @@ LOUDEST_NOISE = 2.0
 
 
 class SignalSetup(FrozenStruct, frozen=True):
-    f: Shape = "box"
-    g: Shape = "exponential"
+    f: ShapeName = "box"
+    g: ShapeName = "exponential"
     f_width: float = 2.0
     g_width: float = 2.0
     f_drawn: tuple[float, ...] = (0.0,) * KNOTS
@@ -42,7 +42,12 @@ class SignalSetup(FrozenStruct, frozen=True):
     band: tuple[float, float] = (12.0, 32.0)
 
     def __post_init__(self) -> None:
-        for name, kind in ((self.f, Shape), (self.g, Shape), (self.recording, Recording), (self.filter, FilterKind)):
+        for name, kind in (
+            (self.f, ShapeName),
+            (self.g, ShapeName),
+            (self.recording, Recording),
+            (self.filter, FilterKind),
+        ):
             if name not in get_args(kind):
                 raise InputError(f"“{name}” is not one of {', '.join(get_args(kind))}.")
         if not all(NARROWEST <= width <= WIDEST for width in (self.f_width, self.g_width)):

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.demos.signals.settings import KNOTS, TALLEST, Shape, SignalSetup
+from convscope_core.demos.signals.settings import KNOTS, TALLEST, ShapeName, SignalSetup
 from convscope_core.util.arrays import Array
 
 Name = Literal["f", "g"]
@@ -16,13 +16,13 @@ _NOISE = np.random.default_rng(3).uniform(-0.2, 0.2, len(_NOISE_PLACES))
 
 
 @dataclass(frozen=True)
-class Function:
-    shape: Shape
+class Waveform:
+    shape: ShapeName
     width: float
     knots: tuple[float, ...]
 
     @classmethod
-    def of(cls, setup: SignalSetup, name: Name) -> "Function":
+    def of(cls, setup: SignalSetup, name: Name) -> "Waveform":
         return cls(*(getattr(setup, name + field) for field in ("", "_width", "_drawn")))
 
     def __call__(self, t: Array) -> Array:
@@ -52,7 +52,7 @@ class Function:
 
 def with_stroke(setup: SignalSetup, name: Name, start: tuple[float, float], end: tuple[float, float]) -> SignalSetup:
     """Draw a straight stroke between two points (t, height) over whatever the function is now."""
-    knots = Function.of(setup, name)(KNOT_PLACES)
+    knots = Waveform.of(setup, name)(KNOT_PLACES)
     (first, low), (last, high) = sorted((int(np.abs(KNOT_PLACES - t).argmin()), height) for t, height in (start, end))
     knots[first : last + 1] = np.linspace(low, high, last - first + 1) if last > first else end[1]
     drawn = tuple(np.clip(knots, -TALLEST, TALLEST).round(2).tolist())

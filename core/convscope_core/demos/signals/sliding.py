@@ -7,7 +7,7 @@ import numpy as np
 
 from convscope_core.demos.signals.rows import full_convolution
 from convscope_core.demos.signals.settings import SignalSetup
-from convscope_core.demos.signals.shapes import Function
+from convscope_core.demos.signals.shapes import Waveform
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
 
@@ -20,7 +20,7 @@ _EXTENT = 12
 _PROBES = 10
 
 
-def _sampled(function: Function, places: Array, discrete: bool) -> Array:
+def _sampled(function: Waveform, places: Array, discrete: bool) -> Array:
     if discrete:
         # One decimal, so that the written sum is exact and can be checked in the head.
         return np.asarray(function(places / SAMPLES_PER_UNIT).round(1) + 0.0)
@@ -85,6 +85,6 @@ def slide_of(setup: SignalSetup, flips: bool = True) -> Slide:
         places = np.arange(-_EXTENT * SAMPLES_PER_UNIT, _EXTENT * SAMPLES_PER_UNIT + 1.0)
     else:
         places = (np.arange(-_EXTENT * CELLS_PER_UNIT, _EXTENT * CELLS_PER_UNIT) + 0.5) / CELLS_PER_UNIT
-    f, g = (_sampled(Function.of(setup, name), places, setup.discrete) for name in ("f", "g"))
+    f, g = (_sampled(Waveform.of(setup, name), places, setup.discrete) for name in ("f", "g"))
     first, second = (shape == "impulse" and not setup.discrete for shape in (setup.f, setup.g))
     return Slide(setup.discrete, flips, places, f, g, (first, second))

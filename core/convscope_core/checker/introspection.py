@@ -23,7 +23,7 @@ def code_words(function: Callable[..., Any]) -> str:
     return " ".join(words).replace("NULL + ", "").replace(" + NULL", "")
 
 
-def minds_rank(words: str) -> bool:
+def handles_ranks(words: str) -> bool:
     """Say whether code is written for arrays with several numbers of axes."""
     return bool(re.search(r"\b(ndim|dim|atleast_3d|Ellipsis|len \w+ shape)\b", words))
 

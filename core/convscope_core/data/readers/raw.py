@@ -24,7 +24,7 @@ class Split(NamedTuple):
 
 
 @dataclass
-class Found:
+class RawDataset:
     title: str
     splits: list[Split] = field(default_factory=list)
     """The training split, then the test split if there is one."""
@@ -56,15 +56,15 @@ def in_order_of_use(splits: Collection[str | None]) -> tuple[str | None, list[st
     return training, [split for split in others if split]
 
 
-def note_validation(tests: list[str], found: Found) -> None:
+def note_validation(tests: list[str], raw: RawDataset) -> None:
     if len(tests) == 2:
-        found.notes.append("the validation images are not used")
+        raw.notes.append("the validation images are not used")
     elif tests == ["val"]:
-        found.notes.append("the validation images are the test set")
+        raw.notes.append("the validation images are the test set")
 
 
-def train_and_test(sources: dict[str | None, _Source], found: Found) -> list[_Source]:
+def train_and_test(sources: dict[str | None, _Source], raw: RawDataset) -> list[_Source]:
     """Choose what to train on and, if there is more, what to test on."""
     training, tests = in_order_of_use(sources)
-    note_validation(tests, found)
+    note_validation(tests, raw)
     return [sources[split] for split in (training, *tests[:1])]

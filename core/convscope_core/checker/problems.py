@@ -1,4 +1,4 @@
-"""What was asked of the student: the right answer, the recipe for it, and the sizes of its terms."""
+"""What was asked of the student: the right answer, a way to compute it, and the sizes of its terms."""
 
 import functools
 import inspect
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from convscope_core.checker.reference import Quantity, ReferenceOp
-from convscope_core.checker.scales import Scale
+from convscope_core.checker.scales import TermScale
 from convscope_core.io.layout import channels_first
 from convscope_core.ops import functional
 from convscope_core.ops.arguments import as_array, as_images, as_padding, as_pair, kernel_channels, one_of
@@ -33,14 +33,14 @@ NOTHING = np.zeros((1, 1, 1, 1))
 
 
 @dataclass(frozen=True)
-class Question:
-    recipe: ReferenceOp
+class Problem:
+    reference: ReferenceOp
     expected: Array
     """In the caller's shape and layout."""
     channels_last: bool
     terms: Callable[[], Array]
     """Computes, for each cell of `expected`, the summed sizes of its terms, which set how far rounding can move it."""
-    scale: Scale
+    scale: TermScale
     count: int
     """How many terms a cell has."""
     is_whole: bool
@@ -53,8 +53,8 @@ class Question:
     """Computes the answer again, in float32."""
 
 
-def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Question]:
-    """Return a question for each array that `op` returns."""
+def problems_for(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Problem]:
+    """Return a problem for each array that `op` returns."""
     function = getattr(functional, one_of(op, list(QUANTITIES), "op"))
     given = options | {name: v for name, v in (("bias", bias), ("grad_output", grad_output)) if v is not None}
     parameters = inspect.signature(function).parameters
@@ -89,21 +89,21 @@ def questions(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options
     last = layout == "hwc"
     maps_last = last and (pools or np.ndim(kernel) != 3)
     images = images.reshape((1,) * (4 - images.ndim) + images.shape)
-    recipe = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
-    border = math.prod(axis.padded for axis in recipe.window.axes) - math.prod(recipe.window.input_shape)
-    check_memory(math.prod(recipe.x.shape[:2]) * border * 8, "Checking an answer with this much padding")
+    reference = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
+    border = math.prod(axis.padded for axis in reference.window.axes) - math.prod(reference.window.input_shape)
+    check_memory(math.prod(reference.x.shape[:2]) * border * 8, "Checking an answer with this much padding")
     if grad_output is not None:
         grad = channels_first(as_array(grad_output, "grad_output"), "hwc" if maps_last else "chw")
-        recipe = replace(recipe, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
+        reference = replace(reference, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
     asked = []
     for index, (quantity, expected) in enumerate(zip(QUANTITIES[op], results, strict=True)):
-        own = replace(recipe, quantity=quantity)
+        own = replace(reference, quantity=quantity)
         if quantity == "db":
             own = replace(own, bias=expected)
         is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
         own_terms, again = functools.partial(terms_of, index), functools.partial(in_float32, index)
         asked.append(
-            Question(
+            Problem(
                 own, expected, is_last, own_terms, _scale(own), _count(own), is_whole, has_float32, is_narrow, again
             )
         )
@@ -127,10 +127,10 @@ def _pooling(op: str, images: Array, size: Any, options: dict[str, Any]) -> Refe
         as_padding(options.get("padding", 0)), as_pair(options.get("dilation", 1), "dilation"),
         ceil_mode=bool(options.get("ceil_mode")),
     )  # fmt: skip
-    recipe = ReferenceOp("max", window, images, NOTHING, NOTHING, NOTHING, fill=-math.inf if "max" in op else 0)
+    reference = ReferenceOp("max", window, images, NOTHING, NOTHING, NOTHING, fill=-math.inf if "max" in op else 0)
     if options.get("count_include_pad", True):
-        return recipe
-    return replace(recipe, counted=lambda axis, positions: axis.is_real(positions))
+        return reference
+    return replace(reference, counted=lambda axis, positions: axis.is_real(positions))
 
 
 def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[str, Any]) -> ReferenceOp:
@@ -155,34 +155,34 @@ def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[st
     )
 
 
-def _scale(recipe: ReferenceOp) -> Scale:
+def _scale(reference: ReferenceOp) -> TermScale:
     def gain(weights: Array, axes: tuple[int, ...]) -> float:
         return float(np.abs(weights, dtype=np.float64).sum(axes, where=np.isfinite(weights)).max())
 
-    match recipe.quantity:
+    match reference.quantity:
         case "conv":
-            return Scale.of(recipe.x, gain(recipe.weights, (1, 2, 3)), gain(recipe.bias, ()))
+            return TermScale.of(reference.x, gain(reference.weights, (1, 2, 3)), gain(reference.bias, ()))
         case "dx" | "transposed":
-            bias = gain(recipe.bias, ()) if recipe.quantity == "transposed" else 0
-            return Scale.of(recipe.grad, gain(recipe.weights, (0, 2, 3)) / recipe.groups, bias)
+            bias = gain(reference.bias, ()) if reference.quantity == "transposed" else 0
+            return TermScale.of(reference.grad, gain(reference.weights, (0, 2, 3)) / reference.groups, bias)
         case "dk":
-            return Scale.of(recipe.x, gain(recipe.grad, (0, 2, 3)))
+            return TermScale.of(reference.x, gain(reference.grad, (0, 2, 3)))
         case "db":
-            return Scale.of(recipe.grad, _count(recipe))
+            return TermScale.of(reference.grad, _count(reference))
         case "max_dx" | "avg_dx":
-            return Scale.of(recipe.grad)
-    return Scale.of(recipe.x)
+            return TermScale.of(reference.grad)
+    return TermScale.of(reference.x)
 
 
-def _count(recipe: ReferenceOp) -> int:
-    taps = math.prod(recipe.window.size)
-    match recipe.quantity:
+def _count(reference: ReferenceOp) -> int:
+    taps = math.prod(reference.window.size)
+    match reference.quantity:
         case "conv":
-            return int(recipe.weights[0].size)
+            return int(reference.weights[0].size)
         case "dx" | "transposed":
-            return taps * len(recipe.weights) // recipe.groups
+            return taps * len(reference.weights) // reference.groups
         case "dk" | "db":
-            return int(recipe.grad.size if recipe.shared_kernel else recipe.grad[:, 0].size)
+            return int(reference.grad.size if reference.shared_kernel else reference.grad[:, 0].size)
         case "max":
             return 0
     return taps
