@@ -40,8 +40,8 @@ class Features(Bench):
 
     def in_the_window(self, photo):
         """Yield each feature's name and seconds, from the action until the screen shows it."""
-        window, spaces, stepper, figure = self.window, self.window.workspaces, self.stepper, self.convolve.figure
-        edit, debugger = window.session.edit, self.convolve.debugger
+        window, pages, stepper, figure = self.window, self.window.pages, self.stepper, self.convolve.figure
+        edit, breakpoints = window.session.edit, self.convolve.breakpoints
         document = photo.with_suffix(".convscope")
 
         def hover():
@@ -53,49 +53,49 @@ class Features(Bench):
             )
 
         def backward(key):
-            return lambda: spaces.page("backprop").stepper.show_stage(key)
+            return lambda: pages.page("backprop").stepper.show_stage(key)
 
         def save():
             with patch("convscope.pages.file_actions.ask_where_to_save", return_value=document):
-                window.filing.save(ask=True)
+                window.file_actions.save(ask=True)
 
         wrong = convscope.conv2d(convscope.load(photo), edits.first_document().bank.kernel[0], flip=True)
         actions = {
             "open a JPEG": lambda: window.opener.open(photo),
             "edit the padding": lambda: edit(lambda d: edits.with_sliding(d, padding="same")),
-            "undo": window.workspaces.undo,
+            "undo": window.pages.undo,
             "step": lambda: stepper.step(1),
             "hover": hover,
             "zoom to numbers": figure.zoom_to_numbers,
             "step, zoomed in": lambda: stepper.step(1, "row"),
             "zoom out": figure.zoom_to_numbers,
-            "jump to the largest": lambda: debugger.jump_to_extreme(True),
+            "jump to the largest": lambda: breakpoints.jump_to_extreme(True),
             "search for a breakpoint that is never met": lambda: (
                 stepper.set(breakpoints=Breakpoints(condition="not_finite")),
-                debugger.resume(True),
+                breakpoints.resume(True),
             ),
             "a 31 × 31 kernel": lambda: edit(lambda d: edits.resized(d, (31, 31))),
-            "undo that": window.workspaces.undo,
+            "undo that": window.pages.undo,
             "add ReLU and pooling": lambda: edit(lambda d: replace(d, activation=Activation(), pool=Pool())),
-            "open Backprop": lambda: spaces.switch_to("backprop"),
-            "step back through pooling": lambda: spaces.page("backprop").stepper.step(1),
+            "open Backprop": lambda: pages.switch_to("backprop"),
+            "step back through pooling": lambda: pages.page("backprop").stepper.step(1),
             "show ∂L/∂K": backward("kernel"),
-            "step ∂L/∂K by a cell": lambda: spaces.page("backprop").stepper.step(1),
-            "step ∂L/∂K by a product": lambda: spaces.page("backprop").stepper.step(1, "product"),
+            "step ∂L/∂K by a cell": lambda: pages.page("backprop").stepper.step(1),
+            "step ∂L/∂K by a product": lambda: pages.page("backprop").stepper.step(1, "product"),
             "show ∂L/∂X": backward("scatter"),
-            "step ∂L/∂X": lambda: spaces.page("backprop").stepper.step(1),
-            "open Nudge": lambda: spaces.switch_to("nudge"),
-            "nudge the next weight": lambda: spaces.page("nudge").stepper.step(1),
-            "learn a filter": lambda: spaces.switch_to("learn"),
-            "open the matrix": lambda: spaces.switch_to("matrix"),
-            "step the matrix": lambda: spaces.page("matrix").stepper.step(1),
-            "check a flipped answer": lambda: (spaces.switch_to("check"), spaces.page("check").take_array(wrong)),
+            "step ∂L/∂X": lambda: pages.page("backprop").stepper.step(1),
+            "open Nudge": lambda: pages.switch_to("nudge"),
+            "nudge the next weight": lambda: pages.page("nudge").stepper.step(1),
+            "learn a filter": lambda: pages.switch_to("learn"),
+            "open the matrix": lambda: pages.switch_to("matrix"),
+            "step the matrix": lambda: pages.page("matrix").stepper.step(1),
+            "check a flipped answer": lambda: (pages.switch_to("check"), pages.page("check").take_array(wrong)),
             "save": save,
             "open the document": lambda: window.opener.open(document),
         }
         for name, act in actions.items():
             yield f"window: {name}", seconds(lambda act=act: (act(), self.settle()))
-        window.filing.new()
+        window.file_actions.new()
         self.settle()
 
     def elsewhere(self, photo):
@@ -125,17 +125,17 @@ class Features(Bench):
             )
 
     def network_features(self, net):
-        workspace = self.network()
-        self.window.workspaces.switch_to("network")
-        training = workspace.training
+        page = self.network()
+        self.window.pages.switch_to("network")
+        training = page.training
         actions = {
             "choose the network": lambda: training.edit(lambda setup: setup.with_body(net)),
             "train an epoch": lambda: (training.set(unit="epoch"), training.step(1)),
             "rewind": lambda: training.scrub(0.5),
-            "another probe": lambda: workspace.probe.gallery.move_probe(1),
+            "another probe": lambda: page.probe.gallery.move_probe(1),
             "saliency": lambda: training.set(show="saliency"),
             "a channel's patches": lambda: training.set(show="maps", selected=(3, 1)),
-            "switch it off": workspace.inspector.switch,
+            "switch it off": page.inspector.switch,
         }
         for name, act in actions.items():
             yield f"network: {name}", seconds(lambda act=act: (act(), self.settle()))

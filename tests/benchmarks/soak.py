@@ -33,7 +33,7 @@ def main(words):
         bench.settle()
         bench.stepper.play()
         bench.wait(3)
-        bench.window.workspaces.switch_to("network")
+        bench.window.pages.switch_to("network")
         bench.wait(3)
         if elapsed >= reported:
             row(f"{elapsed:.0f}", f"{training.run.timeline.head.step:,}", f"{resident_megabytes():,.0f}")

@@ -67,7 +67,7 @@ class Bench:
         self.window = MainWindow()
         self.window.setGeometry(0, 0, 1920, 1080)
         self.window.show()
-        self.convolve = self.window.workspaces.page("convolve")
+        self.convolve = self.window.pages.page("convolve")
         self.stepper = self.convolve.stepper
         self.settle()
 
@@ -103,7 +103,7 @@ class Bench:
         source = samples.sample("astronaut" if name == "12 MP" else name)
         if name == "12 MP":
             source = Source.of(name, np.tile(source.values, (1, 6, 8))[:, :3000, :4000], is_image=True)
-        self.window.workspaces.switch_to("convolve")
+        self.window.pages.switch_to("convolve")
         self.window.session.edit(lambda document: edits.with_source(document, source))
         self.settle()
 
@@ -151,26 +151,26 @@ class Bench:
         report("astronaut zoomed to its numbers, a new cell", self.timed(lambda _: self.stepper.step(1)))
         self.load("heart")
         for page in ("backprop", "learn", "signals", "filters", "matrix"):
-            self.window.workspaces.switch_to(page)
+            self.window.pages.switch_to(page)
             self.wait(1)
-            player = self.window.workspaces.page(page).player
+            player = self.window.pages.page(page).player
             report(f"{page}, a new step", self.timed(lambda index, player=player: player.scrub(index * 0.13 % 1)))
         training = self.network().training
-        self.window.workspaces.switch_to("convolve")
+        self.window.pages.switch_to("convolve")
         training.set_speed(1)
         training.play()
         report("heart, a new cell, training flat out", self.timed(self.step, 300))
-        self.window.workspaces.switch_to("network")
+        self.window.pages.switch_to("network")
         report("network, training flat out", self.timed(lambda _: self.network().figure.update(), 300))
         training.pause()
         self.wait(0.5)
         report("network", self.timed(lambda _: self.network().figure.update()))
 
     def network(self):
-        workspace = self.window.workspaces.network
-        while not workspace.analysis.findings:
+        page = self.window.pages.network
+        while not page.analysis.findings:
             self.wait(0.1)
-        return workspace
+        return page
 
     def edits(self):
         from convscope_core.document import edits
@@ -193,7 +193,7 @@ class Bench:
         from convscope_core.training.trainer import Trainer
 
         table("Training flat out with the Network tab drawing", "Net", "Images a second", "Headless", "Ratio")
-        self.window.workspaces.switch_to("network")
+        self.window.pages.switch_to("network")
         training = self.network().training
         for net in ("mini", "lenet"):
             training.edit(lambda setup, net=net: replace(setup.with_body(net), attempt=setup.attempt + 1))

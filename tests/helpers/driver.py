@@ -8,7 +8,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QFileDialog, QLineEdit, QMessageBox, QWidget
 
-from convscope.figures.canvas import Canvas, Layers
+from convscope.figures.canvas import Canvas, LayerCache
 from convscope.state.jobs import Worker
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -56,8 +56,8 @@ class User:
         return self.window.session.document
 
     @property
-    def workspace(self):
-        return self.window.workspaces.current
+    def page(self):
+        return self.window.pages.current
 
     @property
     def message(self):
@@ -132,11 +132,11 @@ class User:
 
     @property
     def stepper(self):
-        return self.workspace.stepper
+        return self.page.stepper
 
     @property
     def figure(self):
-        return self.workspace.figure
+        return self.page.figure
 
     @property
     def layout(self):
@@ -153,7 +153,9 @@ class User:
 
     def cell(self, role, row, column):
         """Return the middle of a cell of the "source", the "kernel" or the "result". Padding counts as cells."""
-        return self.point(next(pane for own, pane in self.layout.panes() if own == role).rect(row, column))
+        return self.point(
+            next(grid_view for own, grid_view in self.layout.grid_views() if own == role).rect(row, column)
+        )
 
     def click_at(self, point):
         QTest.mouseClick(self.figure, LEFT, pos=point)
@@ -179,7 +181,7 @@ class User:
     def texts(self):
         """Paint the figure afresh, and return each piece of text in it."""
         with (
-            patch.object(self.figure, "_layers", Layers()),
+            patch.object(self.figure, "_layers", LayerCache()),
             patch.object(Canvas, "text", autospec=True, side_effect=Canvas.text) as lines,
             patch.object(Canvas, "paragraph", autospec=True, side_effect=Canvas.paragraph) as paragraphs,
         ):

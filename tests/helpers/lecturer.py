@@ -1,4 +1,4 @@
-"""A user of the Network workspace and of saved documents."""
+"""A user of the Network page and of saved documents."""
 
 from unittest.mock import patch
 
@@ -11,7 +11,7 @@ from driver import User, answering
 class Lecturer(User):
     def start_from(self, project):
         with patch("convscope.pages.file_actions.ask_to_save", return_value=False):
-            self.window.filing.take(project)
+            self.window.file_actions.take(project)
         QApplication.processEvents()
 
     def command(self, title):
@@ -19,7 +19,7 @@ class Lecturer(User):
 
     @property
     def training(self):
-        return self.window.workspaces.training
+        return self.window.pages.training
 
     @property
     def timeline(self):
@@ -27,12 +27,12 @@ class Lecturer(User):
 
     @property
     def inspection(self):
-        return self.window.workspaces.network.analysis.inspection
+        return self.window.pages.network.analysis.inspection
 
     @property
     def key(self):
         """The names of the earlier runs on the plots."""
-        return [title for title, _ in self.workspace.accuracy.key.entries]
+        return [title for title, _ in self.page.accuracy.key.entries]
 
     def map_cell(self, layer, channel, row, column):
         tile, (_, height, width) = self.layout.columns[layer].tiles[channel], self.layout.network.shapes[layer + 1]

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QFileDia
 from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
 from convscope.widgets.drawing_pad import DrawingPad
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope_core.document.project import Project
 from convscope_core.document.views import PageKey
 from convscope_core.formats.project_file import open_project, save_project
@@ -103,7 +103,7 @@ class Monkey(User):
         (command,) = self.random.choices(commands, weights)
         if command.keys:
             self.window.activateWindow()
-            self.workspace.setFocus()
+            self.page.setFocus()
             self.press(command.keys[0])
         else:
             self.window.session.attempt(command.run)
@@ -135,8 +135,8 @@ class Monkey(User):
         return None
 
     def use_the_pointer(self):
-        widgets = [each for kind in (FigureView, QSlider, DrawingPad, QListWidget) for each in self.visible(kind)]
-        self._target = self.random.choice([*widgets, *[self.workspace.figure] * len(widgets)])
+        widgets = [each for kind in (FigureWidget, QSlider, DrawingPad, QListWidget) for each in self.visible(kind)]
+        self._target = self.random.choice([*widgets, *[self.page.figure] * len(widgets)])
         here, how = self.somewhere(self._target), self.random.choice(["click", "double", "drag", "scroll", "hover"])
         match how:
             case "click":
@@ -152,7 +152,7 @@ class Monkey(User):
         return how, self._target.accessibleName(), here.toTuple()
 
     def go_elsewhere(self):
-        self.window.workspaces.switch_to(key := self.random.choice([*get_args(PageKey), "network", "network"]))
+        self.window.pages.switch_to(key := self.random.choice([*get_args(PageKey), "network", "network"]))
         return key
 
     def press_a_key(self):
@@ -173,7 +173,7 @@ class Monkey(User):
 
     def check_nothing_is_stale(self):
         """Once the work is done, the figure is of the present document."""
-        player, deadline = self.workspace.player, time.monotonic() + PATIENCE_SECONDS
+        player, deadline = self.page.player, time.monotonic() + PATIENCE_SECONDS
         while any(
             worker.busy for worker in player.findChildren(Worker, options=Qt.FindChildOption.FindDirectChildrenOnly)
         ):
@@ -181,7 +181,7 @@ class Monkey(User):
                 return
             assert time.monotonic() < deadline, "The work never finished."
             QTest.qWait(2)
-            player = self.workspace.player
+            player = self.page.player
         if isinstance(player, Stepper):
             assert player.trace.document is self.document
         elif run := getattr(player, "run", None):
@@ -189,20 +189,20 @@ class Monkey(User):
 
     def check_the_state_reopens_equal(self):
         path = self.folder.parent / "state.convscope"
-        for project in (self.window.workspaces.project(), self.window.workspaces.project_on_screen()):
+        for project in (self.window.pages.project(), self.window.pages.project_on_screen()):
             save_project(path, project)
             assert same(open_project(path), project)
 
     def check_save_keeps_the_screen(self):
         """Whatever has been edited on screen is in the file that Save writes, as the document or as a step."""
-        workspaces, writes, path = self.window.workspaces, self.window.session.writes, self.folder / "kept.convscope"
-        workspaces.finish_typing()
-        draft = workspaces.step_draft()
-        if workspaces.visit or (draft and not draft.is_own and not draft.is_unsaved):
+        pages, writes, path = self.window.pages, self.window.session.writes, self.folder / "kept.convscope"
+        pages.finish_typing()
+        draft = pages.step_draft()
+        if pages.visit or (draft and not draft.is_own and not draft.is_unsaved):
             return
         with patch("convscope.pages.file_actions.ask_where_to_save", return_value=path):
-            self.window.filing.save(ask=True)
-        on_screen, deadline = workspaces.project_on_screen(), time.monotonic() + PATIENCE_SECONDS
+            self.window.file_actions.save(ask=True)
+        on_screen, deadline = pages.project_on_screen(), time.monotonic() + PATIENCE_SECONDS
         while path in writes.paths:
             assert time.monotonic() < deadline, "The file was never written."
             QApplication.processEvents()
@@ -239,7 +239,7 @@ class Monkey(User):
             for _ in range(count):
                 (action,) = self.random.choices(list(actions), list(actions.values()))
                 start = time.perf_counter()
-                self.log.append((self.window.workspaces.key, action.__name__))
+                self.log.append((self.window.pages.key, action.__name__))
                 self.log[-1] += (action(),)
                 QApplication.processEvents()
                 QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -282,7 +282,7 @@ def main(count, seed):
                 record(*sys.exc_info())
         visited = dict(collections.Counter(entry[0] for entry in monkey.log))
         print(f"{len(monkey.log)} actions, {faults.total()} faults in {len(faults)} places. {visited}", flush=True)
-        window.workspaces.shut_down()
+        window.pages.shut_down()
     os._exit(bool(faults))
 
 

@@ -19,7 +19,7 @@ from convscope.app.application import application
 from convscope.app.main_window import MainWindow
 from convscope.figures.theme import THEMES
 from convscope.state.jobs import Worker
-from convscope.widgets import figure_view
+from convscope.widgets import figure_widget
 from convscope.widgets.style import apply_theme
 from convscope_core.document.lessons import catalogue, shipped_lesson
 from convscope_core.document.views import PageKey
@@ -33,7 +33,7 @@ PAGES = get_args(PageKey)
 
 
 def page(key):
-    return lambda user: user.window.workspaces.switch_to(key)
+    return lambda user: user.window.pages.switch_to(key)
 
 
 def press(*keys):
@@ -53,7 +53,7 @@ def paste(text):
 
 
 def enlarge(layer):
-    return lambda user: user.workspace.training.set(enlarged=layer)
+    return lambda user: user.page.training.set(enlarged=layer)
 
 
 def lesson_step(name, number):
@@ -70,7 +70,7 @@ def own_copy(name, number):
 
     def show(user):
         lesson_step(name, number)(user)
-        user.window.workspaces.open(user.window.workspaces.project_on_screen())
+        user.window.pages.open(user.window.pages.project_on_screen())
 
     return show
 
@@ -142,7 +142,7 @@ def showing(name, theme="light", size=SIZE):
     with (
         patch.object(Worker, "synchronous", True),
         # The clock must decide nothing: neither which frames are drawn roughly, nor which steps of a run are kept.
-        patch.object(figure_view, "FRAME_BUDGET_SECONDS", 3600),
+        patch.object(figure_widget, "FRAME_BUDGET_SECONDS", 3600),
         patch.object(progress, "REPORT_SECONDS", 3600),
     ):
         window = MainWindow()
@@ -157,7 +157,7 @@ def showing(name, theme="light", size=SIZE):
             _settle(user)
             yield window
         finally:
-            window.workspaces.shut_down()
+            window.pages.shut_down()
             app.clipboard().clear()
             window.hide()
             window.deleteLater()
@@ -166,7 +166,7 @@ def showing(name, theme="light", size=SIZE):
 
 def _settle(user):
     """Wait for the window's glide to end, and for layouts, each of which may ask for another."""
-    stepper = getattr(user.workspace, "stepper", None)
+    stepper = getattr(user.page, "stepper", None)
     while stepper and stepper.window_at != stepper.position[:2]:
         QTest.qWait(20)
     for _ in range(4):

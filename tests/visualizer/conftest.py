@@ -38,7 +38,7 @@ def window(qtbot, private_folders, monkeypatch):
     made.update()
     app.processEvents()
     # Closing could stop to ask about unsaved work.
-    made.workspaces.shut_down()
+    made.pages.shut_down()
     for worker in made.findChildren(Worker):
         worker.close()
     app.clipboard().clear()

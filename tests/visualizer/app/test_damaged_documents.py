@@ -17,13 +17,13 @@ SAMPLE = Path(__file__).parents[2] / "samples" / "format-1.convscope"
 
 @pytest.mark.parametrize("scene", [None, 0, 1], ids=["the document", "a lesson's step", "a model"])
 def test_a_spoilt_scene_is_refused_or_paints(window, tmp_path, scene):
-    chance, opened = random.Random(0), []
+    generator, opened = random.Random(0), []
 
     def change(root):
         steps = root["project"]["document"].pop("lesson")["steps"]
         if scene is not None:
             root["project"] = {key: steps[scene][key] for key in ("document", "views", "run")}
-        spoil(root, chance)
+        spoil(root, generator)
 
     for _ in range(40):
         rewrite(SAMPLE, tmp_path / "bad.convscope", change)
@@ -31,6 +31,6 @@ def test_a_spoilt_scene_is_refused_or_paints(window, tmp_path, scene):
             opened.append(open_project(tmp_path / "bad.convscope"))
     assert 0 < len(opened) < 40
     for project, key in zip(opened, get_args(PageKey), strict=False):
-        window.workspaces.open(project)
-        window.workspaces.switch_to(key)
+        window.pages.open(project)
+        window.pages.switch_to(key)
         assert not window.grab().isNull()

@@ -20,16 +20,16 @@ def controls_in(widget):
 
 @pages
 def test_every_control_has_a_name_and_a_tooltip(user, page):
-    user.window.workspaces.switch_to(page)
-    controls = controls_in(user.workspace)
+    user.window.pages.switch_to(page)
+    controls = controls_in(user.page)
     assert controls
     assert [each for each in controls if not (each.accessibleName() and each.toolTip())] == []
 
 
 @pages
 def test_tab_goes_down_the_sidebar(user, page):
-    user.window.workspaces.switch_to(page)
-    form = user.workspace.form.widget()
+    user.window.pages.switch_to(page)
+    form = user.page.form.widget()
     wanted = [each for each in controls_in(form) if each.isVisible() and each.isEnabled() and each.focusPolicy().value]
     wanted.sort(key=lambda each: each.mapTo(form, QPoint()).toTuple()[::-1])
     wanted[0].setFocus()
@@ -43,9 +43,9 @@ def test_tab_goes_down_the_sidebar(user, page):
 @pages
 def test_the_header_and_the_transport_fit_a_small_screen(user, page):
     window = user.window
-    window.workspaces.switch_to(page)
+    window.pages.switch_to(page)
     window.resize(960, 540)
-    shown = [each for each in controls_in(user.workspace.transport) if each.isVisible()]
+    shown = [each for each in controls_in(user.page.transport) if each.isVisible()]
     shown += [user.control(name) for name in ("Convolve", "Sharing", "Export", "Present")]
     places = [QRect(each.mapTo(window, QPoint()), each.size()) for each in shown]
     assert window.size().toTuple() == (960, 540)
@@ -59,7 +59,7 @@ def test_the_controls_and_the_curves_titles_grow_with_the_window(user):
     for size in ((1280, 720), (1920, 1080), (1280, 720)):
         user.window.resize(*size)
         play, rate = user.control("Play or pause"), user.control("Learning rate")
-        seen.append((play.width(), rate.font().pixelSize(), user.workspace.loss.title.font().pixelSize()))
+        seen.append((play.width(), rate.font().pixelSize(), user.page.loss.title.font().pixelSize()))
     assert seen == [(38, 13, 14), (46, 16, 21), (38, 13, 14)]
 
 

@@ -108,7 +108,7 @@ def test_earlier_runs_are_forgotten_only_after_a_question(user):
     user.press("Ctrl+R")
     for answer, key in (("Cancel", ["earlier run"]), ("Forget", [])):
         answering(user, lambda: user.choose("Earlier runs", "Forget the earlier runs…"), answer)
-        assert (user.key, len(user.window.workspaces.project().runs)) == (key, len(key))
+        assert (user.key, len(user.window.pages.project().runs)) == (key, len(key))
 
 
 # Files

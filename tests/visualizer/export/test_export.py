@@ -20,7 +20,7 @@ from convscope.export.child import export_in_child
 from convscope.export.dialog import Product
 from convscope.export.formats import Options
 from convscope.export.gif import write_gif
-from convscope.export.offscreen import open_studio
+from convscope.export.offscreen import open_renderer
 from convscope.export.scenes import chosen_scenes, open_target
 from convscope.figures.theme import DARK
 from convscope_core.document.edits import first_document
@@ -107,13 +107,13 @@ def test_a_photo_s_steps_fill_an_mp4_of_the_chosen_length():
 def test_an_untrained_network_is_trained_for_its_movie(monkeypatch):
     monkeypatch.setattr("convscope.export.offscreen.TRAINING_STEPS", 6)
     (scene,) = chosen_scenes(open_target("heart.convscope"), ".gif", None, "network")
-    with open_studio(Options((590, 332))) as studio:
-        studio.set_scene(scene.trained())
-        studio.pose(0, 2)
-        before = studio.image()
-        studio.pose(1, 2)
-        assert studio.workspace.training.run.timeline.shown.step >= 6
-        assert studio.image() != before
+    with open_renderer(Options((590, 332))) as renderer:
+        renderer.set_scene(scene.trained())
+        renderer.pose(0, 2)
+        before = renderer.image()
+        renderer.pose(1, 2)
+        assert renderer.page.training.run.timeline.shown.step >= 6
+        assert renderer.image() != before
 
 
 def test_a_large_input_s_program_reads_it_from_a_file_beside_it():
@@ -168,7 +168,7 @@ def exporter(window):
 
 def test_the_dialog_exports_what_is_on_screen(window, exporter, monkeypatch):
     monkeypatch.setattr(exporting, "ask_where_to_save", lambda *_: Path("a.tex").absolute())
-    window.workspaces.current.stepper.go_to_cell(1, 2)
+    window.pages.current.stepper.go_to_cell(1, 2)
     exporter.ask()
     exporter.dialog.choose(Product(".pdf", whole_lesson=True))
     exporter.dialog.save.click()
@@ -184,7 +184,7 @@ def test_the_dialog_exports_what_is_on_screen(window, exporter, monkeypatch):
 def test_the_clipboard_gets_the_figure_and_the_code(window, exporter):
     commands = {command.title: command.run for command in exporter.commands()}
     commands["Copy the figure"]()
-    assert QImage(QApplication.clipboard().image()).size() == window.workspaces.current.figure.size() * 2
+    assert QImage(QApplication.clipboard().image()).size() == window.pages.current.figure.size() * 2
     for title, words in (("As LaTeX", r"\documentclass"), ("As NumPy", "np.einsum"), ("As PyTorch", "F.conv2d")):
         commands[title]()
         assert words in QApplication.clipboard().text()

@@ -77,8 +77,8 @@ def test_a_long_signal_can_be_seen_and_clicked(user):
 def test_guides_keep_off_the_cells_that_they_pass(user, qtbot):
     def output_cells():
         qtbot.waitUntil(lambda: user.stepper.window_at == user.stepper.position[:2], timeout=60_000)
-        picture, pane = user.figure.grab(), user.layout.result
-        insides = (pane.rect(row, 0).adjusted(6, 6, -6, -6) for row in range(3))
+        picture, grid_view = user.figure.grab(), user.layout.result
+        insides = (grid_view.rect(row, 0).adjusted(6, 6, -6, -6) for row in range(3))
         return [picture.copy(user.figure.on_screen(rect)).toImage() for rect in insides]
 
     user.press("W")

@@ -46,7 +46,7 @@ def test_check_is_not_fooled_by_an_offset(user):
     user.click("Paste the input")
     for answer, mark in (("0 0", "✗"), ("-2 3", "✗"), ("2 -3", "✓")):
         user.paste(answer)
-        assert user.workspace.headline.text().startswith(mark)
+        assert user.page.headline.text().startswith(mark)
 
 
 def test_apply_prints_the_cells_beside_a_no_data_cell(raster, capsys):

@@ -86,7 +86,7 @@ def test_the_rule_of_descent_is_told_as_it_is_run(user):
     user.click("Backprop", "Learn")
 
     def told_and_true():
-        descent = user.workspace.learner.descent
+        descent = user.page.learner.descent
         with patch.object(Canvas, "paragraph") as paragraph:
             user.control("One step of descent").grab()
         against = (np.diff(descent.kernels, axis=0) * descent.gradients[:-1] <= 0).all()

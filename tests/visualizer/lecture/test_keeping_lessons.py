@@ -151,12 +151,12 @@ def test_deleting_the_step_on_screen_moves_on_and_then_leaves(user, file):
     user.click("Delete")
     assert (place(user), user.document.sliding.padding) == ("Mine · 1 of 1", "full")
     user.click("Delete")
-    assert not user.window.workspaces.in_lesson
+    assert not user.window.pages.in_lesson
 
 
 def test_undo_takes_back_the_lessons_edits_and_the_steps_latest_first(user, file):
     def state():
-        return len(user.window.workspaces.own_document.lesson.steps), weight(user)
+        return len(user.window.pages.own_document.lesson.steps), weight(user)
 
     play(user, file, step("One"), step("Two"))
     user.command("Edit my lesson…")
@@ -189,12 +189,12 @@ def test_undo_in_a_lesson_leaves_the_work_behind_it_alone(user):
 def test_a_recovered_lesson_plays(user, file, tmp_path):
     play(user, file, step("One"))
     type_weight(user, 77)
-    user.window.filing.recovery.write()
+    user.window.file_actions.recovery.write()
     user.wait()
     (copy,) = (tmp_path / "state").rglob("*.convscope")
     shutil.copy(copy, copy.with_stem("crashed"))
     user.answer("Ctrl+N", "Discard")
-    user.window.filing.offer_recovery()
+    user.window.file_actions.offer_recovery()
     user.click("Restore it")
     assert (place(user), weight(user), user.window.isWindowModified()) == ("Mine · 1 of 1", 77, True)
 
@@ -281,7 +281,7 @@ def test_a_shipped_scene_is_saved_as_ones_own_work(user, file):
     type_weight(user, 88)
     user.answer("Ctrl+S")
     user.click("Leave")
-    assert (weight(user), weight(open_project(file)), user.window.filing.path) == (88, 88, file)
+    assert (weight(user), weight(open_project(file)), user.window.file_actions.path) == (88, 88, file)
     assert weight(shipped_lesson("edges").steps[0]) == 1
 
 
@@ -291,7 +291,7 @@ def test_a_saved_scene_opens_as_it_was_saved_after_a_reset(user, file):
     user.answer("Ctrl+S", file)
     user.press("Backspace")
     user.click("Leave")
-    assert (weight(user), user.window.filing.path, user.window.isWindowModified()) == (77, file, False)
+    assert (weight(user), user.window.file_actions.path, user.window.isWindowModified()) == (77, file, False)
 
 
 def test_a_shipped_scene_is_unsaved_again_when_adding_it_is_undone(user):
@@ -299,7 +299,7 @@ def test_a_shipped_scene_is_unsaved_again_when_adding_it_is_undone(user):
     type_weight(user, 77)
     add_scene(user)
     user.press("Ctrl+Z")
-    assert (weight(user), user.window.workspaces.own_document.lesson.steps) == (77, ())
+    assert (weight(user), user.window.pages.own_document.lesson.steps) == (77, ())
     assert user.answer("Ctrl+Q", "Cancel")[0].startswith("Save the changes to “")
 
 
@@ -346,7 +346,7 @@ def test_watching_a_lesson_is_not_work(user):
 def test_a_changed_step_survives_a_crash(user, tmp_path):
     user.command("4  Finding edges")
     type_weight(user, 77)
-    user.window.filing.recovery.write()
+    user.window.file_actions.recovery.write()
     user.wait()
     (copy,) = (tmp_path / "state").rglob("*.convscope")
     assert weight(open_project(copy)) == 77

@@ -36,11 +36,11 @@ class Scene:
 
     @property
     def network(self):
-        return self.user.workspace.training.run.network
+        return self.user.page.training.run.network
 
     @property
     def sees(self):
-        return [len(span) for span in self.network.receptive_span(self.user.workspace.view.selected[0])]
+        return [len(span) for span in self.network.receptive_span(self.user.page.view.selected[0])]
 
     @property
     def counts(self):
@@ -105,7 +105,7 @@ CLAIMS = {
     "Gradient descent": lambda s: [s.network.parameter_count],
     "A hidden kernel": lambda s: [s.k.size],
     "An edge detector appears": lambda s: (
-        s.user.workspace.learner.descent.kernels[s.user.workspace.learner.frame].mean(axis=0).round(3)
+        s.user.page.learner.descent.kernels[s.user.page.learner.frame].mean(axis=0).round(3)
     ),
     "The kernel's gradient is a convolution": lambda s: [s.z[0, 0]],
     "The bias collects them all": lambda s: [s.z.item()],
@@ -127,7 +127,7 @@ def test_a_clicker_plays_the_lesson_and_its_numbers_are_true(user, name):
     for step in lecture.player.lesson.steps:
         assert lecture.caption.caption.title == step.title
         assert not user.reads("This cannot work yet")
-        if getattr(user.workspace.view, "ask", None):
+        if getattr(user.page.view, "ask", None):
             assert step.answer not in lecture.caption.caption.text
             user.press("PgDown")
         text = lecture.caption.caption.text
@@ -153,13 +153,13 @@ def test_a_step_can_be_changed_and_reset(user):
 def test_a_lesson_leaves_the_users_run_and_history_alone(user):
     user.click("Full")
     user.press("Ctrl+3", "Right", "Right")
-    weights = user.workspace.training.run.timeline.head.parameters
+    weights = user.page.training.run.timeline.head.parameters
     user.window.lecture.open("network")
     user.press(*["PgDown"] * 3)
-    assert user.workspace.training.run.timeline.head.step == 400
-    assert user.window.workspaces.project().run.timeline.head.parameters is weights
+    assert user.page.training.run.timeline.head.step == 400
+    assert user.window.pages.project().run.timeline.head.parameters is weights
     user.click("Leave")
-    assert user.workspace.training.run.timeline.head.parameters is weights
+    assert user.page.training.run.timeline.head.parameters is weights
     user.press("Ctrl+Z")
     assert user.document.sliding.padding == "valid"
 
@@ -173,7 +173,7 @@ def test_the_room_guesses(user, key, guess, verdict):
     assert not user.reads("19")
     assert user.reads("+ 1 = 3") == (key == "Q")
     user.type(f"{guess}\n")
-    assert user.workspace.ask_bar.text.text().startswith(verdict)
+    assert user.page.ask_bar.text.text().startswith(verdict)
     assert user.reads("= 19")
 
 
@@ -188,7 +188,7 @@ def test_a_lecturer_writes_a_lesson_and_a_student_opens_it(user, tmp_path):
     user.click("Delete", "Earlier")
     editor.hide()
     assert [step.title for step in user.document.lesson.steps] == ["Second", "<b>First</b>"]
-    save_project(tmp_path / "week.convscope", user.window.workspaces.project())
+    save_project(tmp_path / "week.convscope", user.window.pages.project())
     assert open_project(tmp_path / "week.convscope").document.lesson.steps[0].document.sliding.padding == "full"
 
     with patch("convscope.pages.file_actions.ask_to_save", return_value=False):
@@ -203,10 +203,10 @@ def test_a_lecturer_writes_a_lesson_and_a_student_opens_it(user, tmp_path):
 def test_presenting_hides_the_controls_until_the_pointer_asks(user):
     user.press("F11", "PgDown")
     assert user.window.isFullScreen()
-    assert not user.workspace.form.isVisible()
+    assert not user.page.form.isVisible()
     assert user.stepper.position[:2] == (0, 1)
     QTest.mouseMove(user.window.windowHandle(), QPoint(1, 300))
-    assert user.workspace.form.isVisible()
+    assert user.page.form.isVisible()
     user.press("Esc")
     assert not user.window.isFullScreen()
 

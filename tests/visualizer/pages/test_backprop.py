@@ -75,15 +75,15 @@ def test_nudging_survives_an_infinite_pixel(student):
 def test_a_filter_is_learned(student):
     student.click("Learn")
     student.press("End")
-    assert np.allclose(student.workspace.learner.descent.kernels[-1], [[1, 0, -1]] * 3, atol=1e-3)
+    assert np.allclose(student.page.learner.descent.kernels[-1], [[1, 0, -1]] * 3, atol=1e-3)
     assert student.reads("after")
 
 
 def test_a_flipped_answer_is_named(student):
     student.click("Check")
     student.paste("[[-19 0 19]\n [-38 0 38]\n [0 0 0]]")
-    assert "wrong in 4 of 9" in student.workspace.headline.text()
-    assert "flipped" in student.workspace.detail.text()
+    assert "wrong in 4 of 9" in student.page.headline.text()
+    assert "flipped" in student.page.detail.text()
     student.press("End", "J")
     assert student.reads("Yours is −19, off by −38")
 
@@ -115,10 +115,10 @@ def test_a_student_brings_the_input_and_the_kernel_without_leaving_check(student
     for what, text in (("the input", "1 2 3; 4 5 6"), ("the kernel", "1/2 0; 0 -1"), ("your answer", "-4.5 -5")):
         QApplication.clipboard().setText(text)
         student.click(f"Paste {what}")
-    assert student.workspace.headline.text().startswith("✓")
+    assert student.page.headline.text().startswith("✓")
     assert "1/2" in student.texts()
     student.paste("1 0; 0 -1", "Ctrl+Shift+V")
-    assert student.workspace.headline.text().startswith("✗")
+    assert student.page.headline.text().startswith("✗")
 
 
 def test_an_answer_that_rounding_leaves_in_doubt_is_neither_passed_nor_accused(student):
@@ -127,8 +127,8 @@ def test_an_answer_that_rounding_leaves_in_doubt_is_neither_passed_nor_accused(s
     for what, text in (("the input", row), ("the kernel", "0.3 -0.3"), ("your answer", "-0.1234 -0.4321")):
         QApplication.clipboard().setText(text)
         student.click(f"Paste {what}")
-    assert student.workspace.headline.text() == "? The answer cannot be judged."
-    assert "rounds away the detail" in student.workspace.detail.text()
+    assert student.page.headline.text() == "? The answer cannot be judged."
+    assert "rounds away the detail" in student.page.detail.text()
     assert student.reads("off by")
     assert not student.reads("✓")
 

@@ -27,7 +27,7 @@ def test_maps_that_are_sent_on_are_summed(user, count):
     assert len(maps) == count
     assert_allclose(user.result, sum(correlate(each, kernel, "valid") for each in maps), atol=1e-9)
     assert not COLOUR_NAMES & set(user.texts())
-    assert all(pane.channel is not None for _, pane in user.layout.panes())
+    assert all(grid_view.channel is not None for _, grid_view in user.layout.grid_views())
 
 
 def test_maps_stay_maps_when_mixed_edited_or_saved(user, tmp_path):
@@ -36,7 +36,7 @@ def test_maps_stay_maps_when_mixed_edited_or_saved(user, tmp_path):
     user.press("G")
     assert user.document.bank.depth == 3
     assert not edits.cropped(user.document, range(2), range(2)).source.is_colour
-    save_project(tmp_path / "a.convscope", user.window.workspaces.project())
+    save_project(tmp_path / "a.convscope", user.window.pages.project())
     assert not open_project(tmp_path / "a.convscope").document.source.is_colour
 
 

@@ -84,24 +84,24 @@ def test_a_damaged_file_leaves_the_work_as_it_was(lecturer, dialogs, tmp_path):
 
 def test_a_run_that_is_still_being_built_outlasts_an_edit(lecturer, qtbot):
     project = project_of(small_setup(), 3)
-    lecturer.window.workspaces.open(project)
+    lecturer.window.pages.open(project)
     lecturer.training.reset()
-    lecturer.window.workspaces.undo()
+    lecturer.window.pages.undo()
     qtbot.waitUntil(lambda: lecturer.inspection is not None, timeout=60_000)
     assert lecturer.timeline.head is project.run.timeline.head
 
 
 def test_work_that_a_crash_left_behind_is_offered_back(lecturer, dialogs, tmp_path):
-    filing, head = lecturer.window.filing, lecturer.timeline.head
-    filing.recovery.write()
+    file_actions, head = lecturer.window.file_actions, lecturer.timeline.head
+    file_actions.recovery.write()
     lecturer.wait()
     (copy,) = (tmp_path / "state").rglob("*.convscope")
-    assert filing.recovery.orphans() == []
+    assert file_actions.recovery.orphans() == []
     orphan = shutil.copy(copy, copy.with_stem("crashed"))
     dialogs.whether.return_value = False
     lecturer.press("Ctrl+N")
     assert not copy.exists()
-    filing.offer_recovery()
+    file_actions.offer_recovery()
     lecturer.click("Restore it")
     assert same(lecturer.timeline.head, head)
     assert (lecturer.window.isWindowModified(), orphan.exists()) == (True, True)

@@ -61,10 +61,10 @@ def archive(tmp_path):
 
 
 def assert_sees_originals(user):
-    data = user.workspace.training.run.data
+    data = user.page.training.run.data
     for image, label in zip(data.test_images, data.test_labels, strict=True):
         assert np.array_equal(image[0], stripes(label, image.min() - 20))
-    assert user.workspace.accuracy.value.text() == "100.0%"
+    assert user.page.accuracy.value.text() == "100.0%"
 
 
 @pytest.mark.parametrize("kind", ["folder", "archive"])
@@ -76,7 +76,7 @@ def test_whichever_is_opened_first(user, request, model, kind, model_first):
         user.drop(path)
     assert_sees_originals(user)
     user.choose("Network", "mini")
-    assert user.workspace.training.run.data.image_shape == (1, 64, 64)
+    assert user.page.training.run.data.image_shape == (1, 64, 64)
 
 
 def test_a_summary_of_the_data_goes_when_a_model_changes_their_size(user, model, folder):
@@ -92,7 +92,7 @@ def test_data_in_a_saved_run_reaches_a_model_and_is_then_saved_at_its_size(user,
     user.drop(tmp_path / "run.convscope")
     user.drop(model)
     user.press("Ctrl+S")
-    save_project(tmp_path / "copy.convscope", user.window.workspaces.project())
+    save_project(tmp_path / "copy.convscope", user.window.pages.project())
     shutil.rmtree(folder)
     user.press("Ctrl+N")
     user.drop(tmp_path / "copy.convscope")
@@ -103,7 +103,7 @@ def test_a_model_of_other_classes_gets_sharp_probes(user, folder, tmp_path):
     user.drop(save_model(tmp_path / "three.onnx", classes=3))
     user.drop(folder)
     assert "resized to 128 × 128" in user.message
-    assert user.workspace.training.run.data.test_images.max(axis=(1, 2, 3)).tolist() == [200] * 4
+    assert user.page.training.run.data.test_images.max(axis=(1, 2, 3)).tolist() == [200] * 4
 
 
 def test_without_the_originals_the_model_is_not_tested_on_small_copies(user, model, folder):

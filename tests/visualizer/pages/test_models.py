@@ -51,14 +51,14 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
     assert main(["train", "--data", "fashion", "--epochs", "1", "-o", str(path)]) == 0
     user.drop(path)
     assert user.reads("Ankle boot")
-    assert f"Test accuracy {user.workspace.accuracy.value.text()}" in capsys.readouterr().out
+    assert f"Test accuracy {user.page.accuracy.value.text()}" in capsys.readouterr().out
     user.press("Right")
     with patch("convscope.pages.network.model_controls.ask_where_to_save", return_value=tmp_path / "further.onnx"):
         user.command("Export the network as ONNX…")
     image = bundled("fashion").test_images[10:11] / 255
     assert_allclose(
         convscope.load_network(tmp_path / "further.onnx").predict(image)[0],
-        user.workspace.analysis.inspection.maps[-1].ravel(),
+        user.page.analysis.inspection.maps[-1].ravel(),
         atol=1e-4,
     )
 
@@ -66,7 +66,7 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
 @pytest.mark.parametrize(("layer", "channel"), [(0, 5), (1, 2), (3, 1), (5, 3)])
 def test_any_cell_of_a_model_opens_in_the_stepper(user, colour_model, layer, channel):
     user.drop(colour_model)
-    maps = user.workspace.analysis.inspection.maps
+    maps = user.page.analysis.inspection.maps
     click_cell(user, layer, channel)
     assert np.array_equal(user.stepper.stage.result.array.whole()[0], maps[layer + 1][channel])
 
@@ -74,12 +74,12 @@ def test_any_cell_of_a_model_opens_in_the_stepper(user, colour_model, layer, cha
 def test_a_layers_real_gradient_opens_in_backprop(user, colour_model):
     user.drop(colour_model)
     user.press("G")
-    gradients = user.workspace.analysis.inspection.gradients
+    gradients = user.page.analysis.inspection.gradients
     click_cell(user, 5, 1)
     user.press("]", "]")
     assert_allclose(user.result, gradients[5][0], atol=1e-6)
     user.press("Esc")
-    assert user.window.workspaces.key == "network"
+    assert user.window.pages.key == "network"
 
 
 def test_the_input_is_prepared_and_the_classes_named_as_the_user_says(user, colour_model, tmp_path):
@@ -90,10 +90,10 @@ def test_the_input_is_prepared_and_the_classes_named_as_the_user_says(user, colo
     user.enter("Classes", "one, two")
     assert "4 outputs" in user.message
     user.enter("Classes", "cat, dog, <b>emu</b>, yak")
-    inspection = user.workspace.analysis.inspection
+    inspection = user.page.analysis.inspection
     assert_allclose(inspection.maps[0], (inspection.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4)
     assert user.reads("<b>emu</b>")
-    save_project(tmp_path / "a.convscope", user.window.workspaces.project())
+    save_project(tmp_path / "a.convscope", user.window.pages.project())
     assert open_project(tmp_path / "a.convscope").document.network.preparation.mean == (100, 110, 120)
 
 

@@ -33,7 +33,7 @@ def test_the_first_run_learns_digits_while_another_tab_shows(window, qtbot):
     lecturer.click("Network")
     lecturer.press("Space")
     assert not lecturer.training.playing
-    assert float(lecturer.workspace.accuracy.value.text().rstrip("%")) > 85
+    assert float(lecturer.page.accuracy.value.text().rstrip("%")) > 85
     assert same(lecturer.inspection.parameters, lecturer.timeline.head.parameters)
 
 
@@ -84,13 +84,13 @@ def test_a_cell_opens_in_the_stepper_with_the_same_number(lecturer, layer):
     document, maps = lecturer.document, lecturer.inspection.maps[layer + 1]
     row, column = maps.shape[1] // 2, maps.shape[2] - 1
     lecturer.click_at(lecturer.map_cell(layer, 3, row, column))
-    view = lecturer.workspace.view
+    view = lecturer.page.view
     assert (view.position.row, view.position.column) == (row, column)
     shown = lecturer.stepper.stage.result.array.cell(row, column).shown[view.channel or 0]
     assert shown == pytest.approx(maps[3, row, column], abs=1e-6)
     lecturer.press("Esc")
     assert lecturer.document is document
-    assert (lecturer.window.workspaces.key, lecturer.timeline.head.step) == ("network", 1)
+    assert (lecturer.window.pages.key, lecturer.timeline.head.step) == ("network", 1)
 
 
 def test_hovering_names_a_cell_and_what_it_sees(lecturer):
@@ -126,7 +126,7 @@ def test_a_channel_is_switched_off_frozen_and_tried_on_a_photo(lecturer):
     QTest.mouseClick(lecturer.figure, Qt.MouseButton.RightButton, pos=lecturer.map_cell(1, 2, 0, 0))
     lecturer.click("Switch off")
     assert not lecturer.inspection.maps[2][2].any()
-    assert "→" in lecturer.workspace.accuracy.value.text()
+    assert "→" in lecturer.page.accuracy.value.text()
     lecturer.press("O")
     lecturer.click("Freeze my kernel in")
     lecturer.press("Right", "Right")
@@ -134,12 +134,12 @@ def test_a_channel_is_switched_off_frozen_and_tried_on_a_photo(lecturer):
     assert np.array_equal(weights[2], lecturer.document.bank.kernel)
     lecturer.press("N")
     lecturer.click("Try on a photo")
-    assert (lecturer.window.workspaces.key, lecturer.document.source.is_image) == ("convolve", True)
+    assert (lecturer.window.pages.key, lecturer.document.source.is_image) == ("convolve", True)
     assert np.array_equal(lecturer.document.bank.kernel, weights[3])
 
 
 def test_a_confusion_cell_lists_its_images(lecturer):
-    confusion, shown = lecturer.control("Confusion matrix"), lecturer.workspace.analysis.findings.shown
+    confusion, shown = lecturer.control("Confusion matrix"), lecturer.page.analysis.findings.shown
     predicted, square = int(shown.predictions[shown.labels == 0][0]), confusion_square(confusion.area)
     at = square.topLeft() + QPointF(predicted + 0.5, 0.5) * square.width() / 3
     QTest.mouseClick(confusion, LEFT, pos=at.toPoint())
@@ -186,7 +186,7 @@ def test_a_layer_that_does_not_fit_is_named_and_undo_brings_the_run_back(lecture
     lecturer.enter("Stride", "12")
     assert lecturer.reads("Layer 3, Max pool")
     assert "does not fit" in lecturer.control("Layers", QListWidget).item(2).text()
-    assert lecturer.workspace.accuracy.value.text() == ""
+    assert lecturer.page.accuracy.value.text() == ""
     lecturer.press("Space", "Right", "]", "Down", "Ctrl+Z")
     assert lecturer.timeline.head.step == 1
 
@@ -225,11 +225,11 @@ def test_open_takes_a_data_set_and_a_probe_as_a_drop_does(lecturer, tmp_path, qt
         lecturer.press("Ctrl+O")
         qtbot.waitUntil(lambda: lecturer.inspection.network.classes == 4, timeout=60_000)
         lecturer.press("Ctrl+O")
-    assert lecturer.workspace.probe.source == "picture"
+    assert lecturer.page.probe.source == "picture"
 
 
 def test_an_idx_file_can_be_dropped(lecturer, tmp_path):
-    with patch.object(lecturer.workspace.controls, "load") as load:
+    with patch.object(lecturer.page.controls, "load") as load:
         lecturer.drop(tmp_path / "train-images-idx3-ubyte.gz")
     load.assert_called_once_with(tmp_path / "train-images-idx3-ubyte.gz")
 

@@ -41,7 +41,7 @@ def test_the_matrix_is_linked_to_the_window(user):
     assert user.reads("Z[0, 0] =")
     user.drag(user.point(places.source.rect(1, 1)), user.point(places.source.rect(3, 2)))
     user.press("Right")
-    assert user.workspace.player.status == "Row 9 of 9"
+    assert user.page.player.status == "Row 9 of 9"
 
 
 def test_a_photo_shows_a_labelled_corner(user):

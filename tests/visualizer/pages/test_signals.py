@@ -23,26 +23,26 @@ def test_dragging_slides_g(user):
     user.choose("g", "Box")
     plot = user.figure.places.panels[0].sliding
     user.drag(at(user, plot, -3, 0.5), at(user, plot, 0, 0.5))
-    assert user.workspace.view.shift == pytest.approx(0, abs=0.011)
+    assert user.page.view.shift == pytest.approx(0, abs=0.011)
     user.press("Right", "Left", "Right")
-    assert user.workspace.view.shift in (0, 0.25)
+    assert user.page.view.shift in (0, 0.25)
     assert user.reads("dt = 2") or user.reads("dt = 1.75")
 
 
 def test_g_flips_before_it_slides(user):
     user.press("Home")
-    assert (user.workspace.view.flip, user.workspace.player.status) == (0, "Flip g")
+    assert (user.page.view.flip, user.page.player.status) == (0, "Flip g")
     user.press("Right", "Right")
-    assert user.workspace.player.status == "Shift x = −4"
+    assert user.page.player.status == "Shift x = −4"
     user.press("Left")
-    assert user.workspace.view.flip == 0.5
+    assert user.page.view.flip == 0.5
 
 
 def test_playing_runs_to_the_end(user, qtbot):
-    user.workspace.player.scrub(0.99)
+    user.page.player.scrub(0.99)
     user.press("Space")
-    qtbot.waitUntil(lambda: not user.workspace.player.playing, timeout=60_000)
-    assert user.workspace.view.shift == 4
+    qtbot.waitUntil(lambda: not user.page.player.playing, timeout=60_000)
+    assert user.page.view.shift == 4
 
 
 def test_the_discrete_sums_are_written_out(user):

@@ -29,7 +29,7 @@ def test_a_damaged_lock_hides_no_work_and_an_old_one_that_is_held_still_counts(w
     os.utime(kept.with_suffix(".lock"), (1, 1))
     (orphan := kept.with_stem("crashed")).write_bytes(kept.read_bytes())
     leave_empty_lock(orphan)
-    assert window.filing.recovery.orphans() == [orphan]
+    assert window.file_actions.recovery.orphans() == [orphan]
 
 
 def test_work_is_found_when_nothing_can_be_written(window, kept):
@@ -39,7 +39,7 @@ def test_work_is_found_when_nothing_can_be_written(window, kept):
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
     try:
-        found = window.filing.recovery.orphans()
+        found = window.file_actions.recovery.orphans()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert found == [orphan]
@@ -56,11 +56,11 @@ def test_a_damaged_copy_can_be_discarded_to_reach_the_one_before(user, kept):
     (sound := kept.with_stem("sound")).write_bytes(kept.read_bytes())
     os.utime(sound, (1, 1))
     kept.with_stem("cut").write_bytes(kept.read_bytes()[:99])
-    user.window.filing.offer_recovery()
+    user.window.file_actions.offer_recovery()
     user.click("Restore it")
     assert "damaged" in user.message
     user.click("Discard it")
-    assert user.window.filing.recovery.orphans() == [sound]
+    assert user.window.file_actions.recovery.orphans() == [sound]
 
 
 def test_a_folder_that_cannot_be_made_is_named(user, tmp_path):

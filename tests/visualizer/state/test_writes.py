@@ -137,7 +137,7 @@ def test_a_name_that_gains_a_suffix_or_waits_to_be_written_is_asked_about(user, 
 def test_the_weights_beside_a_script_are_asked_about(user, out):
     (out / "net.weights.npz").write_text("old")
     user.press("Ctrl+3")
-    export = next(each.run for each in user.workspace.commands() if "for PyTorch" in each.title)
+    export = next(each.run for each in user.page.commands() if "for PyTorch" in each.title)
     answering(user, export, out / "net.py", "Cancel")
     assert [path.read_text() for path in out.iterdir()] == ["old"]
     answering(user, export, out / "net.py", "Replace")
@@ -168,7 +168,7 @@ def test_an_overtaken_job_stops(window, gate, wait, delivers_overtaken):
 
 
 def test_quitting_stops_the_reads(user, gate, wait):
-    user.workspace.worker.submit(gate, print)
+    user.page.worker.submit(gate, print)
     wait(gate.reached.is_set)
     user.window.close()
     wait(gate.stopped.is_set)

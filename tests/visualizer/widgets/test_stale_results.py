@@ -49,18 +49,18 @@ def veils(user):
 
 @pytest.mark.parametrize("page", ["convolve", "backprop", "nudge", "learn", "check", "matrix"])
 def test_the_heart_is_dimmed_under_a_photos_name(user, qtbot, hold, page):
-    user.window.workspaces.switch_to(page)
+    user.window.pages.switch_to(page)
     if page == "check":
         user.paste("19 0 -19; 38 0 -38; 0 0 0")
-    assert contrast(user.workspace.body) > 200
+    assert contrast(user.page.body) > 200
     gate = hold()
     user.choose("Input", "Brick wall")
     qtbot.waitUntil(lambda: any(veil.shows_sign for veil in veils(user)), timeout=WAIT)
-    assert contrast(user.workspace.body) < 60
+    assert contrast(user.page.body) < 60
     assert sum(veil.shows_sign for veil in veils(user)) == 1
     gate.set()
     qtbot.waitUntil(lambda: not veils(user), timeout=WAIT)
-    assert contrast(user.workspace.body) > 200
+    assert contrast(user.page.body) > 200
 
 
 def test_a_photo_that_overtakes_the_first_figure_opens_with_its_whole_result(user, qtbot, hold):
@@ -76,7 +76,7 @@ def test_a_photo_that_overtakes_the_first_figure_opens_with_its_whole_result(use
 def test_an_old_verdict_is_dimmed_too(user, qtbot, hold):
     user.click("Backprop", "Check")
     user.paste("19 0 -19; 38 0 -38; 0 0 0")
-    banner = user.workspace.headline.parentWidget()
+    banner = user.page.headline.parentWidget()
     assert contrast(banner) > 200
     hold()
     user.click("Same")
@@ -104,7 +104,7 @@ def test_a_network_in_training_is_not_dimmed_however_slow_it_is_to_look_into(win
     qtbot.waitUntil(lambda: lecturer.timeline.head.step > 0, timeout=WAIT)
     monkeypatch.setattr(feeds, "PATIENCE_MILLISECONDS", 0)
     hold()
-    looker = lecturer.workspace.analysis.looker
+    looker = lecturer.page.analysis.looker
     qtbot.waitUntil(lambda: looker.busy, timeout=WAIT)
     step = lecturer.timeline.head.step
     qtbot.waitUntil(lambda: lecturer.timeline.head.step > step + 2, timeout=WAIT)
@@ -116,7 +116,7 @@ def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, m
     monkeypatch.setattr(visits, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
     user.window.lecture.open("volumes")
     user.press("PgDown", "PgDown")
-    training = user.window.workspaces.training
+    training = user.window.pages.training
     monkeypatch.setattr(Worker, "synchronous", False)
     user.press("PgDown")
     training.changed.connect(lambda: training.run and steps_shown.add(training.run.timeline.shown.step))
@@ -125,7 +125,7 @@ def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, m
     qtbot.waitUntil(lambda: not any(worker.busy for worker in training.findChildren(Worker)), timeout=WAIT)
     assert user.reads("Training the network")
     gate.set()
-    qtbot.waitUntil(lambda: user.workspace.ready, timeout=WAIT)
+    qtbot.waitUntil(lambda: user.page.ready, timeout=WAIT)
     assert steps_shown == {3}
 
 

@@ -102,7 +102,7 @@ def run_shown(file: str) -> int:
     project = open_project(Path(file))
     Path(file).unlink()
     Path(file).parent.rmdir()
-    return _run(lambda window: window.filing.take(project))
+    return _run(lambda window: window.file_actions.take(project))
 
 
 def _run(begin: Callable[[MainWindow], object]) -> int:
@@ -117,7 +117,7 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     QTimer.singleShot(WARMING_MILLISECONDS, warming.start)
     app.aboutToQuit.connect(warming.stop)
     begin(window)
-    window.filing.offer_recovery()
+    window.file_actions.offer_recovery()
     status = app.exec()
     if not all_jobs_end(LEAVING_SECONDS):
         # Python would wait for a read that is deep in a library or the compiler. The writes have ended by now.

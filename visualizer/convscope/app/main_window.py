@@ -1,4 +1,4 @@
-"""The main window: a header, and the workspace in view."""
+"""The main window: a header, and the page in view."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ from convscope.lecture.lecture import Lecture
 from convscope.pages.file_actions import FileActions
 from convscope.pages.opening import Opener, clipboard_data
 from convscope.pages.registry import TITLES, tab_of
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.jobs import Worker
 from convscope.state.preferences import recent_files, remember
 from convscope.state.session import Session
@@ -21,7 +21,7 @@ from convscope.widgets.commands import Command, fill_menu_bar
 from convscope.widgets.controls import Segments, label
 from convscope.widgets.dialogs import ask_to_finish_saving
 from convscope.widgets.form import SIDEBAR_WIDTH
-from convscope.widgets.shortcut_sheet import ShortcutSheet
+from convscope.widgets.shortcuts_dialog import ShortcutsDialog
 from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import ProgressToasts, Toast
 from convscope.widgets.visit_bar import VisitBar
@@ -40,10 +40,10 @@ class MainWindow(QWidget):
         self.setMinimumSize(*SMALLEST_SIZE)
         self.session = Session(self)
         self.opener = Opener(self, self.session)
-        self.workspaces = Workspaces(self.session, self.opener)
-        self.filing = FileActions(self, self.session, self.opener, self.workspaces)
-        self.lecture = Lecture(self, self.session, self.workspaces, self.filing)
-        self.exporter = Exporter(self, self.session, self.workspaces, lambda: self.lecture.lesson_to_hand_out)
+        self.pages = PageNavigator(self.session, self.opener)
+        self.file_actions = FileActions(self, self.session, self.opener, self.pages)
+        self.lecture = Lecture(self, self.session, self.pages, self.file_actions)
+        self.exporter = Exporter(self, self.session, self.pages, lambda: self.lecture.lesson_to_hand_out)
         self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
         self._brand, self._menu_bar = label("Convscope", "brand"), QMenuBar()
         self._header = self._make_header()
@@ -51,10 +51,10 @@ class MainWindow(QWidget):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self._header)
-        self._visit_bar = VisitBar(self.workspaces.end_visit, lambda: self.workspaces.end_visit(keep=True))
+        self._visit_bar = VisitBar(self.pages.end_visit, lambda: self.pages.end_visit(keep=True))
         column.addWidget(self.lecture.band)
         column.addWidget(self._visit_bar)
-        column.addWidget(self.workspaces, 1)
+        column.addWidget(self.pages, 1)
         self.toast = Toast(self)
         self.progress = ProgressToasts(self)
         self._quits_once_saved = False
@@ -64,12 +64,12 @@ class MainWindow(QWidget):
         self.session.progressed.connect(self.progress.show)
         self.session.writes.emptied.connect(self._quit_if_waiting)
         self.lecture.presenter.changed.connect(lambda: self._header.setVisible(self.lecture.shows_controls))
-        self._tabs.chosen.connect(self.workspaces.switch_to)
-        self.workspaces.switched.connect(self._show_workspace)
-        self.opener.opened_input.connect(self.workspaces.show_input)
+        self._tabs.chosen.connect(self.pages.switch_to)
+        self.pages.switched.connect(self._show_page)
+        self.opener.opened_input.connect(self.pages.show_input)
         # A menu cannot be rebuilt while one of its own actions runs.
         self.opener.recent_changed.connect(lambda: QTimer.singleShot(0, self, self._fill_menus))
-        self.workspaces.switch_to("convolve")
+        self.pages.switch_to("convolve")
 
     def _make_header(self) -> QFrame:
         header = QFrame()
@@ -89,9 +89,9 @@ class MainWindow(QWidget):
         row.addWidget(self.lecture.present_button())
         return header
 
-    def _show_workspace(self) -> None:
-        visit = self.workspaces.visit
-        self._tabs.show_value(tab_of(self.workspaces.key))
+    def _show_page(self) -> None:
+        visit = self.pages.visit
+        self._tabs.show_value(tab_of(self.pages.key))
         self._visit_bar.setVisible(visit is not None)
         if visit:
             self._visit_bar.title.setText(visit.layer.step.title)
@@ -106,45 +106,45 @@ class MainWindow(QWidget):
         return [
             Command("File", "Open…", self._open, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
-            *self.filing.commands(),
+            *self.file_actions.commands(),
             *self.exporter.commands(),
-            Command("Edit", "Undo", self.workspaces.undo, ("Ctrl+Z",), self.workspaces.history_to_undo),
-            Command("Edit", "Redo", self.workspaces.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), self.workspaces.history_to_redo),
+            Command("Edit", "Undo", self.pages.undo, ("Ctrl+Z",), self.pages.history_to_undo),
+            Command("Edit", "Redo", self.pages.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), self.pages.history_to_redo),
             Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
             *(
-                Command("View", title, partial(self.workspaces.switch_to, key), (f"Ctrl+{number}",))
+                Command("View", title, partial(self.pages.switch_to, key), (f"Ctrl+{number}",))
                 for number, (key, title) in enumerate(TITLES.items(), 1)
             ),
             *(command for command in lecture if command.menu.startswith("Lessons")),
-            *self.workspaces.current.commands(),
+            *self.pages.current.commands(),
             *(command for command in lecture if not command.menu.startswith("Lessons")),
             Command("File:quit", "Quit", self.close, ("Ctrl+Q",)),
             Command("View:window", "Dark theme", self._switch_theme, ("T",), checked=lambda: current_theme() is DARK),
             Command("View:window", "Dismiss", self._escape, ("Esc",)),
-            Command("Help", "Keyboard shortcuts", lambda: ShortcutSheet(self, self.commands()).show(), ("F1", "?")),
+            Command("Help", "Keyboard shortcuts", lambda: ShortcutsDialog(self, self.commands()).show(), ("F1", "?")),
         ]
 
     def _open(self) -> None:
-        if (path := self.opener.choose()) and not self.workspaces.current.take_file(path):
+        if (path := self.opener.choose()) and not self.pages.current.take_file(path):
             self.opener.open(path)
 
     def _paste(self) -> None:
-        if not self.workspaces.current.paste(clipboard_data()):
+        if not self.pages.current.paste(clipboard_data()):
             self.opener.paste()
 
     def _escape(self) -> None:
         """Leave one thing, the innermost first."""
         if self.toast.isVisible():
             self.toast.hide()
-        elif self.workspaces.visit:
-            self.workspaces.end_visit()
+        elif self.pages.visit:
+            self.pages.end_visit()
         elif self.lecture.presenter.active:
             self.lecture.presenter.stop()
-        elif self.workspaces.in_lesson:
-            self.workspaces.go_home()
+        elif self.pages.in_lesson:
+            self.pages.go_home()
         else:
-            self.workspaces.current.escape()
-        self.workspaces.current.setFocus()
+            self.pages.current.escape()
+        self.pages.current.setFocus()
 
     def _switch_theme(self) -> None:
         theme = LIGHT if current_theme() is DARK else DARK
@@ -165,7 +165,7 @@ class MainWindow(QWidget):
         # Never "move", which would have a file manager delete the original.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        if not self.workspaces.current.take_drop(event.mimeData()):
+        if not self.pages.current.take_drop(event.mimeData()):
             self.opener.take(event.mimeData())
 
     def _may_abandon_writes(self) -> bool:
@@ -188,9 +188,9 @@ class MainWindow(QWidget):
         self._quits_once_saved = False
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not (self._may_abandon_writes() and self.filing.may_leave(self.close)):
+        if not (self._may_abandon_writes() and self.file_actions.may_leave(self.close)):
             event.ignore()
             return
-        self.workspaces.shut_down()
+        self.pages.shut_down()
         for worker in self.findChildren(Worker):
             worker.close()

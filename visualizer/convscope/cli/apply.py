@@ -114,7 +114,7 @@ def _written(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Arra
     from convscope_core.ops.functional import conv2d_shape
 
     shape = conv2d_shape(x, kernel, bias, **_sliding(arguments))
-    values = np.concatenate([field.written() for field in _maps(x, kernel, bias, arguments)])
+    values = np.concatenate([array.written() for array in _maps(x, kernel, bias, arguments)])
     return values.reshape(*shape[:-2], *values.shape[1:])
 
 
@@ -138,25 +138,25 @@ def _maps(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Iterato
     filters = (kernel[..., ::-1, ::-1] if arguments.flip else kernel).reshape(-1, depth, *window.size)
     sources = map(StoredArray, x.reshape(-1, depth, *window.input_shape))
     for (source, weights), offset in zip(itertools.product(sources, filters), itertools.cycle(bias.ravel())):
-        field: LazyArray = ConvField(source, window, weights, float(offset))
+        array: LazyArray = ConvField(source, window, weights, float(offset))
         if arguments.activation:
-            field = ActivationField(field, Activation(arguments.activation))
-        yield PoolField(field, _pool(arguments)) if arguments.pool else field
+            array = ActivationField(array, Activation(arguments.activation))
+        yield PoolField(array, _pool(arguments)) if arguments.pool else array
 
 
 def _picture(values: Array, maps: Iterator["LazyArray"], display: Display) -> Array:
     if display == "clip":
         return picture(values, display)
-    fields = list(maps)
+    arrays = list(maps)
 
     def exact(value: float) -> float:
-        index, row, column = np.unravel_index(np.argmax(values == value), (len(fields), *values.shape[-2:]))
-        return float(fields[index].cell(int(row), int(column)).shown[0])
+        index, row, column = np.unravel_index(np.argmax(values == value), (len(arrays), *values.shape[-2:]))
+        return float(arrays[index].cell(int(row), int(column)).shown[0])
 
     data = None
-    if any(field.data for field in fields):
-        data = np.concatenate([(field.data or field).whole() for field in fields]).reshape(values.shape)
-    return picture(values, display, scale_range(values, data, exact, max(field.bound for field in fields)))
+    if any(array.data for array in arrays):
+        data = np.concatenate([(array.data or array).whole() for array in arrays]).reshape(values.shape)
+    return picture(values, display, scale_range(values, data, exact, max(array.bound for array in arrays)))
 
 
 def _print_aligned(values: Array) -> None:

@@ -1,1 +1,1 @@
-"""Figures, movies, handouts and code, made from the same workspaces that the window shows."""
+"""Figures, movies, handouts and code, made from the same pages that the window shows."""

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication, QPushButton, QWidget
 from convscope.export.child import export_in_child
 from convscope.export.dialog import ExportDialog, Product
 from convscope.export.formats import FORMATS, Library, Options
-from convscope.export.painting import workspace_image
-from convscope.pages.visits import Workspaces
+from convscope.export.painting import page_image
+from convscope.pages.visits import PageNavigator
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.commands import Command
@@ -27,10 +27,10 @@ CLIPBOARD_SCALE = 2
 
 
 class Exporter(QObject):
-    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, lesson: Callable[[], Lesson]) -> None:
+    def __init__(self, window: QWidget, session: Session, pages: PageNavigator, lesson: Callable[[], Lesson]) -> None:
         """`lesson` gives the one to hand out."""
         super().__init__(window)
-        self._window, self._session, self._workspaces, self._lesson = window, session, workspaces, lesson
+        self._window, self._session, self._pages, self._lesson = window, session, pages, lesson
         self.dialog: ExportDialog | None = None
 
     def button(self) -> QPushButton:
@@ -47,18 +47,18 @@ class Exporter(QObject):
         ]
 
     def _has_example(self) -> bool:
-        return isinstance(self._workspaces.current.player, Stepper)
+        return isinstance(self._pages.current.player, Stepper)
 
     # The clipboard
 
     def _copy_figure(self) -> None:
-        QApplication.clipboard().setImage(workspace_image(self._workspaces.current, CLIPBOARD_SCALE))
+        QApplication.clipboard().setImage(page_image(self._pages.current, CLIPBOARD_SCALE))
         self._session.tell("Copied the figure.")
 
     def _copy_latex(self) -> None:
         from convscope.export.writing import latex_of
 
-        QApplication.clipboard().setText(latex_of(self._workspaces.current))
+        QApplication.clipboard().setText(latex_of(self._pages.current))
         self._session.tell("Copied the worked example as LaTeX.")
 
     def _copy_snippet(self, library: Library) -> None:
@@ -74,7 +74,7 @@ class Exporter(QObject):
         self.dialog.activateWindow()
 
     def _project_for(self, product: Product) -> Project:
-        project = self._workspaces.project_on_screen()
+        project = self._pages.project_on_screen()
         if product.whole_lesson:
             lesson = self._lesson()
             if not lesson.steps:
@@ -85,7 +85,7 @@ class Exporter(QObject):
         return replace(project, document=replace(project.document, lesson=Lesson()))
 
     def _export(self, product: Product, options: Options) -> bool:
-        project, stem = self._project_for(product), "lesson" if product.whole_lesson else self._workspaces.key
+        project, stem = self._project_for(product), "lesson" if product.whole_lesson else self._pages.key
         kinds = {product.suffix: FORMATS[product.suffix].title}
         writes = self._session.writes
         if not (path := ask_where_to_save(self.dialog or self._window, "Export", stem, kinds, writes.paths)):

@@ -18,7 +18,7 @@ Progress = Callable[[int, int], None]
 
 
 def frames(
-    studio: OffscreenRenderer, scenes: Sequence[Scene], seconds: float | None, progress: Progress
+    renderer: OffscreenRenderer, scenes: Sequence[Scene], seconds: float | None, progress: Progress
 ) -> Iterator[Array]:
     """Yield (H, W, 3) pixels. While nothing moves, the same array is yielded again."""
     total = max(round((seconds or SCENE_SECONDS * len(scenes)) * FRAMES_PER_SECOND), len(scenes))
@@ -26,13 +26,13 @@ def frames(
         first, end = total * number // len(scenes), total * (number + 1) // len(scenes)
         moving = end - first - min(int(RESTING_SHARE * (end - first)), LONGEST_REST) if scene.moves else 1
         progress(first, total)
-        studio.set_scene(scene.trained() if scene.moves else scene)
+        renderer.set_scene(scene.trained() if scene.moves else scene)
         for index in range(end - first):
             progress(first + index, total)
             if index < moving:
                 if scene.moves:
-                    studio.pose(index / max(moving - 1, 1), moving)
-                pixels = _pixels(studio.image())
+                    renderer.pose(index / max(moving - 1, 1), moving)
+                pixels = _pixels(renderer.image())
             yield pixels
 
 

@@ -1,4 +1,4 @@
-"""The workspaces with no window round them, laid out for one size of picture."""
+"""The pages with no window round them, laid out for one size of picture."""
 
 import math
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QApplication, QWidget
 
 from convscope.export.formats import Options
-from convscope.export.painting import blank_image, paint_workspace
-from convscope.figures.canvas import Canvas, Layers
+from convscope.export.painting import blank_image, paint_page
+from convscope.figures.canvas import Canvas, LayerCache
 from convscope.figures.caption import Caption
 from convscope.figures.theme import THEMES
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.pages.stepping import SteppingPage
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.jobs import Worker
 from convscope.state.session import Notice, Session
 from convscope.widgets.style import apply_theme, current_theme
@@ -60,32 +60,32 @@ class OffscreenRenderer(QWidget):
         self._scale = min(size.width() / LAYOUT_SIZE[0], size.height() / LAYOUT_SIZE[1])
         self.resize(math.ceil(size.width() / self._scale), math.ceil(size.height() / self._scale))
         self._session = Session(self)
-        self.workspaces = Workspaces(self._session, Opener(self, self._session))
-        self.workspaces.setParent(self)
+        self.pages = PageNavigator(self._session, Opener(self, self._session))
+        self.pages.setParent(self)
         self._caption: Caption | None = None
-        self._layers = Layers()
+        self._layers = LayerCache()
         self._notices: list[Notice] = []
         self._session.noticed.connect(lambda notice: self._notices.append(notice))
         self.show()
 
     @property
-    def workspace(self) -> Page:
-        return self.workspaces.current
+    def page(self) -> Page:
+        return self.pages.current
 
     def set_scene(self, scene: Scene) -> None:
         self._caption = scene.caption
-        self.workspaces.show_step(scene.step)
-        workspace = self.workspace
-        workspace.form.hide()
-        workspace.transport.hide()
-        if scene.caption and isinstance(workspace, SteppingPage):
-            workspace.ask_bar.reveal()
+        self.pages.show_step(scene.step)
+        page = self.page
+        page.form.hide()
+        page.transport.hide()
+        if scene.caption and isinstance(page, SteppingPage):
+            page.ask_bar.reveal()
         top = math.ceil(scene.caption.height(self.width())) if scene.caption else 0
-        self.workspaces.setGeometry(0, min(top, self.height() // 2), self.width(), self.height() - top)
+        self.pages.setGeometry(0, min(top, self.height() // 2), self.width(), self.height() - top)
         self._settle()
 
     def pose(self, progress: float, frames: int) -> None:
-        self.workspace.player.pose(progress, frames)
+        self.page.player.pose(progress, frames)
         self._settle()
 
     def _settle(self) -> None:
@@ -96,15 +96,15 @@ class OffscreenRenderer(QWidget):
             if notice.is_error:
                 raise InputError(notice.text)
 
-    def paint(self, painter: QPainter, layers: Layers | None = None) -> None:
+    def paint(self, painter: QPainter, layers: LayerCache | None = None) -> None:
         """Fill `picture_size`."""
         painter.save()
         painter.scale(self._scale, self._scale)
         if caption := self._caption:
-            canvas, band = Canvas(painter, current_theme(), layers), QRectF(0, 0, self.width(), self.workspaces.y())
+            canvas, band = Canvas(painter, current_theme(), layers), QRectF(0, 0, self.width(), self.pages.y())
             canvas.layer(caption, band, canvas.theme.card, lambda inner: caption.draw(inner, band))
-        painter.translate(self.workspaces.pos())
-        paint_workspace(painter, self.workspace, layers)
+        painter.translate(self.pages.pos())
+        paint_page(painter, self.page, layers)
         painter.restore()
 
     def image(self) -> QImage:
@@ -116,17 +116,17 @@ class OffscreenRenderer(QWidget):
 
 
 @contextmanager
-def open_studio(options: Options) -> Iterator[OffscreenRenderer]:
+def open_renderer(options: Options) -> Iterator[OffscreenRenderer]:
     """While it is open, jobs run at once, so every picture is of finished work."""
     if not QApplication.instance():
         QApplication(["convscope", "-platform", "offscreen"]).setStyle("Fusion")
     apply_theme(THEMES[options.theme])
     was_synchronous, Worker.synchronous = Worker.synchronous, True
-    studio = OffscreenRenderer(QSize(*options.size))
+    renderer = OffscreenRenderer(QSize(*options.size))
     try:
-        yield studio
+        yield renderer
     finally:
-        studio.workspaces.shut_down()
-        studio.deleteLater()
+        renderer.pages.shut_down()
+        renderer.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         Worker.synchronous = was_synchronous

@@ -1,4 +1,4 @@
-"""Painting a workspace on any device. `QWidget.render` would give cached pixmaps, and buttons."""
+"""Painting a page on any device. `QWidget.render` would give cached pixmaps, and buttons."""
 
 from typing import Protocol, runtime_checkable
 
@@ -6,9 +6,9 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QAbstractButton, QLabel, QWidget
 
-from convscope.figures.canvas import Canvas, Layers, colour
+from convscope.figures.canvas import Canvas, LayerCache, colour
 from convscope.pages.page import Page
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.style import current_theme
 
 
@@ -17,22 +17,22 @@ class _Drawn(Protocol):
     def draw(self, canvas: Canvas) -> None: ...
 
 
-def figure_area(workspace: Page) -> QRect:
-    """Return the part of a workspace that is neither sidebar nor transport."""
-    area = workspace.column.geometry()
-    if workspace.transport.isVisible():
-        area.setBottom(workspace.transport.y() - 1)
+def figure_area(page: Page) -> QRect:
+    """Return the part of a page that is neither sidebar nor transport."""
+    area = page.column.geometry()
+    if page.transport.isVisible():
+        area.setBottom(page.transport.y() - 1)
     return area
 
 
-def paint_workspace(painter: QPainter, workspace: Page, layers: Layers | None = None) -> None:
+def paint_page(painter: QPainter, page: Page, layers: LayerCache | None = None) -> None:
     """Paint `figure_area` at the painter's origin."""
-    canvas, area = Canvas(painter, current_theme(), layers), figure_area(workspace)
+    canvas, area = Canvas(painter, current_theme(), layers), figure_area(page)
     painter.save()
     painter.translate(-area.topLeft())
     painter.fillRect(area, colour(canvas.theme.page))
-    for child in _visible_children(workspace):
-        if child not in (workspace.form, workspace.transport):
+    for child in _visible_children(page):
+        if child not in (page.form, page.transport):
             _paint_widget(canvas, child)
     painter.restore()
 
@@ -43,11 +43,11 @@ def blank_image(size: QSize) -> QImage:
     return image
 
 
-def workspace_image(workspace: Page, scale: float) -> QImage:
-    image = blank_image(figure_area(workspace).size() * scale)
+def page_image(page: Page, scale: float) -> QImage:
+    image = blank_image(figure_area(page).size() * scale)
     with QPainter(image) as painter:
         painter.scale(scale, scale)
-        paint_workspace(painter, workspace)
+        paint_page(painter, page)
     return image
 
 
@@ -64,7 +64,7 @@ def _paint_widget(canvas: Canvas, widget: QWidget) -> None:
     painter, area = canvas.painter, QRectF(widget.rect())
     with canvas.clipped(QRectF(widget.geometry())):
         painter.translate(widget.pos())
-        if isinstance(widget, FigureView):
+        if isinstance(widget, FigureWidget):
             # Its only children are editors, whose cells it has drawn.
             painter.scale(widget.scale, widget.scale)
             widget.draw(canvas)

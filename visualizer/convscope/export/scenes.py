@@ -44,19 +44,19 @@ def open_target(name: str, **reading: Any) -> Target:
     return Target(name, Step("", "", document, Views(convolve=StepperView(whole=True))), Lesson(), loaded)
 
 
-def chosen_scenes(target: Target, suffix: str, number: int | None, workspace: PageKey | None) -> list[Scene]:
-    """The scenes to export. A document that holds a lesson stands for it, unless only a `workspace` is asked for."""
+def chosen_scenes(target: Target, suffix: str, number: int | None, page: PageKey | None) -> list[Scene]:
+    """The scenes to export. A document that holds a lesson stands for it, unless only a `page` is asked for."""
     own = target.own_step
     lesson = target.lesson
     if number is not None and not 1 <= number <= len(lesson.steps):
         has = f"steps 1 to {len(lesson.steps)}" if lesson.steps else "no lesson"
         raise InputError(f"There is no step {number}: {target.name} has {has}.")
-    if own and number is None and (workspace or not lesson.steps):
-        return [Scene(_in_workspace(own, workspace))]
-    steps = {index: _in_workspace(step, workspace) for index, step in enumerate(lesson.steps, 1)}
+    if own and number is None and (page or not lesson.steps):
+        return [Scene(_on_page(own, page))]
+    steps = {index: _on_page(step, page) for index, step in enumerate(lesson.steps, 1)}
     if number:
         steps = {number: steps[number]}
-    elif workspace:
+    elif page:
         steps = {index: step for index, step in steps.items() if step is lesson.steps[index - 1]} or {1: steps[1]}
     kind = FORMATS[suffix].kind
     if kind == "movie" or suffix == ".pdf":
@@ -69,10 +69,10 @@ def steps_through_cells(step: Step) -> bool:
     return isinstance(step.views.of(step.views.workspace), StepperView)
 
 
-def _in_workspace(step: Step, workspace: PageKey | None) -> Step:
-    if workspace in (None, step.views.workspace):
+def _on_page(step: Step, page: PageKey | None) -> Step:
+    if page in (None, step.views.workspace):
         return step
-    return replace(step, views=replace(step.views, workspace=workspace))
+    return replace(step, views=replace(step.views, workspace=page))
 
 
 def _caption(lesson: Lesson, number: int) -> Caption:

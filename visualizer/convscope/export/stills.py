@@ -1,4 +1,4 @@
-"""The studio's picture as PNG, SVG or the pages of a PDF."""
+"""The renderer's picture as PNG, SVG or the pages of a PDF."""
 
 import re
 from collections.abc import Iterable
@@ -35,23 +35,23 @@ class _VectorPainter(QPainter):
         super().drawImage(target, image.scaled(image.width() * across, image.height() * down))
 
 
-def _paint_vectors(studio: OffscreenRenderer, painter: QPainter) -> None:
+def _paint_vectors(renderer: OffscreenRenderer, painter: QPainter) -> None:
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
     painter.scale(DETAIL, DETAIL)
-    studio.paint(painter)
+    renderer.paint(painter)
     painter.restore()
 
 
-def write_png(file: BinaryIO, studio: OffscreenRenderer) -> None:
+def write_png(file: BinaryIO, renderer: OffscreenRenderer) -> None:
     buffer = QBuffer()
-    QImageWriter(buffer, b"png").write(studio.image())
+    QImageWriter(buffer, b"png").write(renderer.image())
     file.write(buffer.data().data())
 
 
-def write_svg(file: BinaryIO, studio: OffscreenRenderer, title: str) -> None:
+def write_svg(file: BinaryIO, renderer: OffscreenRenderer, title: str) -> None:
     # Version 1.1 has clipping, which the default lacks.
-    buffer, generator, size = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11), studio.picture_size
+    buffer, generator, size = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11), renderer.picture_size
     generator.setOutputDevice(buffer)
     generator.setResolution(PIXELS_PER_INCH * DETAIL)
     generator.setSize(size * DETAIL)
@@ -59,7 +59,7 @@ def write_svg(file: BinaryIO, studio: OffscreenRenderer, title: str) -> None:
     generator.setTitle(title)
     generator.setDescription("Made with Convscope")
     with _VectorPainter(generator) as painter:
-        _paint_vectors(studio, painter)
+        _paint_vectors(renderer, painter)
     file.write(_tidied(bytes(buffer.data().data()).decode()).encode())
 
 
@@ -70,11 +70,11 @@ def _tidied(svg: str) -> str:
     return svg.replace("<image ", '<image style="image-rendering:pixelated" ')
 
 
-def write_pdf(file: BinaryIO, studio: OffscreenRenderer, title: str, pages: Iterable[object]) -> None:
-    """`pages` sets up the studio for each page as it is iterated."""
+def write_pdf(file: BinaryIO, renderer: OffscreenRenderer, title: str, pages: Iterable[object]) -> None:
+    """`pages` sets up the renderer for each page as it is iterated."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    writer, inches = QPdfWriter(buffer), QSizeF(studio.picture_size) / PIXELS_PER_INCH
+    writer, inches = QPdfWriter(buffer), QSizeF(renderer.picture_size) / PIXELS_PER_INCH
     writer.setTitle(title)
     writer.setCreator("Convscope")
     writer.setResolution(PIXELS_PER_INCH * DETAIL)
@@ -84,5 +84,5 @@ def write_pdf(file: BinaryIO, studio: OffscreenRenderer, title: str, pages: Iter
         for number, _ in enumerate(pages):
             if number:
                 writer.newPage()
-            _paint_vectors(studio, painter)
+            _paint_vectors(renderer, painter)
     file.write(buffer.data().data())

@@ -10,7 +10,7 @@ from convscope.export.formats import FORMATS, Options, suffix_of
 from convscope.export.gif import write_gif
 from convscope.export.movies import FRAMES_PER_SECOND, Progress, frames
 from convscope.export.mp4 import write_mp4
-from convscope.export.offscreen import OffscreenRenderer, Scene, open_studio
+from convscope.export.offscreen import OffscreenRenderer, Scene, open_renderer
 from convscope.export.stills import write_pdf, write_png, write_svg
 from convscope.pages.page import Page
 from convscope.state.stepper import Stepper
@@ -33,35 +33,35 @@ def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Prog
             if name:
                 np.save(stack.enter_context(atomic_write(path.with_name(name))), input_array(document).whole())
         else:
-            with open_studio(options) as studio:
+            with open_renderer(options) as renderer:
                 if FORMATS[suffix].kind == "movie":
                     write = write_gif if suffix == ".gif" else write_mp4
-                    write(file, frames(studio, scenes, options.seconds, progress), options.size, FRAMES_PER_SECOND)
+                    write(file, frames(renderer, scenes, options.seconds, progress), options.size, FRAMES_PER_SECOND)
                 elif suffix == ".pdf":
-                    write_pdf(file, studio, path.stem, _pages(studio, scenes, progress))
+                    write_pdf(file, renderer, path.stem, _pages(renderer, scenes, progress))
                 else:
-                    studio.set_scene(scenes[0])
+                    renderer.set_scene(scenes[0])
                     if suffix == ".png":
-                        write_png(file, studio)
+                        write_png(file, renderer)
                     elif suffix == ".svg":
-                        write_svg(file, studio, path.stem)
+                        write_svg(file, renderer, path.stem)
                     else:
-                        file.write(latex_of(studio.workspace).encode())
+                        file.write(latex_of(renderer.page).encode())
         progress(1, 1)
 
 
-def _pages(studio: OffscreenRenderer, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
+def _pages(renderer: OffscreenRenderer, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
     for done, scene in enumerate(scenes):
         progress(done, len(scenes))
         # A page cannot play, so it shows how playing ends.
-        studio.set_scene(scene.trained() if scene.step.plays else scene)
+        renderer.set_scene(scene.trained() if scene.step.plays else scene)
         if scene.step.plays:
-            studio.pose(1, 1)
+            renderer.pose(1, 1)
         yield
 
 
-def latex_of(workspace: Page) -> str:
-    stepper = workspace.player
+def latex_of(page: Page) -> str:
+    stepper = page.player
     if not (isinstance(stepper, Stepper) and (trace := stepper.trace)):
         raise InputError("This workspace has no worked example. Convolve and Backprop do.")
     stage = trace.stage(stepper.view.stage)

@@ -10,7 +10,7 @@ from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula, formula_width
-from convscope.figures.frame import Frame, cell_name
+from convscope.figures.frame import StepperFrame, cell_name
 from convscope.figures.pipeline import activation_formula
 from convscope.figures.plot import Plot
 from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
@@ -22,19 +22,19 @@ from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.numbers import is_exact, number_text
 
 
-def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
     match stage:
         case SumStage():
-            _SumSheet(canvas, panel, frame, stage).write_out(stage)
+            _SumPanel(canvas, panel, frame, stage).write_out(stage)
         case PoolStage():
-            _PoolSheet(canvas, panel, frame, stage).write_out(stage)
+            _PoolPanel(canvas, panel, frame, stage).write_out(stage)
         case ActivationStage():
-            _ActivationSheet(canvas, panel, frame, stage).write_out(stage)
+            _ActivationPanel(canvas, panel, frame, stage).write_out(stage)
 
 
-def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+def draw_puzzle(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
     """The panel while the room guesses: what goes in, and not what comes out."""
-    sheet, (down, across) = ArithmeticPanel(canvas, panel, frame, stage), stage.window.axes
+    arithmetic, (down, across) = ArithmeticPanel(canvas, panel, frame, stage), stage.window.axes
     if frame.view.ask == "size":
         padding = " ".join(map(str, dict.fromkeys((down.before, down.after, across.before, across.after))))
         facts = {"n": stage.window.input_shape, "f": stage.window.size, "s": (down.stride, across.stride)}
@@ -49,21 +49,23 @@ def draw_puzzle(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> No
             panel.center().x(), panel.center().y(), "        ".join(words), 28, align="centre", room=panel.width()
         )
         return
-    grids = [("window", sheet.window_cells())]
+    grids = [("window", arithmetic.window_cells())]
     if isinstance(stage, SumStage):
         kernel = stage.kernel
         grids.append(
             (
                 kernel.role.lower(),
-                Cells(sheet.cut(stage.weights), kernel.colouring(), kernel.spellings),
+                Cells(arithmetic.cut(stage.weights), kernel.colouring(), kernel.spellings),
             )
         )
-    sheet.draw_grids(grids, "×" * (len(grids) - 1))
-    bias = [Word(f"     the bias is {number_text(sheet.cell.bias)}", canvas.theme.muted)] * bool(sheet.cell.bias)
-    sheet.write(panel.center().y(), [Word(f"{sheet.name} = ?", None, True), *bias], 30)
+    arithmetic.draw_grids(grids, "×" * (len(grids) - 1))
+    bias = [Word(f"     the bias is {number_text(arithmetic.cell.bias)}", canvas.theme.muted)] * bool(
+        arithmetic.cell.bias
+    )
+    arithmetic.write(panel.center().y(), [Word(f"{arithmetic.name} = ?", None, True), *bias], 30)
 
 
-class _SumSheet(ArithmeticPanel):
+class _SumPanel(ArithmeticPanel):
     def write_out(self, stage: SumStage) -> None:
         cell, muted = self.cell, self.theme.muted
         assert cell.weights is not None
@@ -122,7 +124,7 @@ class _SumSheet(ArithmeticPanel):
         return [product, Word("     so far ", self.theme.muted), Word(so_far, None, True)]
 
 
-class _PoolSheet(ArithmeticPanel):
+class _PoolPanel(ArithmeticPanel):
     def write_out(self, stage: PoolStage) -> None:
         cell, is_max = self.cell, stage.pool.kind == "max"
         (grid,) = self.draw_grids([("window", self.window_cells())], "")
@@ -162,7 +164,7 @@ class _PoolSheet(ArithmeticPanel):
         self.write_footnote()
 
 
-class _ActivationSheet(ArithmeticPanel):
+class _ActivationPanel(ArithmeticPanel):
     def write_out(self, stage: ActivationStage) -> None:
         values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))

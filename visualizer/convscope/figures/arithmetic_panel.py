@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells
 from convscope.figures.formula import Formula, Word, draw_formula
-from convscope.figures.frame import Frame, cell_name
+from convscope.figures.frame import StepperFrame, cell_name
 from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
 from convscope.figures.sums import TERM_DIGITS, equals, signed
@@ -24,7 +24,7 @@ TERM_BLOCK = 64
 
 
 class ArithmeticPanel:
-    def __init__(self, canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+    def __init__(self, canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
         self.canvas, self.theme, self.panel, self.frame, self.stage = canvas, canvas.theme, panel, frame, stage
         self.cell = stage.explain(*frame.position[:2])
         self.channel, self.channels = frame.channel, self.cell.channels

@@ -41,7 +41,7 @@ def image_of(pixels: Array) -> QImage:
     return wrapped.convertToFormat(QImage.Format.Format_RGB32)
 
 
-class Layers:
+class LayerCache:
     """Painted pixmaps by key. Only those that were used in the latest frame, or lie inside one that was, are kept."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Layers:
 
 class Canvas:
     def __init__(
-        self, painter: QPainter, theme: Theme, layers: Layers | None = None, deadline: float = math.inf
+        self, painter: QPainter, theme: Theme, layers: LayerCache | None = None, deadline: float = math.inf
     ) -> None:
         """Without `layers` everything is painted afresh, as vector formats need."""
         self.painter, self.theme, self._layers = painter, theme, layers

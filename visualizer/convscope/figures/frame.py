@@ -28,7 +28,7 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class StepperFrame:
     trace: Trace
     view: StepperView
     window_at: tuple[float, float] | None = None
@@ -74,7 +74,7 @@ class Frame:
         return self.trace.document.source.is_colour and not (self.stage and self.stage.by_filter)
 
     def channel_shown(self, channels: int) -> int | None:
-        """Which of a grid's channels its pane shows. None is all three, as colour."""
+        """Which of a grid's channels its grid view shows. None is all three, as colour."""
         shows_all = channels == 3 and self.is_colour and self.view.channel is None
         return None if shows_all else min(self.channel, channels - 1)
 

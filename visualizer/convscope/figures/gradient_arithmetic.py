@@ -12,7 +12,7 @@ from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula
-from convscope.figures.frame import Frame
+from convscope.figures.frame import StepperFrame
 from convscope.figures.plot import Plot
 from convscope.figures.sums import any_rounded, bracketed, equals, fitted_terms
 from convscope_core.explain.backward.nudging import Nudge, NudgeStage
@@ -32,7 +32,7 @@ from convscope_core.util.numbers import is_exact, number_text
 _NO_SUCH_CELL = "✗ Your answer has no such cell."
 
 
-def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> None:
+def draw_panel(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
     """Write out the current cell of any kind of stage."""
     match stage:
         case CompareStage() if stage.working:
@@ -40,15 +40,15 @@ def draw_sheet(canvas: Canvas, panel: QRectF, frame: Frame, stage: Stage) -> Non
             view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
             is_right, note = _verdict(stage, frame)
             working = replace(stage.working, note=note, is_right=is_right)
-            draw_sheet(canvas, panel, Frame(Trace(frame.trace.document, (working,)), view), working)
+            draw_panel(canvas, panel, StepperFrame(Trace(frame.trace.document, (working,)), view), working)
         case PairStage():
-            _PairSheet(canvas, panel, frame, stage).write_out(stage)
+            _PairPanel(canvas, panel, frame, stage).write_out(stage)
         case ScatterStage():
-            _ScatterSheet(canvas, panel, frame, stage).write_out(stage)
+            _ScatterPanel(canvas, panel, frame, stage).write_out(stage)
         case TotalStage():
-            _TotalSheet(canvas, panel, frame, stage).write_out(stage)
+            _TotalPanel(canvas, panel, frame, stage).write_out(stage)
         case NudgeStage():
-            _NudgeSheet(canvas, panel, frame, stage).write_out(stage)
+            _NudgePanel(canvas, panel, frame, stage).write_out(stage)
         case _:
             draw_arithmetic(canvas, panel, frame, stage)
 
@@ -58,7 +58,7 @@ def _value(grid: Grid, channel: int, row: int, column: int) -> float | None:
     return float(grid.array.cell(row, column).shown[channel]) if row < rows and column < columns else None
 
 
-def _verdict(stage: CompareStage, frame: Frame) -> tuple[bool, str]:
+def _verdict(stage: CompareStage, frame: StepperFrame) -> tuple[bool, str]:
     """Return whether the student's cell is right, and a sentence that says so."""
     row, column, _ = frame.position
     right, yours, off = (_value(grid, frame.channel, row, column) for grid in (stage.source, stage.other, stage.result))
@@ -71,7 +71,7 @@ def _verdict(stage: CompareStage, frame: Frame) -> tuple[bool, str]:
     return True, f"✓ {said}, which rounding allows." if looks_different else f"✓ {said}."
 
 
-class _PairSheet(ArithmeticPanel):
+class _PairPanel(ArithmeticPanel):
     def write_out(self, stage: PairStage) -> None:
         (row, column, _), sign = self.frame.position, "×" if stage.operator == "⊙" else stage.operator
         place = f"[{row}, {column}]"
@@ -90,7 +90,7 @@ class _PairSheet(ArithmeticPanel):
         self.write_footnote()
 
 
-class _TotalSheet(ArithmeticPanel):
+class _TotalPanel(ArithmeticPanel):
     def write_out(self, stage: TotalStage) -> None:
         self.draw_grids([(stage.source.symbol, self.window_cells())], "")
         self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
@@ -109,7 +109,7 @@ def _span(pixels: Array) -> str:
     return " to ".join(map(str, sorted({int(pixels[pixels >= 0].min(initial=pixels.max())), int(pixels.max())})))
 
 
-class _ScatterSheet(ArithmeticPanel):
+class _ScatterPanel(ArithmeticPanel):
     """Shows this cell's share, and its window of the result with that share added."""
 
     def write_out(self, stage: ScatterStage) -> None:
@@ -180,7 +180,7 @@ class _ScatterSheet(ArithmeticPanel):
         self.write(self.at(0.65), Word(share, None, True), 24)
 
 
-class _NudgeSheet(ArithmeticPanel):
+class _NudgePanel(ArithmeticPanel):
     def write_out(self, stage: NudgeStage) -> None:
         canvas, theme, (row, column, _) = self.canvas, self.theme, self.frame.position
         nudge = stage.nudge(self.channel, row, column)

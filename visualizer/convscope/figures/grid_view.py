@@ -48,7 +48,7 @@ def _pitch(shape: Pair, cell: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class GridView:
-    """Rows and columns here are positions in the padded frame. Equal panes paint alike."""
+    """Rows and columns here are positions in the padded frame. Equal grid views paint alike."""
 
     grid: Grid
     frame: Window
@@ -125,7 +125,7 @@ class GridView:
         return range(top, bottom + 1), range(left, right + 1)
 
     def shown(self, values: Array) -> Array:
-        """Keep the channels that this pane shows."""
+        """Keep the channels that this grid view shows."""
         return values if self.channel is None else values[self.channel : self.channel + 1]
 
     def is_empty(self, row: Array | int, column: Array | int) -> Array:
@@ -189,7 +189,7 @@ class GridView:
         draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
 
     def _draw_picture(self, canvas: Canvas) -> None:
-        field, (down, across), theme = self.grid.array, self.frame.axes, canvas.theme
+        array, (down, across), theme = self.grid.array, self.frame.axes, canvas.theme
         cells_per_pixel = 1 / (self.cell * canvas.pixels_per_unit)
         real = self.rect(down.before, across.before, down.extent, across.extent)
         if down.mode != "zeros" or (max(down.spread, across.spread) > 1 and cells_per_pixel <= 1):
@@ -199,11 +199,11 @@ class GridView:
             canvas.image(rect, self.colouring.colours(self._padded_values(rows, columns)))
         else:
             wanted = cells_per_pixel / min(down.spread, across.spread)
-            step = field.overview_step if wanted > 0.6 * field.overview_step else 2 ** max(0, round(math.log2(wanted)))
+            step = array.overview_step if wanted > 0.6 * array.overview_step else 2 ** max(0, round(math.log2(wanted)))
             with canvas.clipped(real):
                 if not self._draw_sampled(canvas, step):
                     canvas.unfinished = True
-                    self._draw_sampled(canvas, field.overview_step)
+                    self._draw_sampled(canvas, array.overview_step)
         if frame_shape(self.frame) != self.frame.input_shape:
             canvas.box(self.rect(0, 0, *frame_shape(self.frame)), None, theme.faint, dashed=True)
             if down.mode != "zeros" and self.cell * max(down.before, across.before) > 3:

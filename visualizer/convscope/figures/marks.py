@@ -8,45 +8,45 @@ from PySide6.QtGui import QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
-from convscope.figures.frame import Frame, Spot
+from convscope.figures.frame import Spot, StepperFrame
 from convscope.figures.grid_view import MOST_OUTLINES, GridView
-from convscope.figures.stepper_layout import Layout
+from convscope.figures.stepper_layout import StepperLayout
 from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
 from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.util.numbers import number_text
 
 
-def draw_marks(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+def draw_marks(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: StepperLayout) -> None:
     if isinstance(stage, CompareStage):
         _mark_wrong_cells(canvas, stage, layout.kernels[0])
     _draw_window(canvas, frame, stage, layout)
-    if frame.hover and layout.pane_of(frame.hover):
+    if frame.hover and layout.grid_view_of(frame.hover):
         _draw_links(canvas, frame.hover, stage, layout)
     _draw_debug_marks(canvas, frame, layout.stepped)
-    if frame.selection and (pane := layout.pane_of(frame.selection)):
-        rect = pane.mark(*frame.selection[2:])
-        pane.outline(canvas, rect, canvas.theme.card, 6)
-        pane.outline(canvas, rect, canvas.theme.accent, 3)
+    if frame.selection and (grid_view := layout.grid_view_of(frame.selection)):
+        rect = grid_view.mark(*frame.selection[2:])
+        grid_view.outline(canvas, rect, canvas.theme.card, 6)
+        grid_view.outline(canvas, rect, canvas.theme.accent, 3)
 
 
-def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, pane: GridView) -> None:
-    rows, columns = pane.visible()
-    if pane.cell >= 2 * SMALLEST_TILE:
-        with canvas.clipped(pane.box):
+def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, grid_view: GridView) -> None:
+    rows, columns = grid_view.visible()
+    if grid_view.cell >= 2 * SMALLEST_TILE:
+        with canvas.clipped(grid_view.box):
             for row, column in np.argwhere(stage.wrong[rows.start : rows.stop, columns.start : columns.stop]).tolist():
-                centre = pane.rect(rows[row], columns[column]).topRight() + QPointF(-0.17, 0.17) * pane.cell
-                canvas.dot(centre, 0.11 * pane.cell, "#c0261c", "#ffffff")
+                centre = grid_view.rect(rows[row], columns[column]).topRight() + QPointF(-0.17, 0.17) * grid_view.cell
+                canvas.dot(centre, 0.11 * grid_view.cell, "#c0261c", "#ffffff")
                 for arm in (QPointF(0.045, 0.045), QPointF(0.045, -0.045)):
-                    canvas.line(centre - arm * pane.cell, centre + arm * pane.cell, "#ffffff", 1.4)
+                    canvas.line(centre - arm * grid_view.cell, centre + arm * grid_view.cell, "#ffffff", 1.4)
 
 
-def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> None:
+def _draw_window(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: StepperLayout) -> None:
     amber, source, result = canvas.theme.amber, layout.windowed, layout.stepped
     position, (down, across) = frame.position, stage.window.axes
     row, column = frame.window_at or position[:2]
     top, left = row * down.stride, column * across.stride
     window, cell = source.mark(top, left, down.span, across.span), result.mark(row, column)
-    kernel = next((pane for pane in layout.kernels if pane.channel == frame.channel), None) or next(
+    kernel = next((grid_view for grid_view in layout.kernels if grid_view.channel == frame.channel), None) or next(
         iter(layout.kernels), None
     )
 
@@ -85,25 +85,25 @@ def _draw_window(canvas: Canvas, frame: Frame, stage: Stage, layout: Layout) -> 
     result.outline(canvas, cell, amber, 4)
 
 
-def _draw_inserted_zeros(canvas: Canvas, stage: Stage, pane: GridView, corner: tuple[float, float]) -> None:
+def _draw_inserted_zeros(canvas: Canvas, stage: Stage, grid_view: GridView, corner: tuple[float, float]) -> None:
     """Between the taps of a spread-out gradient, the input is multiplied by zero."""
     down, across = stage.window.axes
-    with canvas.clipped(pane.box):
-        for i, j in np.ndindex(down.span, across.span) if pane.cell >= 2 * SMALLEST_TILE else ():
+    with canvas.clipped(grid_view.box):
+        for i, j in np.ndindex(down.span, across.span) if grid_view.cell >= 2 * SMALLEST_TILE else ():
             if i % down.dilation or j % across.dilation:
-                rect = pane.rect(corner[0] + i, corner[1] + j).adjusted(2, 2, -2, -2)
-                canvas.box(rect, colour(canvas.theme.card, 0.9), radius=corner_radius(pane.cell))
+                rect = grid_view.rect(corner[0] + i, corner[1] + j).adjusted(2, 2, -2, -2)
+                canvas.box(rect, colour(canvas.theme.card, 0.9), radius=corner_radius(grid_view.cell))
                 canvas.text(
                     rect.center().x(),
                     rect.center().y(),
                     "× 0",
-                    int(0.22 * pane.cell + 3),
+                    int(0.22 * grid_view.cell + 3),
                     canvas.theme.muted,
                     align="centre",
                 )
 
 
-def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[GridView, QRectF]]) -> None:
+def _draw_guides(canvas: Canvas, layout: StepperLayout, stops: list[tuple[GridView, QRectF]]) -> None:
     """Join the window to the kernel and the result. Among numbers a guide keeps to the gap between two rows."""
     free = QPainterPath()
     free.addRect(layout.slots["source"].united(layout.slots["result"]).adjusted(-4, -4, 4, 4))
@@ -121,59 +121,61 @@ def _draw_guides(canvas: Canvas, layout: Layout, stops: list[tuple[GridView, QRe
                 canvas.polyline([QPointF(*corner) for corner in corners], canvas.theme.amber, 1.2, dashed=True)
 
 
-def draw_winners(canvas: Canvas, frame: Frame, stage: PoolStage, pane: GridView, corner: tuple[float, float]) -> None:
+def draw_winners(
+    canvas: Canvas, frame: StepperFrame, stage: PoolStage, grid_view: GridView, corner: tuple[float, float]
+) -> None:
     """The winner wears a filled dot, and the cells that tie with it hollow ones."""
-    if pane.cell < 1.5 * SMALLEST_TILE:
+    if grid_view.cell < 1.5 * SMALLEST_TILE:
         return
     (_, i, j), (down, across) = stage.steps.tap(frame.position), stage.window.axes
     taps = i * across.taps + j + 1 if frame.by_product else None
-    with canvas.clipped(pane.halo):
+    with canvas.clipped(grid_view.halo):
         for rank, (i, j) in enumerate(stage.explain(*frame.position[:2]).winners(frame.channel, taps)):
-            rect = pane.rect(corner[0] + i * down.dilation, corner[1] + j * across.dilation)
-            centre, radius = rect.topRight() + QPointF(-0.19, 0.19) * pane.cell, max(0.085 * pane.cell, 2.5)
+            rect = grid_view.rect(corner[0] + i * down.dilation, corner[1] + j * across.dilation)
+            centre, radius = rect.topRight() + QPointF(-0.19, 0.19) * grid_view.cell, max(0.085 * grid_view.cell, 2.5)
             canvas.dot(centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, 1.2)
 
 
-def _draw_running_sum(canvas: Canvas, frame: Frame, stage: Stage, pane: GridView) -> None:
+def _draw_running_sum(canvas: Canvas, frame: StepperFrame, stage: Stage, grid_view: GridView) -> None:
     row, column, term = frame.position
-    if pane.cell < 2 * SMALLEST_TILE:
+    if grid_view.cell < 2 * SMALLEST_TILE:
         return
     total = stage.explain(row, column).running_sum(term)
-    rect, text = tile(QPointF(*pane.origin), pane.cell, row, column), f"{number_text(total, 3)}…"
-    with canvas.clipped(pane.box):
-        canvas.box(rect, canvas.theme.card, radius=corner_radius(pane.cell))
-        size = int(min(0.27 * pane.cell + 3.5, 1.4 * pane.cell / len(text)))
+    rect, text = tile(QPointF(*grid_view.origin), grid_view.cell, row, column), f"{number_text(total, 3)}…"
+    with canvas.clipped(grid_view.box):
+        canvas.box(rect, canvas.theme.card, radius=corner_radius(grid_view.cell))
+        size = int(min(0.27 * grid_view.cell + 3.5, 1.4 * grid_view.cell / len(text)))
         canvas.text(rect.center().x(), rect.center().y(), text, max(size, 7), canvas.theme.amber_ink, align="centre")
 
 
-def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: Layout) -> None:
+def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: StepperLayout) -> None:
     """An output lights its window, an input the outputs that it feeds, a weight each pixel that it multiplies."""
     accent, (down, across) = canvas.theme.accent, stage.window.axes
     if isinstance(stage, PairStage):
-        for _, each in layout.panes():
+        for _, each in layout.grid_views():
             each.highlight(canvas, np.array([hover.row]), np.array([hover.column]), accent)
     elif hover.role == "kernel":
         i, j = stage.weight_under(hover.row, hover.column)
         rows, columns = down.landing(range(down.outputs))[:, i], across.landing(range(across.outputs))[:, j]
         layout.windowed.highlight(canvas, rows, columns, accent)
-    elif layout.pane_of(hover) is layout.stepped:
+    elif layout.grid_view_of(hover) is layout.stepped:
         layout.windowed.highlight(canvas, *stage.landing(hover.row, hover.column), accent)
     else:
         layout.stepped.highlight(canvas, down.outputs_reading(hover.row), across.outputs_reading(hover.column), accent)
-    if pane := layout.pane_of(hover):
-        pane.outline(canvas, pane.mark(hover.row, hover.column), accent, 2.5)
+    if grid_view := layout.grid_view_of(hover):
+        grid_view.outline(canvas, grid_view.mark(hover.row, hover.column), accent, 2.5)
 
 
-def _draw_debug_marks(canvas: Canvas, frame: Frame, pane: GridView) -> None:
-    theme, large = canvas.theme, pane.cell >= 2 * SMALLEST_TILE
-    with canvas.clipped(pane.halo):
+def _draw_debug_marks(canvas: Canvas, frame: StepperFrame, grid_view: GridView) -> None:
+    theme, large = canvas.theme, grid_view.cell >= 2 * SMALLEST_TILE
+    with canvas.clipped(grid_view.halo):
         for cell in frame.view.breakpoints.cells:
-            rect = pane.rect(*cell)
-            centre = rect.topLeft() + QPointF(0.19, 0.19) * pane.cell if large else rect.center()
-            canvas.dot(centre, max(0.085 * pane.cell, 4), theme.danger, theme.card, 1.5)
+            rect = grid_view.rect(*cell)
+            centre = rect.topLeft() + QPointF(0.19, 0.19) * grid_view.cell if large else rect.center()
+            canvas.dot(centre, max(0.085 * grid_view.cell, 4), theme.danger, theme.card, 1.5)
         if frame.view.pin:
-            rect = pane.rect(*frame.view.pin)
-            draw_pin(canvas, rect.topRight() + QPointF(-0.19, 0.19) * pane.cell if large else rect.center())
+            rect = grid_view.rect(*frame.view.pin)
+            draw_pin(canvas, rect.topRight() + QPointF(-0.19, 0.19) * grid_view.cell if large else rect.center())
 
 
 def draw_pin(canvas: Canvas, centre: QPointF) -> None:

@@ -9,12 +9,12 @@ from convscope.figures.arithmetic import draw_puzzle
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import SMALLEST_TILE, draw_legend
 from convscope.figures.formula import draw_formula, formula_width
-from convscope.figures.frame import Frame, Role, cell_name
-from convscope.figures.gradient_arithmetic import draw_sheet
+from convscope.figures.frame import Role, StepperFrame, cell_name
+from convscope.figures.gradient_arithmetic import draw_panel
 from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.marks import draw_marks
 from convscope.figures.pipeline import chip_rects, draw_pipeline
-from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, Layout, lay_out
+from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, StepperLayout, lay_out
 from convscope.figures.theme import text_width
 from convscope_core.explain.backward.stages import PairStage, ScatterStage
 from convscope_core.explain.colouring import DISPLAY_TITLES
@@ -24,7 +24,7 @@ from convscope_core.util.numbers import full_digits, is_exact, number_text
 
 
 class StepperFigure:
-    def __init__(self, frame: Frame, size: QSizeF) -> None:
+    def __init__(self, frame: StepperFrame, size: QSizeF) -> None:
         self.frame, self._rect = frame, QRectF(QPointF(), size)
         self._bare = frame.view.bare and not frame.view.ask
         self.cards = Cards.filling(size, self._bare)
@@ -38,9 +38,9 @@ class StepperFigure:
 
     def paint(self, canvas: Canvas) -> None:
         frame, layout, stage = self.frame, self.layout, self.frame.stage
-        panes = layout and (tuple(layout.panes()), tuple(layout.bank), frame.channel, frame.view.channel)
+        grid_views = layout and (tuple(layout.grid_views()), tuple(layout.bank), frame.channel, frame.view.channel)
         canvas.layer(
-            (frame.trace, frame.view.stage, panes, frame.view.ask, self._bare),
+            (frame.trace, frame.view.stage, grid_views, frame.view.ask, self._bare),
             self._rect,
             canvas.theme.page,
             self._draw_still,
@@ -58,9 +58,9 @@ class StepperFigure:
             return
         panel = self.cards.arithmetic.adjusted(12, 4, -12, -4)
         key = (stage, frame.position, frame.by_product, frame.channel, frame.view.display, frame.pinned_values)
-        canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_sheet(inner, panel, frame, stage))
+        canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_panel(inner, panel, frame, stage))
 
-    def _draw_question(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
+    def _draw_question(self, canvas: Canvas, stage: Stage, layout: StepperLayout) -> None:
         """Show all that the room needs to work the answer out, and nothing that gives it away."""
         frame, theme, of_size = replace(self.frame, hover=None), canvas.theme, self.frame.view.ask == "size"
         for role in list(layout.slots)[: -1 if of_size else None]:
@@ -100,34 +100,34 @@ class StepperFigure:
         layout.source.draw(canvas)
         if ask != "size":
             layout.result.draw_blank(canvas)
-        for pane in layout.kernels:
-            pane.draw(canvas)
-            if pane.grid.array.shape[0] > 1 and pane.channel is not None:
-                name = self.frame.channel_name(pane.channel)
-                canvas.text(pane.box.left() - 6, pane.box.top() + 9, name, 12, theme.muted, True, "right")
-        for role, pane in dict(layout.panes()).items():
+        for grid_view in layout.kernels:
+            grid_view.draw(canvas)
+            if grid_view.grid.array.shape[0] > 1 and grid_view.channel is not None:
+                name = self.frame.channel_name(grid_view.channel)
+                canvas.text(grid_view.box.left() - 6, grid_view.box.top() + 9, name, 12, theme.muted, True, "right")
+        for role, grid_view in dict(layout.grid_views()).items():
             title, slot = _title(layout, role), layout.slots[role]
             x = _heading_left(layout, role, text_width(title, 16, True))
             canvas.text(x, slot.top() - HEADING + 22, title, 16, bold=True, room=slot.right() + 40 - x)
             if role == "source" or (role == "result" and not ask):
-                self._draw_legend(canvas, pane, slot)
+                self._draw_legend(canvas, grid_view, slot)
         self._draw_operators(canvas, stage, layout)
         self._draw_turn(canvas, layout)
         self._draw_tabs(canvas, layout)
         if not ask:
             self._draw_bank(canvas, layout)
 
-    def _draw_legend(self, canvas: Canvas, pane: GridView, slot: QRectF) -> None:
-        colouring = pane.colouring
-        title = DISPLAY_TITLES[colouring.display] if pane.grid.follows_display else ""
-        if not pane.grid.follows_display and colouring.display == "stretch" and colouring.low > 0:
+    def _draw_legend(self, canvas: Canvas, grid_view: GridView, slot: QRectF) -> None:
+        colouring = grid_view.colouring
+        title = DISPLAY_TITLES[colouring.display] if grid_view.grid.follows_display else ""
+        if not grid_view.grid.follows_display and colouring.display == "stretch" and colouring.low > 0:
             title = DISPLAY_TITLES["stretch"]
         if colouring.display == "signed":
-            title = "Zero is mid-gray" if pane.channel is None else ""
+            title = "Zero is mid-gray" if grid_view.channel is None else ""
         rect = QRectF(slot.left() - 14, slot.bottom() + 4, slot.width() + 28, FOOTER - 8)
-        draw_legend(canvas, rect, colouring, title, gray=pane.channel is None)
+        draw_legend(canvas, rect, colouring, title, gray=grid_view.channel is None)
 
-    def _draw_operators(self, canvas: Canvas, stage: Stage, layout: Layout) -> None:
+    def _draw_operators(self, canvas: Canvas, stage: Stage, layout: StepperLayout) -> None:
         muted, (centre, *others) = canvas.theme.muted, (rect.center() for rect in layout.operators)
         if self.frame.shows_uses:
             canvas.text(centre.x(), centre.y() - 9, "one window", 14, muted, align="centre")
@@ -141,7 +141,7 @@ class StepperFigure:
         for place, text in ((centre, sign), (others[0], "→" if stage.scatters else "=")):
             draw_formula(canvas, place.x() - formula_width(text, 26) / 2, place.y(), text, 26, muted)
 
-    def _draw_turn(self, canvas: Canvas, layout: Layout) -> None:
+    def _draw_turn(self, canvas: Canvas, layout: StepperLayout) -> None:
         if not layout.unturned:
             return
         layout.unturned.draw(canvas)
@@ -149,15 +149,18 @@ class StepperFigure:
         middle = (above.bottom() + below.top()) / 2
         canvas.text(above.center().x(), middle, "↓  turn 180°", 13, theme.accent, True, "centre")
         # The dot follows one corner round.
-        for pane, corner, inward in (
+        for grid_view, corner, inward in (
             (layout.unturned, above.topLeft(), 1),
             (layout.kernels[0], below.bottomRight(), -1),
         ):
             canvas.dot(
-                corner + QPointF(0.16, 0.16) * inward * pane.cell, max(0.07 * pane.cell, 2.5), theme.accent, theme.card
+                corner + QPointF(0.16, 0.16) * inward * grid_view.cell,
+                max(0.07 * grid_view.cell, 2.5),
+                theme.accent,
+                theme.card,
             )
 
-    def _draw_tabs(self, canvas: Canvas, layout: Layout) -> None:
+    def _draw_tabs(self, canvas: Canvas, layout: StepperLayout) -> None:
         theme = canvas.theme
         if layout.tabs:
             canvas.box(layout.tabs[0][0].united(layout.tabs[-1][0]).adjusted(-2, -2, 2, 2), theme.well, radius=7)
@@ -170,7 +173,7 @@ class StepperFigure:
                 rect.center().x(), rect.center().y(), title, 12, theme.ink if chosen else theme.muted, chosen, "centre"
             )
 
-    def _draw_bank(self, canvas: Canvas, layout: Layout) -> None:
+    def _draw_bank(self, canvas: Canvas, layout: StepperLayout) -> None:
         if not layout.bank:
             return
         theme, selected = canvas.theme, self.frame.trace.document.bank.selected
@@ -184,88 +187,96 @@ class StepperFigure:
         kernel, made = layout.bank[selected]
         canvas.box(kernel.box.united(made.box).adjusted(-3, -3, 3, 3), None, theme.accent, 5, 2)
 
-    def _result_so_far(self, stage: Stage, pane: GridView) -> GridView:
-        if isinstance(stage, ScatterStage) and not self.frame.view.whole and pane.cell >= SMALLEST_TILE:
-            return replace(pane, grid=stage.so_far(self.frame.position))
-        return pane
+    def _result_so_far(self, stage: Stage, grid_view: GridView) -> GridView:
+        if isinstance(stage, ScatterStage) and not self.frame.view.whole and grid_view.cell >= SMALLEST_TILE:
+            return replace(grid_view, grid=stage.so_far(self.frame.position))
+        return grid_view
 
-    def _draw_result(self, canvas: Canvas, stage: Stage, pane: GridView) -> None:
+    def _draw_result(self, canvas: Canvas, stage: Stage, grid_view: GridView) -> None:
         """Fill in the cells that the window has passed."""
         row, column, term = self.frame.position
         done = column + (term == stage.steps.terms - 1)
-        if self.frame.view.whole or self.frame.position == stage.steps.last or pane.grid is not stage.result:
-            pane.draw(canvas)
+        if self.frame.view.whole or self.frame.position == stage.steps.last or grid_view.grid is not stage.result:
+            grid_view.draw(canvas)
             return
-        parts = [pane.rect(0, 0, row, stage.steps.columns), pane.rect(row, 0, 1, done)]
+        parts = [grid_view.rect(0, 0, row, stage.steps.columns), grid_view.rect(row, 0, 1, done)]
         for part in (
-            [pane.rect(0, 0, stage.window.rows.start(row), stage.window.columns.reach)] if stage.scatters else parts
+            [grid_view.rect(0, 0, stage.window.rows.start(row), stage.window.columns.reach)]
+            if stage.scatters
+            else parts
         ):
-            with canvas.clipped(part.intersected(pane.box)):
-                pane.draw(canvas)
+            with canvas.clipped(part.intersected(grid_view.box)):
+                grid_view.draw(canvas)
 
-    def _draw_subtitle(self, canvas: Canvas, stage: Stage, layout: Layout, role: Role) -> None:
+    def _draw_subtitle(self, canvas: Canvas, stage: Stage, layout: StepperLayout, role: Role) -> None:
         """Under each heading stands the grid's shape or, while the pointer is over it, that cell's value."""
         hover, slot = None if self.frame.view.ask else self.frame.hover, layout.slots[role]
-        pane = layout.pane_of(hover) if hover and hover.role == role else None
+        grid_view = layout.grid_view_of(hover) if hover and hover.role == role else None
         text, tone = self._description(stage, layout, role), canvas.theme.muted
         if (
             hover
-            and pane
+            and grid_view
             and (role != "result" or self.frame.view.whole or stage.scatters or hover[2:] <= self.frame.position[:2])
         ):
             text, tone = (
-                _reading(self._result_so_far(stage, pane) if role == "result" else pane, hover.row, hover.column),
+                _reading(
+                    self._result_so_far(stage, grid_view) if role == "result" else grid_view, hover.row, hover.column
+                ),
                 canvas.theme.accent,
             )
         x = _heading_left(layout, role, text_width(_title(layout, role), 16, True))
         x = max(min(x, slot.right() + 20 - text_width(text, 12)), slot.left() - 20)
         canvas.text(x, slot.top() - HEADING + 42, text, 12, tone, room=slot.right() + 24 - x)
 
-    def _description(self, stage: Stage, layout: Layout, role: Role) -> str:
+    def _description(self, stage: Stage, layout: StepperLayout, role: Role) -> str:
         if role == "kernel" and stage.key == "conv" and isinstance(stage, SumStage):
             return f"{stage.kernel.shape_text}, {'used turned 180°' if stage.turned else 'not flipped'}"
         if role == "kernel":
             return layout.kernels[0].grid.shape_text
-        pane = layout.source if role == "source" else layout.result
-        text, (down, across) = pane.grid.shape_text, pane.frame.axes
-        if frame_shape(pane.frame) != pane.frame.input_shape:
-            verb = "cropped" if any(axis.padded < axis.size for axis in pane.frame.axes) else "padded"
+        grid_view = layout.source if role == "source" else layout.result
+        text, (down, across) = grid_view.grid.shape_text, grid_view.frame.axes
+        if frame_shape(grid_view.frame) != grid_view.frame.input_shape:
+            verb = "cropped" if any(axis.padded < axis.size for axis in grid_view.frame.axes) else "padded"
             verb = "spread out" if max(down.spread, across.spread) > 1 else verb
-            text += f", {verb} to {shape_text(frame_shape(pane.frame))}"
+            text += f", {verb} to {shape_text(frame_shape(grid_view.frame))}"
         return text + (
             f" · zoom {number_text(self.frame.view.zoom, 2)}×" if self.frame.view.zoom > 1 and role == "source" else ""
         )
 
 
-def _title(layout: Layout, role: Role) -> str:
-    grid = dict(layout.panes())[role].grid
+def _title(layout: StepperLayout, role: Role) -> str:
+    grid = dict(layout.grid_views())[role].grid
     title = f"{grid.role} {grid.symbol}".strip()
     if text_width(title, 16, True) < layout.slots[role].width() + 24:
         return title
     return "Uses" if grid.counts_uses else grid.symbol or title
 
 
-def _heading_left(layout: Layout, role: Role, width: float) -> float:
+def _heading_left(layout: StepperLayout, role: Role, width: float) -> float:
     """Line a heading up with its grid, unless it would then run into its neighbour."""
     slot = layout.slots[role]
     end = layout.tabs[0][0].left() - 10 if role == "source" and layout.tabs else slot.right() + 16
-    return max(min(dict(layout.panes())[role].box.left(), end - width), slot.left() - 14)
+    return max(min(dict(layout.grid_views())[role].box.left(), end - width), slot.left() - 14)
 
 
-def _reading(pane: GridView, row: int, column: int) -> str:
-    if pane.is_empty(row, column):
+def _reading(grid_view: GridView, row: int, column: int) -> str:
+    if grid_view.is_empty(row, column):
         return "your answer has no such cell"
-    down, across = pane.frame.axes
+    down, across = grid_view.frame.axes
     rows, columns = np.array([row]), np.array([column])
-    values = pane.numbers(range(row, row + 1), range(column, column + 1))[:, 0, 0]
-    text = ", ".join(pane.grid.spellings.get(value) or number_text(value, full_digits(value)) for value in values)
-    sign = "=" if all(value in pane.grid.spellings or is_exact(value, full_digits(value)) for value in values) else "≈"
-    cell = cell_name(pane.grid, down.sources(rows)[0], across.sources(columns)[0])
+    values = grid_view.numbers(range(row, row + 1), range(column, column + 1))[:, 0, 0]
+    text = ", ".join(grid_view.grid.spellings.get(value) or number_text(value, full_digits(value)) for value in values)
+    sign = (
+        "="
+        if all(value in grid_view.grid.spellings or is_exact(value, full_digits(value)) for value in values)
+        else "≈"
+    )
+    cell = cell_name(grid_view.grid, down.sources(rows)[0], across.sources(columns)[0])
     if down.is_real(rows)[0] and across.is_real(columns)[0]:
         times = "once" if text == "1" else f"{text} times"
-        return f"{cell} is used {times}" if pane.grid.counts_uses else f"{cell} {sign} {text}"
+        return f"{cell} is used {times}" if grid_view.grid.counts_uses else f"{cell} {sign} {text}"
     if down.mode != "zeros":
-        return f"padding, a copy of {cell}" + f" {sign} {text}" * (not pane.grid.counts_uses)
+        return f"padding, a copy of {cell}" + f" {sign} {text}" * (not grid_view.grid.counts_uses)
     inside = 0 <= row - down.before < down.extent and 0 <= column - across.before < across.extent
     return "a zero put between pixels" if inside else "padding"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
-from convscope.figures.frame import Frame, Role, Spot
+from convscope.figures.frame import Role, Spot, StepperFrame
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.theme import text_width
 from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage
@@ -45,7 +45,7 @@ class Cards:
 
 
 @dataclass
-class Layout:
+class StepperLayout:
     """The grids of one stage."""
 
     source: GridView
@@ -63,22 +63,22 @@ class Layout:
 
     @property
     def windowed(self) -> GridView:
-        """The pane that the window slides over."""
+        """The grid view that the window slides over."""
         return self.result if self.scatters else self.source
 
     @property
     def stepped(self) -> GridView:
-        """The pane whose cells are the steps."""
+        """The grid view whose cells are the steps."""
         return self.source if self.scatters else self.result
 
-    def panes(self) -> list[tuple[Role, GridView]]:
-        kernels: list[tuple[Role, GridView]] = [("kernel", pane) for pane in self.kernels]
+    def grid_views(self) -> list[tuple[Role, GridView]]:
+        kernels: list[tuple[Role, GridView]] = [("kernel", grid_view) for grid_view in self.kernels]
         return [("source", self.source), *kernels, ("result", self.result)]
 
     @property
     def operators(self) -> list[QRectF]:
         """The room for the sign between each grid and the next."""
-        boxes = [pane.box for pane in (self.source, *self.kernels[:1], self.result)]
+        boxes = [grid_view.box for grid_view in (self.source, *self.kernels[:1], self.result)]
         (width, height), middle = (28, 28) if self.kernels else (100, 50), self.slots["source"].center().y()
         middle = self.kernels[0].box.center().y() if self.unturned else middle
         return [
@@ -86,25 +86,32 @@ class Layout:
             for left, right in itertools.pairwise(boxes)
         ]
 
-    def pane_of(self, spot: Spot) -> GridView | None:
-        """Return the pane that shows a spot, if there still is one."""
-        for role, pane in self.panes():
-            rows, columns = frame_shape(pane.frame)
-            if role == spot.role and (len(self.kernels) == 1 or role != "kernel" or pane.channel == spot.channel):
-                return pane if spot.row < rows and spot.column < columns else None
+    def grid_view_of(self, spot: Spot) -> GridView | None:
+        """Return the grid view that shows a spot, if there still is one."""
+        for role, grid_view in self.grid_views():
+            rows, columns = frame_shape(grid_view.frame)
+            if role == spot.role and (len(self.kernels) == 1 or role != "kernel" or grid_view.channel == spot.channel):
+                return grid_view if spot.row < rows and spot.column < columns else None
         return None
 
     def spot_at(self, point: QPointF) -> Spot | None:
-        for role, pane in self.panes():
-            if pane.box.contains(point):
-                return Spot(role, pane.channel, *pane.cell_at(point))
+        for role, grid_view in self.grid_views():
+            if grid_view.box.contains(point):
+                return Spot(role, grid_view.channel, *grid_view.cell_at(point))
         return None
 
     def filter_at(self, point: QPointF) -> int | None:
-        return next((i for i, panes in enumerate(self.bank) if any(pane.halo.contains(point) for pane in panes)), None)
+        return next(
+            (
+                i
+                for i, grid_views in enumerate(self.bank)
+                if any(grid_view.halo.contains(point) for grid_view in grid_views)
+            ),
+            None,
+        )
 
 
-def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
+def lay_out(frame: StepperFrame, stage: Stage, card: QRectF) -> StepperLayout:
     view = frame.view
     room = card.adjusted(PADDING, HEADING, -PADDING, -FOOTER)
     bank = stage.bank if isinstance(stage, SumStage) else ()
@@ -116,7 +123,7 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
     source, kernel = (stage.uses, None) if frame.shows_uses else (stage.source, stage.partner)
     frames = (plain_frame(source), stage.window) if stage.scatters else (stage.window, plain_frame(stage.result))
     unturned = stage.before_turning if kernel and isinstance(stage, SumStage) else None
-    # A map between the two is shown and zoomed like them. A kernel has a pane for each slice.
+    # A map between the two is shown and zoomed like them. A kernel has a grid view for each slice.
     is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE)
     channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
     kernel_shape = (kernel.array.shape[1] * len(channels), kernel.array.shape[2]) if kernel else None
@@ -130,7 +137,7 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
             grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text
         )
 
-    layout = Layout(
+    layout = StepperLayout(
         placed("source", source, frames[0], "" if frame.shows_uses else padding_text(stage)),
         placed("result", stage.result, frames[1], ""),
         slots,
@@ -152,7 +159,7 @@ def lay_out(frame: Frame, stage: Stage, card: QRectF) -> Layout:
             spot = slot.translated(0, (place - (len(stack) - 1) / 2) * (rows * cell + gap))
             layout.kernels.append(GridView.placed(grid, plain_frame(grid), grid.colouring(), channel, spot, cell))
         layout.unturned = layout.kernels.pop(0) if unturned else None
-    layout.bank = _bank_panes(frame, bank, bank_room)
+    layout.bank = _bank_views(frame, bank, bank_room)
     layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
     return layout
 
@@ -169,7 +176,7 @@ def padding_text(stage: Stage) -> str:
     return "0" if stage.pool.count_include_pad and not overhangs else ""
 
 
-def _kernel_channels(frame: Frame, kernel: Grid | None, height: float) -> list[int]:
+def _kernel_channels(frame: StepperFrame, kernel: Grid | None, height: float) -> list[int]:
     if not kernel:
         return []
     depth, rows, _ = kernel.array.shape
@@ -224,7 +231,9 @@ def _share_out(
     return slots, cells
 
 
-def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF) -> list[tuple[GridView, GridView]]:
+def _bank_views(
+    frame: StepperFrame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF
+) -> list[tuple[GridView, GridView]]:
     """Tile the filters' maps, each with its kernel beside it, as large as they fit."""
     if not bank:
         return []
@@ -236,23 +245,23 @@ def _bank_panes(frame: Frame, bank: tuple[tuple[Grid, Grid], ...], room: QRectF)
 
     across = max(range(1, len(bank) + 1), key=map_width)
     width = max(map_width(across), 3)
-    height, panes = width * rows / columns, []
+    height, grid_views = width * rows / columns, []
     top = room.center().y() - (math.ceil(len(bank) / across) * (height + 8) - 8) / 2
     for index, (kernel, made) in enumerate(bank):
         x, y = room.left() + index % across * (1.35 * width + 8), top + index // across * (height + 8)
         icon, side = QRectF(x, y, 0.28 * width, height), max(kernel.array.shape[1:])
         channel = frame.channel_shown(made.array.shape[0])
-        panes.append((
+        grid_views.append((
             GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon, min(0.28 * width, height) / side),
             GridView.placed(
                 made, plain_frame(made), made.colouring(frame.view.display), channel,
                 QRectF(x + 0.35 * width, y, width, height), width / columns,
             ),
         ))  # fmt: skip
-    return panes
+    return grid_views
 
 
-def _channel_tabs(frame: Frame, channels: int, slot: QRectF) -> list[tuple[QRectF, str, int | None]]:
+def _channel_tabs(frame: StepperFrame, channels: int, slot: QRectF) -> list[tuple[QRectF, str, int | None]]:
     tabs: list[tuple[str, int | None]] = [(frame.channel_name(channel), channel) for channel in range(min(channels, 4))]
     if channels == 1:
         return []

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 
 from convscope.figures.caption import Caption
 from convscope.lecture.playing import LessonPlayer
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.session import Session
-from convscope.widgets.caption_view import CaptionView
+from convscope.widgets.caption_widget import CaptionWidget
 from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
 from convscope_core.document.document import Document, Lesson, Step
 
@@ -30,7 +30,7 @@ class LessonEditor(QDialog):
         self,
         parent: QWidget,
         session: Session,
-        workspaces: Workspaces,
+        pages: PageNavigator,
         player: LessonPlayer,
         save: Callable[[], object],
     ) -> None:
@@ -40,13 +40,13 @@ class LessonEditor(QDialog):
         # A tool window shares its parent's shortcuts, and Esc there would leave the lesson.
         describe(self, "My lesson", keys=[Key.Key_Escape])
         self.setToolTip("")
-        self._workspaces, self._player, self._index = workspaces, player, 0
+        self._pages, self._player, self._index = pages, player, 0
         self._followed: Document | None = None
         self._name, self._title = (
             QLineEdit(placeholderText="The lesson's title"),
             QLineEdit(placeholderText="The step's title"),
         )
-        self._steps, self._caption, self._preview = QListWidget(), QPlainTextEdit(), CaptionView()
+        self._steps, self._caption, self._preview = QListWidget(), QPlainTextEdit(), CaptionWidget()
         self._caption.setPlaceholderText("A sentence or two. Formulas go between dollar signs: $n - f + 1$")
         self._caption.setTabChangesFocus(True)
         self._caption.setFixedHeight(74)
@@ -105,10 +105,10 @@ class LessonEditor(QDialog):
 
     @property
     def _lesson(self) -> Lesson:
-        return self._workspaces.own_document.lesson
+        return self._pages.own_document.lesson
 
     def _edit(self, lesson: Lesson, gesture: object = None) -> None:
-        self._workspaces.edit_own(lambda document: replace(document, lesson=lesson), gesture)
+        self._pages.edit_own(lambda document: replace(document, lesson=lesson), gesture)
 
     def _splice(self, steps: tuple[Step, ...], gesture: object = None) -> None:
         old = self._lesson.steps
@@ -148,8 +148,8 @@ class LessonEditor(QDialog):
 
     def _take_scene(self, **fields: Any) -> Step:
         """Make a step of the scene on screen. If that is another step, changed, the changes go to the new one."""
-        step = replace(self._workspaces.scene(), **fields)
-        draft = self._workspaces.layer_draft() or self._workspaces.step_draft()
+        step = replace(self._pages.scene(), **fields)
+        draft = self._pages.layer_draft() or self._pages.step_draft()
         if draft and draft.is_own:
             draft.branch_to(step)
         elif draft:

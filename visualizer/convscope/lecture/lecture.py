@@ -11,13 +11,13 @@ from convscope.lecture.editor import LessonEditor
 from convscope.lecture.playing import LessonPlayer
 from convscope.lecture.presenting import Presenter
 from convscope.pages.file_actions import FileActions
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.drafts import with_drafts
 from convscope.state.session import Session
-from convscope.widgets.caption_view import CaptionView
+from convscope.widgets.caption_widget import CaptionWidget
 from convscope.widgets.commands import Command, pop_up
 from convscope.widgets.controls import Well, button
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.zoom import fix_size
 from convscope_core.document.document import Lesson
 from convscope_core.document.lessons import catalogue, shipped_lesson
@@ -26,17 +26,17 @@ CAPTION_TYPE, HALL_TYPE = 16, 21
 
 
 class Lecture(QObject):
-    def __init__(self, window: QWidget, session: Session, workspaces: Workspaces, filing: FileActions) -> None:
+    def __init__(self, window: QWidget, session: Session, pages: PageNavigator, file_actions: FileActions) -> None:
         super().__init__(window)
-        self._window, self._session, self._workspaces, self._filing = window, session, workspaces, filing
-        self.player, self.presenter, self.caption = LessonPlayer(session, workspaces), Presenter(window), CaptionView()
+        self._window, self._session, self._pages, self._file_actions = window, session, pages, file_actions
+        self.player, self.presenter, self.caption = LessonPlayer(session, pages), Presenter(window), CaptionWidget()
         self._editor: LessonEditor | None = None
         self.band, self._buttons = QFrame(), QFrame()
         self._lay_out_band()
-        for signal in (self.player.changed, self.presenter.changed, workspaces.switched):
+        for signal in (self.player.changed, self.presenter.changed, pages.switched):
             signal.connect(self._refresh)
         self.player.finished.connect(lambda: session.tell("That was the last step. Esc leaves the lesson."))
-        filing.lesson_opened.connect(lambda: self.player.start(workspaces.own_document.lesson))
+        file_actions.lesson_opened.connect(lambda: self.player.start(pages.own_document.lesson))
 
     def _lay_out_band(self) -> None:
         self._buttons.setObjectName("header")
@@ -54,7 +54,7 @@ class Lecture(QObject):
         )
         column.addWidget(Well((
             button("Reset", "Put this step back as it was written (Backspace)", self.player.reset),
-            button("Leave", "Leave the lesson, and return to your own work (Esc)", self._workspaces.go_home),
+            button("Leave", "Leave the lesson, and return to your own work (Esc)", self._pages.go_home),
         )))  # fmt: skip
         row = QHBoxLayout(self.band)
         row.setContentsMargins(0, 0, 0, 0)
@@ -68,15 +68,15 @@ class Lecture(QObject):
         return self.presenter.shows_controls or not self.presenter.active
 
     def _refresh(self) -> None:
-        caption, workspace = self.player.caption, self._workspaces.current
+        caption, page = self.player.caption, self._pages.current
         self.caption.show_caption(
             caption and replace(caption, size=HALL_TYPE if self.presenter.active else CAPTION_TYPE)
         )
         self.band.setVisible(caption is not None)
         self._buttons.setVisible(self.shows_controls)
-        for control in (workspace.form, workspace.transport):
+        for control in (page.form, page.transport):
             control.setVisible(self.shows_controls)
-        for figure in workspace.findChildren(FigureView):
+        for figure in page.findChildren(FigureWidget):
             figure.set_enlarged(self.presenter.active)
 
     # Lessons
@@ -88,35 +88,35 @@ class Lecture(QObject):
     def lesson_to_hand_out(self) -> Lesson:
         """The one that is playing, or else the user's own as Save would write it."""
         player = self.player
-        return player.lesson if player.lesson and not player.is_own else self._workspaces.project().document.lesson
+        return player.lesson if player.lesson and not player.is_own else self._pages.project().document.lesson
 
     def forward(self) -> None:
         """Outside a lesson, a clicker steps the figure."""
         if self.player.lesson:
             self.player.next()
         else:
-            self._workspaces.current.player.step(1)
+            self._pages.current.player.step(1)
 
     def back(self) -> None:
         if self.player.lesson:
             self.player.go(self.player.index - 1)
         else:
-            self._workspaces.current.player.step(-1)
+            self._pages.current.player.step(-1)
 
     @property
     def editor(self) -> LessonEditor:
         self._editor = self._editor or LessonEditor(
-            self._window, self._session, self._workspaces, self.player, self._filing.save_own
+            self._window, self._session, self._pages, self.player, self._file_actions.save_own
         )
         return self._editor
 
     def _edit_playing(self) -> None:
         """A lesson that ships is first added to the user's own, as it stands."""
-        workspaces, player = self._workspaces, self.player
+        pages, player = self._pages, self.player
         if player.lesson and not player.is_own:
-            own = workspaces.own_document.lesson
+            own = pages.own_document.lesson
             steps = player.lesson.steps
-            drafts = [draft for draft in workspaces.drafts() if draft.is_changed and any(map(draft.stands_for, steps))]
+            drafts = [draft for draft in pages.drafts() if draft.is_changed and any(map(draft.stands_for, steps))]
             # Each copy has a document of its own, so that changing it leaves the original alone.
             copies = tuple(
                 structs.replace(step, document=structs.replace(step.document))
@@ -125,8 +125,8 @@ class Lecture(QObject):
             for draft in drafts:
                 draft.note_copy(next(copy for step, copy in zip(steps, copies, strict=True) if draft.stands_for(step)))
             joined = Lesson(own.title or player.lesson.title, own.steps + copies)
-            workspaces.edit_own(lambda document: structs.replace(document, lesson=joined))
-            player.start(workspaces.own_document.lesson, len(own.steps) + player.index)
+            pages.edit_own(lambda document: structs.replace(document, lesson=joined))
+            player.start(pages.own_document.lesson, len(own.steps) + player.index)
         self.editor.present()
 
     def _lesson_commands(self, menu: str) -> list[Command]:
@@ -142,7 +142,7 @@ class Lecture(QObject):
                 "Play my lesson",
                 lambda: self.editor.play(),
                 (),
-                lambda: self._workspaces.own_document.lesson.steps,
+                lambda: self._pages.own_document.lesson.steps,
             ),
             Command(f"{menu}:own", "Edit the lesson on screen…", self._edit_playing, (), lambda: self.player.lesson),
         ]
@@ -177,7 +177,7 @@ class Lecture(QObject):
             Command("Lessons:play", "Next step", self.forward, ("PgDown",)),
             Command("Lessons:play", "Previous step", self.back, ("PgUp",)),
             Command("Lessons:play", "Reset this step", player.reset, ("Backspace",), lambda: player.lesson),
-            Command("Lessons:play", "Leave the lesson", self._workspaces.go_home, (), lambda: player.lesson),
+            Command("Lessons:play", "Leave the lesson", self._pages.go_home, (), lambda: player.lesson),
             Command(
                 "View:window", "Present", presenter.toggle, ("F11", "Ctrl+Shift+F"), checked=lambda: presenter.active
             ),

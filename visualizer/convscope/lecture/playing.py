@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from convscope.figures.caption import Caption, place_in
 from convscope.pages.stepping import SteppingPage
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.session import Session
 from convscope_core.document.document import Lesson, Step
 from convscope_core.document.views import StepperView
@@ -15,9 +15,9 @@ class LessonPlayer(QObject):
     finished = Signal()
     """Next was pressed on the last step."""
 
-    def __init__(self, session: Session, workspaces: Workspaces) -> None:
-        super().__init__(workspaces)
-        self._workspaces = workspaces
+    def __init__(self, session: Session, pages: PageNavigator) -> None:
+        super().__init__(pages)
+        self._pages = pages
         self.lesson: Lesson | None = None
         self.index = 0
         self.is_own = False
@@ -28,7 +28,7 @@ class LessonPlayer(QObject):
         session.changed.connect(self._follow_own_lesson)
         for signal in (session.changed, session.touched):
             signal.connect(self._notice_change)
-        workspaces.switched.connect(self._notice_leaving)
+        pages.switched.connect(self._notice_leaving)
 
     @property
     def step(self) -> Step | None:
@@ -43,43 +43,43 @@ class LessonPlayer(QObject):
         return Caption(step.title, text, f"{place} · changed" if self._step_is_changed else place)
 
     def start(self, lesson: Lesson, index: int = 0) -> None:
-        # Leaving a layer changes the workspace, which must not be taken for leaving this lesson.
-        self._workspaces.end_visit()
+        # Leaving a layer changes the page, which must not be taken for leaving this lesson.
+        self._pages.end_visit()
         self.lesson = lesson
-        self.is_own = lesson is self._workspaces.own_document.lesson
+        self.is_own = lesson is self._pages.own_document.lesson
         self.go(index)
 
     def go(self, index: int) -> None:
         """Show a step, with whatever has been changed in it."""
         if self.lesson:
             self.index = min(max(index, 0), len(self.lesson.steps) - 1)
-            self._workspaces.show_step(self.lesson.steps[self.index], self.is_own)
+            self._pages.show_step(self.lesson.steps[self.index], self.is_own)
             self._begin_step()
 
     def reset(self) -> None:
         """Show the step as it was written."""
-        self._workspaces.reset_step()
+        self._pages.reset_step()
         self._begin_step()
 
     @property
     def _is_asking(self) -> bool:
-        view = self._workspaces.current.view
+        view = self._pages.current.view
         return isinstance(view, StepperView) and view.ask is not None
 
     def _begin_step(self) -> None:
-        workspace = self._workspaces.current
+        page = self._pages.current
         self._unanswered = self._is_asking
-        if self._unanswered and isinstance(workspace, SteppingPage):
-            workspace.stepper.changed.connect(self._notice_answer, Qt.ConnectionType.UniqueConnection)
+        if self._unanswered and isinstance(page, SteppingPage):
+            page.stepper.changed.connect(self._notice_answer, Qt.ConnectionType.UniqueConnection)
         if self.step and self.step.plays and self.autoplays:
-            workspace.play_when_ready()
+            page.play_when_ready()
         self.changed.emit()
 
     def next(self) -> None:
         """One button of a clicker does it all: it answers an open question, and otherwise moves on."""
-        workspace = self._workspaces.current
-        if isinstance(workspace, SteppingPage) and workspace.stepper.view.ask:
-            workspace.ask_bar.reveal()
+        page = self._pages.current
+        if isinstance(page, SteppingPage) and page.stepper.view.ask:
+            page.ask_bar.reveal()
         elif self.lesson and self.index + 1 < len(self.lesson.steps):
             self.go(self.index + 1)
         else:
@@ -91,14 +91,14 @@ class LessonPlayer(QObject):
             self.changed.emit()
 
     def _notice_change(self) -> None:
-        draft = self._workspaces.step_draft()
+        draft = self._pages.step_draft()
         if draft and draft.is_changed != self._step_is_changed:
             self._step_is_changed = not self._step_is_changed
             self.changed.emit()
 
     def _follow_own_lesson(self) -> None:
-        lesson = self._workspaces.own_document.lesson
-        if not (self.is_own and self.lesson and (draft := self._workspaces.step_draft())):
+        lesson = self._pages.own_document.lesson
+        if not (self.is_own and self.lesson and (draft := self._pages.step_draft())):
             return
         if lesson is self.lesson and self.step is draft.step:
             return
@@ -111,9 +111,9 @@ class LessonPlayer(QObject):
             self.go(self.index)
         else:
             self.lesson = None
-            self._workspaces.go_home()
+            self._pages.go_home()
 
     def _notice_leaving(self) -> None:
-        if self.lesson and not self._workspaces.in_lesson:
+        if self.lesson and not self._pages.in_lesson:
             self.lesson = None
             self.changed.emit()

@@ -1,4 +1,4 @@
-"""The Convolve workspace: one layer, stepped forward."""
+"""The Convolve page: one layer, stepped forward."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ from convscope.state.tasks import Task
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button
 from convscope.widgets.form import Form
-from convscope.widgets.stepper_view import Tool
+from convscope.widgets.stepper_widget import Tool
 from convscope_core.document import edits, samples
 from convscope_core.document.document import Document
 from convscope_core.document.views import Breakpoints, StepperView
@@ -148,42 +148,42 @@ class ConvolvePage(SteppingPage):
             )
 
     def _add_debug_controls(self) -> None:
-        form, stepper, debugger = self.form, self.stepper, self.debugger
+        form, stepper, breakpoints = self.form, self.stepper, self.breakpoints
 
-        def breakpoints() -> Breakpoints:
+        def current() -> Breakpoints:
             return stepper.view.breakpoints
 
         def change(**changes: Any) -> None:
-            stepper.set(breakpoints=replace(breakpoints(), **changes))
+            stepper.set(breakpoints=replace(current(), **changes))
 
-        with form.fold("Debug: breakpoints, jumps, pin", lambda: breakpoints() or stepper.view.pin):
+        with form.fold("Debug: breakpoints, jumps, pin", lambda: current() or stepper.view.pin):
             form.choice(
                 "Stop at",
                 "Playing and Continue stop at marked cells, and where this holds",
                 lambda: {"": _CONDITIONS},
-                lambda: breakpoints().condition,
+                lambda: current().condition,
                 lambda condition: change(condition=condition),
                 titled=True,
             )
-            with form.when(lambda: breakpoints().condition in ("above", "below")):
+            with form.when(lambda: current().condition in ("above", "below")):
                 form.number(
                     "Threshold",
                     "The value to compare with",
-                    lambda: breakpoints().threshold,
+                    lambda: current().threshold,
                     lambda value: change(threshold=value),
                 )
             form.buttons(
-                button("Mark cell", "Set or remove a breakpoint on this cell (B)", debugger.toggle_breakpoint),
-                button("Pin cell", "Watch this cell as the kernel changes (I)", debugger.toggle_pin),
-                button("Clear", "Remove all breakpoints and the pin", debugger.clear),
+                button("Mark cell", "Set or remove a breakpoint on this cell (B)", breakpoints.toggle_breakpoint),
+                button("Pin cell", "Watch this cell as the kernel changes (I)", breakpoints.toggle_pin),
+                button("Clear", "Remove all breakpoints and the pin", breakpoints.clear),
             )
             form.buttons(
-                button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: debugger.resume(False)),
-                button("Continue ›", "Continue to the next breakpoint (F5)", lambda: debugger.resume(True)),
+                button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: breakpoints.resume(False)),
+                button("Continue ›", "Continue to the next breakpoint (F5)", lambda: breakpoints.resume(True)),
             )
             form.buttons(
-                button("Smallest", "Jump to the smallest output (Shift+M)", lambda: debugger.jump_to_extreme(False)),
-                button("Largest", "Jump to the largest output (M)", lambda: debugger.jump_to_extreme(True)),
+                button("Smallest", "Jump to the smallest output (Shift+M)", lambda: breakpoints.jump_to_extreme(False)),
+                button("Largest", "Jump to the largest output (M)", lambda: breakpoints.jump_to_extreme(True)),
             )
 
     def _send_on(self) -> None:

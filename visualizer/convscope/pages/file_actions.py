@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from convscope.pages.opening import Opener
-from convscope.pages.visits import Workspaces
+from convscope.pages.visits import PageNavigator
 from convscope.state.drafts import Draft
 from convscope.state.recovery import Recovery
 from convscope.state.session import Session
@@ -27,21 +27,21 @@ class FileActions(QObject):
     lesson_opened = Signal()
     """A document with a lesson has been opened."""
 
-    def __init__(self, window: QWidget, session: Session, opener: Opener, workspaces: Workspaces) -> None:
+    def __init__(self, window: QWidget, session: Session, opener: Opener, pages: PageNavigator) -> None:
         super().__init__(window)
-        self._window, self._session, self._opener, self._workspaces = window, session, opener, workspaces
+        self._window, self._session, self._opener, self._pages = window, session, opener, pages
         self._file: FileVersion | None = None
-        self._saved = workspaces.project()
+        self._saved = pages.project()
         self._being_written: list[Path] = []
         self._saved_step: Draft | None = None
         """The lesson's step that was last saved as a document of its own."""
         self._after_saving: Callable[[], object] | None = None
         self.recovery = Recovery(session, self._work_to_recover)
         opener.handlers[SUFFIX] = self.open
-        for signal in (session.changed, workspaces.switched):
+        for signal in (session.changed, pages.switched):
             signal.connect(self._show_title)
         session.touched.connect(self._notice_work)
-        workspaces.switched.connect(self._go_on_with_saved_step)
+        pages.switched.connect(self._go_on_with_saved_step)
         self._show_title()
 
     @property
@@ -59,11 +59,11 @@ class FileActions(QObject):
     # What is unsaved
 
     def _own_is_unsaved(self) -> bool:
-        return not self._workspaces.project().has_same_work(self._saved)
+        return not self._pages.project().has_same_work(self._saved)
 
     def _unsaved_drafts(self) -> list[Draft]:
         """List the changed steps and layers that saving the user's own document would not keep."""
-        return [draft for draft in self._workspaces.drafts() if not draft.is_own and draft.is_unsaved]
+        return [draft for draft in self._pages.drafts() if not draft.is_own and draft.is_unsaved]
 
     def _show_title(self) -> None:
         name = f"{self.path.name.replace('[*]', '')}[*] – Convscope" if self.path else "Convscope[*]"
@@ -72,7 +72,7 @@ class FileActions(QObject):
 
     def _notice_work(self) -> None:
         # This comes with every report of a training run.
-        if not (self._window.isWindowModified() and self._workspaces.current.player.playing):
+        if not (self._window.isWindowModified() and self._pages.current.player.playing):
             self._show_title()
 
     # Leaving and opening
@@ -83,7 +83,7 @@ class FileActions(QObject):
         While a document is being written the answer is no, and `retry` is called once it has been.
         """
         self._after_saving = None
-        self._workspaces.stand_still()
+        self._pages.stand_still()
         if self._being_written:
             self._after_saving = retry
             return False
@@ -99,7 +99,7 @@ class FileActions(QObject):
                 return False
             if drafts:
                 for draft in drafts:
-                    self._workspaces.discard(draft)
+                    self._pages.discard(draft)
                 return self.may_leave(retry)
         self.recovery.discard()
         return True
@@ -137,14 +137,14 @@ class FileActions(QObject):
     def _become(self, project: Project, file: FileVersion | None) -> None:
         self._saved_step = None
         self._mark_saved(project, file)
-        self._workspaces.open(project)
+        self._pages.open(project)
         if project.document.lesson.steps:
             self.lesson_opened.emit()
 
     def _go_on_with_saved_step(self) -> None:
         """Once its lesson is left, a step that was saved becomes the open document, if there is none to displace."""
         step = self._saved_step
-        if step and not self._workspaces.in_lesson:
+        if step and not self._pages.in_lesson:
             self._saved_step = None
             if step.saved and not (step.is_unsaved or self._file or self._own_is_unsaved()):
                 self._become(step.saved, step.file)
@@ -157,9 +157,9 @@ class FileActions(QObject):
 
     def save(self, ask: bool = False) -> None:
         """Save what is on screen. A network's layer, or a step that ships, becomes a document of its own."""
-        self._workspaces.finish_typing()
-        layer = self._workspaces.layer_draft()
-        draft = layer if layer and layer.is_changed else self._workspaces.step_draft()
+        self._pages.finish_typing()
+        layer = self._pages.layer_draft()
+        draft = layer if layer and layer.is_changed else self._pages.step_draft()
         # If nothing on screen is new, it is the user's own work that they mean.
         if draft and not draft.is_own and (draft.is_unsaved or not self._own_is_unsaved()):
             self._save_draft(draft, ask)
@@ -173,8 +173,8 @@ class FileActions(QObject):
         path = self._choose_path(None if ask else self._file, "Save", self.path.stem if self.path else "untitled")
         if not path:
             return False
-        self._workspaces.write_drafts()
-        project = self._workspaces.project()
+        self._pages.write_drafts()
+        project = self._pages.project()
         self._write(path, project, partial(self._mark_saved, project))
         return True
 
@@ -188,7 +188,7 @@ class FileActions(QObject):
 
         def saved(file: FileVersion) -> None:
             draft.file, draft.saved = file, project
-            if draft is self._workspaces.step_draft():
+            if draft is self._pages.step_draft():
                 self._saved_step = draft
 
         self._write(path, project, saved)
@@ -226,7 +226,7 @@ class FileActions(QObject):
     def _work_to_recover(self) -> Project | None:
         """Return all that is unsaved as one project: the first piece, with any others as steps of its lesson."""
         scenes = [draft.written_into(draft.step) for draft in self._unsaved_drafts()]
-        project = self._workspaces.project()
+        project = self._pages.project()
         if project.has_same_work(self._saved):
             if not scenes:
                 return None

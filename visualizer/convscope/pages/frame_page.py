@@ -1,4 +1,4 @@
-"""A workspace round a reel, whose settings are one part of the document."""
+"""A page round a frame player, whose settings are one part of the document."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,16 +8,21 @@ from PySide6.QtWidgets import QWidget
 
 from convscope.pages.page import Page
 from convscope.state.frame_player import FramePlayer
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 
 
-class ReelPage(Page):
-    def __init__(self, reel: FramePlayer[Any], figure: FigureView, part: str, body: QWidget | None = None) -> None:
+class FramePage(Page):
+    """A page that plays through a row of frames."""
+
+    player: FramePlayer[Any]
+
+    def __init__(self, player: FramePlayer[Any], figure: FigureWidget, part: str, body: QWidget | None = None) -> None:
         """`body` holds the figure, if there is more beside it."""
-        super().__init__(reel.session, reel, body or figure)
+        super().__init__(player.session, player, body or figure)
         self.setFocusProxy(figure)
-        self.reel, self.figure, self._part = reel, figure, part
-        reel.changed.connect(figure.update)
+        self.figure = figure
+        self._part = part
+        player.changed.connect(figure.update)
 
     def change(self, **changes: Any) -> None:
         part = self._part
@@ -31,8 +36,8 @@ class ReelPage(Page):
         )
 
     def restore(self, view: Any) -> None:
-        self.reel.restore(view)
+        self.player.restore(view)
         self.form.refresh()
 
     def set_active(self, active: bool) -> None:
-        self.reel.pause()
+        self.player.pause()

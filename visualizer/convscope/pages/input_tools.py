@@ -38,11 +38,11 @@ def _channels(channel: int | None) -> slice:
     return slice(None) if channel is None else slice(channel, channel + 1)
 
 
-def _pixel(pane: GridView, point: QPointF) -> Pair:
+def _pixel(grid_view: GridView, point: QPointF) -> Pair:
     """Return the real pixel nearest to a point."""
     row, column = (
         min(max(math.floor((at - axis.before) / axis.spread), 0), axis.size - 1)
-        for axis, at in zip(pane.frame.axes, pane.position_at(point), strict=True)
+        for axis, at in zip(grid_view.frame.axes, grid_view.position_at(point), strict=True)
     )
     return row, column
 
@@ -53,21 +53,21 @@ class Brush:
         self._stroke: object = None
         self._last: Pair | None = None
 
-    def drag(self, pane: GridView, start: QPointF, point: QPointF) -> None:
-        here = _pixel(pane, point)
+    def drag(self, grid_view: GridView, start: QPointF, point: QPointF) -> None:
+        here = _pixel(grid_view, point)
         if here == self._last:
             return
         if self._last is None:
             self._stroke = object()
         last, self._last = self._last or here, here
         # On a photo one pixel would be too fine to see.
-        radius = int(BRUSH_RADIUS / pane.cell)
+        radius = int(BRUSH_RADIUS / grid_view.cell)
         disc = np.argwhere(np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius + 0.3) - radius
         path = np.linspace(last, here, math.ceil(math.dist(last, here) / max(radius / 2, 1)) + 1).round().astype(int)
 
         def paint(document: Document) -> Document:
             rows, columns = np.clip((path[:, None] + disc).reshape(-1, 2), 0, np.subtract(document.plane, 1)).T
-            where = (_channels(pane.channel), rows, columns)
+            where = (_channels(grid_view.channel), rows, columns)
             return edits.with_input_at(document, input_array(document).values, where, np.array(self.value))
 
         self._session.edit(paint, self._stroke)
@@ -75,7 +75,7 @@ class Brush:
     def drop(self) -> None:
         self._last = None
 
-    def draw(self, canvas: Canvas, pane: GridView) -> None:
+    def draw(self, canvas: Canvas, grid_view: GridView) -> None:
         """A stroke shows in the input itself."""
 
 
@@ -84,9 +84,10 @@ class Crop:
         self._session, self._done = session, done
         self._region: tuple[range, range] | None = None
 
-    def drag(self, pane: GridView, start: QPointF, point: QPointF) -> None:
+    def drag(self, grid_view: GridView, start: QPointF, point: QPointF) -> None:
         rows, columns = (
-            range(min(ends), max(ends) + 1) for ends in zip(_pixel(pane, start), _pixel(pane, point), strict=True)
+            range(min(ends), max(ends) + 1)
+            for ends in zip(_pixel(grid_view, start), _pixel(grid_view, point), strict=True)
         )
         self._region = rows, columns
 
@@ -96,14 +97,14 @@ class Crop:
             self._session.edit(lambda document: edits.cropped(document, *region))
             self._done()
 
-    def draw(self, canvas: Canvas, pane: GridView) -> None:
+    def draw(self, canvas: Canvas, grid_view: GridView) -> None:
         if self._region:
-            (rows, columns), (down, across), theme = self._region, pane.frame.axes, canvas.theme
+            (rows, columns), (down, across), theme = self._region, grid_view.frame.axes, canvas.theme
             corner = down.position(rows.start), across.position(columns.start)
-            rect = pane.rect(
+            rect = grid_view.rect(
                 *corner, down.position(rows[-1]) + 1 - corner[0], across.position(columns[-1]) + 1 - corner[1]
             )
-            pane.outline(canvas, rect, theme.accent, 2.5)
+            grid_view.outline(canvas, rect, theme.accent, 2.5)
             canvas.box(QRectF(rect.left(), rect.top() - 24, 92, 20), theme.accent, radius=5)
             canvas.text(
                 rect.left() + 46, rect.top() - 14, f"{len(rows)} × {len(columns)}", 12, theme.on_accent, True, "centre"

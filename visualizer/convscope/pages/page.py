@@ -38,7 +38,7 @@ class Page(QWidget):
 
     @property
     def view(self) -> PageView:
-        """This workspace's part of `Views`."""
+        """This page's part of `Views`."""
         return self.player.view
 
     def restore(self, view: Any) -> None:
@@ -76,7 +76,7 @@ class Page(QWidget):
         return False
 
     def escape(self) -> None:
-        """Leave whatever mode the workspace is in."""
+        """Leave whatever mode the page is in."""
 
     def shut_down(self) -> None:
         self.player.pause()

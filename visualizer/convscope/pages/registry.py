@@ -1,4 +1,4 @@
-"""The workspaces, each built when it is first wanted so that the window opens at once."""
+"""The pages, each built when it is first wanted so that the window opens at once."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
@@ -86,8 +86,8 @@ def _page_class(key: PageKey) -> Callable[[Session, Opener], Page]:
             return MatrixPage
 
 
-class Pages(QStackedWidget):
-    """Every workspace, with one of them in view."""
+class PageStack(QStackedWidget):
+    """Every page, with one of them in view."""
 
     switched = Signal()
 
@@ -96,7 +96,7 @@ class Pages(QStackedWidget):
         self._session, self._opener = session, opener
         self._built: dict[PageKey, Page] = {}
         self._views = Views()
-        """What the workspaces that are not built yet will start from."""
+        """What the pages that are not built yet will start from."""
         self.key: PageKey = "convolve"
         session.page_wanted.connect(self.switch_to)
 
@@ -136,8 +136,8 @@ class Pages(QStackedWidget):
         self.switch_to(self.key if tab_of(self.key) == "backprop" else "convolve")
 
     def shut_down(self) -> None:
-        for workspace in self._built.values():
-            workspace.shut_down()
+        for page in self._built.values():
+            page.shut_down()
 
     # The work on screen
 
@@ -178,8 +178,8 @@ class Pages(QStackedWidget):
             self._leave_current()
         self._views = views
         self._session.start(history)
-        for key, workspace in self._built.items():
-            workspace.restore(views.of(key))
+        for key, page in self._built.items():
+            page.restore(views.of(key))
         if runs or (runs is not None and "network" in self._built):
             self.training.restore(views.network, runs)
         self._enter(views.workspace)

@@ -1,4 +1,4 @@
-"""A workspace round the stepper: its keys, its menus, and taking a grid away."""
+"""A page round the stepper: its keys, its menus, and taking a grid away."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QApplication
 
-from convscope.figures.frame import Frame, Spot
+from convscope.figures.frame import Spot, StepperFrame
 from convscope.pages.page import Page
-from convscope.state.breakpoints import Debugger
+from convscope.state.breakpoints import BreakpointController
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
@@ -16,10 +16,10 @@ from convscope.widgets.ask_bar import AskBar
 from convscope.widgets.cell_editor import Writers
 from convscope.widgets.commands import Command, pop_up
 from convscope.widgets.dialogs import ask_where_to_save
-from convscope.widgets.stepper_view import StepperView
+from convscope.widgets.stepper_widget import StepperWidget
 from convscope_core.document import edits
 from convscope_core.document.document import Document
-from convscope_core.document.views import StepperView as View
+from convscope_core.document.views import StepperView
 from convscope_core.explain.stages import Grid
 from convscope_core.explain.trace import Trace
 from convscope_core.formats.grids import grid_text, save_grid
@@ -29,10 +29,12 @@ _STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For N
 
 
 class SteppingPage(Page):
-    def __init__(self, session: Session, build: Callable[[Document], Trace], view: View, writers: Writers) -> None:
+    def __init__(
+        self, session: Session, build: Callable[[Document], Trace], view: StepperView, writers: Writers
+    ) -> None:
         self.stepper = Stepper(session, build, view)
-        self.debugger = Debugger(self.stepper)
-        self.figure = StepperView(self.stepper, self.debugger, writers)
+        self.breakpoints = BreakpointController(self.stepper)
+        self.figure = StepperWidget(self.stepper, self.breakpoints, writers)
         super().__init__(session, self.stepper, self.figure)
         self.ask_bar = AskBar(self.stepper)
         self.column.insertWidget(1, self.ask_bar)
@@ -51,10 +53,10 @@ class SteppingPage(Page):
             self.form.refresh()
 
     @property
-    def view(self) -> View:
+    def view(self) -> StepperView:
         return self.stepper.settled_view
 
-    def restore(self, view: View) -> None:
+    def restore(self, view: StepperView) -> None:
         self.figure.editor.select(None)
         self.stepper.restore(view)
 
@@ -73,7 +75,7 @@ class SteppingPage(Page):
         return taken
 
     def commands(self) -> list[Command]:
-        stepper, debugger, figure = self.stepper, self.debugger, self.figure
+        stepper, breakpoints, figure = self.stepper, self.breakpoints, self.figure
 
         def shown() -> bool:
             return bool(stepper.stage)
@@ -86,12 +88,14 @@ class SteppingPage(Page):
             Command("Step", "Previous product", lambda: stepper.step(-1, "product"), ("Shift+Left",)),
             Command("Step:stage", "Next stage", lambda: stepper.next_stage(1), ("]",)),
             Command("Step:stage", "Previous stage", lambda: stepper.next_stage(-1), ("[",)),
-            Command("Step:debug", "Breakpoint on this cell", debugger.toggle_breakpoint, ("B", "F9"), shown),
-            Command("Step:debug", "Continue", lambda: debugger.resume(True), ("F5",), shown),
-            Command("Step:debug", "Continue back", lambda: debugger.resume(False), ("Shift+F5",), shown),
-            Command("Step:debug", "Jump to the largest", lambda: debugger.jump_to_extreme(True), ("M",), shown),
-            Command("Step:debug", "Jump to the smallest", lambda: debugger.jump_to_extreme(False), ("Shift+M",), shown),
-            Command("Step:debug", "Pin this cell", debugger.toggle_pin, ("I",), shown),
+            Command("Step:debug", "Breakpoint on this cell", breakpoints.toggle_breakpoint, ("B", "F9"), shown),
+            Command("Step:debug", "Continue", lambda: breakpoints.resume(True), ("F5",), shown),
+            Command("Step:debug", "Continue back", lambda: breakpoints.resume(False), ("Shift+F5",), shown),
+            Command("Step:debug", "Jump to the largest", lambda: breakpoints.jump_to_extreme(True), ("M",), shown),
+            Command(
+                "Step:debug", "Jump to the smallest", lambda: breakpoints.jump_to_extreme(False), ("Shift+M",), shown
+            ),
+            Command("Step:debug", "Pin this cell", breakpoints.toggle_pin, ("I",), shown),
             Command(
                 "Lessons:ask", "Ask the room for this cell", lambda: self.ask_bar.ask("cell"), ("Q",), self._can_ask
             ),
@@ -142,9 +146,9 @@ class SteppingPage(Page):
         row, column, _ = self.stepper.position
         self.stepper.go_to_cell(row + rows, column)
 
-    def _frame(self) -> Frame:
+    def _frame(self) -> StepperFrame:
         assert self.stepper.trace
-        return Frame(self.stepper.trace, self.stepper.view)
+        return StepperFrame(self.stepper.trace, self.stepper.view)
 
     def _next_channel(self) -> None:
         assert self.stepper.stage
@@ -161,7 +165,7 @@ class SteppingPage(Page):
         """Return the grid under a spot, or else the result."""
         layout = self.figure.figure and self.figure.figure.layout
         assert layout
-        return ((spot and layout.pane_of(spot)) or layout.result).grid
+        return ((spot and layout.grid_view_of(spot)) or layout.result).grid
 
     @property
     def _chosen_grid(self) -> Grid:
@@ -193,17 +197,17 @@ class SteppingPage(Page):
             ),
             Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
         ]
-        if spot and layout and layout.pane_of(spot) is layout.stepped:
+        if spot and layout and layout.grid_view_of(spot) is layout.stepped:
             view, cell = self.stepper.view, (spot.row, spot.column)
             commands += [
                 Command(
                     "cell",
                     "Breakpoint",
-                    lambda: self.debugger.toggle_breakpoint(cell),
+                    lambda: self.breakpoints.toggle_breakpoint(cell),
                     checked=lambda: cell in view.breakpoints.cells,
                 ),
                 Command(
-                    "cell", "Pin and watch", lambda: self.debugger.toggle_pin(cell), checked=lambda: cell == view.pin
+                    "cell", "Pin and watch", lambda: self.breakpoints.toggle_pin(cell), checked=lambda: cell == view.pin
                 ),
             ]
         return commands

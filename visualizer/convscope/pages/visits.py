@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from convscope.pages.opening import Opener
-from convscope.pages.registry import Pages, tab_of
+from convscope.pages.registry import PageStack, tab_of
 from convscope.state.drafts import Draft, with_drafts, with_scenes
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
@@ -48,7 +48,7 @@ class _Home:
     left_at: float = field(default_factory=time.perf_counter)
 
 
-class Workspaces(Pages):
+class PageNavigator(PageStack):
     """The pages, with what waits behind the work on screen. A visit may be made from a lesson's step."""
 
     def __init__(self, session: Session, opener: Opener) -> None:

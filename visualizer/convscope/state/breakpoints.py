@@ -17,7 +17,7 @@ from convscope_core.util.numbers import number_text
 REMEMBERED_VALUES = 4
 
 
-class Debugger(QObject):
+class BreakpointController(QObject):
     def __init__(self, stepper: Stepper) -> None:
         super().__init__(stepper)
         self.pinned_values: tuple[str, ...] = ()
@@ -103,8 +103,8 @@ class Debugger(QObject):
         if pin != self._pin:
             self._pin, self.pinned_values = pin, ()
         if stage and pin:
-            field, text = stage.stepped.array, "outside the output"
+            array, text = stage.stepped.array, "outside the output"
             if pin == stage.steps.cell(*pin)[:2]:
-                text = ", ".join(number_text(value, 6) for value in field.cell(*pin).shown[:3])
+                text = ", ".join(number_text(value, 6) for value in array.cell(*pin).shown[:3])
             if self.pinned_values[-1:] != (text,):
                 self.pinned_values = (*self.pinned_values, text)[-REMEMBERED_VALUES:]

@@ -15,7 +15,7 @@ OPENING_SHIFT, OPENING_SAMPLE = 0.125, 160
 """The first as a share of the slide's reach."""
 
 
-class ShiftReel(FramePlayer[SignalView]):
+class ShiftPlayer(FramePlayer[SignalView]):
     """First g turns over and goes to the start, and then it slides."""
 
     @property
@@ -53,7 +53,7 @@ class ShiftReel(FramePlayer[SignalView]):
         return f"Shift {'n' if self.slide.discrete else 'x'} = {number_text(self.shift)}"
 
 
-class SampleReel(FramePlayer[SignalView]):
+class SamplePlayer(FramePlayer[SignalView]):
     @property
     def stops(self) -> Sequence[int]:
         return range(SAMPLE_RATE)
@@ -73,7 +73,7 @@ class SampleReel(FramePlayer[SignalView]):
         return f"Sample n = {self.frame}"
 
 
-class GrowthReel(FramePlayer[CountView]):
+class GrowthPlayer(FramePlayer[CountView]):
     @property
     def counts(self) -> Counts:
         setup = self.session.document.counts

@@ -22,7 +22,7 @@ from convscope_core.util.errors import ChoiceNeeded, InputError
 from convscope_core.util.numbers import fraction_value, number_text
 
 if TYPE_CHECKING:
-    from convscope.widgets.stepper_view import StepperView
+    from convscope.widgets.stepper_widget import StepperWidget
 
 Place = tuple[int | None, int, int]
 """Channel (None for all), row and column."""
@@ -38,7 +38,7 @@ _STARTS_A_NUMBER = "0123456789+-−.,"
 
 
 class CellEditor(QLineEdit):
-    def __init__(self, view: "StepperView", session: Session, writers: Writers) -> None:
+    def __init__(self, view: "StepperWidget", session: Session, writers: Writers) -> None:
         super().__init__(view)
         self.setObjectName("cellEditor")
         self.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -54,13 +54,13 @@ class CellEditor(QLineEdit):
 
     def editable(self, spot: Spot | None) -> tuple[GridView, Place] | None:
         layout = self._view.figure and self._view.figure.layout
-        pane = spot and layout and layout.pane_of(spot)
-        if not (spot and pane and pane.grid.kind in self._writers):
+        grid_view = spot and layout and layout.grid_view_of(spot)
+        if not (spot and grid_view and grid_view.grid.kind in self._writers):
             return None
-        (down, across), at = pane.frame.axes, (np.array(spot.row), np.array(spot.column))
+        (down, across), at = grid_view.frame.axes, (np.array(spot.row), np.array(spot.column))
         if not (down.is_real(at[0]) and across.is_real(at[1])):
             return None
-        return pane, (pane.channel, int(down.sources(at[0])), int(across.sources(at[1])))
+        return grid_view, (grid_view.channel, int(down.sources(at[0])), int(across.sources(at[1])))
 
     def select(self, spot: Spot | None) -> None:
         self.finish()
@@ -88,24 +88,26 @@ class CellEditor(QLineEdit):
             raise InputError("Only a flat block can be pasted into a cell. Use Edit, Paste as kernel.")
         self.write(self.selection, loaded.values, loaded.fractions)
 
-    def _value(self, pane: GridView, place: Place) -> float:
-        return float(pane.grid.array.cell(*place[1:]).shown[place[0] or 0])
+    def _value(self, grid_view: GridView, place: Place) -> float:
+        return float(grid_view.grid.array.cell(*place[1:]).shown[place[0] or 0])
 
     def nudge(self, spot: Spot, notches: int) -> None:
         """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""
         if not (target := self.editable(spot)):
             return
-        pane, place = target
+        grid_view, place = target
         # The figure may be a moment behind a fast wheel, so count from the document.
-        value = float(self._session.document.bank.kernel[(pane.grid.origin or (place[0] or 0,))[0], place[1], place[2]])
-        weights, parts = pane.grid.array.whole(), 10.0
+        value = float(
+            self._session.document.bank.kernel[(grid_view.grid.origin or (place[0] or 0,))[0], place[1], place[2]]
+        )
+        weights, parts = grid_view.grid.array.whole(), 10.0
         if np.array_equal(weights, weights.round()):
             parts = 1
-        elif pane.grid.fractions:
-            parts = max(abs(float(text.partition("/")[2])) for text in pane.grid.fractions)
+        elif grid_view.grid.fractions:
+            parts = max(abs(float(text.partition("/")[2])) for text in grid_view.grid.fractions)
         moved = round(value * parts + notches, 9) if math.isfinite(value) else 0.0
         text = f"{moved + 0.0:.15g}/{parts:g}"
-        as_fraction = pane.grid.fractions and moved % parts and moved == round(moved)
+        as_fraction = grid_view.grid.fractions and moved % parts and moved == round(moved)
         self.write(spot, np.array([[fraction_value(text)]]), [text] if as_fraction else [], ("scroll", spot))
 
     # Keys, while a cell is selected but not being typed in
@@ -132,14 +134,14 @@ class CellEditor(QLineEdit):
         """Move the selection. Sideways it runs on to the next row, and a kernel's slices follow one another."""
         if not (self.selection and (target := self.editable(self.selection))):
             return
-        pane, (channel, row, column) = target
-        depth, rows, columns = pane.grid.array.shape
+        grid_view, (channel, row, column) = target
+        depth, rows, columns = grid_view.grid.array.shape
         layout = self._view.figure and self._view.figure.layout
         stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
         shape = (depth if stacked else 1, rows, columns)
         index = ((channel or 0) * bool(stacked) * rows + row + down) * columns + column + across
         layer, row, column = map(int, np.unravel_index(index % math.prod(shape), shape))
-        spot = pane.frame.rows.position(row), pane.frame.columns.position(column)
+        spot = grid_view.frame.rows.position(row), grid_view.frame.columns.position(column)
         self.select(Spot(self.selection.role, layer if stacked else channel, *spot))
 
     # Typing
@@ -147,14 +149,14 @@ class CellEditor(QLineEdit):
     def begin(self, typed: str | None = None) -> None:
         if not (self.selection and (target := self.editable(self.selection))):
             return
-        pane, place = target
-        rect = self._view.on_screen(pane.rect(self.selection.row, self.selection.column))
+        grid_view, place = target
+        rect = self._view.on_screen(grid_view.rect(self.selection.row, self.selection.column))
         wider, taller = max(64 - rect.width(), 0) // 2, max(28 - rect.height(), 0) // 2
         self.setGeometry(rect.adjusted(-wider, -taller, wider, taller))
         self.setStyleSheet(f"font-size: {min(max(rect.height() // 3, 13), 26)}px")
         self._before, self._gesture, self._arrows_leave = self._session.document, object(), typed is not None
-        value = self._value(pane, place)
-        self.setText(typed or pane.grid.spellings.get(value) or number_text(value, 10))
+        value = self._value(grid_view, place)
+        self.setText(typed or grid_view.grid.spellings.get(value) or number_text(value, 10))
         self.show()
         self.setFocus()
         if typed:

@@ -1,4 +1,4 @@
-"""Commands as data. One table feeds the menus, the shortcuts and the sheet that lists them."""
+"""Commands as data. One table feeds the menus, the shortcuts and the dialog that lists them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ from convscope.figures.canvas import Canvas, colour
 from convscope.figures.plot import Plot
 from convscope.figures.theme import font, text_width
 from convscope.widgets.controls import describe, label
-from convscope.widgets.figure_view import card_scale
+from convscope.widgets.figure_widget import card_scale
 from convscope.widgets.style import current_theme
 from convscope_core.util.arrays import Array
 

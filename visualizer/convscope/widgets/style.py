@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 from convscope.figures.theme import LIGHT, Theme, font
 from convscope.widgets.zoom import zoomed
 
-_SHEET = """
+_STYLE_SHEET = """
 MainWindow, QDialog {{ background: {page}; }}
 #header, #tabs, #sidebar, #sidebarContent, #transport {{ background: {card}; }}
 #header, #tabs {{ border-bottom: 1px solid {line}; }}
@@ -129,4 +129,6 @@ def apply_theme(theme: Theme) -> None:
     app.setStyleSheet("")
     app.setFont(font(zoomed(13)))
     app.setPalette(palette)
-    app.setStyleSheet(_GROWING.sub(lambda size: f"{size[1]}: {zoomed(int(size[2]))}px", _SHEET.format(**vars(theme))))
+    app.setStyleSheet(
+        _GROWING.sub(lambda size: f"{size[1]}: {zoomed(int(size[2]))}px", _STYLE_SHEET.format(**vars(theme)))
+    )

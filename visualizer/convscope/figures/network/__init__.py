@@ -1,1 +1,1 @@
-"""The figures of the Network workspace."""
+"""The figures of the Network page."""

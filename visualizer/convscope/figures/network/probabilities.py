@@ -35,14 +35,14 @@ def draw_probabilities(canvas: Canvas, area: QRectF, frame: NetworkFrame) -> Non
     rows, best = class_rows(area, probabilities), probabilities.argmax() if np.isfinite(probabilities).all() else None
     names = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * area.width())
     for index, rect in rows:
-        middle, is_best, chance = rect.center().y(), bool(index == best), probabilities[index]
+        middle, is_best, probability = rect.center().y(), bool(index == best), probabilities[index]
         if index == chosen:
             canvas.box(QRectF(rect.left() - 7, middle - 12, rect.width() + 14, 24), None, theme.amber, 6, 2)
         canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=is_best, room=names + 1)
         bar = QRectF(rect.left() + names + 9, middle - 6, rect.width() - names - 52, 12)
         canvas.box(bar, theme.well, radius=4)
-        if chance > 0.004:
-            bar.setWidth(bar.width() * chance)
+        if probability > 0.004:
+            bar.setWidth(bar.width() * probability)
             canvas.box(bar, theme.danger if is_best and frame.truth not in (None, index) else theme.accent, radius=4)
-        text = f"{chance:.0%}" if np.isfinite(chance) else "NaN"
+        text = f"{probability:.0%}" if np.isfinite(probability) else "NaN"
         canvas.text(rect.right(), middle, text, 12, theme.ink if is_best else theme.muted, is_best, "right")

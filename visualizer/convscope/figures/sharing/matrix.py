@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.cells import SMALLEST_TYPE, ink_on, luminance
 from convscope.figures.formula import Word, draw_formula
-from convscope.figures.sharing.matrix_layout import Block, Layout, Pointed
+from convscope.figures.sharing.matrix_layout import Block, MatrixLayout, Pointed
 from convscope.figures.sums import equals, product_words, signed
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.demos.sharing.matrix import Matrix
@@ -59,7 +59,7 @@ def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> Non
     canvas.box(block.rect, None, canvas.theme.faint)
 
 
-def _draw_sparse(canvas: Canvas, layout: Layout) -> None:
+def _draw_sparse(canvas: Canvas, layout: MatrixLayout) -> None:
     theme, matrix, block = canvas.theme, layout.matrix, layout.sparse
     canvas.box(block.rect, theme.page)
     # Stronger rules part the image's rows, which is why the weights come in runs.
@@ -88,7 +88,7 @@ def _scope(matrix: Matrix) -> str:
     return ", ".join(notes) or "a row for each output, a column for each pixel"
 
 
-def _draw_grids(canvas: Canvas, layout: Layout) -> None:
+def _draw_grids(canvas: Canvas, layout: MatrixLayout) -> None:
     theme, matrix, stage = canvas.theme, layout.matrix, layout.matrix.stage
     canvas.card(layout.cards[0])
     for room, grid in zip(layout.rooms, (stage.source, stage.kernel, stage.result), strict=True):
@@ -102,7 +102,7 @@ def _draw_grids(canvas: Canvas, layout: Layout) -> None:
     _draw_tiles(canvas, layout.kernel, stage.kernel, tiles)
 
 
-def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
+def _draw_matrices(canvas: Canvas, layout: MatrixLayout) -> None:
     theme, matrix, stage, card = canvas.theme, layout.matrix, layout.matrix.stage, layout.cards[1]
     canvas.card(card)
     entries, x, room = math.prod(matrix.full_shape), card.left() + 18, card.width() - 36
@@ -132,7 +132,9 @@ def _draw_matrices(canvas: Canvas, layout: Layout) -> None:
     canvas.paragraph(words.adjusted(0, 26, 0, 0), text, 15, theme.muted, centred=False)
 
 
-def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, at: tuple[float, float], tone: str, width: float) -> None:
+def _draw_output(
+    canvas: Canvas, layout: MatrixLayout, cell: Pair, at: tuple[float, float], tone: str, width: float
+) -> None:
     """Outline an output cell, its window and its row. The first two are drawn `at` a place on their way to it."""
     matrix, (down, across) = layout.matrix, layout.matrix.stage.window.axes
     if at == cell:
@@ -149,7 +151,7 @@ def _draw_output(canvas: Canvas, layout: Layout, cell: Pair, at: tuple[float, fl
             canvas.box(layout.x.cell(0, column), None, tone, 1, min(width, layout.x.pitch.width() / 4))
 
 
-def _draw_pointed(canvas: Canvas, layout: Layout, pointed: Pointed) -> None:
+def _draw_pointed(canvas: Canvas, layout: MatrixLayout, pointed: Pointed) -> None:
     matrix, tone = layout.matrix, canvas.theme.accent
     if pointed.output:
         _draw_output(canvas, layout, pointed.output, pointed.output, tone, 2.5)
@@ -170,7 +172,7 @@ def _draw_pointed(canvas: Canvas, layout: Layout, pointed: Pointed) -> None:
             canvas.box(layout.sparse.cell(*at), None, canvas.theme.ink, 0, min(2.5, layout.sparse.pitch.height() / 4))
 
 
-def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
+def _draw_sum(canvas: Canvas, layout: MatrixLayout, cell: Pair, tone: str) -> None:
     matrix, stage, card = layout.matrix, layout.matrix.stage, layout.cards[1]
     row, room = matrix.output_cells.index(cell), card.width() - 36
     terms = matrix.terms(row)
@@ -184,7 +186,9 @@ def _draw_sum(canvas: Canvas, layout: Layout, cell: Pair, tone: str) -> None:
     draw_formula(canvas, card.left() + 18, card.bottom() - 25, words, 18, room=room)
 
 
-def draw_matrix(canvas: Canvas, layout: Layout, cell: Pair, window_at: tuple[float, float], pointed: Pointed) -> None:
+def draw_matrix(
+    canvas: Canvas, layout: MatrixLayout, cell: Pair, window_at: tuple[float, float], pointed: Pointed
+) -> None:
     theme = canvas.theme
 
     def draw_still(canvas: Canvas) -> None:

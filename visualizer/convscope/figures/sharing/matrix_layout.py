@@ -55,7 +55,7 @@ class Pointed:
     weights: tuple[Pair, ...] = ()
 
 
-def _pane(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[float, float]) -> GridView:
+def _grid_view(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[float, float]) -> GridView:
     rows, columns = frame_shape(frame)
     cell = min(room.height() / rows, room.width() / columns, LARGEST_CELL)
     if cell < SMALLEST_CELL:
@@ -64,7 +64,7 @@ def _pane(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tuple[f
 
 
 @dataclass(frozen=True)
-class Layout:
+class MatrixLayout:
     size: QSizeF
     matrix: Matrix
     cards: tuple[QRectF, QRectF]
@@ -80,7 +80,7 @@ class Layout:
     dense_words: QRectF
 
     @classmethod
-    def of(cls, size: QSizeF, matrix: Matrix) -> "Layout":
+    def of(cls, size: QSizeF, matrix: Matrix) -> "MatrixLayout":
         area, stage = QRectF(QPointF(), size).adjusted(16, 12, -16, -12), matrix.stage
         left = QRectF(area.left(), area.top(), 226, area.height())
         right = area.adjusted(left.width() + 10, 0, 0, 0)
@@ -90,8 +90,8 @@ class Layout:
             top = rooms[-1].bottom()
         middle = [(outputs.start + outputs.stop - 1) / 2 for outputs in matrix.outputs]
         down, across = (axis.stride * at + axis.span / 2 for axis, at in zip(stage.window.axes, middle, strict=True))
-        source = _pane(stage.source, stage.window, matrix.channel, rooms[0], (down, across))
-        result = _pane(
+        source = _grid_view(stage.source, stage.window, matrix.channel, rooms[0], (down, across))
+        result = _grid_view(
             stage.result, plain_frame(stage.result), matrix.result_channel, rooms[2], (middle[0] + 0.5, middle[1] + 0.5)
         )
         kernel = Block.fitted(rooms[1], (matrix.kernel.shape[0], matrix.kernel.shape[1]))

@@ -18,7 +18,7 @@ _TITLE, _FOOT = 50, 72
 
 
 @dataclass(frozen=True)
-class Layout:
+class FiltersLayout:
     size: QSizeF
     filtering: Filtering
     cards: tuple[QRectF, QRectF]
@@ -26,7 +26,7 @@ class Layout:
     spectra: tuple[Plot, ...]
 
     @classmethod
-    def of(cls, size: QSizeF, filtering: Filtering) -> "Layout":
+    def of(cls, size: QSizeF, filtering: Filtering) -> "FiltersLayout":
         area = QRectF(QPointF(), size).adjusted(16, 12, -16, -12)
         left = area.adjusted(0, 0, -0.41 * area.width(), 0)
         right = area.adjusted(left.width() + 10, 0, 0, 0)
@@ -43,7 +43,7 @@ def _stacked(card: QRectF, across: tuple[float, float], ranges: tuple[tuple[floa
     return tuple(Plot(first.translated(0, row * pitch), across, up) for row, up in enumerate(ranges))
 
 
-def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
+def _draw_still(canvas: Canvas, layout: FiltersLayout, whole: bool) -> None:
     theme, filtering, (left, right) = canvas.theme, layout.filtering, layout.cards
     band = filtering.band
     rows = (
@@ -79,13 +79,13 @@ def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
     canvas.text(end + 12, right.bottom() - 23, "at every frequency", 14, theme.muted, room=right.right() - end - 20)
 
 
-def _draw_traced(layout: Layout, canvas: Canvas) -> None:
+def _draw_traced(layout: FiltersLayout, canvas: Canvas) -> None:
     plot = layout.waves[2]
     plot.draw_axes(canvas, range(0, SAMPLE_RATE, 32))
     plot.curve(canvas, _SAMPLES, layout.filtering.result, canvas.theme.amber, 2.8)
 
 
-def draw_filters(canvas: Canvas, layout: Layout, sample: int, whole: bool) -> None:
+def draw_filters(canvas: Canvas, layout: FiltersLayout, sample: int, whole: bool) -> None:
     theme, filtering, (signal, kernel, result) = canvas.theme, layout.filtering, layout.waves
     canvas.layer(
         (filtering, whole), QRectF(QPointF(), layout.size), theme.page, lambda on: _draw_still(on, layout, whole)

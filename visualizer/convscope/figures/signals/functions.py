@@ -50,7 +50,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FunctionsLayout:
     size: QSizeF
     cards: tuple[QRectF, ...]
     """Of f, g and g flipped."""
@@ -58,7 +58,7 @@ class Layout:
     panels: tuple[Panel, ...]
 
     @classmethod
-    def of(cls, size: QSizeF, setup: SignalSetup) -> "Layout":
+    def of(cls, size: QSizeF, setup: SignalSetup) -> "FunctionsLayout":
         area, slide = QRectF(QPointF(), size).adjusted(16, 12, -16, -12), slide_of(setup)
         strip = QRectF(area.topLeft(), QSizeF(area.width(), 0.245 * area.height()))
         cards, (f, g), reach = _columns(strip, 3), _heights(slide), 0.65 * slide.reach
@@ -98,7 +98,7 @@ def _draw_function(canvas: Canvas, plot: Plot, slide: Slide, is_g: bool, stretch
         plot.curve(canvas, places, values, tone)
 
 
-def _draw_still(canvas: Canvas, layout: Layout, whole: bool) -> None:
+def _draw_still(canvas: Canvas, layout: FunctionsLayout, whole: bool) -> None:
     theme, slide = canvas.theme, layout.panels[0].slide
     unit, (place, shift) = slide.reach // REACH, "kn" if slide.discrete else "tx"
     titles = (("f", "t", "stays put"), ("g", "t", "slides"), ("g", "−t", "g flipped, left for right"))
@@ -197,7 +197,7 @@ def _draw_formula(canvas: Canvas, panel: Panel, shift: float | None) -> None:
     draw_formula(canvas, x, middle - 24 * slide.discrete, words, 20 if slide.discrete else 24, room=room)
 
 
-def draw_functions(canvas: Canvas, layout: Layout, view: SignalView, shift: float) -> None:
+def draw_functions(canvas: Canvas, layout: FunctionsLayout, view: SignalView, shift: float) -> None:
     key = (tuple(panel.slide for panel in layout.panels), view.whole)
     canvas.layer(key, QRectF(QPointF(), layout.size), canvas.theme.page, lambda on: _draw_still(on, layout, view.whole))
     for panel in layout.panels:

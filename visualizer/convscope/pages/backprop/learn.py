@@ -9,14 +9,14 @@ from convscope.figures.learning import draw_outputs, draw_step
 from convscope.figures.stepper import draw_message
 from convscope.pages.backprop.common import add_pages
 from convscope.pages.convolve import add_input_choice
-from convscope.pages.frame_page import ReelPage
+from convscope.pages.frame_page import FramePage
 from convscope.pages.opening import Opener
 from convscope.state.learner import Learner
 from convscope.state.session import Session
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button
 from convscope.widgets.curve_card import CurveCard
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
 from convscope_core.demos.descent import SMALLEST_SIDE
 from convscope_core.document import edits
@@ -28,7 +28,7 @@ DECADES = 12
 LOWEST_POWER = -9
 
 
-class _LearnView(FigureView):
+class _LearnWidget(FigureWidget):
     def __init__(self, name: str, learner: Learner) -> None:
         super().__init__(name)
         self._learner = learner
@@ -43,7 +43,7 @@ class _LearnView(FigureView):
         raise NotImplementedError
 
 
-class _Outputs(_LearnView):
+class _Outputs(_LearnWidget):
     natural_size = QSizeF(1180, 480)
 
     def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
@@ -54,7 +54,7 @@ class _Outputs(_LearnView):
             draw_message(canvas, card, "This cannot work yet" if learner.problem else "Descending…", learner.problem)
 
 
-class _Step(_LearnView):
+class _Step(_LearnWidget):
     natural_size = QSizeF(660, 200)
 
     def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
@@ -62,7 +62,7 @@ class _Step(_LearnView):
             draw_step(canvas, area.adjusted(0.5, 0.5, -0.5, -0.5), learner.descent, learner.frame, learner.view.reveals)
 
 
-class LearnPage(ReelPage):
+class LearnPage(FramePage):
     def __init__(self, session: Session, _opener: Opener) -> None:
         self.learner, body = Learner(session), QWidget()
         super().__init__(self.learner, _Outputs("Learning figure", self.learner), "learning", body)

@@ -1,1 +1,1 @@
-"""The Network workspace."""
+"""The Network page."""

@@ -4,11 +4,11 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from convscope.figures.network.panels import inspector_title
-from convscope.pages.network.views import InspectorView, network_frame
+from convscope.pages.network.views import InspectorWidget, network_frame
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.controls import button, label
-from convscope.widgets.figure_view import card_scale
+from convscope.widgets.figure_widget import card_scale
 from convscope_core.document.from_network import filter_on_photo, suits_photo
 from convscope_core.ops.geometry import Pair
 from convscope_core.ops.op import Conv
@@ -39,7 +39,7 @@ class Inspector(QFrame):
             actions.addWidget(each, 1)
         actions.addStretch()
         body = QHBoxLayout()
-        body.addWidget(InspectorView(training, analysis), 1)
+        body.addWidget(InspectorWidget(training, analysis), 1)
         body.addWidget(self._actions)
         head = QHBoxLayout()
         head.addWidget(self._title, 1)

@@ -75,12 +75,12 @@ class ModelControls(QObject):
                 lambda text: self._name_classes(split_names(text)),
             )  # fmt: skip
             form.buttons(button("Open class names…", "A text file with one name a line", self._ask_for_names))
-        form.note(self._misfit)
+        form.note(self._mismatch)
 
     def _setup(self) -> NetworkSetup:
         return self._training.setup
 
-    def _misfit(self) -> str:
+    def _mismatch(self) -> str:
         run = self._training.run
         if not run:
             return ""

@@ -1,4 +1,4 @@
-"""The Network workspace: a small CNN, trained live and opened up."""
+"""The Network page: a small CNN, trained live and opened up."""
 
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from convscope.pages.network.inspector import Inspector
 from convscope.pages.network.model_controls import ModelControls
 from convscope.pages.network.probe import ProbeControls
 from convscope.pages.network.setup_controls import SetupControls
-from convscope.pages.network.views import NetworkView
+from convscope.pages.network.views import NetworkWidget
 from convscope.pages.opening import Opener, local_file
 from convscope.pages.page import Page
 from convscope.state.analysis import Analysis
@@ -51,7 +51,7 @@ class NetworkPage(Page):
     def __init__(self, session: Session, opener: Opener) -> None:
         training = self.training = Training(session)
         self.analysis = Analysis(training)
-        self.figure, body = NetworkView(training, self.analysis), QWidget()
+        self.figure, body = NetworkWidget(training, self.analysis), QWidget()
         super().__init__(session, training, body)
         self.setFocusProxy(self.figure)
 

@@ -1,4 +1,4 @@
-"""The Network workspace's figures on screen."""
+"""The Network page's figures on screen."""
 
 import html
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from convscope.figures.network.overview import NetworkFigure, card_in
 from convscope.figures.stepper import FIRST_LAUNCH, draw_message
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
-from convscope.widgets.figure_view import FigureView, card_scale
+from convscope.widgets.figure_widget import FigureWidget, card_scale
 from convscope.widgets.zoom import current_zoom, fix_size
 from convscope_core.document.from_network import can_step
 from convscope_core.nn.inspection import Patch
@@ -43,7 +43,7 @@ def network_frame(training: Training, analysis: Analysis, hover: Cell | None = N
     )
 
 
-class NetworkView(FigureView):
+class NetworkWidget(FigureWidget):
     natural_size = QSizeF(1180, 520)
     cell_clicked = Signal(object)
 
@@ -118,7 +118,7 @@ class NetworkView(FigureView):
             training.set(selected=layout.icon_at(point))
 
 
-class _Panel(FigureView):
+class _Panel(FigureWidget):
     """A small figure on a card."""
 
     natural_size = QSizeF(80, 80)
@@ -251,7 +251,7 @@ class Confusion(_Panel):
         self.update()
 
 
-class InspectorView(_Panel):
+class InspectorWidget(_Panel):
     def __init__(self, training: Training, analysis: Analysis) -> None:
         super().__init__("Inspector", training, analysis)
         analysis.looked.connect(self.update)

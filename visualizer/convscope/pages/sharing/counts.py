@@ -2,30 +2,30 @@
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.sharing.counts import draw_counts
-from convscope.pages.frame_page import ReelPage
+from convscope.pages.frame_page import FramePage
 from convscope.pages.opening import Opener
 from convscope.pages.sharing.common import NATURAL_SIZE, add_pages
-from convscope.state.frame_players import GrowthReel
+from convscope.state.frame_players import GrowthPlayer
 from convscope.state.session import Session
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope_core.demos.sharing.settings import LIMITS, CountView
 
 
-class CountsView(FigureView):
+class CountsWidget(FigureWidget):
     natural_size = NATURAL_SIZE
 
-    def __init__(self, reel: GrowthReel) -> None:
+    def __init__(self, player: GrowthPlayer) -> None:
         super().__init__("The weights of a dense layer and of a convolution")
-        self._reel = reel
+        self._player = player
 
     def draw(self, canvas: Canvas) -> None:
-        draw_counts(canvas, self.figure_size, self._reel.counts)
+        draw_counts(canvas, self.figure_size, self._player.counts)
 
 
-class CountsPage(ReelPage):
+class CountsPage(FramePage):
     def __init__(self, session: Session, _opener: Opener) -> None:
-        reel = GrowthReel(session, CountView())
-        super().__init__(reel, CountsView(reel), "counts")
+        player = GrowthPlayer(session, CountView())
+        super().__init__(player, CountsWidget(player), "counts")
         form = self.form
         add_pages(form, "counts")
         form.heading("Image")
@@ -46,4 +46,4 @@ class CountsPage(ReelPage):
     def _set_side(self, side: int) -> None:
         """Show the new size at once, however far the image had grown."""
         self.change(side=side)
-        self.reel.scrub(1)
+        self.player.scrub(1)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.sharing.matrix import draw_matrix
-from convscope.figures.sharing.matrix_layout import Layout, Pointed
+from convscope.figures.sharing.matrix_layout import MatrixLayout, Pointed
 from convscope.figures.stepper import FIRST_LAUNCH, draw_message
 from convscope.pages.convolve import add_input_choice
 from convscope.pages.layer_controls import LayerControls
@@ -16,7 +16,7 @@ from convscope.pages.page import Page
 from convscope.pages.sharing.common import NATURAL_SIZE, add_pages
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
 from convscope_core.demos.sharing.matrix import convolution_trace, matrix_around
 from convscope_core.document.views import StepperView
@@ -34,23 +34,23 @@ class _RowStepper(Stepper):
         return f"Row {steps.number(self.position, 'cell') + 1:,} of {steps.count('cell'):,}" if steps else ""
 
 
-class MatrixView(FigureView):
+class MatrixWidget(FigureWidget):
     natural_size = NATURAL_SIZE
 
     def __init__(self, stepper: Stepper) -> None:
         super().__init__("The convolution as a matrix")
         self._stepper, self.pointed = stepper, Pointed()
-        self._dragged: Layout | None = None
+        self._dragged: MatrixLayout | None = None
         Veil(self, stepper.feed)
         stepper.changed.connect(self.update)
         stepper.traced.connect(lambda: self._point_at(Pointed()))
 
     @property
-    def places(self) -> Layout | None:
+    def places(self) -> MatrixLayout | None:
         stepper, stage = self._stepper, self._stepper.stage
         if not isinstance(stage, SumStage):
             return None
-        return Layout.of(self.figure_size, matrix_around(stage, stepper.position[:2], stepper.view.channel or 0))
+        return MatrixLayout.of(self.figure_size, matrix_around(stage, stepper.position[:2], stepper.view.channel or 0))
 
     def draw(self, canvas: Canvas) -> None:
         if places := self.places:
@@ -61,8 +61,8 @@ class MatrixView(FigureView):
         card = area.adjusted(16, 12, -16, -12)
         if not trace:
             draw_message(canvas, card, "Starting the engine", FIRST_LAUNCH)
-        elif isinstance(misfit := trace.stages[0], StageError):
-            draw_message(canvas, card, "This cannot work yet", misfit.message)
+        elif isinstance(error := trace.stages[0], StageError):
+            draw_message(canvas, card, "This cannot work yet", error.message)
 
     def _point_at(self, pointed: Pointed) -> None:
         if pointed != self.pointed:
@@ -97,7 +97,7 @@ class MatrixPage(Page):
     def __init__(self, session: Session, _opener: Opener) -> None:
         self.stepper = _RowStepper(session, convolution_trace, StepperView())
         self.stepper.always_whole = True
-        self.figure = MatrixView(self.stepper)
+        self.figure = MatrixWidget(self.stepper)
         super().__init__(session, self.stepper, self.figure)
         form, controls = self.form, LayerControls(self.form)
         add_pages(form, "matrix")

@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.signals.filters import Layout, draw_filters
+from convscope.figures.signals.filters import FiltersLayout, draw_filters
 from convscope.pages.opening import Opener
 from convscope.pages.signals.common import NATURAL_SIZE, SignalsPage
-from convscope.state.frame_players import SampleReel
+from convscope.state.frame_players import SamplePlayer
 from convscope.state.session import Session
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.form import whole_numbers
 from convscope_core.demos.signals.filtering import filtering_of
 from convscope_core.demos.signals.settings import HIGHEST_CUT, LONGEST, SignalView
@@ -23,19 +23,19 @@ _CUTS = (1, *range(2, 32, 2), *range(32, HIGHEST_CUT, 4))
 _NOISES = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2)
 
 
-class FiltersView(FigureView):
+class FiltersWidget(FigureWidget):
     natural_size = NATURAL_SIZE
 
-    def __init__(self, reel: SampleReel) -> None:
+    def __init__(self, player: SamplePlayer) -> None:
         super().__init__("A signal, a kernel and the result, with their spectra")
-        self._reel, self._sliding = reel, False
+        self._player, self._sliding = player, False
 
     @property
-    def places(self) -> Layout:
-        return Layout.of(self.figure_size, filtering_of(self._reel.session.document.signals))
+    def places(self) -> FiltersLayout:
+        return FiltersLayout.of(self.figure_size, filtering_of(self._player.session.document.signals))
 
     def draw(self, canvas: Canvas) -> None:
-        draw_filters(canvas, self.places, self._reel.frame, self._reel.view.whole)
+        draw_filters(canvas, self.places, self._player.frame, self._player.view.whole)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._sliding = event.button() == Qt.MouseButton.LeftButton and self.places.cards[0].contains(self.point(event))
@@ -43,7 +43,7 @@ class FiltersView(FigureView):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._sliding:
-            self._reel.go(self.places.waves[0].read(self.point(event))[0])
+            self._player.go(self.places.waves[0].read(self.point(event))[0])
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._sliding = False
@@ -51,8 +51,8 @@ class FiltersView(FigureView):
 
 class FiltersPage(SignalsPage):
     def __init__(self, session: Session, _opener: Opener) -> None:
-        reel = SampleReel(session, SignalView())
-        super().__init__(reel, FiltersView(reel), "filters")
+        player = SamplePlayer(session, SignalView())
+        super().__init__(player, FiltersWidget(player), "filters")
         form = self.form
         form.heading("Signal")
         form.choice("Signal", "What lies under the noise", lambda: {"": _RECORDINGS}, *self.setting("recording"))

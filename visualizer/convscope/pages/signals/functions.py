@@ -5,12 +5,12 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QMouseEvent
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.signals.functions import Layout, Panel, draw_functions
+from convscope.figures.signals.functions import FunctionsLayout, Panel, draw_functions
 from convscope.pages.opening import Opener
 from convscope.pages.signals.common import NATURAL_SIZE, SignalsPage
-from convscope.state.frame_players import ShiftReel
+from convscope.state.frame_players import ShiftPlayer
 from convscope.state.session import Session
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope_core.demos.signals.settings import NARROWEST, WIDEST, SignalView
 from convscope_core.demos.signals.shapes import Name, with_stroke
 from convscope_core.demos.signals.sliding import SAMPLES_PER_UNIT
@@ -24,22 +24,22 @@ _WIDTHS = tuple(half / 2 for half in range(int(2 * NARROWEST), int(2 * WIDEST) +
 _NEAR_ZERO = 0.25
 
 
-class FunctionsView(FigureView):
+class FunctionsWidget(FigureWidget):
     natural_size = NATURAL_SIZE
 
-    def __init__(self, reel: ShiftReel) -> None:
+    def __init__(self, player: ShiftPlayer) -> None:
         super().__init__("Convolution of two functions")
-        self._reel = reel
+        self._player = player
         self._held: Panel | Name | None = None
         self._pen = (0.0, 0.0)
         self._gesture = object()
 
     @property
-    def places(self) -> Layout:
-        return Layout.of(self.figure_size, self._reel.session.document.signals)
+    def places(self) -> FunctionsLayout:
+        return FunctionsLayout.of(self.figure_size, self._player.session.document.signals)
 
     def draw(self, canvas: Canvas) -> None:
-        draw_functions(canvas, self.places, self._reel.view, self._reel.shift)
+        draw_functions(canvas, self.places, self._player.view, self._player.shift)
 
     def _under(self, point: QPointF) -> Panel | Name | None:
         places = self.places
@@ -51,7 +51,7 @@ class FunctionsView(FigureView):
         place, height = plot.read(point)
         # Tracing the axis should not tip the plot over into negative values.
         height = 0 if plot.up[0] == 0 and -_NEAR_ZERO < height < 0 else height
-        return round(place) / SAMPLES_PER_UNIT if self._reel.slide.discrete else place, height
+        return round(place) / SAMPLES_PER_UNIT if self._player.slide.discrete else place, height
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -63,10 +63,10 @@ class FunctionsView(FigureView):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point, held = self.point(event), self._held
         if isinstance(held, Panel):
-            self._reel.go(held.sliding.read(point)[0])
+            self._player.go(held.sliding.read(point)[0])
         elif held:
             start, self._pen = self._pen, self._pen_at(held, point)
-            self._reel.session.edit(
+            self._player.session.edit(
                 lambda document: replace(document, signals=with_stroke(document.signals, held, start, self._pen)),
                 self._gesture,
             )
@@ -81,8 +81,8 @@ class FunctionsView(FigureView):
 
 class FunctionsPage(SignalsPage):
     def __init__(self, session: Session, _opener: Opener) -> None:
-        reel = ShiftReel(session, SignalView())
-        super().__init__(reel, FunctionsView(reel), "signals")
+        player = ShiftPlayer(session, SignalView())
+        super().__init__(player, FunctionsWidget(player), "signals")
         form = self.form
         for name in _NAMES:
             self._add_function(name)

@@ -8,14 +8,14 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.frame import Frame, Spot
+from convscope.figures.frame import Spot, StepperFrame
 from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.stepper import FIRST_LAUNCH, StepperFigure, draw_message
-from convscope.figures.stepper_layout import Layout
-from convscope.state.breakpoints import Debugger
+from convscope.figures.stepper_layout import StepperLayout
+from convscope.state.breakpoints import BreakpointController
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
 from convscope.widgets.cell_editor import CellEditor, Writers
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
 from convscope_core.document.edits import selecting
 
@@ -27,20 +27,20 @@ DRAG_DISTANCE = 4
 class Tool(Protocol):
     """Takes over dragging on the input."""
 
-    def drag(self, pane: GridView, start: QPointF, point: QPointF) -> None: ...
+    def drag(self, grid_view: GridView, start: QPointF, point: QPointF) -> None: ...
 
     def drop(self) -> None: ...
 
-    def draw(self, canvas: Canvas, pane: GridView) -> None: ...
+    def draw(self, canvas: Canvas, grid_view: GridView) -> None: ...
 
 
-class StepperView(FigureView):
+class StepperWidget(FigureWidget):
     menu_wanted = Signal(object, object)
     """The spot that was right-clicked, if any, and where on the screen."""
 
-    def __init__(self, stepper: Stepper, debugger: Debugger, writers: Writers) -> None:
+    def __init__(self, stepper: Stepper, breakpoints: BreakpointController, writers: Writers) -> None:
         super().__init__("Figure")
-        self._stepper, self._debugger = stepper, debugger
+        self._stepper, self._breakpoints = stepper, breakpoints
         # The editor comes after the veil, so that what is being typed stays clear.
         Veil(self, stepper.feed)
         self.editor = CellEditor(self, stepper.session, writers)
@@ -62,13 +62,13 @@ class StepperView(FigureView):
     def figure(self) -> StepperFigure | None:
         stepper = self._stepper
         if stepper.trace and not self._figure:
-            frame = Frame(
+            frame = StepperFrame(
                 stepper.trace,
                 stepper.view,
                 stepper.window_at,
                 None,
                 self.editor.selection,
-                self._debugger.pinned_values,
+                self._breakpoints.pinned_values,
             )
             self._figure = StepperFigure(frame, self.figure_size)
             if self._figure.layout and self._pointer and not self._dragging:
@@ -76,7 +76,7 @@ class StepperView(FigureView):
         return self._figure
 
     @property
-    def _layout(self) -> Layout | None:
+    def _layout(self) -> StepperLayout | None:
         return self.figure.layout if self.figure else None
 
     def _spot_at(self, point: QPointF) -> Spot | None:
@@ -101,17 +101,17 @@ class StepperView(FigureView):
 
     # Zooming
 
-    def zoom_by(self, factor: float, pane: GridView | None = None, point: QPointF | None = None) -> None:
-        """Zoom about a point of a pane, or else about the window."""
+    def zoom_by(self, factor: float, grid_view: GridView | None = None, point: QPointF | None = None) -> None:
+        """Zoom about a point of a grid view, or else about the window."""
         if not (layout := self._layout):
             return
         view = self._stepper.view
         zoom = max(
             min(view.zoom * factor, LARGEST_ZOOMED_CELL * view.zoom / min(layout.source.cell, layout.result.cell)), 1
         )
-        if pane and point:
-            (down, across), (rows, columns) = pane.position_at(point), frame_shape(pane.frame)
-            offset = (point - pane.box.center()) / (pane.cell * zoom / view.zoom)
+        if grid_view and point:
+            (down, across), (rows, columns) = grid_view.position_at(point), frame_shape(grid_view.frame)
+            offset = (point - grid_view.box.center()) / (grid_view.cell * zoom / view.zoom)
             self._look_at((down - offset.y()) / rows, (across - offset.x()) / columns, zoom=zoom)
         else:
             self._look_at(*self._window_centre(layout), zoom=zoom)
@@ -124,13 +124,16 @@ class StepperView(FigureView):
     def _look_at(self, down: float, across: float, **changes: float) -> None:
         self._stepper.set(centre=(min(max(down, 0.0), 1.0), min(max(across, 0.0), 1.0)), **changes)
 
-    def _window_rect(self, layout: Layout) -> QRectF:
+    def _window_rect(self, layout: StepperLayout) -> QRectF:
         (down, across), (row, column, _) = layout.windowed.frame.axes, self._stepper.position
         return layout.windowed.mark(down.start(row), across.start(column), down.span, across.span)
 
-    def _window_centre(self, layout: Layout) -> tuple[float, float]:
-        pane = layout.windowed
-        (down, across), (rows, columns) = pane.position_at(self._window_rect(layout).center()), frame_shape(pane.frame)
+    def _window_centre(self, layout: StepperLayout) -> tuple[float, float]:
+        grid_view = layout.windowed
+        (down, across), (rows, columns) = (
+            grid_view.position_at(self._window_rect(layout).center()),
+            frame_shape(grid_view.frame),
+        )
         return down / rows, across / columns
 
     def _follow_window(self) -> None:
@@ -163,26 +166,26 @@ class StepperView(FigureView):
             if rect.contains(point):
                 self._stepper.set(channel=channel)
 
-    def _press_grid(self, layout: Layout, spot: Spot, point: QPointF, pans: bool) -> None:
+    def _press_grid(self, layout: StepperLayout, spot: Spot, point: QPointF, pans: bool) -> None:
         """A drag moves the window. Zoomed in, it pans, unless it starts on the window."""
-        pane, stepper = layout.source if spot.role == "source" else layout.result, self._stepper
+        grid_view, stepper = layout.source if spot.role == "source" else layout.result, self._stepper
         down, across = layout.windowed.frame.axes
 
         def move_window(to: QPointF) -> None:
-            row, column = pane.cell_at(to)
-            if pane is layout.windowed:
+            row, column = grid_view.cell_at(to)
+            if grid_view is layout.windowed:
                 row, column = (
-                    axis.nearest_output(at) for axis, at in zip((down, across), pane.position_at(to), strict=True)
+                    axis.nearest_output(at) for axis, at in zip((down, across), grid_view.position_at(to), strict=True)
                 )
             stepper.go_to_cell(row, column, GLIDE_SECONDS / 2)
 
         def pan(to: QPointF) -> None:
-            shift, (rows, columns) = (to - point) / pane.cell, frame_shape(pane.frame)
-            self._look_at(pane.centre[0] - shift.y() / rows, pane.centre[1] - shift.x() / columns)
+            shift, (rows, columns) = (to - point) / grid_view.cell, frame_shape(grid_view.frame)
+            self._look_at(grid_view.centre[0] - shift.y() / rows, grid_view.centre[1] - shift.x() / columns)
 
         if (tool := self.tool) and spot.role == "source" and not pans:
-            self._dragging, self._clicked = lambda to: tool.drag(pane, point, to), None
-            tool.drag(pane, point, point)
+            self._dragging, self._clicked = lambda to: tool.drag(grid_view, point, to), None
+            tool.drag(grid_view, point, point)
         elif pans or (stepper.view.zoom > 1 and not self._window_rect(layout).contains(point)):
             self._dragging, self._clicked = pan, lambda: move_window(point)
         else:
@@ -243,7 +246,7 @@ class StepperView(FigureView):
                 self._notches -= notches
                 self.editor.nudge(spot, notches)
         else:
-            self.zoom_by(1.4 ** (event.angleDelta().y() / 120), layout.pane_of(spot), point)
+            self.zoom_by(1.4 ** (event.angleDelta().y() / 120), layout.grid_view_of(spot), point)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         self.menu_wanted.emit(self._spot_at(QPointF(event.pos()) / self.scale), event.globalPos())
@@ -256,7 +259,7 @@ class StepperView(FigureView):
             return True
         if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
             layout, spot = self._layout, self._spot_at(self.point(event))
-            self.zoom_by(1 + event.value(), layout.pane_of(spot) if layout and spot else None, self.point(event))
+            self.zoom_by(1 + event.value(), layout.grid_view_of(spot) if layout and spot else None, self.point(event))
         elif event.type() == QEvent.Type.Leave:
             self._pointer = None
             self.redraw()

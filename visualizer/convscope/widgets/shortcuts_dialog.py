@@ -1,4 +1,4 @@
-"""The sheet that lists the shortcuts, made from the table of commands."""
+"""The dialog that lists the shortcuts, made from the table of commands."""
 
 import math
 
@@ -11,7 +11,7 @@ from convscope.widgets.controls import label
 COLUMNS = 3
 
 
-class ShortcutSheet(QDialog):
+class ShortcutsDialog(QDialog):
     def __init__(self, parent: QWidget, commands: list[Command]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keyboard shortcuts")

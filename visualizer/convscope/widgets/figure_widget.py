@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QSinglePointEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from convscope.figures.canvas import Canvas, Layers
+from convscope.figures.canvas import Canvas, LayerCache
 from convscope.widgets.style import current_theme
 
 FRAME_BUDGET_SECONDS = 0.02
@@ -20,7 +20,7 @@ def card_scale(card: QWidget) -> float:
     return round(max(min(size.width() / 1280, size.height() / 720), 1), 1)
 
 
-class FigureView(QWidget):
+class FigureWidget(QWidget):
     natural_size = QSizeF(1180, 720)
     """A larger widget enlarges the figure, type and all."""
 
@@ -31,7 +31,7 @@ class FigureView(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setMinimumSize((self.natural_size * 0.3).toSize())
-        self._layers, self._enlarged = Layers(), False
+        self._layers, self._enlarged = LayerCache(), False
 
     @property
     def scale(self) -> float:

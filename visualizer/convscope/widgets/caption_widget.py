@@ -7,12 +7,12 @@ from PySide6.QtGui import QResizeEvent
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.caption import Caption
-from convscope.widgets.figure_view import FigureView
+from convscope.widgets.figure_widget import FigureWidget
 
 MOST_HEIGHT = 220
 
 
-class CaptionView(FigureView):
+class CaptionWidget(FigureWidget):
     natural_size = QSizeF(1280, 2)
 
     def __init__(self) -> None:
