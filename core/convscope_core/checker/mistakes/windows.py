@@ -156,7 +156,7 @@ MISTAKES: tuple[M, ...] = (
       padded("same-tf"), when=lambda r: strided(r) and has_padding(r)),
     M("full", "conv", "This is the “full” convolution, SciPy's default, with f − 1 zeros on each side. Pad only by the given amount (mode=\"valid\" pads nothing).",
       padded("full")),
-    *(M(f"{mode} padding", "conv dk avg max" if mode != "zeros" else "conv dk dx", f"The padding is filled with {PADDING_MODE_WORDS[mode]}, which is not the padding mode asked for. Mutation the mode that you pad with.",
+    *(M(f"{mode} padding", "conv dk avg max" if mode != "zeros" else "conv dk dx", f"The padding is filled with {PADDING_MODE_WORDS[mode]}, which is not the padding mode asked for. Change the mode that you pad with.",
         axes(lambda a, mode=mode: replace(a, mode=mode))) for mode in PADDING_MODES),  # type: ignore[misc]
     M("padded with ones", "conv dk avg", "The padding is filled with ones. Fill it with zeros.", setting(fill=1), when=has_padding),
 )
