@@ -15,54 +15,52 @@ import numpy as np
 
 from convscope_core.checker.cases import CONV_ORDERS, POOL_ORDERS, AxisOrder, Case, CaseSpec
 from convscope_core.checker.crashes import hint_for
-from convscope_core.checker.diagnosis import Diagnosis, combined, compare, examine, paired
+from convscope_core.checker.diagnosis import Comparison, combined, comparisons_for
 from convscope_core.checker.failures import failure_text
-from convscope_core.checker.problems import Problem
 from convscope_core.checker.signatures import Dialect, Function, Signature, name_of, parameters_of
 from convscope_core.checker.styles import STYLES
 from convscope_core.ops.arguments import one_of
-from convscope_core.util.arrays import Array
-from convscope_core.util.caching import cached_property
 from convscope_core.util.errors import InputError
 
 Watch = Callable[[str], AbstractContextManager[Any]]
-"""Surrounds each call, and is told the case."""
+"""A context that surrounds each call of the function, and is told the case."""
+_ENTRY_DEPTH = 2
+"""The place of the function's own frame in a traceback, below `Subject.run` and `Subject._call`."""
 
 
 @dataclass(eq=False)
 class Trial:
+    """One run of the function on one case, and what came of it."""
+
     spec: CaseSpec
     order: AxisOrder
     dialect: Dialect
     case: Case
-    parts: list[tuple[Problem, Array, str | None]] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    """One for each array that the function returned."""
     error: str | None = None
+    """Why there is no answer, in words."""
     raised: BaseException | None = None
     mutated: bool = False
-
-    @cached_property
-    def compared(self) -> list[Diagnosis]:
-        return [compare(*part) for part in self.parts]
-
-    @cached_property
-    def examined(self) -> list[Diagnosis]:
-        return [examine(*part) for part in self.parts]
+    """The function changed an array that it was given."""
 
     @property
     def passed(self) -> bool:
-        return not self.error and all(part.correct for part in self.compared)
+        return not self.error and all(each.verdict.correct for each in self.comparisons)
 
     @property
     def well_shaped(self) -> bool:
-        return not self.error and all(part.wrong is not None for part in self.compared)
+        return not self.error and all(each.verdict.wrong is not None for each in self.comparisons)
 
     @property
     def mistakes(self) -> set[str]:
-        return {mistake.name for part in self.examined for found in part.hypotheses for mistake in found}
+        """The names of the mistakes in any hypothesis that fits."""
+        hypotheses = (hypothesis for each in self.comparisons for hypothesis in each.diagnosis.hypotheses)
+        return {mistake.name for hypothesis in hypotheses for mistake in hypothesis}
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return combined(self.examined).causes if self.parts else ()
+        return combined([each.diagnosis for each in self.comparisons]).causes if self.comparisons else ()
 
     @property
     def hint(self) -> str | None:
@@ -71,8 +69,10 @@ class Trial:
     @property
     def progress(self) -> float:
         """How far the function got: the line that raised, if any did."""
-        frames = traceback.extract_tb(self.raised.__traceback__) if self.raised else None
-        return float("inf") if frames is None else (frames[min(2, len(frames) - 1)].lineno or 0)
+        if not self.raised:
+            return float("inf")
+        frames = traceback.extract_tb(self.raised.__traceback__)
+        return frames[min(_ENTRY_DEPTH, len(frames) - 1)].lineno or 0
 
     @property
     def refused(self) -> bool:
@@ -82,7 +82,8 @@ class Trial:
         steps = [step]
         while steps[-1].tb_next:
             steps.append(steps[-1].tb_next)
-        last, entry = steps[-1], steps[min(2, len(steps) - 1)].tb_frame.f_code
+        entry = steps[min(_ENTRY_DEPTH, len(steps) - 1)].tb_frame.f_code
+        last = steps[-1]
         code = last.tb_frame.f_code
         return code.co_filename == entry.co_filename and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
@@ -91,7 +92,10 @@ class Subject:
     """The function under test, with the forward function that makes its cache if it needs one."""
 
     def __init__(self, function: Function, op: str, style: str | None, forward: Function | None, watch: Watch) -> None:
-        self.function, self.op, self.watch, self.pools = function, op, watch, "pool" in op
+        self.function = function
+        self.op = op
+        self.watch = watch
+        self.pools = "pool" in op
         names = [parameter.name.lower() for parameter in parameters_of(function)]
         style = one_of(style, ["plain", *STYLES], "style") if style else None
         cached = op.endswith("_backward") and (forward is not None or "cache" in names or style in STYLES)
@@ -115,29 +119,35 @@ class Subject:
 
     @property
     def orders(self) -> tuple[AxisOrder, ...]:
+        """The layouts to try the function on."""
         if self.style in STYLES:
             return (AxisOrder(STYLES[self.style].x, "hw" if self.pools else STYLES[self.style].kernel),)
         return POOL_ORDERS if self.pools else CONV_ORDERS
 
     def backward_arguments(self, case: Case, dialect: Dialect, cache: Any) -> tuple[list[Any], dict[str, Any]]:
-        mode = {"mode": "max" if "max" in self.op else dialect.average} if self.takes_mode and self.pools else {}
-        return [np.array(case.grad_output), cache][:: -1 if self.cache_first else 1], mode
+        """Return the positional and named arguments of a backward function that takes a cache."""
+        grad = np.array(case.grad_output)
+        positional = [cache, grad] if self.cache_first else [grad, cache]
+        if self.takes_mode and self.pools:
+            return positional, {"mode": "max" if "max" in self.op else dialect.average}
+        return positional, {}
 
     def run(self, spec: CaseSpec, order: AxisOrder, dialect: Dialect, flip: bool) -> Trial:
         case = Case.of(self.op, spec, order, flip)
         trial = Trial(spec, order, dialect, case)
-        given, pristine = (self.signature.arguments(case, order, dialect) for _ in range(2))
+        positional, named = self.signature.arguments(case, order, dialect)
+        pristine, _ = self.signature.arguments(case, order, dialect)
         try:
             with self.watch(str(case)), warnings.catch_warnings(action="ignore"):
-                result = self._call(case, dialect, *given)
+                result = self._call(case, dialect, positional, named)
         except (Exception, SystemExit) as error:
             return replace(trial, error=failure_text(error, _file_of(self.function)), raised=error)
         trial.mutated = any(
-            isinstance(a, np.ndarray) and not np.array_equal(a, b) for a, b in zip(given[0], pristine[0], strict=True)
+            isinstance(after, np.ndarray) and not np.array_equal(after, before)
+            for after, before in zip(positional, pristine, strict=True)
         )
         try:
-            answer = self._answer(result, order)
-            trial.parts = paired(self.op, case.x, case.kernel, answer, case.bias, case.grad_output, None, case.options)
+            trial.comparisons = comparisons_for(case, self._answer(result, order))
         except InputError as error:
             trial.error = f"{name_of(self.function)} did not return what it should: {error}"
         return trial
@@ -152,6 +162,7 @@ class Subject:
         return self.function(*positional, **named)
 
     def _answer(self, result: Any, order: AxisOrder) -> Any:
+        """Return the function's result as `diagnose` takes it: without a cache, and in the engine's order."""
         if result is None:
             raise InputError("it returned None. Is the return missing?")
         if self.op != "conv2d_backward":
@@ -180,6 +191,7 @@ def _style_of(function: Function) -> str:
 
 
 def _usual_forward(backward: Function, pools: bool) -> Function:
+    """Find the forward function beside a backward one, by its name."""
     name = name_of(backward)
     module = sys.modules.get(getattr(backward, "__module__", ""))
     neighbours = getattr(inspect.unwrap(backward), "__globals__", vars(module) if module else {})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convscope_core.checker.problems import Call
 from convscope_core.ops import functional
 from convscope_core.ops.arguments import AnyPadding, as_padding
 from convscope_core.ops.geometry import Pair, Window
@@ -20,16 +21,20 @@ class AxisOrder(NamedTuple):
 
     @property
     def ranks(self) -> Pair:
+        """The number of axes of x, and of the kernel."""
         return len(self.x), len(self.kernel)
 
     @property
     def engine_axes(self) -> str:
+        """The kernel's axes in the order that the engine takes."""
         return "ochw"[-len(self.kernel) :]
 
     def their_kernel(self, kernel: Array) -> Array:
+        """Transpose a kernel from the engine's order to this one."""
         return kernel.transpose([self.engine_axes.index(axis) for axis in self.kernel])
 
     def our_kernel(self, kernel: Array) -> Array:
+        """Transpose a kernel from this order to the engine's, if it has the right number of axes."""
         fits = kernel.ndim == len(self.kernel)
         return kernel.transpose([self.kernel.index(axis) for axis in self.engine_axes]) if fits else kernel
 
@@ -57,7 +62,9 @@ class CaseSpec:
     """A case before it has numbers."""
 
     plane: Pair
+    """The input's rows and columns."""
     size: Pair
+    """Those of the kernel or the pooling window."""
     stride: Pair = (1, 1)
     padding: Any = 0
     dilation: int = 1
@@ -65,7 +72,7 @@ class CaseSpec:
     counts: tuple[int, int, int] = (1, 3, 1)
     """Images, channels and filters, where the arrays have such axes. Code for photos may insist on three channels."""
     values: str = "float64"
-    """A dtype, "negative" or "tied"."""
+    """The kind of input: a dtype, "negative" or "tied"."""
 
     def window(self, padding: AnyPadding) -> Window:
         return Window.over(self.plane, self.size, self.stride, as_padding(padding), (self.dilation,) * 2)
@@ -85,7 +92,8 @@ class CaseSpec:
 
 
 MANY = (2, 3, 4)
-# A probe's counts differ from each other and from its sides, so that a wrong layout gives a wrong shape.
+# A probe is the case that finds a function's layout.
+# Its counts differ from each other and from its sides, so that a wrong layout gives a wrong shape.
 CONV_PROBE = CaseSpec((8, 8), (3, 3), counts=(5, 3, 4))
 POOL_PROBE = CaseSpec((8, 8), (2, 2), (2, 2), counts=(5, 3, 1))
 CONV_CASES = (
@@ -137,32 +145,29 @@ POOL_CASES = (
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    """The arguments of `diagnose` and `show`. For pooling, `kernel` is the size."""
-
-    op: str
-    x: Array
-    kernel: Any
-    bias: Array | None
-    grad_output: Array | None
-    options: dict[str, Any]
+class Case(Call):
+    """A call with small arrays. Its fields are the arguments of `diagnose` and `show`."""
 
     @classmethod
     def of(cls, op: str, spec: CaseSpec, order: AxisOrder, flip: bool) -> "Case":
+        """Fill a spec with numbers, the same on every run."""
         random = np.random.default_rng(7)
-        lengths = dict(zip("nco", spec.counts, strict=True))
-        x = _input(
-            random, [(lengths | dict(zip("hw", spec.plane, strict=True)))[axis] for axis in order.x], spec.values
-        )
+        lengths = dict(zip("ncohw", (*spec.counts, *spec.plane), strict=True))
+        x = _input(random, [lengths[axis] for axis in order.x], spec.values)
         options: dict[str, Any] = {"stride": _single(spec.stride), "padding": spec.padding}
-        options |= {"dilation": spec.dilation} if spec.dilation > 1 else {}
-        options |= {"layout": "hwc" if order.x[-1] == "c" else "chw"} if x.ndim > 2 else {}
-        kernel, bias = _single(spec.size), None
+        if spec.dilation > 1:
+            options["dilation"] = spec.dilation
+        if x.ndim > 2:
+            options["layout"] = "hwc" if order.x[-1] == "c" else "chw"
+        kernel = _single(spec.size)
+        bias = None
         if "conv" in op:
-            options |= {"flip": True} if flip else {}
+            if flip:
+                options["flip"] = True
             kernel = _distinct(random, [*(lengths[axis] for axis in order.engine_axes[:-2]), *spec.size]) / 4
-            bias = np.arange(lengths["o"]) * 3 + 2.5 if "o" in order.kernel else np.array(2.5)
-        case = cls(op, x, kernel, bias if spec.bias else None, None, options)
+            if spec.bias:
+                bias = np.arange(lengths["o"]) * 3 + 2.5 if "o" in order.kernel else np.array(2.5)
+        case = cls(op=op, x=x, kernel=kernel, bias=bias, options=options)
         if not op.endswith("_backward"):
             return case
         output = getattr(functional, op.removesuffix("_backward"))(x, kernel, **options)
@@ -171,13 +176,15 @@ class Case:
     def __str__(self) -> str:
         kind = "" if self.x.dtype == np.float64 else f" of {self.x.dtype}"
         kernel = f"kernel {shape_text(self.kernel.shape)}" if "conv" in self.op else f"size {self.kernel}"
-        options = (f"{name} {value}" for name, value in self.options.items())
-        return ", ".join(
-            [f"x {shape_text(self.x.shape)}{kind}", kernel, *["a bias"] * (self.bias is not None), *options]
-        )
+        phrases = [f"x {shape_text(self.x.shape)}{kind}", kernel]
+        if self.bias is not None:
+            phrases.append("a bias")
+        phrases += [f"{name} {value}" for name, value in self.options.items()]
+        return ", ".join(phrases)
 
 
 def _single(pair: Pair) -> Any:
+    """Return a pair of equal numbers as one number."""
     return pair[0] if pair[0] == pair[1] else pair
 
 

@@ -14,9 +14,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from convscope_core.checker.checking import CheckReport, check
+from convscope_core.checker.checking import check
 from convscope_core.checker.failures import failure_text
 from convscope_core.checker.isolation import LOADING, REPLY, REQUEST, STACK, STEP
+from convscope_core.checker.report import CheckReport
 from convscope_core.util.errors import InputError
 
 LOADING_ALLOWANCE = 4
@@ -30,7 +31,7 @@ def _load(path: Path) -> tuple[ModuleType, list[str]]:
         statements = ast.parse(path.read_bytes(), str(path)).body
     except (SyntaxError, ValueError, OSError) as error:
         raise InputError(f"{path.name} cannot be read as Python: {error}") from None
-    module, skipped = ModuleType(path.stem), []
+    module = ModuleType(path.stem)
     module.__file__ = str(path)
     sys.path[:0] = [str(path.parent), str(Path.cwd())]
     if path.with_name("__init__.py").exists():
@@ -39,6 +40,7 @@ def _load(path: Path) -> tuple[ModuleType, list[str]]:
     sys.modules.setdefault(path.stem, module)
     sys.argv = [str(path)]
     futures: list[ast.stmt] = [s for s in statements if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
+    skipped = []
     for statement in statements:
         try:
             exec(compile(ast.Module([*futures, statement], []), path, "exec"), vars(module))
@@ -58,6 +60,7 @@ def _function(file: str, name: str) -> Any:
 
 @contextmanager
 def _watched(folder: Path, stack: TextIO, seconds: float, step: str) -> Iterator[None]:
+    """Record the step that is under way, and end the process with a traceback if it outlasts `seconds`."""
     (folder / STEP).write_text(step, "utf-8")
     faulthandler.dump_traceback_later(seconds, exit=True, file=stack)
     try:
@@ -67,7 +70,7 @@ def _watched(folder: Path, stack: TextIO, seconds: float, step: str) -> Iterator
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, so those become null."""
+    """Return a NumPy value in JSON's types. JSON has no NaN or infinity, so those become null."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return np.where(np.isfinite(value), value, np.array(None)).tolist()
     return value.tolist()

@@ -4,7 +4,8 @@ import numpy as np
 
 from convscope_core.util.arrays import Array
 
-CELLS_AT_ONCE = 1 << 20
+CELLS_AT_ONCE = 1 << 16
+"""Few enough for the temporary arrays to stay in the cache."""
 
 
 def fitted(answer: Array, shape: tuple[int, ...]) -> Array:
@@ -20,12 +21,17 @@ def without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
 def differing(answer: Array, expected: Array, allowed: Array | float) -> Array:
     """Mark the cells that differ. It works in parts, since a photo's float64 copy is large."""
     wrong = np.empty(expected.shape, bool)
-    ours, theirs, marks = expected.ravel(), answer.ravel(), wrong.reshape(-1)
-    limits = np.broadcast_to(allowed, expected.shape).reshape(-1)
+    ours, theirs, marks = map(np.ravel, (expected, answer, wrong))
+    limits = np.broadcast_to(allowed, expected.shape).reshape(-1) if np.ndim(allowed) else None
     for start in range(0, wrong.size, CELLS_AT_ONCE):
         part = slice(start, start + CELLS_AT_ONCE)
-        a, b = theirs[part].astype(np.float64), ours[part]
-        marks[part] = ~((np.abs(a - b) <= limits[part]) | (a == b) | (np.isnan(a) & np.isnan(b)))
+        given = theirs[part].astype(np.float64, copy=False)
+        right = ours[part]
+        agrees = np.abs(given - right) <= (allowed if limits is None else limits[part])
+        if not agrees.all():
+            # Equal infinities, and two NaNs, have no difference that could be small.
+            agrees |= (given == right) | (np.isnan(given) & np.isnan(right))
+        marks[part] = ~agrees
     return wrong
 
 

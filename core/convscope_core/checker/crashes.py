@@ -35,13 +35,17 @@ def hint_for(error: BaseException | None, kernel_shape: tuple[int, ...]) -> str 
 
 
 def _window_hint(text: str, kernel_shape: tuple[int, ...]) -> str | None:
+    """Return a hint if the error is that a window and the weights do not broadcast."""
     found = re.search(r"broadcast together with shapes \(([\d,]+)\) \(([\d,]+)\)", text)
-    shapes = [tuple(map(int, re.findall(r"\d+", shape))) for shape in found.groups()] if found else []
-    for window, weights in (shapes, shapes[::-1]) if shapes else ():
+    if not found:
+        return None
+    shapes = [tuple(map(int, re.findall(r"\d+", shape))) for shape in found.groups()]
+    for window, weights in (shapes, shapes[::-1]):
         is_weights = len(weights) > 1 and sorted(weights) in map(sorted, _slices_of(kernel_shape))
         if is_weights and len(window) == len(weights) and math.prod(window) != math.prod(weights):
-            short = math.prod(window) < math.prod(weights)
-            return SHORT_WINDOW if short else LONG_WINDOW + PADDED_CHANNELS * (len(weights) > 2)
+            if math.prod(window) < math.prod(weights):
+                return SHORT_WINDOW
+            return LONG_WINDOW + PADDED_CHANNELS if len(weights) > 2 else LONG_WINDOW
     return None
 
 

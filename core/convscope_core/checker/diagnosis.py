@@ -8,27 +8,33 @@ import numpy as np
 from convscope_core.checker.comparing import differing, first_true, fitted
 from convscope_core.checker.mistakes import Mistake
 from convscope_core.checker.patterns import describe
-from convscope_core.checker.problems import Problem, problems_for
+from convscope_core.checker.problems import Call, Problem, problems_for
 from convscope_core.checker.search import Hypothesis, Search, message
 from convscope_core.checker.tolerances import FLOAT32, FLOAT64, Tolerance, is_rounding, shows_float32, tolerance
 from convscope_core.ops.arguments import as_array, one_of
 from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.caching import cached_property
 from convscope_core.util.errors import InputError
 from convscope_core.util.numbers import number_text
 
 GRADIENTS = {"input": "∂L/∂X", "kernel": "∂L/∂K", "bias": "∂L/∂B"}
 MOST_CAUSES = 5
 LOST_IN_FLOAT32 = Mistake(
-    "float32",
-    "",
-    "It was computed in float32, which keeps about 7 digits: too few for such fine detail on such large values. "
-    "Compute in float64, or subtract the data's offset first.",
+    name="float32",
+    quantities="",
+    message=(
+        "It was computed in float32, which keeps about 7 digits: too few for such fine detail on such large values. "
+        "Compute in float64, or subtract the data's offset first."
+    ),
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """Of several gradients, the fields describe the first that is wrong, and `causes` covers them all."""
+    """The verdict on an answer, and the causes if it is wrong.
+
+    Of several gradients, the fields describe the first that is wrong, and `causes` covers them all.
+    """
 
     correct: bool
     expected: Array = field(repr=False)
@@ -40,6 +46,7 @@ class Diagnosis:
     pattern: str | None = None
     """How the answer is wrong, where no cause fits."""
     gradient: str | None = None
+    """Which of a convolution's `GRADIENTS` the answer is."""
     hypotheses: tuple[Hypothesis, ...] = field(default=(), repr=False)
     """The mistakes behind this array's causes."""
     others: tuple["Diagnosis", ...] = field(default=(), repr=False)
@@ -68,7 +75,8 @@ class Diagnosis:
         )
 
     def __str__(self) -> str:
-        lines, found = [self.summary], [message(hypothesis) for hypothesis in self.hypotheses]
+        lines = [self.summary]
+        found = [message(hypothesis) for hypothesis in self.hypotheses]
         if len(found) > 1:
             lines += ["Several causes fit; each gives exactly this answer:", *(f"- {cause}" for cause in found)]
         elif found:
@@ -78,6 +86,64 @@ class Diagnosis:
         elif self.pattern:
             lines.append(f"No known mistake gives this answer. {self.pattern}")
         return "\n".join([*lines, *map(str, self.others)])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One array beside its problem. The verdict is cheap and the diagnosis is not; each is worked out once."""
+
+    problem: Problem
+    given: Array
+    gradient: str | None = None
+    """Which of a convolution's `GRADIENTS` the array is."""
+
+    @cached_property
+    def answer(self) -> Array:
+        """The given array, with the right answer's axes of length 1."""
+        return fitted(self.given, self.problem.expected.shape)
+
+    @cached_property
+    def allowed(self) -> Tolerance:
+        return tolerance(self.problem, self.answer)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def verdict(self) -> Diagnosis:
+        """Whether and where the answer is wrong, but not why."""
+        expected = self.problem.expected
+        if self.answer.shape == expected.shape:
+            wrong = self.allowed.exceeded(self.answer)
+            mismatch = first_true(wrong) if wrong.any() else None
+        else:
+            wrong = None
+            mismatch = _first_of_misshapen(self.answer, self.allowed)
+        return Diagnosis(
+            correct=mismatch is None,
+            expected=expected,
+            answer=self.answer,
+            wrong=wrong,
+            first_mismatch=mismatch,
+            gradient=self.gradient,
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def diagnosis(self) -> Diagnosis:
+        """The verdict, with the causes of a wrong answer or else its pattern."""
+        verdict = self.verdict
+        if verdict.first_mismatch is None:
+            return verdict
+        allowed = _strict_enough(self.allowed, verdict)
+        search = Search(self.problem, self.answer, allowed, verdict.first_mismatch)
+        hypotheses = search.hypotheses()
+        if blamed := _blamed_on_precision(verdict, allowed, hypotheses):
+            return blamed
+        if hypotheses:
+            return explained(verdict, hypotheses)
+        pattern = describe(self.problem, self.answer, verdict.wrong, allowed.usual)
+        if search.gave_up:
+            pattern += " The arrays are too large to try every mistake: try a small crop."
+        return replace(verdict, pattern=pattern)
 
 
 def diagnose(
@@ -96,44 +162,30 @@ def diagnose(
     `options` are those of `op`. For pooling, `kernel` is the size. For "conv2d_backward", `answer` is (dx, dk) or
     (dx, dk, db), or the one array that `gradient` names: "input", "kernel" or "bias".
     """
-    return combined([examine(*part) for part in paired(op, x, kernel, answer, bias, grad_output, gradient, options)])
+    call = Call(op=op, x=x, kernel=kernel, bias=bias, grad_output=grad_output, options=options)
+    return combined([comparison.diagnosis for comparison in comparisons_for(call, answer, gradient)])
 
 
-def paired(
-    op: str, x: Any, kernel: Any, answer: Any, bias: Any, grad_output: Any, gradient: str | None,
-    options: dict[str, Any],
-) -> list[tuple[Problem, Array, str | None]]:  # fmt: skip
-    """Return each array of an answer with its problem and, if it is one of a convolution's gradients, its name."""
-    asked = problems_for(op, x, kernel, bias, grad_output, options)
-    if len(asked) == 1:
-        if gradient is not None and not (gradient == "input" and op.endswith("backward")):
+def comparisons_for(call: Call, answer: Any, gradient: str | None = None) -> list[Comparison]:
+    """Set each array of an answer beside its problem. `gradient` names the one array of a backward pass."""
+    problems = problems_for(call)
+    if len(problems) == 1:
+        if gradient is not None and not (gradient == "input" and call.op.endswith("backward")):
             raise InputError(f'gradient={gradient!r} is for op="conv2d_backward".')
-        return [(asked[0], _as_answer(answer), None)]
+        return [Comparison(problems[0], _as_answer(answer))]
     if gradient is not None:
         answers = {one_of(gradient, list(GRADIENTS), "gradient"): answer}
     elif isinstance(answer, tuple | list) and len(answer) in (2, 3) and _as_answer(answer[0]).ndim > 1:
         answers = dict(zip(GRADIENTS, answer[:2] if answer[-1] is None else answer, strict=False))
     else:
         raise InputError('answer must be (dx, dk) or (dx, dk, db). For one array, say which: gradient="input".')
-    by_name = dict(zip(GRADIENTS, asked, strict=True))
-    return [(by_name[name], _as_answer(value), name) for name, value in answers.items()]
+    by_name = dict(zip(GRADIENTS, problems, strict=True))
+    return [Comparison(by_name[name], _as_answer(value), name) for name, value in answers.items()]
 
 
 def _as_answer(value: Any) -> Array:
-    """An empty array is a wrong answer, not bad input."""
+    """Return an answer as an array. An empty one is wrong, but is not bad input."""
     return value if isinstance(value, np.ndarray) and value.size == 0 else as_array(value, "answer")
-
-
-@np.errstate(all="ignore")
-def compare(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
-    """Say whether and where an answer is wrong, but not why."""
-    expected, answer = problem.expected, fitted(answer, problem.expected.shape)
-    allowed = tolerance(problem, answer)
-    if answer.shape != expected.shape:
-        return Diagnosis(False, expected, answer, None, _first_of_misshapen(answer, allowed), gradient=gradient)
-    wrong = allowed.exceeded(answer)
-    mismatch = first_true(wrong) if wrong.any() else None
-    return Diagnosis(mismatch is None, expected, answer, wrong, mismatch, gradient=gradient)
 
 
 def _first_of_misshapen(answer: Array, allowed: Tolerance) -> tuple[int, ...]:
@@ -146,27 +198,10 @@ def _first_of_misshapen(answer: Array, allowed: Tolerance) -> tuple[int, ...]:
     return first_true(wrong) if wrong.any() else tuple(length - 1 for length in shape)
 
 
-@np.errstate(all="ignore")
-def examine(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
-    found = compare(problem, answer, gradient)
-    if found.first_mismatch is None:
-        return found
-    allowed = _strict_enough(tolerance(problem, found.answer), found)
-    search = Search(problem, found.answer, allowed, found.first_mismatch)
-    hypotheses = search.hypotheses()
-    if blamed := _blamed_on_precision(found, allowed, hypotheses):
-        return blamed
-    if hypotheses:
-        return explained(found, hypotheses)
-    pattern = describe(problem, found.answer, found.wrong, allowed.usual)
-    if search.gave_up:
-        pattern += " The arrays are too large to try every mistake: try a small crop."
-    return replace(found, pattern=pattern)
-
-
 def _blamed_on_precision(found: Diagnosis, allowed: Tolerance, hypotheses: list[Hypothesis]) -> Diagnosis | None:
     """Return the verdict on an answer that rounding could have given, though it has lost too much to be correct."""
-    problem, answer = allowed.problem, found.answer
+    problem = allowed.problem
+    answer = found.answer
     if found.wrong is None or not is_rounding(allowed, answer, FLOAT32):
         return None
     in_float32 = problem.in_float32()
@@ -184,19 +219,24 @@ def _blamed_on_precision(found: Diagnosis, allowed: Tolerance, hypotheses: list[
 
 
 def _strict_enough(allowed: Tolerance, found: Diagnosis) -> Tolerance:
-    """If only small cells are wrong, the usual tolerance would let every mistake that changes nothing fit."""
+    """Narrow the usual tolerance if only small cells are wrong, or every mistake that changes nothing would fit."""
     if found.wrong is None:
+        return allowed
+    # The first wrong cell usually settles it, which spares a look at all the others.
+    if abs(found.answer[found.first_mismatch] - found.expected[found.first_mismatch]) > allowed.usual:
         return allowed
     worst = np.abs(found.answer[found.wrong] - found.expected[found.wrong]).max()
     return replace(allowed, usual=float(worst) / 2) if worst <= allowed.usual else allowed
 
 
 def explained(diagnosis: Diagnosis, hypotheses: list[Hypothesis]) -> Diagnosis:
+    """Return the diagnosis with these hypotheses as its causes."""
     kept = tuple(hypotheses[:MOST_CAUSES])
     return replace(diagnosis, hypotheses=kept, causes=tuple(map(message, kept)))
 
 
 def combined(parts: list[Diagnosis]) -> Diagnosis:
+    """Return one diagnosis for the several gradients of a backward pass."""
     if len(parts) == 1:
         return parts[0]
     wrong = sorted((part for part in parts if not part.correct), key=lambda part: part.doubt is not None)
@@ -204,3 +244,19 @@ def combined(parts: list[Diagnosis]) -> Diagnosis:
         return replace(parts[0], gradient=None)
     causes = tuple(f"{GRADIENTS[part.gradient or '']}: {cause}" for part in wrong for cause in part.causes)
     return replace(wrong[0], causes=causes, others=tuple(wrong[1:]))
+
+
+def paired(
+    op: str, x: Any, kernel: Any, answer: Any, bias: Any, grad_output: Any, gradient: str | None,
+    options: dict[str, Any],
+) -> list[tuple[Problem, Array, str | None]]:  # fmt: skip
+    call = Call(op=op, x=x, kernel=kernel, bias=bias, grad_output=grad_output, options=options)
+    return [(each.problem, each.given, each.gradient) for each in comparisons_for(call, answer, gradient)]
+
+
+def compare(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
+    return Comparison(problem, answer, gradient).verdict
+
+
+def examine(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
+    return Comparison(problem, answer, gradient).diagnosis

@@ -16,6 +16,7 @@ def place_text(frames: Iterable[tuple[str, int]], theirs: Path | None) -> str:
 
 
 def failure_text(error: BaseException, theirs: Path | None) -> str:
+    """Return a sentence on an exception, and on where in their file it was raised."""
     frames = ((frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__))
     place = place_text(frames, theirs)
     if isinstance(error, SystemExit):

@@ -14,8 +14,15 @@ from convscope_core.util.errors import InputError
 
 FunctionLocation = tuple[str, str]
 """An absolute path, and the name of a function in that file."""
-REQUEST, REPLY, STEP, STACK = "request.json", "reply.json", "step.txt", "stack.txt"
+
+# The files through which the two processes talk.
+REQUEST = "request.json"
+REPLY = "reply.json"
+STEP = "step.txt"
+STACK = "stack.txt"
+
 LOADING = "loading"
+"""The step before the first case."""
 EMPTY_FIELDS = ("first_mismatch", "pattern", "convention", "test", "expected", "answer", "gradient", "case")
 
 
@@ -30,9 +37,11 @@ def check_file(
         status = subprocess.call(
             # -P keeps a file such as numbers.py in the working folder from replacing a module that the check needs.
             [sys.executable, "-P", "-B", "-m", "convscope_core.checker.child", name],
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             env=os.environ | {"MPLBACKEND": "Agg", "PYTHONBREAKPOINT": "0", "PYTHONIOENCODING": "utf-8"},
-        )  # fmt: skip
+        )
         reply, step, stack = (
             path.read_text("utf-8", "replace") if path.exists() else ""
             for path in (folder / REPLY, folder / STEP, folder / STACK)
@@ -46,7 +55,10 @@ def check_file(
 
 
 def _stopped(function: FunctionLocation, seconds: float, status: int, step: str, stack: str) -> dict[str, Any]:
-    path, timed_out = Path(function[0]), stack.startswith("Timeout")
+    """Return the report on a child that ended without a reply, from the last step and the stack that it left."""
+    file_name, function_name = function
+    path = Path(file_name)
+    timed_out = stack.startswith("Timeout")
     frames = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', stack)]
     place = place_text(reversed(frames), path)
     if not step:
@@ -59,6 +71,6 @@ def _stopped(function: FunctionLocation, seconds: float, status: int, step: str,
     error = f"Python crashed or was ended{place}, with exit status {status}."
     if timed_out:
         error = f"It timed out{place}, at the time limit of {seconds:g} s. Look for a loop that never ends."
-    report = f"{function[1]} fails on {step}.\n{error}"
+    report = f"{function_name} fails on {step}.\n{error}"
     lists: dict[str, Any] = {name: [] for name in ("causes", "covered", "notes")}
     return {"correct": False, "error": error, "report": report} | lists | dict.fromkeys(EMPTY_FIELDS)

@@ -12,6 +12,8 @@ from convscope_core.checker.signatures import name_of
 
 
 class _Name(str):
+    """A variable's name, which a call writes without quotation marks."""
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -27,7 +29,9 @@ def _literal(value: Any) -> str:
 
 
 def pasteable_test(subject: Subject, trial: Trial) -> str:
-    case, lines = trial.case, []
+    """Return the source of a test that calls the function as the trial did, and asserts the right answer."""
+    case = trial.case
+    lines = []
 
     def call(function: Any, names: list[str], positional: list[Any], named: dict[str, Any]) -> str:
         words = []
@@ -49,10 +53,10 @@ def pasteable_test(subject: Subject, trial: Trial) -> str:
         made = call(subject.function, ["grad"] * 2, *subject.backward_arguments(case, trial.dialect, _Name("cache")))
     lines.append(f"result = {made}")
 
-    right = [q.expected for q in problems_for(case.op, case.x, case.kernel, case.bias, case.grad_output, case.options)]
+    right = [problem.expected for problem in problems_for(case)]
     if len(right) > 1:
         right[1] = trial.order.their_kernel(right[1])
-        got = [f"result[{index}]" for index in range(max(len(trial.parts), 2))]
+        got = [f"result[{index}]" for index in range(max(len(trial.comparisons), 2))]
     else:
         got = ["result"]
         lines.append("result = result[0] if isinstance(result, tuple) and np.ndim(result[0]) > 1 else result")
@@ -60,5 +64,7 @@ def pasteable_test(subject: Subject, trial: Trial) -> str:
         lines.append(f"expected = {_literal(np.asarray(expected, np.float64).squeeze())}")
         lines.append(f"assert np.squeeze({name}).shape == expected.shape")
         lines.append(f"np.testing.assert_allclose(np.squeeze({name}), expected, rtol=1e-5, atol=1e-4)")
-    imports = "import numpy as np\n" + "import torch\n" * (trial.dialect.container == "tensor")
+    imports = "import numpy as np\n"
+    if trial.dialect.container == "tensor":
+        imports += "import torch\n"
     return f"{imports}\n\ndef test_{name_of(subject.function)}():\n" + "".join(f"    {line}\n" for line in lines)

@@ -18,6 +18,7 @@ SPARE_EQUATIONS = 5
 
 
 def describe(problem: Problem, answer: Array, wrong: Array | None, allowed: float) -> str:
+    """Return a sentence on how an answer is wrong. `wrong` marks its cells, or is None if the shape is wrong."""
     expected = problem.expected
     if wrong is None:
         return _shapes(answer, expected, allowed)
@@ -35,13 +36,14 @@ def describe(problem: Problem, answer: Array, wrong: Array | None, allowed: floa
 
 
 def _same(a: Array, b: Array, allowed: float) -> bool:
-    """A corner is compared first, since most guesses fail there."""
-    return a.shape == b.shape and a.size > 1 and not any(
-        differing(a[part], b[part], allowed).any() for part in (np.s_[..., :8], np.s_[...])
-    )  # fmt: skip
+    """Say whether two arrays of several cells agree. A corner is compared first, since most guesses fail there."""
+    if a.shape != b.shape or a.size < 2:
+        return False
+    return not any(differing(a[part], b[part], allowed).any() for part in (np.s_[..., :8], np.s_[...]))
 
 
 def _shapes(answer: Array, expected: Array, allowed: float) -> str:
+    """Describe an answer of the wrong shape."""
     if answer.size == expected.size and _same(answer.ravel(), expected.ravel(), allowed):
         return f"The values are right and in order: reshape them to {shape_text(expected.shape)}."
     if answer.ndim != expected.ndim:
@@ -58,14 +60,16 @@ def _shapes(answer: Array, expected: Array, allowed: float) -> str:
 
 
 def _values(answer: Array, expected: Array, wrong: Array, allowed: float) -> str | None:
-    theirs, ours = answer[wrong][:SAMPLE].astype(np.float64), expected[wrong][:SAMPLE].astype(np.float64)
+    """Describe an answer that is not finite, is all zeros, or is off by an offset or a factor."""
+    theirs, ours = (array[wrong][:SAMPLE].astype(np.float64) for array in (answer, expected))
     if not np.isfinite(theirs).all():
         return "Some cells are NaN or infinite: look for a division by zero, an empty window or np.empty."
     if not answer.any():
         return "Every cell is 0: the result may never be stored."
-    offset, peak = float(np.median(theirs - ours)), np.abs(ours).argmax()
+    offset = float(np.median(theirs - ours))
     if _same(answer, expected + offset, 2 * allowed):
         return f"Every cell is too {'high' if offset > 0 else 'low'} by a constant offset, {number_text(abs(offset))}."
+    peak = np.abs(ours).argmax()
     factor = float(theirs[peak] / ours[peak])
     if np.isfinite(factor) and _same(answer, expected * factor, 2 * allowed * max(abs(factor), 1)):
         return f"Every cell is the right value times a constant factor, {number_text(factor)}."
@@ -77,6 +81,7 @@ def _values(answer: Array, expected: Array, wrong: Array, allowed: float) -> str
 
 
 def _moved(answer: Array, expected: Array, wrong: Array, allowed: float) -> str | None:
+    """Describe an answer whose values are right, but turned, shifted or shuffled."""
     turns = {
         "transposed": expected.mT,
         "turned 180°": expected[..., ::-1, ::-1],
@@ -88,7 +93,8 @@ def _moved(answer: Array, expected: Array, wrong: Array, allowed: float) -> str 
             return f"The answer is the right one, {words}."
     shifts = itertools.product(range(-FARTHEST_SHIFT, FARTHEST_SHIFT + 1), repeat=2)
     for down, right in sorted(shifts, key=lambda shift: abs(shift[0]) + abs(shift[1]))[1:]:
-        theirs, ours = answer[..., _kept(down), _kept(right)], expected[..., _kept(-down), _kept(-right)]
+        theirs = answer[..., _kept(down), _kept(right)]
+        ours = expected[..., _kept(-down), _kept(-right)]
         if 3 * ours.size < expected.size or not _same(theirs, ours, allowed) or np.ptp(ours) <= allowed:
             continue
         # A symmetric array matches its own shift, so the shift must also account for a fair share of the wrong cells.
@@ -106,7 +112,8 @@ def other_kernel(problem: Problem, answer: Array, allowed: float) -> str | None:
     reference = problem.reference
     if reference.quantity != "conv" or reference.groups > 1 or answer.shape != problem.expected.shape:
         return None
-    unknowns, shape = reference.weights[0].size, reference.shape
+    unknowns = reference.weights[0].size
+    shape = reference.shape
     if unknowns > MOST_WEIGHTS or not unknowns + SPARE_EQUATIONS <= answer.size // shape[1] <= SAMPLE // 10:
         return None
     single_weights = np.eye(unknowns).reshape(unknowns, *reference.weights.shape[1:])
@@ -128,10 +135,12 @@ def other_kernel(problem: Problem, answer: Array, allowed: float) -> str | None:
 
 
 def _kept(shift: int) -> slice:
+    """Return the part of an axis that a shift still covers."""
     return slice(shift, None) if shift >= 0 else slice(shift)
 
 
 def _places(wrong: Array, outermost: str) -> str | None:
+    """Describe where the wrong cells lie. `outermost` names the first of four axes."""
     if np.count_nonzero(wrong) == 1:
         return "Only one cell is wrong."
     names = (outermost, "channel", "row", "column")[-wrong.ndim :]

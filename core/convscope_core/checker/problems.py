@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,28 @@ QUANTITIES: dict[str, tuple[Quantity, ...]] = {
 }
 OPERANDS = ("x", "kernel", "bias", "grad_output")
 NOTHING = np.zeros((1, 1, 1, 1))
+"""Stands in for an operand that an op does not have."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A call of one of the array functions. For pooling, `kernel` is the size."""
+
+    op: str
+    x: Any
+    kernel: Any
+    bias: Any = None
+    grad_output: Any = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Problem:
+    """One array that a call should return, with all that is needed to judge an answer and to find its cause."""
+
     reference: ReferenceOp
     expected: Array
-    """In the caller's shape and layout."""
+    """The right answer, in the caller's shape and layout."""
     channels_last: bool
     terms: Callable[[], Array]
     """Computes, for each cell of `expected`, the summed sizes of its terms, which set how far rounding can move it."""
@@ -53,61 +68,80 @@ class Problem:
     """Computes the answer again, in float32."""
 
 
-def problems_for(op: str, x: Any, kernel: Any, bias: Any, grad_output: Any, options: dict[str, Any]) -> list[Problem]:
-    """Return a problem for each array that `op` returns."""
-    function = getattr(functional, one_of(op, list(QUANTITIES), "op"))
-    given = options | {name: v for name, v in (("bias", bias), ("grad_output", grad_output)) if v is not None}
-    parameters = inspect.signature(function).parameters
-    if unknown := given.keys() - list(parameters)[2:]:
-        raise InputError(f"{op} has no option {', '.join(sorted(unknown))}.")
-    if "grad_output" in parameters and grad_output is None:
-        raise InputError(f"{op} needs grad_output, the gradient that arrives at its output.")
-    arrays = {"x": x, "kernel": kernel} | given
-    operands = {name: as_array(arrays[name], name) for name in OPERANDS if name in arrays and name in parameters}
-    compute = functools.partial(function, **options, **{"size": kernel} if "size" in parameters else {})
+def problems_for(call: Call) -> list[Problem]:
+    """Return a problem for each array that the call returns."""
+    function = getattr(functional, one_of(call.op, list(QUANTITIES), "op"))
+    operands = _operands(call, list(inspect.signature(function).parameters))
+    size = {"size": call.kernel} if "pool" in call.op else {}
+    compute = functools.partial(function, **call.options, **size)
     # The engine goes first, since it is what refuses bad arguments.
     results = _each(compute(**{name: values.astype(np.float64, copy=False) for name, values in operands.items()}))
 
     @functools.cache
-    def terms() -> list[Array]:
-        return [np.asarray(np.nan_to_num(np.abs(sizes), posinf=0)) for sizes in _each(compute(**_sizes(op, operands)))]
+    def all_terms() -> list[Array]:
+        return [_finite_sizes(sums) for sums in _each(compute(**_sizes(call.op, operands)))]
 
-    def terms_of(index: int) -> Array:
-        return terms()[index]
+    def terms(index: int) -> Array:
+        return all_terms()[index]
 
     def in_float32(index: int) -> Array:
         return _each(compute(**{name: values.astype(np.float32) for name, values in operands.items()}))[index]
 
-    is_narrow = working_dtype(operands["x"].dtype) == np.float32
     floats = [values for values in operands.values() if values.dtype.kind == "f"]
-    is_whole = "avg" not in op and all(np.array_equal(values, values.round()) for values in floats)
-    has_float32 = any(values.dtype == np.float32 for values in floats)
+    # The smallest go first, since one fraction settles it.
+    is_whole = "avg" not in call.op and all(np.array_equal(each, each.round()) for each in sorted(floats, key=np.size))
+    shared, channels_last = _reference_for(call)
+    problems = []
+    for index, (quantity, expected) in enumerate(zip(QUANTITIES[call.op], results, strict=True)):
+        reference = replace(shared, quantity=quantity)
+        if quantity == "db":
+            reference = replace(reference, bias=expected)
+        problem = Problem(
+            reference=reference,
+            expected=expected,
+            channels_last=quantity in channels_last and expected.ndim > 2,
+            terms=functools.partial(terms, index),
+            scale=_scale(reference),
+            count=_count(reference),
+            is_whole=is_whole,
+            has_float32=any(values.dtype == np.float32 for values in floats),
+            is_narrow=working_dtype(operands["x"].dtype) == np.float32,
+            in_float32=functools.partial(in_float32, index),
+        )
+        problems.append(problem)
+    return problems
 
-    pools = "pool" in op
-    channels = () if pools else kernel_channels(kernel, options.get("groups", 1), transposed=op == "conv_transpose2d")
-    images, layout = as_images(x, options.get("layout"), channels)
-    last = layout == "hwc"
-    maps_last = last and (pools or np.ndim(kernel) != 3)
+
+def _operands(call: Call, parameters: list[str]) -> dict[str, Array]:
+    """Return the call's arrays by name. Refuse what a function with these parameters does not take, or lacks."""
+    optional = {"bias": call.bias, "grad_output": call.grad_output}
+    given = call.options | {name: value for name, value in optional.items() if value is not None}
+    if unknown := given.keys() - parameters[2:]:
+        raise InputError(f"{call.op} has no option {', '.join(sorted(unknown))}.")
+    if "grad_output" in parameters and call.grad_output is None:
+        raise InputError(f"{call.op} needs grad_output, the gradient that arrives at its output.")
+    arrays = {"x": call.x, "kernel": call.kernel} | given
+    return {name: as_array(arrays[name], name) for name in OPERANDS if name in arrays and name in parameters}
+
+
+def _reference_for(call: Call) -> tuple[ReferenceOp, set[Quantity]]:
+    """Return the call as a reference, which is channels-first, and the results that the caller has channels-last."""
+    pools = "pool" in call.op
+    groups = call.options.get("groups", 1)
+    channels = () if pools else kernel_channels(call.kernel, groups, transposed=call.op == "conv_transpose2d")
+    images, layout = as_images(call.x, call.options.get("layout"), channels)
     images = images.reshape((1,) * (4 - images.ndim) + images.shape)
-    reference = _pooling(op, images, kernel, options) if pools else _convolving(op, images, kernel, bias, options)
+    reference = _pooling(call, images) if pools else _convolving(call, images)
     border = math.prod(axis.padded for axis in reference.window.axes) - math.prod(reference.window.input_shape)
     check_memory(math.prod(reference.x.shape[:2]) * border * 8, "Checking an answer with this much padding")
-    if grad_output is not None:
-        grad = channels_first(as_array(grad_output, "grad_output"), "hwc" if maps_last else "chw")
+
+    # One filter makes one map, which has no axis of channels.
+    output_layout = layout if pools or np.ndim(call.kernel) != 3 else "chw"
+    if call.grad_output is not None:
+        grad = channels_first(as_array(call.grad_output, "grad_output"), output_layout)
         reference = replace(reference, grad=grad.reshape(len(images), -1, *grad.shape[-2:]))
-    asked = []
-    for index, (quantity, expected) in enumerate(zip(QUANTITIES[op], results, strict=True)):
-        own = replace(reference, quantity=quantity)
-        if quantity == "db":
-            own = replace(own, bias=expected)
-        is_last = {"dx": last, "dk": False, "db": False}.get(quantity, maps_last) and expected.ndim > 2
-        own_terms, again = functools.partial(terms_of, index), functools.partial(in_float32, index)
-        asked.append(
-            Problem(
-                own, expected, is_last, own_terms, _scale(own), _count(own), is_whole, has_float32, is_narrow, again
-            )
-        )
-    return asked
+    layouts: dict[Quantity, str] = {"dx": layout, "dk": "chw", "db": "chw"}
+    return reference, {quantity for quantity in QUANTITIES[call.op] if layouts.get(quantity, output_layout) == "hwc"}
 
 
 def _each(results: Array | tuple[Array, ...]) -> tuple[Array, ...]:
@@ -120,22 +154,38 @@ def _sizes(op: str, operands: dict[str, Array]) -> dict[str, Array]:
     return sizes | {"x": operands["x"].astype(np.float64)} if "max" in op else sizes
 
 
-def _pooling(op: str, images: Array, size: Any, options: dict[str, Any]) -> ReferenceOp:
-    size, stride = as_pair(size, "size"), options.get("stride")
-    window = Window.over(
-        images.shape[2:], size, size if stride is None else as_pair(stride, "stride"),
-        as_padding(options.get("padding", 0)), as_pair(options.get("dilation", 1), "dilation"),
-        ceil_mode=bool(options.get("ceil_mode")),
-    )  # fmt: skip
-    reference = ReferenceOp("max", window, images, NOTHING, NOTHING, NOTHING, fill=-math.inf if "max" in op else 0)
+def _finite_sizes(sums: Array) -> Array:
+    """Return the size of each sum, or 0 where it is not finite."""
+    sizes = np.asarray(np.abs(sums))
+    sizes[~np.isfinite(sizes)] = 0
+    return sizes
+
+
+def _pooling(call: Call, images: Array) -> ReferenceOp:
+    options = call.options
+    size = as_pair(call.kernel, "size")
+    stride = size if options.get("stride") is None else as_pair(options["stride"], "stride")
+    padding = as_padding(options.get("padding", 0))
+    dilation = as_pair(options.get("dilation", 1), "dilation")
+    reference = ReferenceOp(
+        quantity="max",
+        window=Window.over(images.shape[2:], size, stride, padding, dilation, ceil_mode=bool(options.get("ceil_mode"))),
+        x=images,
+        weights=NOTHING,
+        bias=NOTHING,
+        grad=NOTHING,
+        fill=-math.inf if "max" in call.op else 0,
+    )
     if options.get("count_include_pad", True):
         return reference
     return replace(reference, counted=lambda axis, positions: axis.is_real(positions))
 
 
-def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[str, Any]) -> ReferenceOp:
-    kernel, transposed = as_array(kernel, "kernel").astype(np.float64), op == "conv_transpose2d"
-    weights, groups = kernel, options.get("groups", 1)
+def _convolving(call: Call, images: Array) -> ReferenceOp:
+    options = call.options
+    transposed = call.op == "conv_transpose2d"
+    weights = kernel = as_array(call.kernel, "kernel").astype(np.float64)
+    groups = options.get("groups", 1)
     if kernel.ndim == 2:
         groups = images.shape[1]
         weights = np.broadcast_to(kernel, (groups, 1, *kernel.shape))
@@ -143,15 +193,23 @@ def _convolving(op: str, images: Array, kernel: Any, bias: Any, options: dict[st
         weights = kernel[:, None] if transposed else kernel[None]
     stride, dilation = (as_pair(options.get(name, 1), name) for name in ("stride", "dilation"))
     sliding = (images.shape[2:], kernel.shape[-2:], stride, as_padding(options.get("padding", 0)), dilation)
-    grad = NOTHING
     if transposed:
         window = Window.producing(*sliding, as_pair(options.get("output_padding", 0), "output_padding"))
-        grad, images = images, np.broadcast_to(0.0, (len(images), weights.shape[1] * groups, *window.input_shape))
+        x = np.broadcast_to(0.0, (len(images), weights.shape[1] * groups, *window.input_shape))
     else:
         window = Window.over(*sliding, options.get("padding_mode", "zeros"))
-    biases = as_array(0 if bias is None else bias, "bias").astype(np.float64).reshape(1, -1, 1, 1)
+        x = images
+    bias = as_array(0 if call.bias is None else call.bias, "bias")
     return ReferenceOp(
-        "conv", window, images, weights, biases, grad, groups, bool(options.get("flip")), kernel.ndim == 2
+        quantity="conv",
+        window=window,
+        x=x,
+        weights=weights,
+        bias=bias.astype(np.float64).reshape(1, -1, 1, 1),
+        grad=images if transposed else NOTHING,
+        groups=groups,
+        flip=bool(options.get("flip")),
+        shared_kernel=kernel.ndim == 2,
     )
 
 
@@ -175,6 +233,7 @@ def _scale(reference: ReferenceOp) -> TermScale:
 
 
 def _count(reference: ReferenceOp) -> int:
+    """Return how many terms a cell of the answer has."""
     taps = math.prod(reference.window.size)
     match reference.quantity:
         case "conv":

@@ -12,17 +12,24 @@ from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
 from convscope_core.util.arrays import Array
 
 Quantity = Literal["conv", "dx", "dk", "db", "transposed", "max", "avg", "max_dx", "avg_dx"]
+"""The array to compute: an op's output, or a gradient of its input (dx), kernel (dk) or bias (db)."""
 Rectangle = tuple[range, range]
+"""Some rows and some columns."""
 Ties = Literal["first", "last", "first by column", "split", "all"]
 SCATTERED = ("dx", "transposed", "max_dx", "avg_dx")
+"""The quantities that are made by adding each window's part onto the cells under it."""
 TAPS = (-2, -1)
+"""The axes of a window's own rows and columns."""
 FEW_PRODUCTS = 20_000
 """Below this, the engine takes longer to check its arguments than NumPy takes to multiply."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReferenceOp:
-    """All arrays have four axes. A transposed convolution is ∂L/∂X with its input as `grad`."""
+    """A convolution or a pooling in plain NumPy, apart from the engine so that it can be made wrong.
+
+    All arrays have four axes. A transposed convolution is ∂L/∂X with its input as `grad`.
+    """
 
     quantity: Quantity
     window: Window
@@ -35,22 +42,29 @@ class ReferenceOp:
     shared_kernel: bool = False
     """One 2-D kernel filters every channel."""
     outputs: Callable[[Axis], int] = lambda axis: axis.outputs
+    """The length of the output."""
     step: Callable[[Axis], int] = lambda axis: axis.stride
+    """How far the window moves from one output to the next."""
     shift: Callable[[Axis], int] = lambda axis: 0
+    """Where the first window starts."""
     visited: Callable[[Axis, Array], Array] = lambda axis, outputs: outputs >= 0
+    """The outputs that the loops reach."""
     sources: Callable[[Axis, Array], Array] = lambda axis, positions: axis.sources(positions)
     """The pixel that is read at each position of the padded input."""
     targets: Callable[[Axis, Array], Array] = lambda axis, positions: axis.sources(positions)
     """The cell of ∂L/∂X that receives what lands on each position."""
     target_size: Callable[[Axis], int] = lambda axis: axis.size
+    """The length of ∂L/∂X."""
     fill: float = 0
+    """The value of the padding."""
     accumulates: bool = True
+    """Where windows overlap, their gradients add up."""
     counted: Callable[[Axis, Array], Array] = lambda axis, positions: positions < axis.padded
     """The positions that an average counts."""
     reduce: Callable[[Array], Array] | None = None
-    """Takes the place of the sum of products, the maximum or the mean. It gets windows on the last two axes."""
+    """A rule to use instead of the sum of products, the maximum or the mean. It gets windows on the last two axes."""
     shares: Callable[[Array], Array] | None = None
-    """Takes the place of the rule by which a pooling window divides its gradient."""
+    """A rule to use instead of the one by which a pooling window divides its gradient."""
     ties: Ties = "first"
     window_of: Callable[[Array, Array], tuple[Array, Array]] | None = None
     """The row and column of the window whose result each output holds, if not its own."""
@@ -92,14 +106,17 @@ class ReferenceOp:
         return tuple(map(self.step, self.window.axes))
 
     def _visits(self, outputs: Rectangle) -> Array:
+        """Mark the outputs that the loops reach."""
         rows, columns = (self.visited(axis, _indices(run)) for axis, run in zip(self.window.axes, outputs, strict=True))
         return np.outer(rows, columns)
 
     def _positions(self, axis: Axis, outputs: range) -> Array:
+        """Return the run of the padded input that these outputs' windows span."""
         step = self.step(axis)
         return np.arange(outputs.start * step, outputs[-1] * step + axis.span) + self.shift(axis)
 
     def _landing(self, axis: Axis, outputs: range) -> Array:
+        """Return the position on which each tap of each of these outputs lands."""
         return replace(axis, stride=self.step(axis)).landing(outputs) + self.shift(axis)
 
     def _padded_input(self, outputs: Rectangle) -> Array:
@@ -144,6 +161,7 @@ class ReferenceOp:
         return np.asarray(maps + self.bias)
 
     def _grouped(self, array: Array, axis: int = 1) -> Array:
+        """Split an axis of channels or filters into groups and their members."""
         return array.reshape(*array.shape[:axis], self.groups, -1, *array.shape[axis + 1 :])
 
     @property
@@ -151,6 +169,7 @@ class ReferenceOp:
         return range(self.grad.shape[2]), range(self.grad.shape[3])
 
     def _arriving(self, outputs: Rectangle) -> Array:
+        """Return the gradient that arrives at these outputs, or 0 where the loops do not reach."""
         return np.asarray(cut(self.grad, outputs) * self._visits(outputs), np.float64)
 
     def _bias_gradient(self) -> Array:
@@ -167,10 +186,13 @@ class ReferenceOp:
         return result.sum(axis=0, keepdims=True) if self.shared_kernel else result
 
     def _scattered(self, region: Rectangle) -> Array:
+        """Add each window's part onto a padded canvas, and then fold that onto the cells of the region."""
         outputs = (self._reaching(0, region[0]), self._reaching(1, region[1]))
         positions = [self._positions(axis, run) for axis, run in zip(self.window.axes, outputs, strict=True)]
         canvas = np.zeros((*self.x.shape[:2], *map(len, positions)))
-        windows, grad, visits = self._windows(canvas, writeable=True), self._arriving(outputs), self._visits(outputs)
+        windows = self._windows(canvas, writeable=True)
+        grad = self._arriving(outputs)
+        visits = self._visits(outputs)
         shares = self._pool_shares(outputs) if self.quantity in ("max_dx", "avg_dx") else None
         # Backwards, so that without accumulation the last window is the one that stays.
         for i, j in reversed(list(np.ndindex(self.window.size))):
@@ -197,6 +219,7 @@ class ReferenceOp:
         return range(hits[0], hits[-1] + 1) if len(hits) else range(1)
 
     def _pool_shares(self, outputs: Rectangle) -> Array:
+        """Return the part of its window's gradient that each cell gets."""
         windows = self._windows(self._padded_input(outputs))
         if self.shares:
             return np.broadcast_to(self.shares(windows), windows.shape)
@@ -206,6 +229,7 @@ class ReferenceOp:
 
 
 def _winners(tied: Array, ties: Ties) -> Array:
+    """Return each cell's share of the gradient, given which cells hold their window's maximum."""
     match ties:
         case "all":
             return tied

@@ -7,8 +7,9 @@ import numpy as np
 from convscope_core.util.arrays import Array, finite_range, sample
 
 OUTLIER_GAP = 1000
+"""An outlier is over this many times as large as the ordinary values."""
 MOST_OUTLIERS = 3
-"""Counted as distinct values: each may fill any number of cells."""
+"""The most distinct values that can be outliers. Each may fill any number of cells."""
 _USUAL_GAP = 20
 """An unusual value lies this many times further from the median than the last usual one."""
 _FEW_LEVELS = 32
@@ -16,6 +17,8 @@ _FEW_LEVELS = 32
 
 @dataclass(frozen=True)
 class TermScale:
+    """The size of the terms that the cells of an answer add up."""
+
     largest: float
     """The most that a cell's terms add up to, where none is an outlier."""
     contrast: float
@@ -41,7 +44,8 @@ def _peaks(data: Array) -> list[float]:
     for part in np.nditer(data, ("external_loop", "buffered"), buffersize=1 << 16):
         sizes = np.abs(part, dtype=np.float64)
         sizes = sizes[(sizes > (min(peaks) if len(peaks) > MOST_OUTLIERS else 0)) & (sizes < np.inf)]
-        peaks = set(sorted({*peaks, *np.unique(sizes)[-MOST_OUTLIERS - 1 :].tolist()})[-MOST_OUTLIERS - 1 :])
+        peaks.update(np.unique(sizes)[-MOST_OUTLIERS - 1 :].tolist())
+        peaks = set(sorted(peaks)[-MOST_OUTLIERS - 1 :])
     return sorted(peaks, reverse=True)
 
 
@@ -54,7 +58,10 @@ def usual_range(values: Array) -> tuple[float, float]:
 
 @np.errstate(over="ignore")
 def _without_outliers(some: Array, ends: tuple[float, float]) -> tuple[float, float] | None:
-    """`ends` are those of the whole array, which the sample may have missed."""
+    """Return the range of a sample without its outliers, or None if it has none.
+
+    `ends` are those of the whole array, which the sample may have missed.
+    """
     finite = some[np.isfinite(some)]
     cells = np.sort(np.append(finite, [end for end in ends if end not in finite]))
     levels = cells[np.append(True, cells[1:] > cells[:-1])]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convscope_core.checker.comparing import CELLS_AT_ONCE, differing, without_ones
+from convscope_core.checker.comparing import differing, without_ones
 from convscope_core.checker.mistakes import MISTAKES, VARIANTS, Mistake
 from convscope_core.checker.problems import Problem
 from convscope_core.checker.reference import Rectangle, ReferenceOp, cut
@@ -14,9 +14,13 @@ from convscope_core.checker.tolerances import Tolerance
 from convscope_core.util.arrays import Array
 
 Hypothesis = tuple[Mistake, ...]
+"""Mistakes that are made together, in the order of the tables."""
 ORDER = {mistake: place for place, mistake in enumerate(MISTAKES + VARIANTS)}
 SMALL = 4096
-PROBE = 3
+"""An answer of up to this many cells is computed whole."""
+LARGE = 1 << 20
+"""About the most cells that are computed at once, or kept for one hypothesis."""
+CROP_SIDE = 3
 WORK_LIMIT = 150_000_000
 """The cells that may be spent on hypotheses that turn out false, before the search gives up."""
 
@@ -25,10 +29,13 @@ class Search:
     """The search for one answer's cause. A hypothesis is tried on shape, on a few crops, and then on every cell."""
 
     def __init__(self, problem: Problem, answer: Array, allowed: Tolerance, mismatch: tuple[int, ...] = ()) -> None:
-        self.problem, self.allowed, self.work = problem, allowed, 0
+        self.problem = problem
+        self.allowed = allowed
+        self.work = 0
         moved = problem.channels_last and answer.ndim > 2
         self.answer = np.moveaxis(answer, -1, -3) if moved else answer
         self.mismatch = (0, 0, *(mismatch[:-1] if problem.channels_last else mismatch))[-2:]
+        """The row and column of the first wrong cell."""
         self._first_wrong = mismatch
         self._references: dict[Hypothesis, ReferenceOp] = {(): problem.reference}
         self._crops: dict[tuple[Hypothesis, Rectangle], Array] = {}
@@ -63,30 +70,36 @@ class Search:
         return [m for m in table if reference.quantity in m.quantities.split() and m.when(reference)]
 
     def _is_idle(self, mistake: Mistake) -> bool:
-        """Say whether a change of geometry leaves this one as it was. Padding modes may matter in a pair."""
-        right, reference = self.problem.reference, self._references.get((mistake,))
-        return reference is not None and reference.window == right.window and all(
-            value is getattr(right, field) for field, value in vars(reference).items() if field != "window"
-        )  # fmt: skip
+        """Say whether a mistake of geometry leaves the reference as it was. Padding modes may matter in a pair."""
+        right = self.problem.reference
+        reference = self._references.get((mistake,))
+        if reference is None or reference.window != right.window:
+            return False
+        return all(value is getattr(right, field) for field, value in vars(reference).items() if field != "window")
 
     def _fitting(self, candidates: list[Hypothesis]) -> list[Hypothesis]:
+        """Return the candidates that reproduce the answer, one for each set of names."""
         found: dict[tuple[str, ...], Hypothesis] = {}
         # Those that need no new computation go first, in case the work runs out.
         for candidate in sorted(candidates, key=lambda mistakes: any(m.change for m in mistakes)):
-            names, before = tuple(mistake.name for mistake in candidate), self.work
+            names = tuple(mistake.name for mistake in candidate)
+            work_before = self.work
             if names not in found and not self.gave_up and self.reproduces(candidate) and not self._is_moot(candidate):
-                found[names], self.work = candidate, before
+                found[names] = candidate
+                self.work = work_before
         return sorted(found.values(), key=candidates.index)
 
     def _is_moot(self, mistakes: Hypothesis) -> bool:
-        """Mistakes that the right answer fits as well do not explain a wrong cell."""
+        """Say whether the right answer fits these mistakes as well, in which case they explain no wrong cell."""
         right = Search(self.problem, self.problem.expected, self.allowed, self._first_wrong)
         return bool(self._first_wrong) and right.answer.shape == self.answer.shape and right.reproduces(mistakes)
 
     def reproduces(self, mistakes: Hypothesis) -> bool:
+        """Say whether making these mistakes gives the answer, in shape and in every cell."""
         changes = tuple(mistake for mistake in mistakes if mistake.change)
         try:
-            reference, answer = self._reference(changes), self.answer
+            reference = self._reference(changes)
+            answer = self.answer
             for mistake in mistakes:
                 answer = mistake.undo(answer) if mistake.undo else answer
             shape = reference.shape
@@ -102,20 +115,22 @@ class Search:
             return False
 
     def _reference(self, changes: Hypothesis) -> ReferenceOp:
+        """Return the reference with these mistakes made in it."""
         if changes in self._references:
             return self._references[changes]
-        before, change = self._reference(changes[:-1]), changes[-1].change
+        before = self._reference(changes[:-1])
+        change = changes[-1].change
         assert change
         reference = change(before)
-        copied = sum(
-            new.size for new, old in ((reference.x, before.x), (reference.grad, before.grad)) if new is not old
-        )
+        operands = ((reference.x, before.x), (reference.grad, before.grad))
+        copied = sum(new.size for new, old in operands if new is not old)
         self.work += copied // 8
-        if copied < CELLS_AT_ONCE:
+        if copied < LARGE:
             self._references[changes] = reference
         return reference
 
     def _regions(self, reference: ReferenceOp) -> Iterator[Rectangle]:
+        """Yield the parts of the answer to compare: a few telling crops, and then all of it in bands of rows."""
         *lead, height, width = reference.shape
         if not height * width:
             return
@@ -125,38 +140,55 @@ class Search:
         for row, column in (self.mismatch, (height // 2, width // 2), (height, width), (0, 0)):
             yield _around(row, height), _around(column, width)
         # Bands grow, so that a false hypothesis is dropped cheaply.
-        cells_in_row = (
-            math.prod(lead) * width * (math.prod(reference.window.size) if reference.quantity != "conv" else 1)
-        )
-        start, rows = 0, 1
+        cells_in_row = math.prod(lead) * width
+        if reference.quantity != "conv":
+            cells_in_row *= math.prod(reference.window.size)
+        start = 0
+        rows = 1
         while start < height:
             yield range(start, min(start + rows, height)), range(width)
-            start, rows = start + rows, min(4 * rows, CELLS_AT_ONCE // cells_in_row + 1)
+            start += rows
+            rows = min(4 * rows, LARGE // cells_in_row + 1)
 
     def _crop(self, changes: Hypothesis, region: Rectangle) -> Array:
+        """Return a region of the answer that these mistakes give, and count the work."""
         if (changes, region) in self._crops:
             return self._crops[changes, region]
         reference = self._reference(changes)
         if not changes and reference.quantity in ("dk", "db"):
             return self.problem.expected.reshape(reference.shape)
-        crop, taps = reference.compute(region), math.prod(reference.window.size)
-        self.work += {"dk": reference.grad.size * max(taps // 4, 1), "db": reference.grad.size}.get(
-            reference.quantity, crop.size * 4 + taps * 500
-        )
+        crop = reference.compute(region)
+        self.work += _cost(reference, crop)
         if crop.size <= SMALL:
             self._crops[changes, region] = crop
         return crop
 
     def _agrees(self, mistakes: Hypothesis, crop: Array, answer: Array) -> bool:
+        """Say whether a computed crop is the answer's, once the mistakes in storing it are made."""
         finishes = [mistake.cells for mistake in mistakes if mistake.cells]
+        if not finishes:
+            return not differing(answer, crop, self.allowed.near(crop)).any()
         wrong = np.ones(answer.shape, bool)
         # Rounding noise decides which way a value on the brink is truncated, so either way counts.
-        for nudge in (0, -self.allowed.usual, self.allowed.usual) if finishes else (0,):
+        for nudge in (0, -self.allowed.usual, self.allowed.usual):
             values = crop + nudge
             for finish in finishes:
                 values = finish(values, self.problem.reference)
             wrong &= differing(answer, values, self.allowed.near(values))
-        return not wrong.any()
+            if not wrong.any():
+                return True
+        return False
+
+
+def _cost(reference: ReferenceOp, crop: Array) -> int:
+    """Estimate the work that went into a crop, in cells."""
+    taps = math.prod(reference.window.size)
+    match reference.quantity:
+        case "dk":
+            return reference.grad.size * max(taps // 4, 1)
+        case "db":
+            return reference.grad.size
+    return crop.size * 4 + taps * 500
 
 
 def _same_shape(answer: tuple[int, ...], made: tuple[int, ...], *, any_axes: bool) -> bool:
@@ -166,11 +198,12 @@ def _same_shape(answer: tuple[int, ...], made: tuple[int, ...], *, any_axes: boo
 
 
 def _around(index: int, length: int) -> range:
-    start = max(min(index, length - PROBE), 0)
-    return range(start, min(start + PROBE, length))
+    start = max(min(index, length - CROP_SIDE), 0)
+    return range(start, min(start + CROP_SIDE, length))
 
 
 def message(hypothesis: Hypothesis) -> str:
+    """Return the sentences that name a cause and its fix."""
     if len(hypothesis) == 1:
         return hypothesis[0].message
     return f"Two mistakes together. (1) {hypothesis[0].message} (2) {hypothesis[1].message}"

@@ -27,7 +27,9 @@ NAMES = {
     "mode": r"mode|(pool_?)?(type|kind)|method",
     "settings": r"(conv_|pool_|h|hyper_?)?param(eter)?s?",
 }
+"""The usual names of a parameter in each role."""
 SIDED = r"(pool|size|k|f|kernel|window|stride|s|pad|padding|p)_?(?:(h|height|y|rows)|w|width|x|cols)"
+"""The names of one half of a pair, such as stride_h."""
 REQUIRED = inspect.Parameter.empty
 
 
@@ -36,16 +38,26 @@ class Dialect:
     """What a signature leaves open, and only trying can settle."""
 
     pairs: bool = False
+    """Sizes and strides are passed as pairs."""
     bias_axes: tuple[int, ...] = (-1,)
+    """The shape that the bias is given."""
     container: str = "array"
+    """What arrays are passed as: "array", "list" or "tensor"."""
     average: str = "average"
+    """The word that asks a pooling function for the mean."""
 
 
 DIALECTS = (
-    Dialect(), Dialect(average="avg"), Dialect(average="mean"), Dialect(pairs=True), Dialect(bias_axes=(-1, 1)),
-    Dialect(bias_axes=(-1, 1, 1)), Dialect(bias_axes=(1, 1, 1, -1)), Dialect(container="list"),
+    Dialect(),
+    Dialect(average="avg"),
+    Dialect(average="mean"),
+    Dialect(pairs=True),
+    Dialect(bias_axes=(-1, 1)),
+    Dialect(bias_axes=(-1, 1, 1)),
+    Dialect(bias_axes=(1, 1, 1, -1)),
+    Dialect(container="list"),
     Dialect(container="tensor"),
-)  # fmt: skip
+)
 
 
 def name_of(function: Function) -> str:
@@ -63,16 +75,23 @@ def parameters_of(function: Function) -> list[inspect.Parameter]:
 
 
 class Signature:
+    """A function's parameters, each with the role that its name or its place gives it."""
+
     def __init__(self, function: Function, op: str, style: str) -> None:
-        self.function, self.op, self.style, self.words = function, op, style, code_words(function)
+        self.function = function
+        self.op = op
+        self.style = style
+        self.words = code_words(function)
         self.pools = "pool" in op
-        needed = ["x", "size" if self.pools else "kernel", *["grad"] * op.endswith("_backward")]
+        needed = ["x", "size" if self.pools else "kernel"]
+        if op.endswith("_backward"):
+            needed.append("grad")
         listed = parameters_of(function)
         self.parameters = [p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         if any(p.kind == p.VAR_POSITIONAL for p in listed) and not self.parameters:
             self.parameters = [inspect.Parameter(role, inspect.Parameter.POSITIONAL_ONLY) for role in needed]
         self.roles: dict[str, str] = {}
-        """By parameter. A role such as "size 0" is one half of a pair."""
+        """The role of each parameter, by its name. A role such as "size 0" is one half of a pair."""
         for parameter in self.parameters:
             if (role := self._role_by_name(parameter, needed)) and role not in self.roles.values():
                 self.roles[parameter.name] = role
@@ -86,7 +105,8 @@ class Signature:
                 )
 
     def _role_by_name(self, parameter: inspect.Parameter, needed: list[str]) -> str | None:
-        name, default = parameter.name.lower(), parameter.default
+        name = parameter.name.lower()
+        default = parameter.default
         if self.pools and name in ("ph", "pw"):
             name = f"pool_{name[1]}"
         if sided := re.fullmatch(SIDED, name):
@@ -105,6 +125,7 @@ class Signature:
         return None if found == "bias" and isinstance(default, bool) else found
 
     def _assign_by_place(self, role: str) -> None:
+        """Give a role that no name has taken to the first free parameter."""
         if self.takes(role) or (role == "size" and self.takes("settings")):
             return
         for parameter in self.parameters:
@@ -118,7 +139,8 @@ class Signature:
                 return
         if role != "size":
             wanted = "x" if self.pools else "x, kernel"
-            wanted += ", grad_output" * self.op.endswith("_backward")
+            if self.op.endswith("_backward"):
+                wanted += ", grad_output"
             raise InputError(f"For {self.op}, {name_of(self.function)} must take ({wanted}).")
 
     def parameter(self, role: str) -> inspect.Parameter | None:
@@ -142,9 +164,10 @@ class Signature:
         return isinstance(parameter.default, str | bool) or parameter.name in ("mode", "same") or unsaid
 
     def arguments(self, case: Case, order: AxisOrder, dialect: Dialect) -> tuple[list[Any], dict[str, Any]]:
-        """Return fresh copies, so that a function which changes its arguments spoils nothing."""
+        """Return a case as positional and named arguments. They are copies, in case the function changes them."""
         values = self._values(case, order, dialect)
-        positional, named = [], {}
+        positional = []
+        named = {}
         for parameter in self.parameters:
             role, _, half = self.roles.get(parameter.name, "").partition(" ")
             value = values.get(role, parameter.default)
@@ -162,9 +185,16 @@ class Signature:
         return positional, named
 
     def _values(self, case: Case, order: AxisOrder, dialect: Dialect) -> dict[str, Any]:
-        stride, padding = case.options["stride"], case.options["padding"]
-        values = {"x": case.x, "grad": case.grad_output, "stride": stride, "padding": self._padding(padding)}
-        values["dilation"] = case.options.get("dilation", 1)
+        """Return the value for each role."""
+        stride = case.options["stride"]
+        padding = case.options["padding"]
+        values = {
+            "x": case.x,
+            "grad": case.grad_output,
+            "stride": stride,
+            "padding": self._padding(padding),
+            "dilation": case.options.get("dilation", 1),
+        }
         if self.pools:
             height, width = as_pair(case.kernel, "size")
             sizes = {"pool_height": height, "pool_width": width} if self.style == "cs231n" else {"f": height}
@@ -173,9 +203,11 @@ class Signature:
         bias = np.zeros(case.kernel.shape[:-3]) if case.bias is None else case.bias
         axes = (1, 1, 1, -1) if self.style == "deeplearning-ai" else dialect.bias_axes
         return values | {
-            "kernel": order.their_kernel(case.kernel), "size": case.kernel.shape[-1],
-            "bias": bias.reshape(axes) if bias.ndim else float(bias), "settings": {"stride": stride, "pad": padding},
-        }  # fmt: skip
+            "kernel": order.their_kernel(case.kernel),
+            "size": case.kernel.shape[-1],
+            "bias": bias.reshape(axes) if bias.ndim else float(bias),
+            "settings": {"stride": stride, "pad": padding},
+        }
 
     def _padding(self, padding: Any) -> Any:
         parameter = self.parameter("padding")

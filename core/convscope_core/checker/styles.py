@@ -6,6 +6,8 @@ CHECKED_OPS = tuple(f"{op}{way}" for op in ("conv2d", "max_pool2d", "avg_pool2d"
 
 
 class CourseStyle(NamedTuple):
+    """How a course's assignments pass their arguments: the axes of x and of the kernel, and the settings."""
+
     x: str
     kernel: str
     settings: tuple[str, ...]

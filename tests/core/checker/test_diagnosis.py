@@ -4,7 +4,7 @@ from scipy import signal
 
 import convscope
 from convscope import InputError, conv2d, diagnose
-from convscope_core.checker.problems import QUANTITIES, problems_for
+from convscope_core.checker.problems import QUANTITIES, Call, problems_for
 from convscope_core.document.from_call import project_for
 
 RANDOM = np.random.default_rng(0)
@@ -21,7 +21,7 @@ def test_the_reference_without_mistakes_is_the_engine(op, options):
         options |= {"padding_mode": "reflect", "flip": True}
     output = getattr(convscope, op.removesuffix("_backward"))(x, kernel, **options)
     grad = RANDOM.normal(size=output.shape) if op.endswith("_backward") else None
-    for problem in problems_for(op, x, kernel, None, grad, options):
+    for problem in problems_for(Call(op, x, kernel, grad_output=grad, options=options)):
         made = problem.reference.compute(tuple(map(range, problem.reference.shape[2:])))
         np.testing.assert_allclose(made.reshape(problem.expected.shape), problem.expected, atol=1e-9)
 

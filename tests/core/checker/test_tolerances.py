@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
 from convscope import conv2d, diagnose
-from convscope_core.checker.diagnosis import examine, paired
+from convscope_core.checker.diagnosis import Comparison
+from convscope_core.checker.problems import Call, problems_for
 from convscope_core.document.document import Homework
 from convscope_core.document.homework import homework_trace, with_answer
 from convscope_core.ops.op import Pool
@@ -140,8 +141,19 @@ def test_a_mistake_that_the_right_answer_fits_as_well_is_no_cause():
 
 def test_a_right_answer_takes_no_second_convolution():
     x, kernel = INPUTS["normal"], KERNELS["normal"]
-    ((problem, answer, _),) = paired("conv2d", x, kernel, by_loop(x, kernel, np.float32), None, None, None, {})
-    assert examine(replace(problem, terms=lambda: pytest.fail("The terms were computed.")), answer).correct
+    (problem,) = problems_for(Call("conv2d", x, kernel))
+    problem = replace(problem, terms=lambda: pytest.fail("The terms were computed."))
+    assert Comparison(problem, by_loop(x, kernel, np.float32)).diagnosis.correct
+
+
+def test_a_diagnosis_builds_on_the_verdict_without_comparing_again():
+    x, kernel = INPUTS["normal"], KERNELS["normal"]
+    (problem,) = problems_for(Call("conv2d", x, kernel))
+    comparison = Comparison(problem, by_loop(x, kernel[::-1, ::-1]))
+    verdict = comparison.verdict
+    assert (verdict.correct, verdict.causes) == (False, ())
+    assert "flipped" in comparison.diagnosis.causes[0]
+    assert comparison.diagnosis.wrong is verdict.wrong
 
 
 def test_an_offset_beyond_float32():

@@ -6,6 +6,6 @@ from convscope_core.checker.mistakes.entry import Mistake
 __all__ = ["MISTAKES", "VARIANTS", "Mistake"]
 
 MISTAKES = tuple(m for table in (kernels, windows, channels, pooling, gradients, storing) for m in table.MISTAKES)
-"""In the order in which they are applied when several are made together."""
+"""The entries of the tables, in the order in which they are applied when several are made together."""
 VARIANTS = (*families.scrambles(), *families.wrong_indices(), *families.on_one_axis(windows.MISTAKES))
-"""Too many to try in pairs, and less exactly worded, so they are named only where no entry of the tables fits."""
+"""Mistakes made by rule. Too many to try in pairs, and less exactly worded, they are named only if no entry fits."""

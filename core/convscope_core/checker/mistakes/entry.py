@@ -16,29 +16,34 @@ Mutation = Callable[[ReferenceOp], ReferenceOp]
 
 @dataclass(frozen=True, eq=False)
 class Mistake:
+    """One way to go wrong: how to make it, and the message that names it and its fix."""
+
     name: str
     quantities: str
     """The `Quantity` names that it can spoil, divided by spaces."""
     message: str
     change: Mutation | None = None
-    """What it does to the computation,"""
+    """What it does to the computation."""
     cells: Callable[[Array, ReferenceOp], Array] | None = None
-    """or to each finished value,"""
+    """What it does to each finished value."""
     undo: Callable[[Array], Array] | None = None
-    """or how to put back in order an answer that it has rearranged."""
+    """How to put back in order an answer that it has rearranged."""
     when: Callable[[ReferenceOp], Any] = lambda reference: True
-    """Keeps it from being named where its message would make no sense."""
+    """A condition that keeps it from being named where its message would make no sense."""
 
 
 def setting(**fields: Any) -> Mutation:
+    """Set these fields of the reference."""
     return lambda reference: replace(reference, **fields)
 
 
 def on(field: str, change: Callable[[Array], Array]) -> Mutation:
+    """Change one array of the reference."""
     return lambda reference: replace(reference, **dict[str, Any]({field: change(getattr(reference, field))}))
 
 
 def axes(change: Callable[[Axis], Axis]) -> Mutation:
+    """Change both axes of the window."""
     return lambda reference: reference.with_axes(change)
 
 
@@ -62,6 +67,7 @@ def only(index: Any) -> Callable[[Array], Array]:
 
 
 def repeated(index: Any) -> Callable[[Array], Array]:
+    """Fill an array with copies of its part at `index`."""
     return lambda array: np.broadcast_to(array[index], array.shape)
 
 
@@ -82,6 +88,7 @@ def square(field: str, index: int) -> Mutation:
 
 
 def square_output(index: int) -> Mutation:
+    """Use the output's length along one axis for both."""
     return lambda r: replace(r, outputs=lambda a: r.outputs(r.window.axes[index]))
 
 
@@ -126,14 +133,17 @@ def turned(array: Array) -> Array:
 
 
 def unstrided(axis: Axis) -> int:
+    """Return the length that the output would have with a stride of 1."""
     return axis.padded - axis.span + 1
 
 
 def wrapping(axis: Axis, positions: Array) -> Array:
+    """Return the pixel at each position, where Python takes a negative index from the far side."""
     at = positions - axis.before
     return np.where((at < 0) & (at >= -axis.size), at + axis.size, axis.sources(positions))
 
 
+# Groups of quantities, for `Mistake.quantities`.
 POOLS = "max avg"
 FORWARD = f"conv {POOLS}"
 POOLS_BACK = "max_dx avg_dx"
@@ -141,4 +151,5 @@ SCATTER = f"dx transposed {POOLS_BACK}"
 SLIDING = f"{FORWARD} {SCATTER} dk"
 EVERY = f"{SLIDING} db"
 WEIGHTED = "conv dx transposed"
+
 SIZE_RULE = "The size is (n + 2·padding − f) // stride + 1."

@@ -54,6 +54,7 @@ def scrambles() -> Iterator[Mistake]:
 
 
 def _picked(choice: Order, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """Return the two indices that `choice` takes from the row, the column and zero."""
     indices = (rows, columns, np.zeros_like(rows))
     return indices[choice[0]], indices[choice[1]]
 
@@ -64,7 +65,7 @@ def _read_at(choice: Order, array: Array) -> Array:
 
 
 def _moved_to(choice: Order, weights: Array) -> Array:
-    """Reading the input at the wrong offset is the same as moving the weight to that offset."""
+    """Move each weight to the offset at which the input is wrongly read, which comes to the same."""
     moved = np.zeros(weights.shape)
     np.add.at(moved.T, _picked(choice, *np.indices(weights.shape[2:]))[::-1], weights.transpose(2, 3, 1, 0))
     return moved
@@ -97,7 +98,9 @@ def wrong_indices() -> Iterator[Mistake]:
 
 
 def _confined(change: Mutation, index: int, right: ReferenceOp) -> ReferenceOp:
-    wrong, axes = change(right), list(right.window.axes)
+    """Make a mistake of geometry along one axis only."""
+    wrong = change(right)
+    axes = list(right.window.axes)
     axes[index] = wrong.window.axes[index]
 
     def rule(name: str) -> Callable[..., Any]:
