@@ -19,15 +19,15 @@ _CAP_HEIGHT = 0.727
 
 
 @functools.lru_cache(4096)
-def colour(name: str, alpha: float = 1.0) -> QColor:
-    made = QColor(name)
+def colour(tone: str, alpha: float = 1.0) -> QColor:
+    made = QColor(tone)
     made.setAlphaF(made.alphaF() * alpha)
     return made
 
 
 @functools.lru_cache(512)
-def pen(name: str, width: float = 1.0, dashed: bool = False) -> QPen:
-    made = QPen(colour(name), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.RoundJoin)
+def pen(tone: str, width: float = 1.0, dashed: bool = False) -> QPen:
+    made = QPen(colour(tone), width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.RoundJoin)
     if dashed:
         made.setDashPattern([4 / width, 3 / width])
     return made
@@ -42,7 +42,7 @@ def image_of(pixels: Array) -> QImage:
 
 
 class LayerCache:
-    """Painted pixmaps by key. Only those that were used in the latest frame, or lie inside one that was, are kept."""
+    """Painted layers by key. Only those that were used in the latest frame, or lie inside one that was, are kept."""
 
     def __init__(self) -> None:
         self.kept: dict[Hashable, tuple[QPixmap, list[Hashable]]] = {}
@@ -54,20 +54,24 @@ class LayerCache:
 
 
 class Canvas:
+    """What every figure draws on. A `tone` is a colour by its name, such as `theme.accent`."""
+
     def __init__(
         self, painter: QPainter, theme: Theme, layers: LayerCache | None = None, deadline: float = math.inf
     ) -> None:
         """Without `layers` everything is painted afresh, as vector formats need."""
-        self.painter, self.theme, self._layers = painter, theme, layers
+        self.painter = painter
+        self.theme = theme
+        self._layers = layers
         self.deadline = deadline
         """When, on `time.monotonic()`, a screen would rather have a rough frame than wait."""
         self.unfinished = False
-        """Something was drawn roughly, and another frame would do better."""
+        """Whether something was drawn roughly, so that another frame would do better."""
         painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
 
     @property
     def is_live(self) -> bool:
-        """Someone is watching, and can point and click."""
+        """Whether someone is watching, and can point and click."""
         return self.deadline < math.inf
 
     @property
@@ -88,7 +92,8 @@ class Canvas:
                 self.painter.fillRect(rect, colour(background))
                 draw(self)
             return
-        transform, ratio = self.painter.worldTransform(), self.painter.device().devicePixelRatioF()
+        transform = self.painter.worldTransform()
+        ratio = self.painter.device().devicePixelRatioF()
         exact = (transform * QTransform.fromScale(ratio, ratio)).mapRect(rect)
         area = exact.toAlignedRect()
         if area.isEmpty():
@@ -98,7 +103,8 @@ class Canvas:
             pixmap, inner_keys = layers.kept[key]
             layers.used += inner_keys
         else:
-            pixmap, first = QPixmap(area.size()), len(layers.used)
+            pixmap = QPixmap(area.size())
+            first = len(layers.used)
             pixmap.fill(colour(background))
             with QPainter(pixmap) as painter:
                 painter.setWorldTransform(transform * QTransform(ratio, 0, 0, ratio, -area.x(), -area.y()))
@@ -144,19 +150,19 @@ class Canvas:
     def dot(self, centre: QPointF, radius: float, fill: str | None, line: str | None = None, width: float = 1) -> None:
         self.box(QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius), fill, line, radius, width)
 
-    def line(self, start: QPointF, end: QPointF, name: str, width: float = 1, dashed: bool = False) -> None:
-        self.painter.setPen(pen(name, width, dashed))
+    def line(self, start: QPointF, end: QPointF, tone: str, width: float = 1, dashed: bool = False) -> None:
+        self.painter.setPen(pen(tone, width, dashed))
         self.painter.drawLine(start, end)
 
-    def polyline(self, points: list[QPointF], name: str, width: float = 1, dashed: bool = False) -> None:
-        self.painter.setPen(pen(name, width, dashed))
+    def polyline(self, points: list[QPointF], tone: str, width: float = 1, dashed: bool = False) -> None:
+        self.painter.setPen(pen(tone, width, dashed))
         self.painter.drawPolyline(points)
 
-    def hatch(self, area: QPainterPath, name: str, gap: float = 7) -> None:
+    def hatch(self, area: QPainterPath, tone: str, gap: float = 7) -> None:
         rect = area.boundingRect()
         with self.clipped(area):
             for left in np.arange(rect.left() - rect.height(), rect.right(), gap):
-                self.line(QPointF(left, rect.bottom()), QPointF(left + rect.height(), rect.top()), name, 1.3)
+                self.line(QPointF(left, rect.bottom()), QPointF(left + rect.height(), rect.top()), tone, 1.3)
 
     def image(self, rect: QRectF, pixels: Array) -> None:
         """Draw (H, W, 3) pixels. They are smoothed when shrunk, and never when enlarged."""
@@ -172,7 +178,7 @@ class Canvas:
         middle: float,
         text: str,
         size: int = 13,
-        name: str | None = None,
+        tone: str | None = None,
         bold: bool = False,
         align: Align = "left",
         room: float = math.inf,
@@ -181,12 +187,12 @@ class Canvas:
         text = elided(text, size, room, bold)
         width = text_width(text, size, bold)
         self.painter.setFont(font(size, bold))
-        self.painter.setPen(colour(name or self.theme.ink))
+        self.painter.setPen(colour(tone or self.theme.ink))
         self.painter.drawText(QPointF(x - width * _SHIFT[align], middle + size * _CAP_HEIGHT / 2), text)
         return width
 
-    def paragraph(self, rect: QRectF, text: str, size: int, name: str | None = None, centred: bool = True) -> None:
+    def paragraph(self, rect: QRectF, text: str, size: int, tone: str | None = None, centred: bool = True) -> None:
         self.painter.setFont(font(size))
-        self.painter.setPen(colour(name or self.theme.ink))
+        self.painter.setPen(colour(tone or self.theme.ink))
         across = Qt.AlignmentFlag.AlignHCenter if centred else Qt.AlignmentFlag.AlignLeft
         self.painter.drawText(rect, int(across | Qt.AlignmentFlag.AlignTop) | int(Qt.TextFlag.TextWordWrap), text)

@@ -16,7 +16,9 @@ MARGIN = 20
 
 
 def place_in(lesson: Lesson, number: int) -> str:
-    return f"{lesson.title} · " * bool(lesson.title) + f"{number} of {len(lesson.steps)}"
+    """Say which step of which lesson this is."""
+    place = f"{number} of {len(lesson.steps)}"
+    return f"{lesson.title} · {place}" if lesson.title else place
 
 
 def _pieces(text: str, size: int) -> list[list[Word | Latex]]:
@@ -29,7 +31,8 @@ def _pieces(text: str, size: int) -> list[list[Word | Latex]]:
         # "3 × 3" stays together.
         for word in re.findall(r"(?:\S| × )*\s?", part.replace(" × ", "\0")):
             pieces[-1].append(Word(word.replace("\0", " × ")))
-            pieces += [[]] * word.endswith(" ")
+            if word.endswith(" "):
+                pieces.append([])
     return pieces
 
 
@@ -48,6 +51,8 @@ def _lines(text: str, size: int, width: float) -> list[list[Word | Latex]]:
 
 @dataclass(frozen=True)
 class Caption:
+    """The words of a lesson's step, and how to set them."""
+
     title: str
     text: str
     place: str = ""
@@ -55,18 +60,22 @@ class Caption:
     size: int = 17
 
     def height(self, width: float) -> float:
-        """At least two lines' worth, so that the figure stands still from step to step."""
-        return 16 + self.size * (1.6 + LINE_HEIGHT * max(len(_lines(self.text, self.size, width - 2 * MARGIN)), 2))
+        """Return the height that it needs: two lines' worth at least, so that the figure stands still between steps."""
+        lines = _lines(self.text, self.size, width - 2 * MARGIN)
+        return 16 + self.size * (1.6 + LINE_HEIGHT * max(len(lines), 2))
 
     def draw(self, canvas: Canvas, area: QRectF) -> None:
-        theme, size, left, right = canvas.theme, self.size, area.left() + MARGIN, area.right() - MARGIN
+        theme = canvas.theme
+        size = self.size
+        left = area.left() + MARGIN
+        right = area.right() - MARGIN
         canvas.box(area, theme.card)
         canvas.line(area.bottomLeft(), area.bottomRight(), theme.line, 2)
         middle = area.top() + 8 + 0.75 * size
         taken = canvas.text(
             right, middle, self.place, max(size - 5, 12), theme.muted, align="right", room=area.width() / 3
         )
-        canvas.text(left, middle, self.title, size + 3, theme.accent, True, room=right - left - taken - 16)
+        canvas.text(left, middle, self.title, size + 3, theme.accent, bold=True, room=right - left - taken - 16)
         middle += 3
         for line in _lines(self.text, size, right - left):
             middle += LINE_HEIGHT * size

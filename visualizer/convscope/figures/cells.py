@@ -10,17 +10,18 @@ from PySide6.QtGui import QColor, QPainterPath
 
 from convscope.figures.canvas import Canvas, colour
 from convscope.figures.theme import LIGHT, text_width
-from convscope_core.explain.colouring import GRAY_PALETTE, Colouring
+from convscope_core.explain.colouring import Colouring
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import MINUS, number_text
 
 SMALLEST_TILE = 12
-"""Below this size a cell is a pixel of a picture."""
+"""The least size at which a cell is a tile. Below it, a cell is a pixel of a picture."""
 SMALLEST_TYPE = 8
 HATCHING = "#80808898"
 _FADED = 0.25
 """How much of its colour a copy in the padding, or a cell that is never read, keeps."""
-_FEW = 260
+_MOST_TILES = 260
+"""More cells than this are drawn as one ruled picture."""
 _SHORTER_FORMS = ((4, 4, 9), (4, 2, 9), (3, 3, 6), (3, 2, 6), (2, 2, 5))
 """How many digits a number has: in all, if it is too large to write out, and before its point."""
 _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4)
@@ -28,8 +29,10 @@ _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(25
 
 @dataclass(frozen=True, eq=False)
 class Cells:
+    """The values of a block of cells, and the masks that say how each is drawn."""
+
     values: Array
-    """(1 or 3, rows, columns), without noise."""
+    """The numbers to show, without noise: (1 or 3, rows, columns)."""
     colouring: Colouring
     spellings: Mapping[float, str] = field(default_factory=dict)
     padding: Array | None = None
@@ -49,11 +52,12 @@ def luminance(pixels: Array) -> Array:
 
 
 def ink_on(lightness: float) -> str:
-    """Whatever the cell's colour, one of these has a contrast of at least 4.5 with it."""
+    """Return the colour for a number on a cell. Whatever the cell's colour, the contrast is at least 4.5."""
     return "#ffffff" if lightness < 0.18 else "#000000" if lightness < 0.4 else LIGHT.ink
 
 
 def tile(origin: QPointF, size: float, row: float, column: float) -> QRectF:
+    """Return a cell's rectangle, less the gap round it."""
     gap = min(max(size / 44, 0.5), 1.5)
     return QRectF(origin.x() + column * size + gap, origin.y() + row * size + gap, size - 2 * gap, size - 2 * gap)
 
@@ -63,27 +67,29 @@ def corner_radius(size: float) -> float:
 
 
 def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> None:
-    theme, (_, rows, columns) = canvas.theme, cells.values.shape
+    theme = canvas.theme
+    _, rows, columns = cells.values.shape
     pixels = cells.colouring.colours(cells.values)
     padding, blank, unreached, cut = (
         np.zeros((rows, columns), bool) if mask is None else mask
         for mask in (cells.padding, cells.blank, cells.unreached, cells.cut)
     )
-    card, faded = np.array(canvas.paper), padding | unreached
+    card = np.array(canvas.paper)
+    faded = padding | unreached
     pixels[faded] = _FADED * pixels[faded] + (1 - _FADED) * card
     pixels[blank | (padding & (cells.padding_text is not None))] = card
     radius = corner_radius(size)
-    if rows * columns <= _FEW:
+    if rows * columns <= _MOST_TILES:
         # A cell of the card's own colour needs an edge to be seen.
         faint = np.abs(pixels.astype(int) - card).max(axis=2) < 24
         for row, column in np.ndindex(rows, columns):
             edge = theme.line if faint[row, column] and not padding[row, column] else None
-            canvas.box(tile(origin, size, row, column), QColor(*pixels[row, column].tolist()), edge, radius)
+            canvas.box(tile(origin, size, row, column), QColor(*pixels[row, column].tolist()), edge, radius=radius)
     else:
         canvas.image(QRectF(origin.x(), origin.y(), columns * size, rows * size), pixels)
         draw_rules(canvas, origin, size, rows, columns, "#40808080")
     for row, column in np.argwhere(padding):
-        canvas.box(tile(origin, size, row, column), None, theme.faint, radius, dashed=True)
+        canvas.box(tile(origin, size, row, column), None, theme.faint, radius=radius, dashed=True)
     if unreached.any():
         area = QPainterPath()
         for row, column in np.argwhere(unreached):
@@ -92,21 +98,22 @@ def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> No
     _draw_numbers(canvas, origin, size, cells, luminance(pixels), padding, blank | cut)
 
 
-def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns: int, name: str) -> None:
+def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns: int, tone: str) -> None:
+    """Draw hairlines between the cells of a block."""
     thickness = 1 / canvas.pixels_per_unit
     for row in range(rows + 1):
-        canvas.painter.fillRect(QRectF(origin.x(), origin.y() + row * size, columns * size, thickness), colour(name))
+        canvas.painter.fillRect(QRectF(origin.x(), origin.y() + row * size, columns * size, thickness), colour(tone))
     for column in range(columns + 1):
-        canvas.painter.fillRect(QRectF(origin.x() + column * size, origin.y(), thickness, rows * size), colour(name))
+        canvas.painter.fillRect(QRectF(origin.x() + column * size, origin.y(), thickness, rows * size), colour(tone))
 
 
 def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
     """Write distinct values in one size of type, giving up digits before legibility."""
     best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.5))
-    texts, type_size = [""], -1
-    for digits, exponent_digits, whole_digits in (
-        _SHORTER_FORMS if (np.abs(values) >= 1e6).any() else _SHORTER_FORMS[::2]
-    ):
+    texts = [""]
+    type_size = -1
+    forms = _SHORTER_FORMS if (np.abs(values) >= 1e6).any() else _SHORTER_FORMS[::2]
+    for digits, exponent_digits, whole_digits in forms:
         shorter = [
             spellings.get(value)
             or number_text(value, digits if abs(value) < 10**whole_digits else exponent_digits, whole_digits)
@@ -116,7 +123,8 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
         widest = max(text_width(text, 100) for text in heapq.nlargest(8, shorter, key=len)) / 100
         # Where one long value sets the size of type, the others gain nothing by losing digits.
         if (larger := int(min(best, 0.82 * size / widest))) > type_size:
-            texts, type_size = shorter, larger
+            texts = shorter
+            type_size = larger
         if type_size >= min(0.8 * best, 12):
             break
     if type_size < min(0.8 * best, 11) and 0.05 < np.abs(values).max() < 10:
@@ -127,6 +135,7 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
 
 
 def shows_numbers(size: float, channels: int) -> bool:
+    """Say whether a cell of this size has room for a number from each channel."""
     return bool(size >= 18 * channels**0.65)
 
 
@@ -149,20 +158,3 @@ def _draw_numbers(
         for line in range(lines):
             shift = (line - (lines - 1) / 2) * 1.2 * type_size
             canvas.text(x, middle + shift, texts[which[line, row, column]], type_size, ink, align="centre")
-
-
-def draw_legend(canvas: Canvas, rect: QRectF, colouring: Colouring, title: str = "", gray: bool = False) -> None:
-    """A labelled colour bar, centred in `rect`. Three channels shown as colour each run through `gray` levels."""
-    theme, (low, high), middle = canvas.theme, colouring.labels, rect.center().y()
-    words = text_width(low, 12) + text_width(high, 12) + 16
-    title_width = text_width(title, 12) + 12 if title else 0
-    if words + title_width + 40 > rect.width():
-        title, title_width = "", 0
-    length = min(max(rect.width() - words - title_width, 24), 170)
-    x = rect.center().x() - (words + title_width + length) / 2
-    canvas.text(x, middle, title, 12, theme.muted)
-    x += title_width + canvas.text(x + title_width, middle, low, 12, theme.muted) + 8
-    bar = QRectF(x, middle - 4, length, 8)
-    canvas.image(bar, (GRAY_PALETTE if gray else colouring.palette)[None])
-    canvas.box(bar, None, theme.line)
-    canvas.text(bar.right() + 8, middle, high, 12, theme.muted)

@@ -15,7 +15,7 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
 
 Formula = Union[str, "Word", "Over", "Rounded", "Latex", Sequence["Formula"]]
-"""A sequence is written in a row."""
+"""Anything that can be typeset. A sequence is written in a row."""
 
 SMALLEST_TYPE = 8
 _DRAWN_SIGNS = {"⊛": 0.85, "⊙": 0.85, "∗": 0.6}
@@ -35,23 +35,27 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True)
 class Over:
+    """A fraction."""
+
     top: Formula
     bottom: Formula
 
 
 @dataclass(frozen=True)
 class Rounded:
+    """A formula between the brackets of a floor or, with `up`, of a ceiling."""
+
     inner: Formula
     up: bool = False
 
 
 @dataclass(frozen=True)
 class Latex:
-    """What an author wrote, set by ziamath. That is too slow for numbers that change, or for the first frame."""
+    """A formula that an author wrote, set by ziamath. That is too slow for changing numbers, or the first frame."""
 
     svg: str
     box: QRectF
-    """Its top and bottom are measured from the baseline."""
+    """The formula's bounds, with top and bottom measured from the baseline."""
 
 
 @functools.lru_cache(128)
@@ -110,11 +114,13 @@ def draw_formula(
     room: float = math.inf,
 ) -> float:
     """Draw from `x`, in smaller type if `room` is short, and return where the formula ends."""
-    width, tone = formula_width(formula, size, bold), tone or canvas.theme.ink
+    width = formula_width(formula, size, bold)
+    tone = tone or canvas.theme.ink
     if width > room:
         size = max(int(size * room / max(width, 1)), SMALLEST_TYPE)
         width = formula_width(formula, size, bold)
-    end, stroke = x + width, size / (10 if bold else 13)
+    end = x + width
+    stroke = size / (10 if bold else 13)
     match formula:
         case Word():
             return _draw_text(canvas, x, middle, formula.text, size, formula.tone or tone, formula.bold)
@@ -124,20 +130,20 @@ def draw_formula(
             canvas.line(QPointF(x + 1, middle), QPointF(end - 1, middle), tone, stroke)
             for part, shift in ((top, -0.72), (bottom, 0.72)):
                 left = (x + end - formula_width(part, size, bold)) / 2
-                draw_formula(canvas, left, middle + shift * size, part, size, tone, bold)
+                draw_formula(canvas, left, middle + shift * size, part, size, tone, bold=bold)
         case Rounded(inner, up):
             reach = size * (0.62 if isinstance(inner, str) else 1.3) * (-1 if up else 1)
             for edge, foot in ((x + 0.15 * size, 0.3 * size), (end - 0.15 * size, -0.3 * size)):
                 corners = ((edge, middle - reach), (edge, middle + reach), (edge + foot, middle + reach))
                 canvas.polyline([QPointF(*corner) for corner in corners], tone, stroke)
-            draw_formula(canvas, x + 0.45 * size, middle, inner, size, tone, bold)
+            draw_formula(canvas, x + 0.45 * size, middle, inner, size, tone, bold=bold)
         case Latex(svg, box):
             baseline = middle + 0.364 * size
             _tinted(svg, tone).render(canvas.painter, QRectF(x, baseline + box.top(), width, box.height()))
         case _:
             end = x
             for part in _joined(formula):
-                end = draw_formula(canvas, end, middle, part, size, tone, bold)
+                end = draw_formula(canvas, end, middle, part, size, tone, bold=bold)
     return end
 
 
@@ -181,7 +187,7 @@ def _draw_text(canvas: Canvas, x: float, middle: float, text: str, size: int, to
             _draw_sign(canvas, QPointF(x + width / 2, middle), piece, size, tone)
         else:
             glyphs, glyph_size, is_bold = _glyphs(piece, size, bold)
-            width = canvas.text(x, middle, glyphs, glyph_size, tone, is_bold)
+            width = canvas.text(x, middle, glyphs, glyph_size, tone, bold=is_bold)
         x += width
     return x
 
@@ -191,7 +197,7 @@ def _draw_sign(canvas: Canvas, centre: QPointF, sign: str, size: int, tone: str)
         _draw_asterisk(canvas, centre + QPointF(0, 0.06 * size), 0.28 * size, tone, size / 11)
         return
     stroke = max(size / 16, 1.2)
-    canvas.dot(centre, 0.39 * size, None, tone, stroke)
+    canvas.dot(centre, 0.39 * size, None, tone, width=stroke)
     canvas.dot(centre, 0.08 * size, tone)
     if sign == "⊛":
         _draw_asterisk(canvas, centre, 0.23 * size, tone, stroke)

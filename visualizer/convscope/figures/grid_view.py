@@ -30,11 +30,12 @@ THINNEST = 20
 
 
 def plain_frame(grid: Grid) -> Window:
-    """The frame of a grid that has no padding."""
+    """Return the frame of a grid that has no padding."""
     return Window(Axis(grid.array.shape[1], 1), Axis(grid.array.shape[2], 1))
 
 
 def frame_shape(frame: Window) -> Pair:
+    """Return the rows and columns of a grid with its padding."""
     return frame.rows.reach, frame.columns.reach
 
 
@@ -48,19 +49,25 @@ def _pitch(shape: Pair, cell: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class GridView:
-    """Rows and columns here are positions in the padded frame. Equal grid views paint alike."""
+    """A grid placed in a figure: where each cell lies, and how to paint it.
+
+    Rows and columns here are positions in the padded frame. Equal grid views paint alike.
+    """
 
     grid: Grid
     frame: Window
     colouring: Colouring
     channel: int | None
-    """None shows three channels as colour."""
+    """The channel on show. None shows three channels as colour."""
     cell: float
+    """The side of a cell."""
     origin: tuple[float, float]
+    """The x and y of the grid's top left corner, which may lie out of view."""
     bounds: tuple[float, float, float, float]
+    """The x, y, width and height of `box`, in a form that can be hashed."""
     padding_text: str = "0"
     filled: Pair | None = None
-    """Only so many rows and columns hold values, and the rest are left empty."""
+    """How many rows and columns hold values, if the rest are left empty."""
 
     @classmethod
     def placed(
@@ -74,8 +81,9 @@ class GridView:
         centre: tuple[float, float] = (0.5, 0.5),
         padding_text: str = "0",
     ) -> "GridView":
-        """Put the point `centre` in the middle of `room`, as nearly as the grid's edges allow."""
-        (rows, columns), (height, width) = frame_shape(frame), _pitch(frame_shape(frame), cell)
+        """Place a grid with the point `centre` in the middle of `room`, as nearly as the grid's edges allow."""
+        rows, columns = frame_shape(frame)
+        height, width = _pitch(frame_shape(frame), cell)
 
         def start(low: float, length: float, size: float, fraction: float) -> float:
             if size <= length:
@@ -100,7 +108,8 @@ class GridView:
 
     @property
     def centre(self) -> tuple[float, float]:
-        (down, across), (rows, columns) = self.position_at(self.box.center()), frame_shape(self.frame)
+        down, across = self.position_at(self.box.center())
+        rows, columns = frame_shape(self.frame)
         return down / rows, across / columns
 
     @cached_property
@@ -108,20 +117,24 @@ class GridView:
         return _pitch(frame_shape(self.frame), self.cell)
 
     def rect(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
-        (x, y), (height, width) = self.origin, self._cell_size
+        x, y = self.origin
+        height, width = self._cell_size
         return QRectF(x + column * width, y + row * height, columns * width, rows * height)
 
     def position_at(self, point: QPointF) -> tuple[float, float]:
-        (x, y), (height, width) = self.origin, self._cell_size
+        x, y = self.origin
+        height, width = self._cell_size
         return (point.y() - y) / height, (point.x() - x) / width
 
     def cell_at(self, point: QPointF) -> Pair:
-        (down, across), (rows, columns) = self.position_at(point), frame_shape(self.frame)
+        down, across = self.position_at(point)
+        rows, columns = frame_shape(self.frame)
         return min(max(math.floor(down), 0), rows - 1), min(max(math.floor(across), 0), columns - 1)
 
     def visible(self) -> tuple[range, range]:
         inner = self.box.adjusted(0.01, 0.01, -0.01, -0.01)
-        (top, left), (bottom, right) = self.cell_at(inner.topLeft()), self.cell_at(inner.bottomRight())
+        top, left = self.cell_at(inner.topLeft())
+        bottom, right = self.cell_at(inner.bottomRight())
         return range(top, bottom + 1), range(left, right + 1)
 
     def shown(self, values: Array) -> Array:
@@ -139,7 +152,8 @@ class GridView:
 
     def draw_blank(self, canvas: Canvas) -> None:
         """Draw the grid as it is before any cell is filled in."""
-        (rows, columns), theme = self.visible(), canvas.theme
+        rows, columns = self.visible()
+        theme = canvas.theme
         corner = self.rect(rows.start, columns.start).topLeft()
         with canvas.clipped(self.box):
             if self.cell < SMALLEST_TILE:
@@ -148,7 +162,7 @@ class GridView:
                 draw_rules(canvas, corner, self.cell, len(rows), len(columns), theme.line)
             else:
                 for row, column in np.ndindex(len(rows), len(columns)):
-                    canvas.box(tile(corner, self.cell, row, column), None, theme.line, corner_radius(self.cell))
+                    canvas.box(tile(corner, self.cell, row, column), None, theme.line, radius=corner_radius(self.cell))
 
     def _draw(self, canvas: Canvas) -> None:
         with canvas.clipped(self.box):
@@ -175,21 +189,28 @@ class GridView:
 
     def _draw_cells(self, canvas: Canvas) -> None:
         rows, columns = self.visible()
-        real = self.frame.rows.is_real(np.array(rows))[:, None] & self.frame.columns.is_real(np.array(columns))
-        unreached = np.isin(rows, self.frame.rows.unreached())[:, None] | np.isin(
-            columns, self.frame.columns.unreached()
-        )
-        (top, left), (bottom, right) = self.position_at(self.box.topLeft()), self.position_at(self.box.bottomRight())
+        down, across = self.frame.axes
+        real = down.is_real(np.array(rows))[:, None] & across.is_real(np.array(columns))
+        unreached = np.isin(rows, down.unreached())[:, None] | np.isin(columns, across.unreached())
+        top, left = self.position_at(self.box.topLeft())
+        bottom, right = self.position_at(self.box.bottomRight())
         cut = _cut(rows, top, bottom)[:, None] | _cut(columns, left, right)
         cells = Cells(
-            self._cell_values(rows, columns), self.colouring, self.grid.spellings,
-            ~real, self.padding_text if self.frame.rows.mode == "zeros" else None, unreached=unreached, cut=cut,
+            self._cell_values(rows, columns),
+            self.colouring,
+            self.grid.spellings,
+            padding=~real,
+            padding_text=self.padding_text if down.mode == "zeros" else None,
+            unreached=unreached,
+            cut=cut,
             blank=self.is_empty(np.array(rows)[:, None], np.array(columns)),
-        )  # fmt: skip
+        )
         draw_cells(canvas, self.rect(rows.start, columns.start).topLeft(), self.cell, cells)
 
     def _draw_picture(self, canvas: Canvas) -> None:
-        array, (down, across), theme = self.grid.array, self.frame.axes, canvas.theme
+        array = self.grid.array
+        down, across = self.frame.axes
+        theme = canvas.theme
         cells_per_pixel = 1 / (self.cell * canvas.pixels_per_unit)
         real = self.rect(down.before, across.before, down.extent, across.extent)
         if down.mode != "zeros" or (max(down.spread, across.spread) > 1 and cells_per_pixel <= 1):
@@ -212,13 +233,15 @@ class GridView:
             canvas.box(real, None, theme.line)
 
     def _draw_sampled(self, canvas: Canvas, step: int) -> bool:
+        """Draw every `step`th cell as a picture. Return False if the values are not ready by the deadline."""
         spans = []
         for axis, seen in zip(self.frame.axes, self.visible(), strict=True):
             first, last = (min(max((at - axis.before) // axis.spread, 0), axis.size - 1) for at in (seen[0], seen[-1]))
             spans.append(range(first - first % step, last + 1, step))
         values = self.grid.array.view(spans[0], spans[1], canvas.deadline)
         if values is not None:
-            (down, across), (rows, columns) = self.frame.axes, spans
+            down, across = self.frame.axes
+            rows, columns = spans
             height, width = len(rows) * step * down.spread, len(columns) * step * across.spread
             rect = self.rect(down.position(rows.start), across.position(columns.start), height, width)
             pixels = self.colouring.colours(self.shown(values))
@@ -228,7 +251,8 @@ class GridView:
         return values is not None
 
     def _hatch_unreached(self, canvas: Canvas) -> None:
-        (rows, columns), area = self.visible(), QPainterPath()
+        rows, columns = self.visible()
+        area = QPainterPath()
         area.setFillRule(Qt.FillRule.WindingFill)
         for across, (axis, seen) in enumerate(zip(self.frame.axes, (rows, columns), strict=True)):
             runs = _runs(axis.unreached(), seen)
@@ -247,25 +271,25 @@ class GridView:
         wider, taller = (max(SMALLEST_MARK - side, 0) / 2 for side in (rect.width(), rect.height()))
         return rect.adjusted(-wider, -taller, wider, taller)
 
-    def outline(self, canvas: Canvas, rect: QRectF, name: str, width: float, dashed: bool = False) -> None:
+    def outline(self, canvas: Canvas, rect: QRectF, tone: str, width: float, dashed: bool = False) -> None:
         radius = max(corner_radius(self.cell), 2)
         with canvas.clipped(self.halo):
             if self.cell < SMALLEST_TILE:
-                canvas.box(rect, None, "#90000000", radius, min(width, 2.5) + 2)
+                canvas.box(rect, None, "#90000000", radius=radius, width=min(width, 2.5) + 2)
                 width = min(width, 2.5)
             elif self.channel is None and not dashed:
                 # Any colour may lie under the outline, its own too.
-                canvas.box(rect, None, "#c0000000", radius, width + 3)
-            canvas.box(rect, None, name, radius, width, dashed)
+                canvas.box(rect, None, "#c0000000", radius=radius, width=width + 3)
+            canvas.box(rect, None, tone, radius=radius, width=width, dashed=dashed)
 
-    def highlight(self, canvas: Canvas, rows: Array, columns: Array, name: str, width: float = 2.5) -> None:
+    def highlight(self, canvas: Canvas, rows: Array, columns: Array, tone: str, width: float = 2.5) -> None:
         """Outline every cell in these rows and columns: blocks as blocks, and a dense lattice as its bounds."""
         down, across = (_runs(cells, seen) for cells, seen in zip((rows, columns), self.visible(), strict=True))
         if len(down) * len(across) > MOST_OUTLINES or (self.cell < 4 and down and across):
             down, across = ([(runs[0][0], sum(runs[-1]) - runs[0][0])] for runs in (down, across))
         for top, height in down:
             for left, length in across:
-                self.outline(canvas, self.mark(top, left, height, length), name, width)
+                self.outline(canvas, self.mark(top, left, height, length), tone, width)
 
 
 def _cut(cells: range, low: float, high: float) -> Array:

@@ -4,8 +4,9 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.cells import Cells, draw_cells, draw_legend
+from convscope.figures.cells import Cells, draw_cells
 from convscope.figures.formula import Over, draw_formula, formula_width
+from convscope.figures.legend import draw_legend
 from convscope.figures.network.tiles import fitted
 from convscope_core.demos.descent import Descent
 from convscope_core.explain.colouring import Colouring
@@ -17,7 +18,10 @@ _PLAIN_DESCENT = "Each step moves every weight a little against its gradient."
 _WITH_MOMENTUM = "Each step is most of the last one, plus a push against the gradient."
 
 
-def _kernel(canvas: Canvas, room: QRectF, values: Array, top: float, decimals: int = 2, hidden: bool = False) -> QRectF:
+def _draw_kernel(
+    canvas: Canvas, room: QRectF, values: Array, top: float, decimals: int = 2, hidden: bool = False
+) -> QRectF:
+    """Draw weights in the middle of `room`, on a colour scale that ends at `top`. Return where they lie."""
     rect = fitted(room, *values.shape)
     size = min(rect.width() / values.shape[1], 72)
     rect = QRectF(0, 0, size * values.shape[1], size * values.shape[0])
@@ -35,23 +39,33 @@ def _scale(descent: Descent) -> tuple[float, int]:
     return 1.5 * largest, max(2 - int(np.floor(np.log10(largest))), 1)
 
 
+def _training_text(step: int) -> str:
+    if step == 0:
+        return "random weights"
+    return "after 1 step" if step == 1 else f"after {step:,} steps"
+
+
 def draw_outputs(canvas: Canvas, card: QRectF, descent: Descent, step: int) -> None:
-    theme, room = canvas.theme, card.adjusted(22, 58, -22, -34)
+    """Draw the photo, the kernel as it is at this step, its output and the target."""
+    theme = canvas.theme
+    room = card.adjusted(22, 58, -22, -34)
     width = (room.width() - 3 * GAP) / 4
     slots = [QRectF(room.left() + place * (width + GAP), room.top(), width, room.height()) for place in range(4)]
-    target, made = descent.output(descent.hidden), descent.output(descent.kernels[step])
-    scale, photo = Colouring.fitting(target, "signed"), Colouring.fitting(descent.photo, "stretch")
+    target = descent.output(descent.hidden)
+    made = descent.output(descent.kernels[step])
+    scale = Colouring.fitting(target, "signed")
+    photo = Colouring.fitting(descent.photo, "stretch")
     canvas.card(card)
     panels = (
         ("Photo X", f"{descent.photo_name}, standardised", descent.photo, photo),
-        ("Learned K", "random weights" if step == 0 else f"after {step:,} step{'s' * (step > 1)}", None, None),
+        ("Learned K", _training_text(step), None, None),
         ("Its output Z", "X slid under K", made, scale),
         ("Target T", "made by the hidden kernel", target, scale),
     )
     for slot, (title, subtitle, values, colouring) in zip(slots, panels, strict=True):
         if values is None or colouring is None:
-            rect = _kernel(canvas, slot, descent.kernels[step], *_scale(descent))
-            canvas.box(rect, None, theme.amber, 6, 2)
+            rect = _draw_kernel(canvas, slot, descent.kernels[step], *_scale(descent))
+            canvas.box(rect, None, theme.amber, radius=6, width=2)
         else:
             rect = fitted(slot, *values.shape)
             canvas.image(rect, colouring.colours(values[None]))
@@ -62,23 +76,26 @@ def draw_outputs(canvas: Canvas, card: QRectF, descent: Descent, step: int) -> N
         canvas.text(slot.left(), top + 42, subtitle, 12, theme.muted, room=width + GAP - 8)
     close = step == len(descent.losses) - 1 and descent.losses[step] < descent.losses[0]
     for slot, sign in zip(slots, ("⊛", "=", "≈" if close else "≠"), strict=False):
-        draw_formula(
-            canvas, slot.right() + (GAP - formula_width(sign, 26)) / 2, room.center().y(), sign, 26, theme.muted
-        )
+        x = slot.right() + (GAP - formula_width(sign, 26)) / 2
+        draw_formula(canvas, x, room.center().y(), sign, 26, theme.muted)
 
 
 def draw_step(canvas: Canvas, card: QRectF, descent: Descent, step: int, reveals: bool) -> None:
-    theme, last = canvas.theme, step == len(descent.losses) - 1
+    """Draw this step's gradient, the update rule and the hidden kernel."""
+    theme = canvas.theme
+    last = step == len(descent.losses) - 1
     canvas.card(card)
     side = min(card.height() - 44, 0.23 * card.width())
     rooms = [QRectF(x, card.top() + 32, side, side) for x in (card.left() + 20, card.right() - 20 - side)]
     gradient = descent.gradients[step]
     size = float(np.nan_to_num(np.abs(gradient).max())) or 1.0
-    _kernel(canvas, rooms[0], gradient, 1.5 * size, max(1 - int(np.floor(np.log10(size))), 1))
-    _kernel(canvas, rooms[1], descent.hidden, *_scale(descent), hidden=not (reveals or last))
+    _draw_kernel(canvas, rooms[0], gradient, 1.5 * size, max(1 - int(np.floor(np.log10(size))), 1))
+    _draw_kernel(canvas, rooms[1], descent.hidden, *_scale(descent), hidden=not (reveals or last))
     for room, title in zip(rooms, ("gradient ∂L/∂K", "hidden kernel"), strict=True):
         canvas.text(room.center().x(), card.top() + 19, title, 12, theme.muted, align="centre")
-    x, top, height = rooms[0].right() + 22, card.top(), card.height()
+    x = rooms[0].right() + 22
+    top = card.top()
+    height = card.height()
     width = rooms[1].left() - 14 - x
     slope = Over("∂L", "∂K")
     rule = (
@@ -89,10 +106,5 @@ def draw_step(canvas: Canvas, card: QRectF, descent: Descent, step: int, reveals
     canvas.text(x, top + 0.15 * height, "L = ½ mean (Z − T)²", 14, theme.muted)
     draw_formula(canvas, x, top + 0.42 * height, rule, 17, room=width)
     outcome = descent.outcome if last else _WITH_MOMENTUM if descent.momentum else _PLAIN_DESCENT
-    canvas.paragraph(
-        QRectF(QPointF(x, top + 0.66 * height), card.bottomRight() - QPointF(side + 34, 4)),
-        outcome,
-        14,
-        theme.ink if last else theme.muted,
-        centred=False,
-    )
+    outcome_room = QRectF(QPointF(x, top + 0.66 * height), card.bottomRight() - QPointF(side + 34, 4))
+    canvas.paragraph(outcome_room, outcome, 14, theme.ink if last else theme.muted, centred=False)

@@ -17,12 +17,13 @@ from convscope_core.util.numbers import number_text
 
 
 def draw_marks(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: StepperLayout) -> None:
+    """Draw everything that lies over a stage's grids."""
     if isinstance(stage, CompareStage):
         _mark_wrong_cells(canvas, stage, layout.kernels[0])
     _draw_window(canvas, frame, stage, layout)
     if frame.hover and layout.grid_view_of(frame.hover):
         _draw_links(canvas, frame.hover, stage, layout)
-    _draw_debug_marks(canvas, frame, layout.stepped)
+    _draw_breakpoints_and_pin(canvas, frame, layout.stepped)
     if frame.selection and (grid_view := layout.grid_view_of(frame.selection)):
         rect = grid_view.mark(*frame.selection[2:])
         grid_view.outline(canvas, rect, canvas.theme.card, 6)
@@ -40,24 +41,34 @@ def _mark_wrong_cells(canvas: Canvas, stage: CompareStage, grid_view: GridView) 
                     canvas.line(centre - arm * grid_view.cell, centre + arm * grid_view.cell, "#ffffff", 1.4)
 
 
+def _kernel_slice(layout: StepperLayout, channel: int) -> GridView | None:
+    """Return the kernel's slice for a channel, or else the first that is on show."""
+    first = layout.kernels[0] if layout.kernels else None
+    return next((grid_view for grid_view in layout.kernels if grid_view.channel == channel), first)
+
+
 def _draw_window(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: StepperLayout) -> None:
-    amber, source, result = canvas.theme.amber, layout.windowed, layout.stepped
-    position, (down, across) = frame.position, stage.window.axes
+    """Outline the window, the kernel and the current cell, and join them with guides."""
+    amber = canvas.theme.amber
+    source = layout.windowed
+    result = layout.stepped
+    position = frame.position
+    down, across = stage.window.axes
     row, column = frame.window_at or position[:2]
     top, left = row * down.stride, column * across.stride
-    window, cell = source.mark(top, left, down.span, across.span), result.mark(row, column)
-    kernel = next((grid_view for grid_view in layout.kernels if grid_view.channel == frame.channel), None) or next(
-        iter(layout.kernels), None
-    )
+    window = source.mark(top, left, down.span, across.span)
+    cell = result.mark(row, column)
+    kernel = _kernel_slice(layout, frame.channel)
 
     stops = [(source, window), (result, cell)]
     if kernel and isinstance(stage, PairStage):
-        stops.insert(1, (kernel, kernel.mark(row, column)))
-        kernel.outline(canvas, stops[1][1], amber, 4)
+        partner = kernel.mark(row, column)
+        stops.insert(1, (kernel, partner))
+        kernel.outline(canvas, partner, amber, 4)
     elif kernel:
         block = kernel.box if frame.by_product else layout.kernels[0].box.united(layout.kernels[-1].box)
         stops.insert(1, (kernel, block))
-        canvas.box(block, None, amber, corner_radius(kernel.cell), 1.5)
+        canvas.box(block, None, amber, radius=corner_radius(kernel.cell), width=1.5)
     _draw_guides(canvas, layout, stops[::-1] if stage.scatters else stops)
 
     dilated = (down.span, across.span) != stage.window.size
@@ -86,21 +97,17 @@ def _draw_window(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: Step
 
 
 def _draw_inserted_zeros(canvas: Canvas, stage: Stage, grid_view: GridView, corner: tuple[float, float]) -> None:
-    """Between the taps of a spread-out gradient, the input is multiplied by zero."""
+    """Mark the cells between the taps of a spread-out gradient, where the input is multiplied by zero."""
+    if grid_view.cell < 2 * SMALLEST_TILE:
+        return
     down, across = stage.window.axes
+    size = int(0.22 * grid_view.cell + 3)
     with canvas.clipped(grid_view.box):
-        for i, j in np.ndindex(down.span, across.span) if grid_view.cell >= 2 * SMALLEST_TILE else ():
+        for i, j in np.ndindex(down.span, across.span):
             if i % down.dilation or j % across.dilation:
                 rect = grid_view.rect(corner[0] + i, corner[1] + j).adjusted(2, 2, -2, -2)
                 canvas.box(rect, colour(canvas.theme.card, 0.9), radius=corner_radius(grid_view.cell))
-                canvas.text(
-                    rect.center().x(),
-                    rect.center().y(),
-                    "× 0",
-                    int(0.22 * grid_view.cell + 3),
-                    canvas.theme.muted,
-                    align="centre",
-                )
+                canvas.text(rect.center().x(), rect.center().y(), "× 0", size, canvas.theme.muted, align="centre")
 
 
 def _draw_guides(canvas: Canvas, layout: StepperLayout, stops: list[tuple[GridView, QRectF]]) -> None:
@@ -124,16 +131,20 @@ def _draw_guides(canvas: Canvas, layout: StepperLayout, stops: list[tuple[GridVi
 def draw_winners(
     canvas: Canvas, frame: StepperFrame, stage: PoolStage, grid_view: GridView, corner: tuple[float, float]
 ) -> None:
-    """The winner wears a filled dot, and the cells that tie with it hollow ones."""
+    """Mark a pooling window's winner with a filled dot, and the cells that tie with it with hollow ones."""
     if grid_view.cell < 1.5 * SMALLEST_TILE:
         return
-    (_, i, j), (down, across) = stage.steps.tap(frame.position), stage.window.axes
+    _, i, j = stage.steps.tap(frame.position)
+    down, across = stage.window.axes
     taps = i * across.taps + j + 1 if frame.by_product else None
     with canvas.clipped(grid_view.halo):
         for rank, (i, j) in enumerate(stage.explain(*frame.position[:2]).winners(frame.channel, taps)):
             rect = grid_view.rect(corner[0] + i * down.dilation, corner[1] + j * across.dilation)
-            centre, radius = rect.topRight() + QPointF(-0.19, 0.19) * grid_view.cell, max(0.085 * grid_view.cell, 2.5)
-            canvas.dot(centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, 1.2)
+            centre = rect.topRight() + QPointF(-0.19, 0.19) * grid_view.cell
+            radius = max(0.085 * grid_view.cell, 2.5)
+            canvas.dot(
+                centre, radius, canvas.theme.card if rank else canvas.theme.amber, canvas.theme.amber_ink, width=1.2
+            )
 
 
 def _draw_running_sum(canvas: Canvas, frame: StepperFrame, stage: Stage, grid_view: GridView) -> None:
@@ -141,7 +152,8 @@ def _draw_running_sum(canvas: Canvas, frame: StepperFrame, stage: Stage, grid_vi
     if grid_view.cell < 2 * SMALLEST_TILE:
         return
     total = stage.explain(row, column).running_sum(term)
-    rect, text = tile(QPointF(*grid_view.origin), grid_view.cell, row, column), f"{number_text(total, 3)}…"
+    rect = tile(QPointF(*grid_view.origin), grid_view.cell, row, column)
+    text = f"{number_text(total, 3)}…"
     with canvas.clipped(grid_view.box):
         canvas.box(rect, canvas.theme.card, radius=corner_radius(grid_view.cell))
         size = int(min(0.27 * grid_view.cell + 3.5, 1.4 * grid_view.cell / len(text)))
@@ -149,8 +161,12 @@ def _draw_running_sum(canvas: Canvas, frame: StepperFrame, stage: Stage, grid_vi
 
 
 def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: StepperLayout) -> None:
-    """An output lights its window, an input the outputs that it feeds, a weight each pixel that it multiplies."""
-    accent, (down, across) = canvas.theme.accent, stage.window.axes
+    """Light up what the cell under the pointer is linked to.
+
+    An output lights its window, an input the outputs that it feeds, a weight each pixel that it multiplies.
+    """
+    accent = canvas.theme.accent
+    down, across = stage.window.axes
     if isinstance(stage, PairStage):
         for _, each in layout.grid_views():
             each.highlight(canvas, np.array([hover.row]), np.array([hover.column]), accent)
@@ -166,13 +182,14 @@ def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: StepperLayout
         grid_view.outline(canvas, grid_view.mark(hover.row, hover.column), accent, 2.5)
 
 
-def _draw_debug_marks(canvas: Canvas, frame: StepperFrame, grid_view: GridView) -> None:
-    theme, large = canvas.theme, grid_view.cell >= 2 * SMALLEST_TILE
+def _draw_breakpoints_and_pin(canvas: Canvas, frame: StepperFrame, grid_view: GridView) -> None:
+    theme = canvas.theme
+    large = grid_view.cell >= 2 * SMALLEST_TILE
     with canvas.clipped(grid_view.halo):
         for cell in frame.view.breakpoints.cells:
             rect = grid_view.rect(*cell)
             centre = rect.topLeft() + QPointF(0.19, 0.19) * grid_view.cell if large else rect.center()
-            canvas.dot(centre, max(0.085 * grid_view.cell, 4), theme.danger, theme.card, 1.5)
+            canvas.dot(centre, max(0.085 * grid_view.cell, 4), theme.danger, theme.card, width=1.5)
         if frame.view.pin:
             rect = grid_view.rect(*frame.view.pin)
             draw_pin(canvas, rect.topRight() + QPointF(-0.19, 0.19) * grid_view.cell if large else rect.center())
@@ -182,5 +199,5 @@ def draw_pin(canvas: Canvas, centre: QPointF) -> None:
     canvas.painter.save()
     canvas.painter.translate(centre)
     canvas.painter.rotate(45)
-    canvas.box(QRectF(-4.5, -4.5, 9, 9), canvas.theme.accent, canvas.theme.card, 1.5, 1.5)
+    canvas.box(QRectF(-4.5, -4.5, 9, 9), canvas.theme.accent, canvas.theme.card, radius=1.5, width=1.5)
     canvas.painter.restore()

@@ -15,7 +15,7 @@ from convscope_core.util.numbers import number_text
 
 LABEL = 14
 FEW_POINTS = 200
-"""A curve with more is thinned."""
+"""The most points that a curve has before it is thinned."""
 _Numbers = TypeVar("_Numbers", float, Array)
 
 
@@ -35,6 +35,8 @@ def draw_title(canvas: Canvas, x: float, middle: float, title: Word, remark: str
 
 @dataclass(frozen=True)
 class Plot:
+    """A rectangle that stands for a range of places `across` and a range of values `up`."""
+
     rect: QRectF
     across: tuple[float, float]
     up: tuple[float, float]
@@ -50,7 +52,9 @@ class Plot:
 
     def read(self, point: QPointF) -> tuple[float, float]:
         """Return the place and the value under a point."""
-        (first, last), (low, high), rect = self.across, self.up, self.rect
+        first, last = self.across
+        low, high = self.up
+        rect = self.rect
         return (
             first + (point.x() - rect.left()) / rect.width() * (last - first),
             low + (rect.bottom() - point.y()) / rect.height() * (high - low),
@@ -61,13 +65,13 @@ class Plot:
         corners = self.point(first, self.up[1]), self.point(last, self.up[0])
         return QRectF(*corners).intersected(self.rect)
 
-    def level(self, canvas: Canvas, value: float, name: str, width: float = 1) -> None:
+    def level(self, canvas: Canvas, value: float, tone: str, width: float = 1) -> None:
         """Rule a line across the plot."""
-        canvas.line(self.point(self.across[0], value), self.point(self.across[1], value), name, width)
+        canvas.line(self.point(self.across[0], value), self.point(self.across[1], value), tone, width)
 
-    def upright(self, canvas: Canvas, place: float, name: str, width: float = 1, dashed: bool = False) -> None:
+    def upright(self, canvas: Canvas, place: float, tone: str, width: float = 1, dashed: bool = False) -> None:
         """Rule a line down the plot."""
-        canvas.line(self.point(place, self.up[1]), self.point(place, self.up[0]), name, width, dashed)
+        canvas.line(self.point(place, self.up[1]), self.point(place, self.up[0]), tone, width, dashed)
 
     def label_place(self, canvas: Canvas, place: float, text: str, size: int = LABEL) -> None:
         canvas.text(self._x(place), self.rect.bottom() + size + 1, text, size, canvas.theme.muted, align="centre")
@@ -75,13 +79,15 @@ class Plot:
     def label_value(self, canvas: Canvas, value: float, text: str, size: int = LABEL) -> None:
         canvas.text(self.rect.left() - size / 2, self._y(value), text, size, canvas.theme.muted, align="right")
 
-    def draw_cross(self, canvas: Canvas, name: str) -> None:
+    def draw_cross(self, canvas: Canvas, tone: str) -> None:
         """Draw bare axes through the origin."""
-        self.level(canvas, 0, name)
-        self.upright(canvas, 0, name)
+        self.level(canvas, 0, tone)
+        self.upright(canvas, 0, tone)
 
     def draw_axes(self, canvas: Canvas, ticks: Iterable[float], name: str = "") -> None:
-        theme, rect = canvas.theme, self.rect
+        """Draw the grid and the labels of values. With a `name` for the horizontal axis, its ticks are labelled too."""
+        theme = canvas.theme
+        rect = self.rect
         for tick in ticks:
             self.upright(canvas, tick, theme.well)
             if name:
@@ -104,33 +110,39 @@ class Plot:
             x, y = x[kept], y[kept]
         return list(map(QPointF, x.tolist(), y.tolist()))
 
-    def curve(self, canvas: Canvas, places: Array, values: Array, name: str, width: float = 2.5) -> None:
-        canvas.polyline(self._points(places, values, thinned=True), name, width)
+    def curve(self, canvas: Canvas, places: Array, values: Array, tone: str, width: float = 2.5) -> None:
+        canvas.polyline(self._points(places, values, thinned=True), tone, width)
 
-    def shade(self, canvas: Canvas, places: Array, values: Array, name: str, alpha: float) -> None:
+    def shade(self, canvas: Canvas, places: Array, values: Array, tone: str, alpha: float) -> None:
         if points := self._points(places, values, thinned=True):
             zero = self.point(0, 0).y()
             canvas.painter.setPen(Qt.PenStyle.NoPen)
-            canvas.painter.setBrush(colour(name, alpha))
+            canvas.painter.setBrush(colour(tone, alpha))
             canvas.painter.drawPolygon([QPointF(points[0].x(), zero), *points, QPointF(points[-1].x(), zero)])
 
-    def bars(self, canvas: Canvas, places: Array, values: Array, name: str, width: float) -> None:
+    def bars(self, canvas: Canvas, places: Array, values: Array, tone: str, width: float) -> None:
         zero = self.point(0, 0).y()
         for top in self._points(places, values):
-            canvas.painter.fillRect(
-                QRectF(top.x() - width / 2, top.y(), width, zero - top.y()).normalized(), colour(name)
-            )
+            bar = QRectF(top.x() - width / 2, top.y(), width, zero - top.y())
+            canvas.painter.fillRect(bar.normalized(), colour(tone))
 
-    def stems(self, canvas: Canvas, places: Array, values: Array, name: str, hollow: bool = False) -> None:
-        """Hollow heads are larger, so that two sequences can share a place and both be seen."""
+    def stems(self, canvas: Canvas, places: Array, values: Array, tone: str, hollow: bool = False) -> None:
+        """Draw a sequence as stems.
+
+        Hollow heads are larger, so that two sequences can share a place and both be seen.
+        """
         places, values = places[values != 0], values[values != 0]
-        self.bars(canvas, places, values, name, 2)
+        self.bars(canvas, places, values, tone, 2)
         for top in self._points(places, values):
-            canvas.dot(top, 7.5 if hollow else 4.5, None if hollow else name, name if hollow else None, 2.2)
+            if hollow:
+                canvas.dot(top, 7.5, None, tone, width=2.2)
+            else:
+                canvas.dot(top, 4.5, tone)
 
-    def arrow(self, canvas: Canvas, place: float, area: float, name: str, width: float = 3) -> None:
+    def arrow(self, canvas: Canvas, place: float, area: float, tone: str, width: float = 3) -> None:
         """Draw an impulse as tall as its area."""
-        foot, tip = self.point(place, 0), self.point(place, area)
+        foot = self.point(place, 0)
+        tip = self.point(place, area)
         back = math.copysign(min(11, abs(foot.y() - tip.y())), area)
-        canvas.line(foot, tip, name, width)
-        canvas.polyline([tip + QPointF(-0.6 * back, back), tip, tip + QPointF(0.6 * back, back)], name, width)
+        canvas.line(foot, tip, tone, width)
+        canvas.polyline([tip + QPointF(-0.6 * back, back), tip, tip + QPointF(0.6 * back, back)], tone, width)

@@ -7,11 +7,12 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.arithmetic import draw_puzzle
 from convscope.figures.canvas import Canvas
-from convscope.figures.cells import SMALLEST_TILE, draw_legend
+from convscope.figures.cells import SMALLEST_TILE
 from convscope.figures.formula import draw_formula, formula_width
 from convscope.figures.frame import Role, StepperFrame, cell_name
 from convscope.figures.gradient_arithmetic import draw_panel
 from convscope.figures.grid_view import GridView, frame_shape
+from convscope.figures.legend import draw_legend
 from convscope.figures.marks import draw_marks
 from convscope.figures.pipeline import chip_rects, draw_pipeline
 from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, StepperLayout, lay_out

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
@@ -15,8 +16,11 @@ from convscope_core.explain.stages import Grid, PoolStage, Stage, SumStage
 from convscope_core.ops.geometry import Pair, Window
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 
-MARGIN, GAP, PADDING = 18, 12, 22
-HEADING, FOOTER = 58, 34
+MARGIN = 18
+GAP = 12
+PADDING = 22
+HEADING = 58
+FOOTER = 34
 OPERATOR = 48
 LARGEST_CELL = 76
 COMFORTABLE_CELL = 50
@@ -28,6 +32,8 @@ FEW_COLUMNS = 12
 
 @dataclass(frozen=True)
 class Cards:
+    """The three cards of the figure, from top to bottom."""
+
     pipeline: QRectF
     grids: QRectF
     arithmetic: QRectF
@@ -44,19 +50,27 @@ class Cards:
         return cls(pipeline, QRectF(MARGIN, top, width, arithmetic.top() - GAP - top), arithmetic)
 
 
+class ChannelTab(NamedTuple):
+    """A button that chooses the channel."""
+
+    rect: QRectF
+    title: str
+    channel: int | None
+
+
 @dataclass
 class StepperLayout:
-    """The grids of one stage."""
+    """Where the grids of one stage lie."""
 
     source: GridView
     result: GridView
     slots: dict[Role, QRectF]
     """The column of the card that each grid has to itself."""
     kernels: list[GridView] = field(default_factory=list)
-    """One for each channel on show."""
+    """The kernel's slices, one for each channel on show."""
     bank: list[tuple[GridView, GridView]] = field(default_factory=list)
-    tabs: list[tuple[QRectF, str, int | None]] = field(default_factory=list)
-    """Buttons that choose the channel."""
+    """The kernel and the map of each filter."""
+    tabs: list[ChannelTab] = field(default_factory=list)
     scatters: bool = False
     unturned: GridView | None = None
     """The kernel before it was turned."""
@@ -79,8 +93,9 @@ class StepperLayout:
     def operators(self) -> list[QRectF]:
         """The room for the sign between each grid and the next."""
         boxes = [grid_view.box for grid_view in (self.source, *self.kernels[:1], self.result)]
-        (width, height), middle = (28, 28) if self.kernels else (100, 50), self.slots["source"].center().y()
-        middle = self.kernels[0].box.center().y() if self.unturned else middle
+        width, height = (28, 28) if self.kernels else (100, 50)
+        level_with = self.kernels[0].box if self.unturned else self.slots["source"]
+        middle = level_with.center().y()
         return [
             QRectF((left.right() + right.left() - width) / 2, middle - height / 2, width, height)
             for left, right in itertools.pairwise(boxes)
@@ -101,17 +116,14 @@ class StepperLayout:
         return None
 
     def filter_at(self, point: QPointF) -> int | None:
-        return next(
-            (
-                i
-                for i, grid_views in enumerate(self.bank)
-                if any(grid_view.halo.contains(point) for grid_view in grid_views)
-            ),
-            None,
-        )
+        for index, (kernel, result) in enumerate(self.bank):
+            if kernel.halo.contains(point) or result.halo.contains(point):
+                return index
+        return None
 
 
 def lay_out(frame: StepperFrame, stage: Stage, card: QRectF) -> StepperLayout:
+    """Place a stage's grids on their card."""
     view = frame.view
     room = card.adjusted(PADDING, HEADING, -PADDING, -FOOTER)
     bank = stage.bank if isinstance(stage, SumStage) else ()
@@ -121,25 +133,29 @@ def lay_out(frame: StepperFrame, stage: Stage, card: QRectF) -> StepperLayout:
         bank_room.setLeft(room.right() + PADDING)
     # Use counts are no part of the sum, and with the kernel beside them they would read as if they were.
     source, kernel = (stage.uses, None) if frame.shows_uses else (stage.source, stage.partner)
-    frames = (plain_frame(source), stage.window) if stage.scatters else (stage.window, plain_frame(stage.result))
+    source_frame = plain_frame(source) if stage.scatters else stage.window
+    result_frame = stage.window if stage.scatters else plain_frame(stage.result)
+    source_shape = frame_shape(source_frame)
+    result_shape = frame_shape(result_frame)
     unturned = stage.before_turning if kernel and isinstance(stage, SumStage) else None
     # A map between the two is shown and zoomed like them. A kernel has a grid view for each slice.
     is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE)
     channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
     kernel_shape = (kernel.array.shape[1] * len(channels), kernel.array.shape[2]) if kernel else None
-    slots, cells = _share_out(room, frame_shape(frames[0]), kernel_shape, frame_shape(frames[1]), len(channels), is_map)
-    largest = max(*frame_shape(frames[0]), *frame_shape(frames[1]))
+    slots, cells = _share_out(room, source_shape, kernel_shape, result_shape, len(channels), is_map)
+    largest = max(*source_shape, *result_shape)
 
     def placed(role: Role, grid: Grid, window: Window, padding_text: str = "0") -> GridView:
-        colouring, channel = grid.colouring(view.display), frame.channel_shown(grid.array.shape[0])
+        colouring = grid.colouring(view.display)
+        channel = frame.channel_shown(grid.array.shape[0])
         zoom = view.zoom if max(frame_shape(window)) > min(largest / 20, 8) else 1
         return GridView.placed(
             grid, window, colouring, channel, slots[role], cells[role] * zoom, view.centre, padding_text
         )
 
     layout = StepperLayout(
-        placed("source", source, frames[0], "" if frame.shows_uses else padding_text(stage)),
-        placed("result", stage.result, frames[1], ""),
+        placed("source", source, source_frame, "" if frame.shows_uses else padding_text(stage)),
+        placed("result", stage.result, result_frame, ""),
         slots,
         scatters=stage.scatters,
     )
@@ -149,23 +165,32 @@ def lay_out(frame: StepperFrame, stage: Stage, card: QRectF) -> StepperLayout:
     if kernel and is_map:
         layout.kernels = [placed("kernel", kernel, plain_frame(kernel))]
     elif kernel:
-        slot, rows = slots["kernel"], kernel.array.shape[1]
-        # A kernel that is shown being turned stands under its earlier self.
-        stack = [(unturned, channels[0])] * bool(unturned) + [(kernel, channel) for channel in channels]
-        gap = TURN_GAP if unturned else SLICE_GAP
-        cell = min(cells["kernel"], max(slot.height() - gap * (len(stack) - 1), 1) / len(stack) / rows)
-        for place, (grid, channel) in enumerate(stack):
-            assert grid
-            spot = slot.translated(0, (place - (len(stack) - 1) / 2) * (rows * cell + gap))
-            layout.kernels.append(GridView.placed(grid, plain_frame(grid), grid.colouring(), channel, spot, cell))
-        layout.unturned = layout.kernels.pop(0) if unturned else None
+        slices = [(kernel, channel) for channel in channels]
+        if unturned:
+            # A kernel that is shown being turned stands under its earlier self.
+            slices.insert(0, (unturned, channels[0]))
+        layout.kernels = _stacked(slices, slots["kernel"], cells["kernel"], TURN_GAP if unturned else SLICE_GAP)
+        if unturned:
+            layout.unturned = layout.kernels.pop(0)
     layout.bank = _bank_views(frame, bank, bank_room)
     layout.tabs = _channel_tabs(frame, stage.steps.taps[0], slots["source"])
     return layout
 
 
+def _stacked(slices: list[tuple[Grid, int]], slot: QRectF, largest_cell: float, gap: float) -> list[GridView]:
+    """Place slices of a kernel, each a grid and a channel, one under another in the middle of a slot."""
+    kernel, _ = slices[-1]
+    rows = kernel.array.shape[1]
+    cell = min(largest_cell, max(slot.height() - gap * (len(slices) - 1), 1) / len(slices) / rows)
+    grid_views = []
+    for place, (grid, channel) in enumerate(slices):
+        room = slot.translated(0, (place - (len(slices) - 1) / 2) * (rows * cell + gap))
+        grid_views.append(GridView.placed(grid, plain_frame(grid), grid.colouring(), channel, room, cell))
+    return grid_views
+
+
 def padding_text(stage: Stage) -> str:
-    """What a cell of zero padding counts as."""
+    """Return what a cell of zero padding counts as."""
     if isinstance(stage, RouteStage):
         return padding_text(stage.forward)
     if not isinstance(stage, PoolStage):
@@ -177,6 +202,7 @@ def padding_text(stage: Stage) -> str:
 
 
 def _kernel_channels(frame: StepperFrame, kernel: Grid | None, height: float) -> list[int]:
+    """List the channels of the kernel that are shown: all if they fit, or else the current one."""
     if not kernel:
         return []
     depth, rows, _ = kernel.array.shape
@@ -224,7 +250,8 @@ def _share_out(
             cells[role] = max(cells[role], min(COMFORTABLE_CELL, tallest, free / columns))
             widths[role] = max(widths[role], columns * cells[role])
     spare = max(width - sum(widths.values()), 0) / (len(shapes) + 1)
-    slots, x = {}, room.left() + spare / 2
+    slots = {}
+    x = room.left() + spare / 2
     for role in shapes:
         slots[role] = QRectF(x, room.top(), widths[role] + spare, height)
         x = slots[role].right() + gaps / (len(shapes) - 1)
@@ -245,23 +272,24 @@ def _bank_views(
 
     across = max(range(1, len(bank) + 1), key=map_width)
     width = max(map_width(across), 3)
-    height, grid_views = width * rows / columns, []
+    height = width * rows / columns
+    grid_views = []
     top = room.center().y() - (math.ceil(len(bank) / across) * (height + 8) - 8) / 2
     for index, (kernel, made) in enumerate(bank):
         x, y = room.left() + index % across * (1.35 * width + 8), top + index // across * (height + 8)
-        icon, side = QRectF(x, y, 0.28 * width, height), max(kernel.array.shape[1:])
+        icon_room = QRectF(x, y, 0.28 * width, height)
+        icon_cell = min(0.28 * width, height) / max(kernel.array.shape[1:])
+        icon = GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon_room, icon_cell)
+        map_room = QRectF(x + 0.35 * width, y, width, height)
+        colouring = made.colouring(frame.view.display)
         channel = frame.channel_shown(made.array.shape[0])
-        grid_views.append((
-            GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon, min(0.28 * width, height) / side),
-            GridView.placed(
-                made, plain_frame(made), made.colouring(frame.view.display), channel,
-                QRectF(x + 0.35 * width, y, width, height), width / columns,
-            ),
-        ))  # fmt: skip
+        result = GridView.placed(made, plain_frame(made), colouring, channel, map_room, width / columns)
+        grid_views.append((icon, result))
     return grid_views
 
 
-def _channel_tabs(frame: StepperFrame, channels: int, slot: QRectF) -> list[tuple[QRectF, str, int | None]]:
+def _channel_tabs(frame: StepperFrame, channels: int, slot: QRectF) -> list[ChannelTab]:
+    """Lay out the buttons that choose the channel, over the right end of the source's slot."""
     tabs: list[tuple[str, int | None]] = [(frame.channel_name(channel), channel) for channel in range(min(channels, 4))]
     if channels == 1:
         return []
@@ -271,8 +299,9 @@ def _channel_tabs(frame: StepperFrame, channels: int, slot: QRectF) -> list[tupl
         here = frame.channel
         tabs = [("‹", (here - 1) % channels), (frame.channel_name(here), here), ("›", (here + 1) % channels)]
     widths = [max(text_width(title, 12) + 12, 22) for title, _ in tabs]
-    x, placed = slot.right() - sum(widths), []
+    x = slot.right() - sum(widths)
+    placed = []
     for (title, channel), width in zip(tabs, widths, strict=True):
-        placed.append((QRectF(x, slot.top() - HEADING + 11, width, 22), title, channel))
+        placed.append(ChannelTab(QRectF(x, slot.top() - HEADING + 11, width, 22), title, channel))
         x += width
     return placed

@@ -54,6 +54,7 @@ def product_words(terms: Sequence[tuple[float, float]], size: int, room: float) 
     """Write a sum of products, with both factors of each."""
 
     def word(index: int) -> Word:
-        return Word(" + " * (index > 0) + "×".join(bracketed(number_text(factor)) for factor in terms[index]))
+        product = "×".join(bracketed(number_text(factor)) for factor in terms[index])
+        return Word(f" + {product}" if index else product)
 
     return fitted_terms(len(terms), word, size, room) if terms else [Word("0")]

@@ -13,6 +13,8 @@ FAMILY = "Inter"
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours of the window and the figures, by what each is for."""
+
     name: str
     page: str
     card: str
@@ -51,7 +53,7 @@ def load_fonts() -> None:
 
 @functools.cache
 def font(size: int, bold: bool = False) -> QFont:
-    """Unhinted, so that a figure lays out alike at every scale and in every export."""
+    """Return the typeface at a size. It is unhinted, so that a figure lays out alike at every scale and in exports."""
     load_fonts()
     made = QFont(FAMILY)
     made.setPixelSize(size)

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.cells import draw_legend
+from convscope.figures.legend import draw_legend
 from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture, fitted

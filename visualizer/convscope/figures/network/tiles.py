@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from convscope.figures.canvas import Canvas, image_of
-from convscope.figures.cells import draw_legend
+from convscope.figures.legend import draw_legend
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import Colouring
 from convscope_core.util.arrays import Array, finite_range

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
@@ -20,21 +21,29 @@ from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import is_exact, number_text
 
 _HUES = (0.2, 1.0)
-"""All but the amber of the window."""
+"""The range of hues that weights have: all but the amber of the window."""
 _NO_TWO_ALIKE = np.array([QColor.fromHsvF(hue, 0.45, 0.9).getRgb()[:3] for hue in np.linspace(*_HUES, 64)], np.uint8)  # type: ignore[index]
 
 
+class _Tile(NamedTuple):
+    """A numbered cell of a block."""
+
+    cell: Pair
+    value: float
+    stripes: list[QColor]
+    """Its colours, side by side."""
+    ink: str
+
+
 def _weight_colour(matrix: Matrix, weight: Pair) -> QColor:
-    """Neighbours differ in depth as well as in hue."""
+    """Return a weight's own colour. Neighbours differ in depth as well as in hue."""
     place = weight[0] * matrix.kernel.shape[1] + weight[1]
     hue = _HUES[0] + (_HUES[1] - _HUES[0]) * place / matrix.kernel.size
     return QColor.fromHsvF(hue, 0.28 if place % 2 else 0.5, 1.0 if place % 2 else 0.93)
 
 
-def _draw_tiles(
-    canvas: Canvas, block: Block, grid: Grid, tiles: Sequence[tuple[Pair, float, list[QColor], str]]
-) -> None:
-    """Each tile is a cell, its value, its colours as stripes, and the colour of its number."""
+def _draw_tiles(canvas: Canvas, block: Block, grid: Grid, tiles: Sequence[_Tile]) -> None:
+    """Draw tiles, with their numbers in the largest type that fits them all."""
     pitch = block.pitch
     gap = min(pitch.width() / 24, pitch.height() / 24, 1)
     texts = {value: grid.spellings.get(value) or number_text(value, 3, 6) for _, value, _, _ in tiles}
@@ -52,7 +61,7 @@ def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> Non
     pixels = grid.colouring().colours(values[None, None])[0]
     cells = zip(np.ndindex(block.shape), values.tolist(), pixels, strict=True)
     tiles = [
-        ((row, column), value, [QColor(*rgb.tolist())], ink_on(float(luminance(rgb))))
+        _Tile((row, column), value, [QColor(*rgb.tolist())], ink_on(float(luminance(rgb))))
         for (row, column), value, rgb in cells
     ]
     _draw_tiles(canvas, block, grid, tiles)
@@ -60,7 +69,9 @@ def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> Non
 
 
 def _draw_sparse(canvas: Canvas, layout: MatrixLayout) -> None:
-    theme, matrix, block = canvas.theme, layout.matrix, layout.sparse
+    theme = canvas.theme
+    matrix = layout.matrix
+    block = layout.sparse
     canvas.box(block.rect, theme.page)
     # Stronger rules part the image's rows, which is why the weights come in runs.
     for row in range(0, matrix.shape[0], 1 if block.pitch.height() > 6 else len(matrix.outputs[1])):
@@ -71,7 +82,7 @@ def _draw_sparse(canvas: Canvas, layout: MatrixLayout) -> None:
         canvas.line(block.cell(0, column).topLeft(), block.cell(matrix.shape[0], column).topLeft(), tone)
     canvas.box(block.rect, None, theme.faint)
     tiles = [
-        (at, float(matrix.values[at]), [_weight_colour(matrix, weight) for weight in weights[:4]], LIGHT.ink)
+        _Tile(at, float(matrix.values[at]), [_weight_colour(matrix, weight) for weight in weights[:4]], LIGHT.ink)
         for at, weights in matrix.entries.items()
     ]
     _draw_tiles(canvas, block, matrix.stage.kernel, tiles)
@@ -79,9 +90,11 @@ def _draw_sparse(canvas: Canvas, layout: MatrixLayout) -> None:
 
 def _scope(matrix: Matrix) -> str:
     """Say which part of the matrix is drawn, unless all of it is."""
-    channels, notes = matrix.stage.source.array.shape[0], []
+    channels = matrix.stage.source.array.shape[0]
+    notes = []
     if matrix.shape != matrix.full_shape:
-        (top, left), (bottom, right) = matrix.output_cells[0], matrix.output_cells[-1]
+        top, left = matrix.output_cells[0]
+        bottom, right = matrix.output_cells[-1]
         notes.append(f"{'a part' if top or left else 'a corner'}: outputs [{top}, {left}] to [{bottom}, {right}]")
     if channels > 1:
         notes.append(f"channel {matrix.channel} of {channels}")
@@ -89,31 +102,41 @@ def _scope(matrix: Matrix) -> str:
 
 
 def _draw_grids(canvas: Canvas, layout: MatrixLayout) -> None:
-    theme, matrix, stage = canvas.theme, layout.matrix, layout.matrix.stage
+    theme = canvas.theme
+    matrix = layout.matrix
+    stage = matrix.stage
     canvas.card(layout.cards[0])
     for room, grid in zip(layout.rooms, (stage.source, stage.kernel, stage.result), strict=True):
-        x = room.left() + canvas.text(room.left(), room.top() - 19, f"{grid.role} {grid.symbol}", 17, bold=True) + 8
-        shape = grid.shape_text + ", used flipped" * (grid is stage.kernel and stage.turned)
+        title_width = canvas.text(room.left(), room.top() - 19, f"{grid.role} {grid.symbol}", 17, bold=True)
+        x = room.left() + title_width + 8
+        shape = grid.shape_text
+        if grid is stage.kernel and stage.turned:
+            shape += ", used flipped"
         canvas.text(x, room.top() - 19, shape, 14, theme.muted, room=room.right() + 12 - x)
     layout.source.draw(canvas)
     layout.result.draw(canvas)
     weights = [((row, column), float(value)) for (row, column), value in np.ndenumerate(matrix.kernel)]
-    tiles = [(at, value, [_weight_colour(matrix, at)], LIGHT.ink) for at, value in weights]
+    tiles = [_Tile(at, value, [_weight_colour(matrix, at)], LIGHT.ink) for at, value in weights]
     _draw_tiles(canvas, layout.kernel, stage.kernel, tiles)
 
 
 def _draw_matrices(canvas: Canvas, layout: MatrixLayout) -> None:
-    theme, matrix, stage, card = canvas.theme, layout.matrix, layout.matrix.stage, layout.cards[1]
+    theme = canvas.theme
+    matrix = layout.matrix
+    stage = matrix.stage
+    card = layout.cards[1]
     canvas.card(card)
-    entries, x, room = math.prod(matrix.full_shape), card.left() + 18, card.width() - 36
+    entries = math.prod(matrix.full_shape)
+    x = card.left() + 18
+    room = card.width() - 36
     heading = f"Matrix W, {matrix.full_shape[0]:,} × {matrix.full_shape[1]:,}"
     end = x + canvas.text(x, card.top() + 23, heading, 17, bold=True) + 10
     canvas.text(end, card.top() + 23, _scope(matrix), 14, theme.muted, room=x + room - end)
     empty = 100 * (1 - matrix.filled / entries)
     summary = [
-        Word(f"{matrix.kernel.size:,} shared weights", None, True),
+        Word(f"{matrix.kernel.size:,} shared weights", bold=True),
         Word(f" fill {matrix.filled:,} of {entries:,} entries: "),
-        Word(f"{'over 99.9' if empty > 99.9 else number_text(empty, 3)}% is empty", None, True),
+        Word(f"{'over 99.9' if empty > 99.9 else number_text(empty, 3)}% is empty", bold=True),
     ]
     draw_formula(canvas, x, card.top() + 50, summary, 17, room=room)
     _draw_sparse(canvas, layout)
@@ -136,7 +159,8 @@ def _draw_output(
     canvas: Canvas, layout: MatrixLayout, cell: Pair, at: tuple[float, float], tone: str, width: float
 ) -> None:
     """Outline an output cell, its window and its row. The first two are drawn `at` a place on their way to it."""
-    matrix, (down, across) = layout.matrix, layout.matrix.stage.window.axes
+    matrix = layout.matrix
+    down, across = matrix.stage.window.axes
     if at == cell:
         layout.source.highlight(canvas, *matrix.stage.landing(*cell), tone, width)
     else:
@@ -145,14 +169,15 @@ def _draw_output(
     layout.result.outline(canvas, layout.result.mark(*at), tone, width)
     if cell in matrix.output_cells:
         row = matrix.output_cells.index(cell)
-        canvas.box(layout.sparse.row(row).united(layout.z.row(row)), None, tone, 2, width)
-        canvas.box(layout.dense.row(row), None, tone, 1, width - 1)
+        canvas.box(layout.sparse.row(row).united(layout.z.row(row)), None, tone, radius=2, width=width)
+        canvas.box(layout.dense.row(row), None, tone, radius=1, width=width - 1)
         for column in matrix.columns_of(row):
-            canvas.box(layout.x.cell(0, column), None, tone, 1, min(width, layout.x.pitch.width() / 4))
+            canvas.box(layout.x.cell(0, column), None, tone, radius=1, width=min(width, layout.x.pitch.width() / 4))
 
 
 def _draw_pointed(canvas: Canvas, layout: MatrixLayout, pointed: Pointed) -> None:
-    matrix, tone = layout.matrix, canvas.theme.accent
+    matrix = layout.matrix
+    tone = canvas.theme.accent
     if pointed.output:
         _draw_output(canvas, layout, pointed.output, pointed.output, tone, 2.5)
     if pointed.pixel:
@@ -164,31 +189,44 @@ def _draw_pointed(canvas: Canvas, layout: MatrixLayout, pointed: Pointed) -> Non
         if pointed.pixel in matrix.input_cells:
             column = matrix.input_cells.index(pointed.pixel)
             strip = layout.x.cell(0, column).united(layout.sparse.cell(matrix.shape[0] - 1, column))
-            canvas.box(strip, colour(tone, 0.1), tone, 2, 2)
+            canvas.box(strip, colour(tone, 0.1), tone, radius=2, width=2)
     for weight in pointed.weights:
-        canvas.box(layout.kernel.cell(*weight), None, canvas.theme.ink, 1, 3)
-    for at, weights in matrix.entries.items() if pointed.weights else ():
+        canvas.box(layout.kernel.cell(*weight), None, canvas.theme.ink, radius=1, width=3)
+    if not pointed.weights:
+        return
+    for at, weights in matrix.entries.items():
         if pointed.weights[0] in weights:
-            canvas.box(layout.sparse.cell(*at), None, canvas.theme.ink, 0, min(2.5, layout.sparse.pitch.height() / 4))
+            width = min(2.5, layout.sparse.pitch.height() / 4)
+            canvas.box(layout.sparse.cell(*at), None, canvas.theme.ink, width=width)
 
 
 def _draw_sum(canvas: Canvas, layout: MatrixLayout, cell: Pair, tone: str) -> None:
-    matrix, stage, card = layout.matrix, layout.matrix.stage, layout.cards[1]
-    row, room = matrix.output_cells.index(cell), card.width() - 36
+    """Write out the sum that one row of the matrix makes."""
+    matrix = layout.matrix
+    stage = matrix.stage
+    card = layout.cards[1]
+    row = matrix.output_cells.index(cell)
+    room = card.width() - 36
     terms = matrix.terms(row)
     rounded = not all(is_exact(factor) for term in terms for factor in term)
-    rest = " + the rest" * (not matrix.is_complete(row)) + signed(number_text(stage.bias), False) * bool(stage.bias)
+    rest = "" if matrix.is_complete(row) else " + the rest"
+    if stage.bias:
+        rest += signed(number_text(stage.bias), first=False)
     total = equals(float(matrix.z[row]), from_rounded=rounded)
     words = [
-        Word(f"Z[{cell[0]}, {cell[1]}]", tone, True), Word(" = "),
-        *product_words(terms, 18, room - 150 - 9 * len(rest)), Word(rest), Word(f" {total}", tone, True),
-    ]  # fmt: skip
+        Word(f"Z[{cell[0]}, {cell[1]}]", tone, bold=True),
+        Word(" = "),
+        *product_words(terms, 18, room - 150 - 9 * len(rest)),
+        Word(rest),
+        Word(f" {total}", tone, bold=True),
+    ]
     draw_formula(canvas, card.left() + 18, card.bottom() - 25, words, 18, room=room)
 
 
 def draw_matrix(
     canvas: Canvas, layout: MatrixLayout, cell: Pair, window_at: tuple[float, float], pointed: Pointed
 ) -> None:
+    """Draw the whole figure, with the current cell and whatever is pointed at picked out."""
     theme = canvas.theme
 
     def draw_still(canvas: Canvas) -> None:

@@ -10,9 +10,10 @@ from convscope_core.demos.sharing.matrix import Matrix
 from convscope_core.explain.stages import Grid
 from convscope_core.ops.geometry import NO_PIXEL, Pair, Window
 
-LARGEST_CELL, SMALLEST_CELL = 44, 9
+LARGEST_CELL = 44
+SMALLEST_CELL = 9
 MAGNIFIED_CELL = 26
-"""A grid that is too large to show whole is shown round the window, at a size that has room for numbers."""
+"""The size of a cell, with room for its number, in a grid too large to show whole. That is shown round the window."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Block:
         return self.cell(row, 0).united(self.cell(row, self.shape[1] - 1))
 
     def cell_at(self, point: QPointF) -> Pair:
-        inside, pitch = point - self.rect.topLeft(), self.pitch
+        inside = point - self.rect.topLeft()
+        pitch = self.pitch
         row, column = int(inside.y() / pitch.height()), int(inside.x() / pitch.width())
         return min(row, self.shape[0] - 1), min(column, self.shape[1] - 1)
 
@@ -65,11 +67,13 @@ def _grid_view(grid: Grid, frame: Window, channel: int, room: QRectF, middle: tu
 
 @dataclass(frozen=True)
 class MatrixLayout:
+    """Where the grids, the matrix W, its vectors x and z, and a dense layer's matrix lie."""
+
     size: QSizeF
     matrix: Matrix
     cards: tuple[QRectF, QRectF]
     rooms: tuple[QRectF, QRectF, QRectF]
-    """Of the input, the kernel and the output."""
+    """The room for the input, the kernel and the output."""
     source: GridView
     kernel: Block
     result: GridView
@@ -81,10 +85,12 @@ class MatrixLayout:
 
     @classmethod
     def of(cls, size: QSizeF, matrix: Matrix) -> "MatrixLayout":
-        area, stage = QRectF(QPointF(), size).adjusted(16, 12, -16, -12), matrix.stage
+        area = QRectF(QPointF(), size).adjusted(16, 12, -16, -12)
+        stage = matrix.stage
         left = QRectF(area.left(), area.top(), 226, area.height())
         right = area.adjusted(left.width() + 10, 0, 0, 0)
-        rooms, top = [], left.top()
+        rooms = []
+        top = left.top()
         for share in (0.46, 0.25, 0.29):
             rooms.append(QRectF(left.left() + 16, top + 42, left.width() - 32, share * (left.height() - 3 * 42 - 14)))
             top = rooms[-1].bottom()
@@ -113,24 +119,26 @@ class MatrixLayout:
         x = Block(QRectF(rect.left(), rect.top() - 36, rect.width(), 28), (1, columns))
         z = Block(QRectF(rect.right() + 10, rect.top(), 52, rect.height()), (rows, 1))
         return cls(
-            size,
-            matrix,
-            (left, right),
-            (rooms[0], rooms[1], rooms[2]),
-            source,
-            kernel,
-            result,
-            sparse,
-            x,
-            z,
-            dense,
-            words,
+            size=size,
+            matrix=matrix,
+            cards=(left, right),
+            rooms=(rooms[0], rooms[1], rooms[2]),
+            source=source,
+            kernel=kernel,
+            result=result,
+            sparse=sparse,
+            x=x,
+            z=z,
+            dense=dense,
+            dense_words=words,
         )
 
     def pointed(self, point: QPointF) -> Pointed:
+        """Return what is under a point."""
         matrix = self.matrix
         if self.source.box.contains(point):
-            axes, cell = matrix.stage.window.axes, self.source.cell_at(point)
+            axes = matrix.stage.window.axes
+            cell = self.source.cell_at(point)
             row, column = (int(axis.sources(np.array(at))) for axis, at in zip(axes, cell, strict=True))
             return Pointed(pixel=None if NO_PIXEL in (row, column) else (row, column))
         if self.result.box.contains(point):

@@ -20,13 +20,14 @@ _UNIT = np.array([0.0, 1.0])
 
 
 def _heights(slide: Slide) -> tuple[Array, Array]:
-    """An impulse is drawn as an arrow of height 1."""
+    """Return the heights at which f and g are drawn. An impulse is an arrow of height 1."""
     return _UNIT if slide.impulses[0] else slide.f, _UNIT if slide.impulses[1] else slide.g
 
 
 def _unit_range(*curves: Array) -> tuple[float, float]:
-    """A scale that stays put while a function is being drawn."""
-    return -float(any(each.min() < 0 for each in curves)), 1
+    """Return a range of values that stays put while a function is being drawn."""
+    has_negatives = any(each.min() < 0 for each in curves)
+    return -1.0 if has_negatives else 0.0, 1
 
 
 @dataclass(frozen=True)
@@ -40,28 +41,34 @@ class Panel:
 
     @classmethod
     def placed(cls, slide: Slide, card: QRectF) -> "Panel":
-        height = (card.height() - 164 - 26 * slide.discrete) / 2
+        products_line = 26 if slide.discrete else 0
+        height = (card.height() - 164 - products_line) / 2
         upper = QRectF(card.left() + 60, card.top() + 48, card.width() - 80, height)
         across = (-1.14 * slide.reach, 1.14 * slide.reach)
-        return cls(
-            slide, card, Plot(upper, across, _unit_range(*_heights(slide))),
-            Plot(upper.translated(0, height + 40), across, value_range(_UNIT if all(slide.impulses) else slide.result)),
-        )  # fmt: skip
+        sliding = Plot(upper, across, _unit_range(*_heights(slide)))
+        values = _UNIT if all(slide.impulses) else slide.result
+        result = Plot(upper.translated(0, height + 40), across, value_range(values))
+        return cls(slide, card, sliding, result)
 
 
 @dataclass(frozen=True)
 class FunctionsLayout:
+    """Where the small plots of the functions lie, and the panels under them."""
+
     size: QSizeF
     cards: tuple[QRectF, ...]
-    """Of f, g and g flipped."""
+    """The cards of f, g and g flipped."""
     plots: tuple[Plot, ...]
     panels: tuple[Panel, ...]
 
     @classmethod
     def of(cls, size: QSizeF, setup: SignalSetup) -> "FunctionsLayout":
-        area, slide = QRectF(QPointF(), size).adjusted(16, 12, -16, -12), slide_of(setup)
+        area = QRectF(QPointF(), size).adjusted(16, 12, -16, -12)
+        slide = slide_of(setup)
         strip = QRectF(area.topLeft(), QSizeF(area.width(), 0.245 * area.height()))
-        cards, (f, g), reach = _columns(strip, 3), _heights(slide), 0.65 * slide.reach
+        cards = _columns(strip, 3)
+        f, g = _heights(slide)
+        reach = 0.65 * slide.reach
         plots = (
             Plot(card.adjusted(36, 42, -16, -28), (-reach, reach), _unit_range(values))
             for card, values in zip(cards, (f, g, g), strict=True)
@@ -99,17 +106,21 @@ def _draw_function(canvas: Canvas, plot: Plot, slide: Slide, is_g: bool, stretch
 
 
 def _draw_still(canvas: Canvas, layout: FunctionsLayout, whole: bool) -> None:
-    theme, slide = canvas.theme, layout.panels[0].slide
-    unit, (place, shift) = slide.reach // REACH, "kn" if slide.discrete else "tx"
+    """Draw all that does not move with the slide."""
+    theme = canvas.theme
+    slide = layout.panels[0].slide
+    unit = slide.reach // REACH
+    place, shift = "kn" if slide.discrete else "tx"
     titles = (("f", "t", "stays put"), ("g", "t", "slides"), ("g", "−t", "g flipped, left for right"))
     for card, plot, (name, argument, remark) in zip(layout.cards, layout.plots, titles, strict=True):
         canvas.card(card)
         title = Word(_call(slide, name, argument), theme.accent if name == "g" else None)
         draw_title(canvas, card.left() + 16, card.top() + 20, title, remark, card.width() - 24)
         plot.draw_axes(canvas, range(-2 * unit, 2 * unit + 1, unit), place)
-        _draw_function(canvas, plot, slide, name == "g", 1 if argument == "t" else -1)
+        _draw_function(canvas, plot, slide, is_g=name == "g", stretch=1 if argument == "t" else -1)
     for panel in layout.panels:
-        card, own = panel.card, panel.slide
+        card = panel.card
+        own = panel.slide
         canvas.card(card)
         end = canvas.text(
             card.left() + 16, card.top() + 22, "Convolution" if own.flips else "Correlation", 17, bold=True
@@ -122,12 +133,12 @@ def _draw_still(canvas: Canvas, layout: FunctionsLayout, whole: bool) -> None:
             (_moved_name(own), theme.accent),
             (_call(own, "f", "t"), None),
         ):
-            x -= canvas.text(x, card.top() + 22, text, 16, tone, True, "right") + 18
+            x -= canvas.text(x, card.top() + 22, text, 16, tone, bold=True, align="right") + 18
         for plot, name in ((panel.sliding, place), (panel.result, shift)):
             plot.draw_axes(canvas, range(-own.reach, own.reach + 1, unit), name)
-        _draw_function(canvas, panel.sliding, own, False)
+        _draw_function(canvas, panel.sliding, own, is_g=False)
         corner = panel.result.rect.topLeft()
-        draw_formula(canvas, corner.x() + 8, corner.y() + 10, _result_name(own), 17, theme.amber_ink, True)
+        draw_formula(canvas, corner.x() + 8, corner.y() + 10, _result_name(own), 17, theme.amber_ink, bold=True)
         if whole:
             _draw_result(canvas, panel, own.reach, theme.faint)
 
@@ -137,7 +148,8 @@ def _result_name(slide: Slide) -> str:
 
 
 def _draw_result(canvas: Canvas, panel: Panel, shift: float, tone: str) -> None:
-    slide, plot = panel.slide, panel.result
+    slide = panel.slide
+    plot = panel.result
     reached = slide.shifts <= shift
     if slide.discrete:
         plot.stems(canvas, slide.shifts[reached], slide.result[reached], tone)
@@ -148,56 +160,73 @@ def _draw_result(canvas: Canvas, panel: Panel, shift: float, tone: str) -> None:
 
 
 def _draw_slide(canvas: Canvas, panel: Panel, shift: float) -> None:
-    theme, slide, plot, value = canvas.theme, panel.slide, panel.sliding, panel.slide.value(shift)
+    theme = canvas.theme
+    slide = panel.slide
+    plot = panel.sliding
+    value = slide.value(shift)
     if all(slide.impulses):
         value = float(shift == 0)
-    product, point = slide.f * slide.moved(shift), panel.result.point(shift, value)
+    product = slide.f * slide.moved(shift)
+    point = panel.result.point(shift, value)
     canvas.line(plot.point(shift, 1), point, theme.amber, 1.5, dashed=True)
     if slide.discrete:
         plot.bars(canvas, slide.places, product, theme.amber, 0.5 * plot.strip(0, 1).width())
-        _draw_function(canvas, plot, slide, False)
+        _draw_function(canvas, plot, slide, is_g=False)
     elif not any(slide.impulses):
         plot.shade(canvas, slide.places, product, theme.amber, 0.75)
-    _draw_function(canvas, plot, slide, True, -1 if slide.flips else 1, shift)
+    _draw_function(canvas, plot, slide, is_g=True, stretch=-1 if slide.flips else 1, shift=shift)
     if any(slide.impulses):
         plot.arrow(canvas, 0 if slide.impulses[0] else shift, value, theme.amber, 5)
     _draw_result(canvas, panel, shift, theme.amber)
-    canvas.dot(point, 7, theme.amber, theme.ink, 2)
+    canvas.dot(point, 7, theme.amber, theme.ink, width=2)
 
 
 def _draw_flip(canvas: Canvas, panel: Panel, flip: float) -> None:
-    """In the first half g turns over where it stands, and in the second it goes to the start."""
+    """Draw g part of the way through its flip.
+
+    In the first half g turns over where it stands, and in the second it goes to the start.
+    """
     slide = panel.slide
     stretch = math.cos(math.pi * min(2 * flip, 1)) if slide.flips else 1
-    _draw_function(canvas, panel.sliding, slide, True, stretch, -slide.reach * max(2 * flip - 1, 0))
+    _draw_function(canvas, panel.sliding, slide, is_g=True, stretch=stretch, shift=-slide.reach * max(2 * flip - 1, 0))
 
 
 def _draw_formula(canvas: Canvas, panel: Panel, shift: float | None) -> None:
-    theme, slide, card = canvas.theme, panel.slide, panel.card
-    x, room, middle = card.left() + 20, card.width() - 40, card.bottom() - 26
+    theme = canvas.theme
+    slide = panel.slide
+    card = panel.card
+    x = card.left() + 20
+    room = card.width() - 40
+    middle = card.bottom() - 26
     at = "x" if shift is None else number_text(shift)
     moved = f"{at} − t" if slide.flips else f"t + {at[1:]}" if (shift or 0) < 0 else f"t − {at}"
     words = [
-        Word(_call(slide, f"({_result_name(slide)})", at) + " = "), Word("∑" if slide.discrete else "∫"),
-        Word(f" {_call(slide, 'f', 't')} "), Word(_call(slide, "g", moved), theme.accent),
+        Word(_call(slide, f"({_result_name(slide)})", at) + " = "),
+        Word("∑" if slide.discrete else "∫"),
+        Word(f" {_call(slide, 'f', 't')} "),
+        Word(_call(slide, "g", moved), theme.accent),
         Word("" if slide.discrete else " dt"),
-    ]  # fmt: skip
+    ]
     if shift is not None:
         value = slide.value(shift)
         if all(slide.impulses):
             outcome = "= 0" if shift else "= δ(0)"
         else:
             outcome = equals(round(value, 3), from_rounded=abs(round(value, 3) - value) > 1e-9)
-        total = Word(f"  {outcome}", theme.amber_ink, True)
+        total = Word(f"  {outcome}", theme.amber_ink, bold=True)
         if slide.discrete:
             products = product_words(slide.terms(shift), 20, room - 110)
             draw_formula(canvas, x, middle + 4, [Word("= "), *products, total], 20, room=room)
         else:
             words.append(total)
-    draw_formula(canvas, x, middle - 24 * slide.discrete, words, 20 if slide.discrete else 24, room=room)
+    if slide.discrete:
+        draw_formula(canvas, x, middle - 24, words, 20, room=room)
+    else:
+        draw_formula(canvas, x, middle, words, 24, room=room)
 
 
 def draw_functions(canvas: Canvas, layout: FunctionsLayout, view: SignalView, shift: float) -> None:
+    """Draw the whole figure at one moment of the flip or the slide."""
     key = (tuple(panel.slide for panel in layout.panels), view.whole)
     canvas.layer(key, QRectF(QPointF(), layout.size), canvas.theme.page, lambda on: _draw_still(on, layout, view.whole))
     for panel in layout.panels:
