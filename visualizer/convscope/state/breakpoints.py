@@ -18,6 +18,8 @@ REMEMBERED_VALUES = 4
 
 
 class BreakpointController(QObject):
+    """Sets a stepper's breakpoints and pin, and searches in the background for the cells to stop at."""
+
     def __init__(self, stepper: Stepper) -> None:
         super().__init__(stepper)
         self.pinned_values: tuple[str, ...] = ()
@@ -33,7 +35,8 @@ class BreakpointController(QObject):
         stepper.changed.connect(self._arm)
 
     def toggle_breakpoint(self, cell: Pair | None = None) -> None:
-        breakpoints, cell = self._stepper.view.breakpoints, cell or self._stepper.position[:2]
+        breakpoints = self._stepper.view.breakpoints
+        cell = cell or self._stepper.position[:2]
         self._stepper.set(breakpoints=replace(breakpoints, cells=tuple(sorted({*breakpoints.cells} ^ {cell}))))
 
     def toggle_pin(self, cell: Pair | None = None) -> None:
@@ -43,11 +46,14 @@ class BreakpointController(QObject):
         self._stepper.changed.emit()
 
     def clear(self) -> None:
-        self._pin, self.pinned_values = None, ()
+        self._pin = None
+        self.pinned_values = ()
         self._stepper.set(breakpoints=Breakpoints(), pin=None)
 
     def resume(self, forward: bool) -> None:
-        breakpoints, here = self._stepper.view.breakpoints, self._stepper.position[:2]
+        """Jump to the next cell that a breakpoint stops at, or to the previous one."""
+        breakpoints = self._stepper.view.breakpoints
+        here = self._stepper.position[:2]
         missing = f"No breakpoint lies {'ahead' if forward else 'behind'}."
         if not breakpoints:
             missing = "There is no breakpoint yet. Press B on a cell, or choose a condition under Debug."
@@ -57,7 +63,9 @@ class BreakpointController(QObject):
         self._jump(lambda stage: extreme(stage, largest), "Every cell is NaN.")
 
     def _jump(self, find: Callable[[Stage], Pair | None], missing: str) -> None:
-        stepper, stage = self._stepper, self._stepper.stage
+        """Go to the cell that `find` gives. If it gives none, show the message `missing`."""
+        stepper = self._stepper
+        stage = stepper.stage
         stepper.pause()
 
         def arrive(cell: Pair | None) -> None:
@@ -78,12 +86,16 @@ class BreakpointController(QObject):
 
     def _arm(self) -> None:
         """While playing, keep the stepper told of the next breakpoint."""
-        stepper, stage, breakpoints = self._stepper, self._stepper.stage, self._stepper.view.breakpoints
+        stepper = self._stepper
+        stage = stepper.stage
+        breakpoints = stepper.view.breakpoints
         wanted = (stage, breakpoints) if stepper.playing and breakpoints else None
         if wanted == self._armed_for:
             return
         self._searcher.cancel()
-        self._armed_for, stepper.stop_at, stepper.held = wanted, None, False
+        self._armed_for = wanted
+        stepper.stop_at = None
+        stepper.held = False
         if not (wanted and stage):
             return
 
@@ -94,16 +106,21 @@ class BreakpointController(QObject):
 
         row, column, term = stepper.position
         # A cell that is half done may itself be the next stop.
-        start = (row, column - (term < stage.steps.terms - 1))
+        is_half_done = term < stage.steps.terms - 1
+        start = (row, column - 1 if is_half_done else column)
         stepper.held = True
         self._searcher.submit(lambda: next_stop(stage, breakpoints, start, True), armed)
 
     def _watch_pin(self) -> None:
-        stage, pin = self._stepper.stage, self._stepper.view.pin
+        """Note the pinned cell's value, if it has changed."""
+        stage = self._stepper.stage
+        pin = self._stepper.view.pin
         if pin != self._pin:
-            self._pin, self.pinned_values = pin, ()
+            self._pin = pin
+            self.pinned_values = ()
         if stage and pin:
-            array, text = stage.stepped.array, "outside the output"
+            array = stage.stepped.array
+            text = "outside the output"
             if pin == stage.steps.cell(*pin)[:2]:
                 text = ", ".join(number_text(value, 6) for value in array.cell(*pin).shown[:3])
             if self.pinned_values[-1:] != (text,):

@@ -6,10 +6,12 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 FRAME_MILLISECONDS = 16
 LONGEST_FRAME_SECONDS = 0.1
-"""A stall counts for no more than this, so that it is not made up for with a leap."""
+"""The most that a stall counts for, so that it is not made up for with a leap."""
 
 
 class FrameClock(QObject):
+    """Ticks once a frame, with the time that has passed."""
+
     ticked = Signal(float)
     """The seconds to move on by."""
 
@@ -20,7 +22,7 @@ class FrameClock(QObject):
         self._last_tick = 0.0
 
     def start(self) -> None:
-        """A clock that is running keeps its beat."""
+        """Start ticking. A clock that is running keeps its beat."""
         if not self._timer.isActive():
             self._last_tick = time.monotonic()
             self._timer.start()

@@ -30,7 +30,7 @@ class Draft:
         self._origins: list[tuple[Step, tuple[SavedRun, ...]]] = []
 
     def stands_for(self, step: Step) -> bool:
-        """A step keeps its document when it is moved or its words are changed."""
+        """Say whether this is a draft of `step`, which keeps its document when it is moved or reworded."""
         return step.document is self.step.document
 
     @property
@@ -48,7 +48,7 @@ class Draft:
 
     @property
     def is_changed_beyond_undo(self) -> bool:
-        """Undo knows nothing of training, drawings or breakpoints."""
+        """Whether there are changes that Undo knows nothing of: training, drawings or breakpoints."""
         return self._differs_from(replace(self._written, document=self.history.current))
 
     @property
@@ -60,7 +60,7 @@ class Draft:
         return not (self.project.has_same_edits(other) if self.step.plays else self.project.has_same_work(other))
 
     def note_copy(self, step: Step) -> None:
-        """The present state is safe in a step of the user's lesson."""
+        """Record that the present state is safe in a step of the user's lesson."""
         self._copies[step.document] = self.project
 
     def lose_copies(self, gone: set[Document]) -> None:
@@ -68,7 +68,7 @@ class Draft:
 
     @property
     def needs_training(self) -> bool:
-        """The step asks for a trained network, and has none yet."""
+        """Whether the step asks for a trained network, and has none yet."""
         return bool(self.step.trained) and not run_of(self.step.document.network, self._written_runs)
 
     def take_trained(self, run: SavedRun) -> None:
@@ -118,12 +118,9 @@ def with_scenes(document: Document, scenes: dict[Document, Step]) -> Document:
     """Return a document whose steps keep their words, and take the scenes that replace their documents."""
 
     def rewritten(step: Step) -> Step:
-        scene = scenes.get(step.document)
-        return (
-            replace(scene, title=step.title, caption=step.caption, answer=step.answer, plays=step.plays)
-            if scene
-            else step
-        )
+        if not (scene := scenes.get(step.document)):
+            return step
+        return replace(scene, title=step.title, caption=step.caption, answer=step.answer, plays=step.plays)
 
     lesson = document.lesson
     if not any(step.document in scenes for step in lesson.steps):
@@ -132,9 +129,10 @@ def with_scenes(document: Document, scenes: dict[Document, Step]) -> Document:
 
 
 def _still_asking(views: Views, written: Views) -> Views:
-    """Revealing a step's answer must not take the question out of the lesson."""
+    """Return `views` with the written question. Revealing an answer must not take it out of the lesson."""
     key = written.workspace
-    view, written_view = views.of(key), written.of(key)
+    view = views.of(key)
+    written_view = written.of(key)
     if isinstance(view, StepperView) and isinstance(written_view, StepperView) and not view.ask:
         return replace(views, **{key: replace(view, ask=written_view.ask)})
     return views

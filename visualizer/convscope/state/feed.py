@@ -9,7 +9,7 @@ from convscope.state.jobs import Worker
 
 Result = TypeVar("Result")
 PATIENCE_MILLISECONDS = 120
-"""A result that comes sooner follows its edit at once, to the eye. Marking so short a wait would only flicker."""
+"""How long a result may take before it is overdue. Marking a shorter wait would only flicker."""
 
 
 class Feed(Worker):
@@ -28,7 +28,9 @@ class Feed(Worker):
 
     def request(self, work: Callable[[], Result], show: Callable[[Result], object], key: object = None) -> None:
         """Work out a result and show it. One with the same `key` is as good meanwhile, and none without a key is."""
-        key = self._wanted = object() if key is None else key
+        if key is None:
+            key = object()
+        self._wanted = key
         age = QElapsedTimer()
         age.start()
 
@@ -47,10 +49,12 @@ class Feed(Worker):
     def cancel(self) -> None:
         """Drop the work. The caller takes its result off the screen."""
         super().cancel()
-        self._wanted = self._shown = None
+        self._wanted = None
+        self._shown = None
         self._review()
 
     def _review(self) -> None:
+        """Start or stop the wait after which the result on screen is overdue."""
         if self._shown is None or self._shown == self._wanted:
             self._patience.stop()
             self.overdue = False

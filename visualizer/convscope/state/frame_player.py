@@ -13,10 +13,13 @@ from convscope_core.demos.signals.settings import SignalView
 from convscope_core.document.views import LearnView
 
 View = TypeVar("View", SignalView, CountView, LearnView)
-SLOWEST_SECONDS, FASTEST_SECONDS = 60, 2
+SLOWEST_SECONDS = 60
+FASTEST_SECONDS = 2
 
 
 class FramePlayer(Player, Generic[View]):
+    """A player that moves through numbered frames at a steady rate. A subclass says what each frame shows."""
+
     view: View
 
     def __init__(self, session: Session, view: View) -> None:

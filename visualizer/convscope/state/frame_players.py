@@ -10,13 +10,15 @@ from convscope_core.demos.signals.settings import SAMPLE_RATE, SignalView
 from convscope_core.demos.signals.sliding import Slide, slide_of
 from convscope_core.util.numbers import number_text
 
-FLIP_FRAMES, SLIDE_FRAMES = 150, 800
-OPENING_SHIFT, OPENING_SAMPLE = 0.125, 160
-"""The first as a share of the slide's reach."""
+FLIP_FRAMES = 150
+SLIDE_FRAMES = 800
+OPENING_SHIFT = 0.125
+"""Where the slide stands at first, as a share of its reach."""
+OPENING_SAMPLE = 160
 
 
 class ShiftPlayer(FramePlayer[SignalView]):
-    """First g turns over and goes to the start, and then it slides."""
+    """Plays the convolution of two functions. First g turns over and goes to the start, and then it slides."""
 
     @property
     def slide(self) -> Slide:
@@ -24,7 +26,8 @@ class ShiftPlayer(FramePlayer[SignalView]):
 
     @property
     def shift(self) -> float:
-        slide, shift = self.slide, self.view.shift
+        slide = self.slide
+        shift = self.view.shift
         return slide.nearest(OPENING_SHIFT * slide.reach if shift is None else shift)
 
     @property
@@ -54,6 +57,8 @@ class ShiftPlayer(FramePlayer[SignalView]):
 
 
 class SamplePlayer(FramePlayer[SignalView]):
+    """Plays the filtering of a signal, a sample to a frame."""
+
     @property
     def stops(self) -> Sequence[int]:
         return range(SAMPLE_RATE)
@@ -74,6 +79,8 @@ class SamplePlayer(FramePlayer[SignalView]):
 
 
 class GrowthPlayer(FramePlayer[CountView]):
+    """Plays the growth of the image whose weights are counted."""
+
     @property
     def counts(self) -> Counts:
         setup = self.session.document.counts
@@ -85,7 +92,7 @@ class GrowthPlayer(FramePlayer[CountView]):
 
     @property
     def stops(self) -> Sequence[int]:
-        """Each step doubles the side."""
+        """The frames at which the side has doubled, with the first and the last."""
         sides = self._sides
         return [frame for frame, side in enumerate(sides) if side.bit_count() == 1 or side in (sides[0], sides[-1])]
 

@@ -21,6 +21,8 @@ _futures: weakref.WeakSet[concurrent.futures.Future[None]] = weakref.WeakSet()
 
 @dataclass(eq=False)
 class _Job:
+    """A piece of work, and the function that takes its result on the GUI thread."""
+
     work: Callable[[], Any]
     then: Callable[[Any], object]
     subject: Hashable
@@ -90,6 +92,7 @@ class Worker(QObject):
         self._closed = True
 
     def _overtake(self, subject: Hashable) -> None:
+        """Cancel the earlier jobs on a subject."""
         for job in self._jobs:
             if job.subject == subject:
                 job.token.cancel(after=GRACE_SECONDS if job.begun and self._delivers_overtaken else 0)
@@ -97,7 +100,8 @@ class Worker(QObject):
 
     def _run(self, job: _Job) -> None:
         job.begun = True
-        result, error = None, None
+        result = None
+        error = None
         with suppress(Cancelled):
             try:
                 with job.token.watching():

@@ -10,6 +10,8 @@ from convscope_core.util.errors import InputError
 
 
 class Learner(FramePlayer[LearnView]):
+    """Runs the descent in the background whenever the document changes, and plays it a step to a frame."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, LearnView())
         self.descent: Descent | None = None
@@ -39,7 +41,12 @@ class Learner(FramePlayer[LearnView]):
         self.feed.request(work, self._publish)
 
     def _publish(self, result: Descent | str) -> None:
-        self.descent, self.problem = (None, result) if isinstance(result, str) else (result, "")
+        if isinstance(result, str):
+            self.descent = None
+            self.problem = result
+        else:
+            self.descent = result
+            self.problem = ""
         self.changed.emit()
 
     @property

@@ -29,6 +29,7 @@ class Player(QObject):
         self.view = view
 
     def set(self, **changes: Any) -> None:
+        """Change fields of the view."""
         self.view = replace(self.view, **changes)
         self.changed.emit()
         if changes.keys() & WORK_FIELDS:
@@ -42,7 +43,7 @@ class Player(QObject):
         self.set(unit=unit)
 
     def set_speed(self, speed: float) -> None:
-        """From 0 to 1."""
+        """Set the speed, from 0 to 1."""
         self.set(speed=speed)
 
     def change_speed(self, notches: int) -> None:
@@ -51,7 +52,7 @@ class Player(QObject):
     @property
     @abstractmethod
     def progress(self) -> float:
-        """From 0 to 1."""
+        """The position, from 0 to 1."""
 
     @property
     @abstractmethod

@@ -17,12 +17,13 @@ from convscope_core.io.atomic import writing
 from convscope_core.util.errors import InputError
 
 PAUSE_MILLISECONDS = 1500
+LONGEST_PAUSE_MILLISECONDS = 60_000
 WRITING_SHARE = 0.02
 """The part of the time that may go on writing the copy, which matters for a long run or a large data set."""
 
 
 def _lock(path: Path) -> QLockFile | None:
-    """A copy is locked for as long as the process that keeps it lives."""
+    """Lock a copy for as long as this process lives. Return None if that cannot be done."""
     lock = QLockFile(str(path.with_suffix(".lock")))
     return lock if lock.tryLock(0) else None
 
@@ -34,9 +35,12 @@ def _clear_lock(path: Path) -> bool:
 
 
 class Recovery(QObject):
+    """Keeps this window's copy up to date, and finds the copies that crashed windows left."""
+
     def __init__(self, session: Session, unsaved: Callable[[], Project | None]) -> None:
         super().__init__(session)
-        self._session, self._unsaved = session, unsaved
+        self._session = session
+        self._unsaved = unsaved
         self._folder = platformdirs.user_state_path("convscope", appauthor=False) / "unsaved"
         self._path = self._folder / f"{uuid.uuid4().hex}{SUFFIX}"
         self._held: QLockFile | None = None
@@ -46,7 +50,11 @@ class Recovery(QObject):
         self._timer = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
         self._timer.timeout.connect(self.write)
         for signal in (session.changed, session.touched):
-            signal.connect(lambda: self._timer.isActive() or self._timer.start())
+            signal.connect(self._write_soon)
+
+    def _write_soon(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
 
     def orphans(self) -> list[Path]:
         """List the copies that no running window keeps, the newest first."""
@@ -56,7 +64,7 @@ class Recovery(QObject):
         return []
 
     def delete_orphan(self, path: Path) -> None:
-        """Leave it be if a window has adopted it since it was offered."""
+        """Delete a copy, unless a window has adopted it since it was offered."""
         if path in self.orphans():
             with suppress(OSError):
                 path.unlink()
@@ -64,16 +72,19 @@ class Recovery(QObject):
     def adopt(self, path: Path) -> None:
         """Go on keeping an orphan, so that its work is never without a copy."""
         self.discard()
-        self._path, self._held = path, _lock(path)
+        self._path = path
+        self._held = _lock(path)
 
     def write(self) -> None:
+        """Bring the copy up to date, or remove it if nothing is unsaved."""
         if not (project := self._unsaved()):
             self.discard()
             return
         if self._worker.busy:  # A slow copy that was always overtaken would never be written.
             self._timer.start()
             return
-        path, began = self._path, time.monotonic()
+        path = self._path
+        began = time.monotonic()
         try:
             with writing(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -85,9 +96,8 @@ class Recovery(QObject):
         self._held = self._held or _lock(path)
 
         def written(_: None) -> None:
-            self._timer.setInterval(
-                min(max(PAUSE_MILLISECONDS, round(1000 * (time.monotonic() - began) / WRITING_SHARE)), 60_000)
-            )
+            pause = round(1000 * (time.monotonic() - began) / WRITING_SHARE)
+            self._timer.setInterval(min(max(pause, PAUSE_MILLISECONDS), LONGEST_PAUSE_MILLISECONDS))
 
         self._worker.submit(lambda: save_project(path, project), written)
 

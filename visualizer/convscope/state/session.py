@@ -24,6 +24,8 @@ class Notice:
 
 
 class Session(QObject):
+    """The document on screen, with its history. Every edit goes through it, and so does every message."""
+
     changed = Signal()
     touched = Signal()
     """Work that lies outside the document, such as a training run, has changed."""
@@ -62,6 +64,7 @@ class Session(QObject):
         self.changed.emit()
 
     def start(self, history: History) -> None:
+        """Put a history's document on screen."""
         if history is not self.history:
             self.history = history
             self.withdrawn.emit(self._offer)
@@ -69,6 +72,7 @@ class Session(QObject):
         self.changed.emit()
 
     def tell(self, text: str, choices: Mapping[str, Callable[[], object]] | None = None) -> None:
+        """Show a message, with a button for each choice."""
         self.noticed.emit(Notice(text, choices=choices or {}))
 
     def offer(self, text: str, choices: Mapping[str, Callable[[], object]]) -> None:
@@ -85,9 +89,11 @@ class Session(QObject):
         self.offer(doubt.question, choices)
 
     def complain(self, error: Exception | str) -> None:
+        """Show an error."""
         self.noticed.emit(Notice(str(error), is_error=True))
 
     def attempt(self, run: Callable[[], object]) -> None:
+        """Call a function, and show an InputError as a message."""
         with self.reporting():
             run()
 

@@ -14,9 +14,13 @@ Result = TypeVar("Result")
 
 
 class Task(QObject):
+    """Runs one long read at a time, with its progress on screen. Opening another document cancels it."""
+
     def __init__(self, parent: QObject, session: Session) -> None:
         super().__init__(parent)
-        self._session, self._title, self._token = session, "", Token()
+        self._session = session
+        self._title = ""
+        self._token = Token()
         self._worker = Worker(self)
         self._worker.refused.connect(self._refuse)
         self._ticker = QTimer(self, interval=PROGRESS_MILLISECONDS)

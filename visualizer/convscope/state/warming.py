@@ -11,12 +11,16 @@ from convscope_core.kernels.compiler import BUILD
 
 
 class Warming(QObject):
-    """Compiling holds the interpreter for many seconds, so on the first launch another process fills the cache."""
+    """Loads the compiled loops ahead of their first use.
+
+    Compiling holds the interpreter for many seconds, so on the first launch another process fills the cache.
+    """
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._mark = platformdirs.user_cache_path("convscope", appauthor=False) / f"compiled-{BUILD}"
-        self._process, self._loader = QProcess(self), Worker(self)
+        self._process = QProcess(self)
+        self._loader = Worker(self)
         self._process.finished.connect(self._load)
         self._started = False
 

@@ -25,6 +25,8 @@ def names_text(paths: Sequence[Path]) -> str:
 
 @dataclass(eq=False)
 class _Write:
+    """One queued write, and how it ended."""
+
     paths: Sequence[Path]
     work: Callable[[], object]
     ended: Callable[[bool], object] | None
@@ -51,10 +53,10 @@ class _Write:
 
 
 class WriteQueue(QObject):
-    """No write takes the place of another, and each ends in a report."""
+    """A queue of writes. None takes the place of another, and each ends in a report."""
 
     progressed = Signal(str, object)
-    """As `Session.progressed`."""
+    """The progress of the write in hand, in the form of `Session.progressed`."""
     reported = Signal(str, bool)
     """How the writes have gone since the queue was last empty, and whether any met an error."""
     emptied = Signal()
@@ -90,7 +92,8 @@ class WriteQueue(QObject):
         """Cancel every write, and wait until the one that is running has removed its draft."""
         self._ticker.stop()
         self._worker.wait()
-        abandoned, self._waiting = self._waiting, []
+        abandoned = self._waiting
+        self._waiting = []
         self.progressed.emit("", self._cancel_first)
         for write in abandoned:
             if write.ended:
@@ -123,7 +126,7 @@ class WriteQueue(QObject):
             raise write.failure
 
     def _report(self) -> None:
-        """Each message replaces the last, so it repeats the earlier ones, the failures first."""
+        """Report how the writes went, failures first. A message replaces the last, so it repeats earlier ones."""
         sentences = [write.failure_text for write in self._ended if write.failure]
         if saved := [path for write in self._ended if not write.failure for path in write.paths]:
             sentences.append(f"Saved {names_text(saved)}.")

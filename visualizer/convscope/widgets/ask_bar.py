@@ -10,11 +10,14 @@ from convscope_core.explain.quiz import question, verdict
 
 
 class AskBar(QFrame):
+    """The bar that puts the stepper's question to the room, and judges the guess."""
+
     def __init__(self, stepper: Stepper) -> None:
         super().__init__()
         self.setObjectName("question")
         self._stepper = stepper
-        self.text, self.guess = label(style="large"), QLineEdit()
+        self.text = label(style="large")
+        self.guess = QLineEdit()
         self.text.setMinimumWidth(100)
         fix_size(self.guess, 170)
         self.guess.setPlaceholderText("The room's guess")
@@ -23,21 +26,24 @@ class AskBar(QFrame):
         self._reveal = button("Reveal", "Show the answer with its arithmetic (Enter)", self.reveal, "primary")
         row = QHBoxLayout(self)
         row.setContentsMargins(20, 5, 18, 5)
-        for widget in (self.text, self.guess, self._reveal):
-            row.addWidget(widget, int(widget is self.text))
+        row.addWidget(self.text, 1)
+        row.addWidget(self.guess)
+        row.addWidget(self._reveal)
         fix_size(self, height=46)
         self._judged: object = None
         self.hide()
         stepper.changed.connect(self._refresh)
 
     def ask(self, kind: Ask) -> None:
-        """Asking the open question again withdraws it."""
+        """Ask a question about the current cell. Asking the open question again withdraws it."""
         stepper = self._stepper
         stepper.go_to_cell(*stepper.position[:2])
         stepper.set(ask=None if stepper.view.ask == kind else kind)
 
     def reveal(self) -> None:
-        stepper, stage, kind = self._stepper, self._stepper.stage, self._stepper.view.ask
+        stepper = self._stepper
+        stage = stepper.stage
+        kind = stepper.view.ask
         if not (stage and kind):
             return
         with stepper.session.reporting():
@@ -47,7 +53,9 @@ class AskBar(QFrame):
             self.guess.clear()
 
     def _refresh(self) -> None:
-        stepper, stage, kind = self._stepper, self._stepper.stage, self._stepper.view.ask
+        stepper = self._stepper
+        stage = stepper.stage
+        kind = stepper.view.ask
         if self.isHidden() and not kind:
             return
         if stage and kind:

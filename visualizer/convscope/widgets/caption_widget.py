@@ -13,6 +13,8 @@ MOST_HEIGHT = 220
 
 
 class CaptionWidget(FigureWidget):
+    """Shows a caption, and is as tall as that needs."""
+
     natural_size = QSizeF(1280, 2)
 
     def __init__(self) -> None:

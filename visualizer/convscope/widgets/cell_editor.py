@@ -29,22 +29,26 @@ Place = tuple[int | None, int, int]
 Corner = tuple[list[int], int, int]
 """The channels of the document's array, a row and a column."""
 Write = Callable[[Document, Corner, Array, Iterable[str]], Document]
-"""Puts a block of values, some typed as fractions, into a document's grid."""
+"""A function that puts a block of values, some typed as fractions, into a document's grid."""
 Writers = Mapping[GridKind, Write]
-"""The kinds of grid that can be edited."""
+"""How to write each kind of grid that can be edited."""
 
 _ENTER = (Key.Key_Return, Key.Key_Enter)
 _STARTS_A_NUMBER = "0123456789+-−.,"
 
 
 class CellEditor(QLineEdit):
-    def __init__(self, view: "StepperWidget", session: Session, writers: Writers) -> None:
-        super().__init__(view)
+    """The selection in the stepper's figure, and the text field that lies over it during typing."""
+
+    def __init__(self, widget: "StepperWidget", session: Session, writers: Writers) -> None:
+        super().__init__(widget)
         self.setObjectName("cellEditor")
         self.setAlignment(Qt.AlignmentFlag.AlignCenter)
         describe(self, "Cell value", "A number, or a fraction such as 1/9. Enter moves on; Esc cancels.")
         self.selection: Spot | None = None
-        self._view, self._session, self._writers = view, session, writers
+        self._widget = widget
+        self._session = session
+        self._writers = writers
         self._before: Document | None = None
         """The document when typing began. Each keystroke is applied to it afresh."""
         self._gesture = object()
@@ -53,26 +57,31 @@ class CellEditor(QLineEdit):
         self.hide()
 
     def editable(self, spot: Spot | None) -> tuple[GridView, Place] | None:
-        layout = self._view.figure and self._view.figure.layout
+        """Return the grid view and the real cell at a spot, or None if it cannot be edited."""
+        layout = self._widget.figure and self._widget.figure.layout
         grid_view = spot and layout and layout.grid_view_of(spot)
         if not (spot and grid_view and grid_view.grid.kind in self._writers):
             return None
-        (down, across), at = grid_view.frame.axes, (np.array(spot.row), np.array(spot.column))
-        if not (down.is_real(at[0]) and across.is_real(at[1])):
+        down, across = grid_view.frame.axes
+        row, column = np.array(spot.row), np.array(spot.column)
+        if not (down.is_real(row) and across.is_real(column)):
             return None
-        return grid_view, (grid_view.channel, int(down.sources(at[0])), int(across.sources(at[1])))
+        return grid_view, (grid_view.channel, int(down.sources(row)), int(across.sources(column)))
 
     def select(self, spot: Spot | None) -> None:
         self.finish()
         self.selection = spot if self.editable(spot) else None
-        self._view.redraw()
+        self._widget.redraw()
 
     def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
+        """Write a block of values with its corner at a spot."""
         if target := self.editable(spot):
-            grid, (channel, row, column) = target[0].grid, target[1]
+            grid_view, (channel, row, column) = target
+            grid = grid_view.grid
             channels = list(grid.origin or range(grid.array.shape[0]))
             place = (channels if channel is None else channels[channel : channel + 1], row, column)
-            write, before = self._writers[grid.kind], self._before
+            write = self._writers[grid.kind]
+            before = self._before
             self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
 
     def paste_block(self, text: str, table: str | None = None) -> None:
@@ -95,19 +104,20 @@ class CellEditor(QLineEdit):
         """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""
         if not (target := self.editable(spot)):
             return
-        grid_view, place = target
+        grid_view, (channel, row, column) = target
+        grid = grid_view.grid
+        kernel_channel = grid.origin[0] if grid.origin else channel or 0
         # The figure may be a moment behind a fast wheel, so count from the document.
-        value = float(
-            self._session.document.bank.kernel[(grid_view.grid.origin or (place[0] or 0,))[0], place[1], place[2]]
-        )
-        weights, parts = grid_view.grid.array.whole(), 10.0
+        value = float(self._session.document.bank.kernel[kernel_channel, row, column])
+        weights = grid.array.whole()
+        parts = 10.0
         if np.array_equal(weights, weights.round()):
             parts = 1
-        elif grid_view.grid.fractions:
-            parts = max(abs(float(text.partition("/")[2])) for text in grid_view.grid.fractions)
+        elif grid.fractions:
+            parts = max(abs(float(text.partition("/")[2])) for text in grid.fractions)
         moved = round(value * parts + notches, 9) if math.isfinite(value) else 0.0
         text = f"{moved + 0.0:.15g}/{parts:g}"
-        as_fraction = grid_view.grid.fractions and moved % parts and moved == round(moved)
+        as_fraction = grid.fractions and moved % parts and moved == round(moved)
         self.write(spot, np.array([[fraction_value(text)]]), [text] if as_fraction else [], ("scroll", spot))
 
     # Keys, while a cell is selected but not being typed in
@@ -136,10 +146,11 @@ class CellEditor(QLineEdit):
             return
         grid_view, (channel, row, column) = target
         depth, rows, columns = grid_view.grid.array.shape
-        layout = self._view.figure and self._view.figure.layout
+        layout = self._widget.figure and self._widget.figure.layout
         stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
         shape = (depth if stacked else 1, rows, columns)
-        index = ((channel or 0) * bool(stacked) * rows + row + down) * columns + column + across
+        layer = (channel or 0) if stacked else 0
+        index = (layer * rows + row + down) * columns + column + across
         layer, row, column = map(int, np.unravel_index(index % math.prod(shape), shape))
         spot = grid_view.frame.rows.position(row), grid_view.frame.columns.position(column)
         self.select(Spot(self.selection.role, layer if stacked else channel, *spot))
@@ -147,14 +158,17 @@ class CellEditor(QLineEdit):
     # Typing
 
     def begin(self, typed: str | None = None) -> None:
+        """Open the text field, holding what was typed or else the cell's value."""
         if not (self.selection and (target := self.editable(self.selection))):
             return
         grid_view, place = target
-        rect = self._view.on_screen(grid_view.rect(self.selection.row, self.selection.column))
+        rect = self._widget.on_screen(grid_view.rect(self.selection.row, self.selection.column))
         wider, taller = max(64 - rect.width(), 0) // 2, max(28 - rect.height(), 0) // 2
         self.setGeometry(rect.adjusted(-wider, -taller, wider, taller))
         self.setStyleSheet(f"font-size: {min(max(rect.height() // 3, 13), 26)}px")
-        self._before, self._gesture, self._arrows_leave = self._session.document, object(), typed is not None
+        self._before = self._session.document
+        self._gesture = object()
+        self._arrows_leave = typed is not None
         value = self._value(grid_view, place)
         self.setText(typed or grid_view.grid.spellings.get(value) or number_text(value, 10))
         self.show()
@@ -176,6 +190,7 @@ class CellEditor(QLineEdit):
             self._apply()
 
     def finish(self, keep: bool = True) -> None:
+        """Close the text field. Without `keep`, what was typed is taken back."""
         if not (before := self._before):
             return
         if keep and self.isModified():
@@ -188,7 +203,7 @@ class CellEditor(QLineEdit):
         if not keep:
             self._session.edit(lambda _: before, self._gesture)
         if self.hasFocus():
-            self._view.setFocus()
+            self._widget.setFocus()
         self.hide()
 
     def event(self, event: QEvent) -> bool:

@@ -11,10 +11,13 @@ from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 MENUS = {"File": "&File", "Edit": "&Edit", "View": "&View", "Step": "&Step", "Lessons": "&Lessons", "Help": "&Help"}
 """The title of each menu, by the key that commands name it with."""
 Guard = Callable[[Callable[[], object]], None]
+"""A function that runs a command, and shows any InputError."""
 
 
 @dataclass(frozen=True)
 class Command:
+    """Something that the user can do, with its place in the menus and its keys."""
+
     menu: str
     """A menu, then optionally a group within it ("Edit:kernel") or a submenu ("File/Recent")."""
     title: str
@@ -63,6 +66,7 @@ def fill_menu(menu: QMenu, commands: Iterable[Command], guard: Guard) -> list[QA
 
 
 def pop_up(parent: QWidget, where: QPoint, commands: Iterable[Command], guard: Guard) -> None:
+    """Show commands as a context menu."""
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     fill_menu(menu, commands, guard)
@@ -70,7 +74,7 @@ def pop_up(parent: QWidget, where: QPoint, commands: Iterable[Command], guard: G
 
 
 def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard: Guard) -> None:
-    """The window holds the actions too, so their shortcuts work while the bar is hidden."""
+    """Rebuild the menu bar. The window holds the actions too, so their shortcuts work while the bar is hidden."""
     for action in window.actions():
         window.removeAction(action)
     for action in bar.actions():
@@ -81,5 +85,6 @@ def fill_menu_bar(bar: QMenuBar, window: QWidget, commands: list[Command], guard
         groups = list(dict.fromkeys(command.menu.partition("/")[0] for command in own))
         own.sort(key=lambda command: groups.index(command.menu.partition("/")[0]))
         # Made here, since PySide never lets go of the wrappers of a menu that Qt made.
-        bar.addMenu(menu := QMenu(title, bar))
+        menu = QMenu(title, bar)
+        bar.addMenu(menu)
         window.addActions(fill_menu(menu, own, guard))

@@ -32,9 +32,12 @@ from convscope.widgets.zoom import current_zoom, fix_size, zoomed
 
 Key = Qt.Key
 ARROWS = {Key.Key_Left: (0, -1), Key.Key_Right: (0, 1), Key.Key_Up: (-1, 0), Key.Key_Down: (1, 0)}
+_SPINNER_KEYS = (Key.Key_Up, Key.Key_Down, Key.Key_Return, Key.Key_Enter, Key.Key_Escape)
 
 
 class _KeyKeeper(QObject):
+    """An event filter that keeps some keys from the window's shortcuts while its widget has the focus."""
+
     def __init__(self, widget: QWidget, keys: Iterable[Key]) -> None:
         super().__init__(widget)
         self._keys = set(keys)
@@ -63,6 +66,7 @@ def label(text: str = "", style: str = "", wraps: bool = False) -> QLabel:
 
 
 def button(text: str, tip: str, run: Callable[[], object], style: str = "") -> QPushButton:
+    """A push button with a tooltip and an accessible name."""
     made = QPushButton(text.replace("&", "&&"))
     made.setObjectName(style)
     describe(made, text if any(map(str.isalpha, text)) else tip, tip, [Key.Key_Space])
@@ -120,10 +124,12 @@ class Choice(QComboBox):
         self.activated.connect(lambda index: self.chosen.emit(self._values[index]))
 
     def offer(self, groups: Mapping[str, Mapping[Any, str]]) -> None:
+        """Set the choices: for each heading, the title of each value."""
         if groups == self._groups:
             return
         self.clear()
-        self._values, self._groups = [], groups
+        self._values = []
+        self._groups = groups
         for heading, titles in groups.items():
             if heading:
                 self.addItem(heading.upper())
@@ -138,7 +144,7 @@ class Choice(QComboBox):
         self.update()
 
     def showPopup(self) -> None:
-        """The list is as wide as its longest entry."""
+        """Open the list, as wide as its longest entry."""
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + zoomed(16))
         super().showPopup()
 
@@ -146,10 +152,12 @@ class Choice(QComboBox):
         event.ignore()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, rect = current_theme(), QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+        theme = current_theme()
+        rect = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
         with QPainter(self) as painter:
-            canvas, tip = Canvas(painter, theme), QPointF(self.width() - 15, rect.center().y() + 2.5)
-            canvas.box(rect, theme.card, theme.accent if self.hasFocus() else theme.line, 7)
+            canvas = Canvas(painter, theme)
+            tip = QPointF(self.width() - 15, rect.center().y() + 2.5)
+            canvas.box(rect, theme.card, theme.accent if self.hasFocus() else theme.line, radius=7)
             text = self.currentText() or self.placeholderText()
             canvas.text(11, rect.center().y(), text, zoomed(13), room=self.width() - 36)
             canvas.polyline([tip + QPointF(-4, -4), tip, tip + QPointF(4, -4)], theme.muted, 1.6)
@@ -170,7 +178,8 @@ class Spinner(QFrame):
         describe(self.field, name, tip)
         self.field.editingFinished.connect(self._finish)
         self.field.installEventFilter(self)
-        self.less, self.more = (self._nudger(sign, name, by) for sign, by in (("−", -1), ("+", 1)))
+        self.less = self._nudger("−", name, -1)
+        self.more = self._nudger("+", name, 1)
         row = QHBoxLayout(self)
         row.setContentsMargins(1, 1, 1, 1)
         row.setSpacing(0)
@@ -197,7 +206,8 @@ class Spinner(QFrame):
 
     def _fit_type(self) -> None:
         """Set a long number in smaller type: with its end cut off, it would read as another."""
-        size, room = zoomed(13), self.width() - 2 * self.less.width() - 9
+        size = zoomed(13)
+        room = self.width() - 2 * self.less.width() - 9
         fitting = int(size * room / max(text_width(self._shown, size), 1))
         self.field.setFont(font(max(min(size, fitting), zoomed(SMALLEST_TYPE))))
 
@@ -214,13 +224,7 @@ class Spinner(QFrame):
             and not self.field.isModified()
         ):
             self.field.selectAll()
-        if not isinstance(event, QKeyEvent) or event.key() not in (
-            Key.Key_Up,
-            Key.Key_Down,
-            Key.Key_Return,
-            Key.Key_Enter,
-            Key.Key_Escape,
-        ):
+        if not isinstance(event, QKeyEvent) or event.key() not in _SPINNER_KEYS:
             return False
         event.accept()
         if event.type() == QEvent.Type.KeyPress:
@@ -235,6 +239,8 @@ class Spinner(QFrame):
 
 
 class Switch(QAbstractButton):
+    """An on-off switch."""
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__()
         self.setCheckable(True)
@@ -242,18 +248,19 @@ class Switch(QAbstractButton):
         describe(self, name, tip, [Key.Key_Space])
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, track = current_theme(), QRectF(3, 3, 32, 18)
+        theme = current_theme()
+        track = QRectF(3, 3, 32, 18)
         with QPainter(self) as painter:
             painter.scale(current_zoom(), current_zoom())
             canvas = Canvas(painter, theme)
             canvas.box(track, theme.accent if self.isChecked() else theme.faint, radius=9)
             canvas.dot(QPointF(26 if self.isChecked() else 12, 12), 7, theme.card)
             if self.hasFocus():
-                canvas.box(track.adjusted(-2, -2, 2, 2), None, theme.accent, 11)
+                canvas.box(track.adjusted(-2, -2, 2, 2), None, theme.accent, radius=11)
 
 
 class Fold(QPushButton):
-    """Shows or hides the controls that are rarely wanted."""
+    """A button that shows or hides the controls that are rarely wanted."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -270,7 +277,7 @@ class Fold(QPushButton):
 
 
 class Slider(QSlider):
-    """Runs from 0 to 1, and jumps to a click."""
+    """A slider that runs from 0 to 1, and jumps to a click."""
 
     slid = Signal(float)
     STEPS = 100_000

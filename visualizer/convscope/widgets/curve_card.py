@@ -18,10 +18,12 @@ from convscope_core.util.arrays import Array
 
 BINS = 160
 EARLIER_COLOURS = ("#14a394", "#d6609f", "#8791a5", "#9a9a2e")
-"""They show on both themes, and none has another meaning in the figures."""
+"""The earlier runs' colours. They show on both themes, and none has another meaning in the figures."""
 MOST_EARLIER = len(EARLIER_COLOURS)
 SHORTEST_AXIS = 20
-TITLE_TYPE, TICK_TYPE = 14, 11
+_ROUND_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)
+TITLE_TYPE = 14
+TICK_TYPE = 11
 Ticks = list[tuple[float, str]]
 
 
@@ -36,15 +38,14 @@ def binned(points: Array, end: float) -> Array:
 
 
 def round_up(value: float) -> float:
-    """Axes grow in a few jumps, so that they stand still most of the time."""
+    """Round an axis's end up to one of a few values in each decade, so that it stands still most of the time."""
     decade = 10 ** np.floor(np.log10(value))
-    return float(
-        decade * next(step for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if step * decade >= value * (1 - 1e-9))
-    )
+    step = next(step for step in _ROUND_STEPS if step * decade >= value * (1 - 1e-9))
+    return float(decade * step)
 
 
 class _Key(QWidget):
-    """Says which earlier run is which, in the lower right corner, which a rising curve leaves free."""
+    """The legend of the earlier runs. It is in the lower right corner, which a rising curve leaves free."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,8 +59,11 @@ class _Key(QWidget):
     def draw(self, canvas: Canvas) -> None:
         if not self.entries:
             return
-        theme, scale = canvas.theme, card_scale(self)
-        right, pitch, size = self.width() - 4, 14 * scale, round(TICK_TYPE * scale)
+        theme = canvas.theme
+        scale = card_scale(self)
+        right = self.width() - 4
+        pitch = 14 * scale
+        size = round(TICK_TYPE * scale)
         widest = min(max(text_width(title, size) for title, _ in self.entries), self.width() - 130 * scale)
         left, top = right - widest - 62 * scale, self.height() - 27 * scale - pitch * len(self.entries)
         canvas.box(QRectF(left - 4, top, right - left + 8, pitch * len(self.entries)), colour(theme.card, 0.85))
@@ -71,7 +75,10 @@ class _Key(QWidget):
 
 
 class _LivePlot(pg.PlotWidget):  # type: ignore[misc]
-    """pyqtgraph paints the curves on screen, where they grow. An export gets them from `draw`, as vectors."""
+    """The plot of a curve card.
+
+    pyqtgraph paints the curves on screen, where they grow. An export gets them from `draw`, as vectors.
+    """
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False)
@@ -79,12 +86,14 @@ class _LivePlot(pg.PlotWidget):  # type: ignore[misc]
         self._values: Ticks = []
 
     def set_ticks(self, steps: Ticks, values: Ticks) -> None:
-        self._steps, self._values = steps, values
+        self._steps = steps
+        self._values = values
         self.getAxis("bottom").setTicks([steps])
         self.getAxis("left").setTicks([values])
 
     def draw(self, canvas: Canvas) -> None:
-        box, size = self.getViewBox(), round(TICK_TYPE * card_scale(self))
+        box = self.getViewBox()
+        size = round(TICK_TYPE * card_scale(self))
         plot = Plot(box.sceneBoundingRect(), *box.viewRange())
         for step, text in self._steps:
             plot.label_place(canvas, step, text, size)
@@ -94,19 +103,25 @@ class _LivePlot(pg.PlotWidget):  # type: ignore[misc]
         with canvas.clipped(plot.rect):
             for item in self.getPlotItem().items:
                 if isinstance(item, pg.PlotCurveItem):
-                    pen, (steps, values) = item.opts["pen"], item.getData()
+                    pen = item.opts["pen"]
+                    steps, values = item.getData()
                     plot.curve(canvas, steps, values, pen.color().name(QColor.NameFormat.HexArgb), pen.widthF())
                 elif item.isVisible():
                     plot.upright(canvas, item.value(), item.pen.color().name(), item.pen.widthF())
 
 
 class CurveCard(QFrame):
+    """A titled plot of one quantity against the training step, with its latest value."""
+
     def __init__(self, title: str, tick_text: Callable[[float], str], top: float | None = None) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._tick_text, self._top, self._range = tick_text, top, (0.0, 0.0)
+        self._tick_text = tick_text
+        self._top = top
+        self._range = (0.0, 0.0)
         self._scale = 1.0
-        self.title, self.value = label(title, "title"), label(style="title")
+        self.title = label(title, "title")
+        self.value = label(style="title")
         self.plot = _LivePlot()
         describe(self.plot, title)
         self.plot.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -114,9 +129,11 @@ class CurveCard(QFrame):
         self.plot.hideButtons()
         self.plot.setMinimumSize(60, 50)
         self._earlier = [self._curve() for _ in range(MOST_EARLIER)]
-        self.curve, self._marker = self._curve(), pg.InfiniteLine()
+        self.curve = self._curve()
+        self._marker = pg.InfiniteLine()
         self.plot.addItem(self._marker)
-        self.key, over = _Key(), QVBoxLayout(self.plot)
+        self.key = _Key()
+        over = QVBoxLayout(self.plot)
         over.setContentsMargins(0, 0, 0, 0)
         over.addWidget(self.key)
         head = QHBoxLayout()
@@ -175,7 +192,10 @@ class CurveCard(QFrame):
             self.key.update()
 
     def show_curves(self, points: Array, earlier: list[Array], last_step: int, marked: int | None) -> None:
-        """`earlier` runs come newest first. A long one is cut short while the present run is young."""
+        """Plot the (step, value) points of the present run and of earlier ones.
+
+        `earlier` runs come newest first. A long one is cut short while the present run is young.
+        """
         longest = max((each[-1, 0] for each in earlier if len(each)), default=0)
         end = round_up(max(last_step, SHORTEST_AXIS, min(longest, max(4 * last_step, 500))))
         shown = [binned(each[each[:, 0] <= end], end) for each in (points, *earlier[:MOST_EARLIER])]

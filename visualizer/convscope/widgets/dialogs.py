@@ -9,15 +9,21 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from convscope.state.preferences import remember, remembered
 
-_CANCEL, _REPLACE, _FORGET = "Cancel", "Replace", "Forget"
-_FINISH, _ABANDON = "Finish, then quit", "Quit now"
-_SAVE_AS, _OVERWRITE = "Save as another file…", "Replace those changes"
+_CANCEL = "Cancel"
+_REPLACE = "Replace"
+_FORGET = "Forget"
+_FINISH = "Finish, then quit"
+_ABANDON = "Quit now"
+_SAVE_AS = "Save as another file…"
+_OVERWRITE = "Replace those changes"
 
 
 def _chosen(name: str) -> Path | None:
-    if name:
-        remember("folder", str(Path(name).parent))
-    return Path(name) if name else None
+    """Return the path that a dialog gave, if any, and remember its folder."""
+    if not name:
+        return None
+    remember("folder", str(Path(name).parent))
+    return Path(name)
 
 
 def ask_what_to_open(parent: QWidget, title: str, suffixes: Iterable[str]) -> Path | None:
@@ -54,7 +60,7 @@ def ask_where_to_save(
 
 
 def may_replace(parent: QWidget, path: Path, being_written: Collection[Path] = ()) -> bool:
-    """Ask, if there is a file there or soon will be."""
+    """Say whether a path may be written. Ask, if there is a file there or soon will be."""
     if not os.path.lexists(path) and path not in being_written:
         return True
     return _ask(parent, "Replace a file", f"{path.name} already exists. Replace it?", _CANCEL, _REPLACE) == _REPLACE

@@ -15,6 +15,8 @@ STROKE = 14
 
 
 class DrawingPad(QWidget):
+    """White paper that the pointer draws on in black. `pixels` gives the drawing."""
+
     drawn = Signal()
 
     def __init__(self, width: int, height: int) -> None:
@@ -57,7 +59,8 @@ class DrawingPad(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            canvas, rect = Canvas(painter, current_theme()), QRectF(self.rect())
+            canvas = Canvas(painter, current_theme())
+            rect = QRectF(self.rect())
             painter.drawImage(rect, self._paper)
             canvas.box(rect.adjusted(0.5, 0.5, -0.5, -0.5), None, canvas.theme.faint, dashed=True)
             if self._last is None:

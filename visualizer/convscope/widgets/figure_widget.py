@@ -15,14 +15,16 @@ TIGHTEST = 0.77
 
 
 def card_scale(card: QWidget) -> float:
-    """The type on the small cards grows with the window, as the figure above them does."""
+    """Return how much the type on a small card grows with the window, as the figure above it does."""
     size = card.window().size()
     return round(max(min(size.width() / 1280, size.height() / 720), 1), 1)
 
 
 class FigureWidget(QWidget):
+    """A widget that paints a figure. A subclass implements `draw`, in the units of `figure_size`."""
+
     natural_size = QSizeF(1180, 720)
-    """A larger widget enlarges the figure, type and all."""
+    """The size that the figure is designed for. A larger widget enlarges the figure, type and all."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -31,7 +33,8 @@ class FigureWidget(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setMinimumSize((self.natural_size * 0.3).toSize())
-        self._layers, self._enlarged = LayerCache(), False
+        self._layers = LayerCache()
+        self._enlarged = False
 
     @property
     def scale(self) -> float:
@@ -40,7 +43,7 @@ class FigureWidget(QWidget):
         return tightest if self._enlarged else max(fit, min(tightest, 1))
 
     def set_enlarged(self, enlarged: bool) -> None:
-        """For a hall: make the type as large as the layout can bear."""
+        """Make the type as large as the layout can bear, for a hall, or put it back."""
         if enlarged != self._enlarged:
             self._enlarged = enlarged
             QApplication.sendEvent(self, QResizeEvent(self.size(), self.size()))
@@ -51,9 +54,11 @@ class FigureWidget(QWidget):
         return QSizeF(self.size()) / self.scale
 
     def point(self, event: QSinglePointEvent) -> QPointF:
+        """Return where an event lies, in the figure's units."""
         return event.position() / self.scale
 
     def on_screen(self, rect: QRectF) -> QRect:
+        """Convert a rectangle from the figure's units to the widget's."""
         return QRectF(rect.topLeft() * self.scale, rect.size() * self.scale).toRect()
 
     def draw(self, canvas: Canvas) -> None:

@@ -21,9 +21,10 @@ SIDEBAR_WIDTH = 264
 
 
 def whole_numbers(text: str, name: str, least: int, most: int, counts: tuple[int, ...]) -> list[int]:
+    """Parse whole numbers from `least` to `most`. `counts` lists how many there may be."""
     words = re.split(r"\s*[,;x×*]\s*|\s+", text.strip().strip("()"))
     if len(words) not in counts or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):
-        form = "a whole number" + ", or rows × columns" * (2 in counts)
+        form = "a whole number, or rows × columns" if 2 in counts else "a whole number"
         raise InputError(f"{name} must be {form}, not “{text[:30]}”.")
     if not all(least <= int(word) <= most for word in words):
         raise InputError(f"{name} can be from {least:,} to {most:,}.")
@@ -31,6 +32,8 @@ def whole_numbers(text: str, name: str, least: int, most: int, counts: tuple[int
 
 
 class _Column(QWidget):
+    """A column of controls, with the functions that refresh them."""
+
     def __init__(self) -> None:
         super().__init__()
         self.rows = QVBoxLayout(self)
@@ -44,7 +47,7 @@ class _Column(QWidget):
 
 
 class Form(QScrollArea):
-    """`refresh` shows the present values. A control that is hidden is not asked for its own."""
+    """A page's sidebar. `refresh` shows the present values. A control that is hidden is not asked for its own."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(widgetResizable=True)
@@ -69,6 +72,7 @@ class Form(QScrollArea):
         self._column.refresh()
 
     def add(self, widget: Widget, update: Callable[[], object] | None = None, title: str = "") -> Widget:
+        """Add a row. `update` is called at each refresh, and `title` goes to the widget's left."""
         if title:
             row = QHBoxLayout()
             row.addWidget(label(title), 1)
@@ -81,9 +85,12 @@ class Form(QScrollArea):
         return widget
 
     def watch(self, update: Callable[[], object]) -> None:
+        """Call a function at each refresh."""
         self._column.updates.append(update)
 
     def _writing(self, write: Callable[[Any], object]) -> Callable[[Any], None]:
+        """Wrap a control's write, so that an error becomes a message and the form is refreshed."""
+
         def guarded(value: Any) -> None:
             with self.session.reporting():
                 write(value)
@@ -94,7 +101,8 @@ class Form(QScrollArea):
     @contextmanager
     def when(self, shown: Callable[[], object]) -> Iterator[None]:
         """Show the controls that are added inside the block only while `shown()` is true."""
-        outer, block = self._column, _Column()
+        outer = self._column
+        block = _Column()
         self._column = block
         yield
         self._column = outer
@@ -109,14 +117,17 @@ class Form(QScrollArea):
     @contextmanager
     def fold(self, text: str, in_use: Callable[[], object] = bool) -> Iterator[Fold]:
         """Fold controls away. It opens by itself when one of them comes into use, so no setting acts unseen."""
-        fold, was_in_use = Fold(text), [False]
+        fold = Fold(text)
+        was_in_use = False
 
         def update() -> None:
-            if in_use() and not was_in_use[0]:
+            nonlocal was_in_use
+            if in_use() and not was_in_use:
                 fold.setChecked(True)
-            was_in_use[0] = bool(in_use())
+            was_in_use = bool(in_use())
 
-        self.add(fold, update).clicked.connect(self.refresh)
+        self.add(fold, update)
+        fold.clicked.connect(self.refresh)
         with self.when(fold.isChecked):
             yield fold
 
@@ -132,17 +143,26 @@ class Form(QScrollArea):
         self.add(Well(buttons))
 
     def segments(
-        self, titles: Mapping[Any, str], tips: Mapping[Any, str], read: Callable[[], object],
+        self,
+        titles: Mapping[Any, str],
+        tips: Mapping[Any, str],
+        read: Callable[[], object],
         write: Callable[[Any], object],
-    ) -> Segments:  # fmt: skip
+    ) -> Segments:
         segments = Segments(titles, tips)
         segments.chosen.connect(self._writing(write))
         return self.add(segments, lambda: segments.show_value(read()))
 
     def choice(
-        self, name: str, tip: str, groups: Callable[[], Mapping[str, Mapping[Any, str]]], read: Callable[[], object],
-        write: Callable[[Any], object], otherwise: Callable[[], str] = str, titled: bool = False,
-    ) -> Choice:  # fmt: skip
+        self,
+        name: str,
+        tip: str,
+        groups: Callable[[], Mapping[str, Mapping[Any, str]]],
+        read: Callable[[], object],
+        write: Callable[[Any], object],
+        otherwise: Callable[[], str] = str,
+        titled: bool = False,
+    ) -> Choice:
         choice = Choice(name, tip)
         choice.chosen.connect(self._writing(write))
         if titled:
@@ -152,7 +172,7 @@ class Form(QScrollArea):
             choice.offer(groups())
             choice.show_value(read(), otherwise())
 
-        return self.add(choice, update, name * titled)
+        return self.add(choice, update, name if titled else "")
 
     def switch(self, name: str, tip: str, read: Callable[[], object], write: Callable[[bool], object]) -> Switch:
         switch = Switch(name, tip)
@@ -173,19 +193,30 @@ class Form(QScrollArea):
         return self.add(spinner, lambda: spinner.show_text(read()), name)
 
     def integer(
-        self, name: str, tip: str, read: Callable[[], int], write: Callable[[int], object], least: int, most: int,
+        self,
+        name: str,
+        tip: str,
+        read: Callable[[], int],
+        write: Callable[[int], object],
+        least: int,
+        most: int,
         doubles: bool = False,
-    ) -> Spinner:  # fmt: skip
-        return self.spinner(
-            name, tip, lambda: str(read()),
-            lambda text: write(whole_numbers(text, name, least, most, (1,))[0]),
-            lambda by: write(min(max(int(read() * 2**by) if doubles else read() + by, least), most)),
-        )  # fmt: skip
+    ) -> Spinner:
+        """Add a spinner for a whole number. A nudge adds one or, with `doubles`, doubles it."""
+
+        def typed(text: str) -> None:
+            write(whole_numbers(text, name, least, most, (1,))[0])
+
+        def nudged(by: int) -> None:
+            value = int(read() * 2**by) if doubles else read() + by
+            write(min(max(value, least), most))
+
+        return self.spinner(name, tip, lambda: str(read()), typed, nudged)
 
     def pair(
         self, name: str, tip: str, read: Callable[[], Pair], write: Callable[[Pair], object], least: int, most: int
     ) -> Spinner:
-        """One number for both axes, or "rows × columns"."""
+        """Add a spinner that takes one number for both axes, or "rows × columns"."""
 
         def typed(text: str) -> None:
             numbers = whole_numbers(text, name, least, most, (1, 2))
@@ -195,17 +226,26 @@ class Form(QScrollArea):
             rows, columns = (min(max(value + by, least), most) for value in read())
             write((rows, columns))
 
-        text = lambda: " × ".join(map(str, dict.fromkeys(read())))  # noqa: E731
+        def text() -> str:
+            return " × ".join(map(str, dict.fromkeys(read())))
+
         return self.spinner(name, f"{tip} Type 2 × 1 for rows and columns apart.", text, typed, nudged)
 
     def number(
-        self, name: str, tip: str, read: Callable[[], float], write: Callable[[float], object],
+        self,
+        name: str,
+        tip: str,
+        read: Callable[[], float],
+        write: Callable[[float], object],
         ladder: tuple[float, ...] = (),
-    ) -> Spinner:  # fmt: skip
-        """A nudge adds one or, with a `ladder`, moves to its next rung."""
+    ) -> Spinner:
+        """Add a spinner for any number. A nudge adds one or, with a `ladder`, moves to its next rung."""
 
         def nudged(by: int) -> None:
-            beyond = [rung for rung in ladder[::by] if (rung - read()) * by > 0]
-            write((beyond or [read()])[0] if ladder else read() + by)
+            if ladder:
+                beyond = (rung for rung in ladder[::by] if (rung - read()) * by > 0)
+                write(next(beyond, read()))
+            else:
+                write(read() + by)
 
         return self.spinner(name, tip, lambda: number_text(read(), 6), lambda text: write(parse_number(text)), nudged)

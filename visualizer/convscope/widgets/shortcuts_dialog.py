@@ -12,6 +12,8 @@ COLUMNS = 3
 
 
 class ShortcutsDialog(QDialog):
+    """Lists every command that has a key, menu by menu."""
+
     def __init__(self, parent: QWidget, commands: list[Command]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keyboard shortcuts")
@@ -19,8 +21,10 @@ class ShortcutsDialog(QDialog):
         lines: list[tuple[str, str]] = []
         for menu, heading in MENUS.items():
             own = [(each.title, each.key_text) for each in commands if each.keys and each.menu.startswith(menu)]
-            lines += [(heading.replace("&", "").upper(), ""), *own] * bool(own)
-        row, length = QHBoxLayout(self), math.ceil(len(lines) / COLUMNS)
+            if own:
+                lines += [(heading.replace("&", "").upper(), ""), *own]
+        row = QHBoxLayout(self)
+        length = math.ceil(len(lines) / COLUMNS)
         row.setContentsMargins(28, 12, 28, 20)
         row.setSpacing(40)
         for start in range(0, len(lines), length):

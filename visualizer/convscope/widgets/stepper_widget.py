@@ -25,7 +25,7 @@ DRAG_DISTANCE = 4
 
 
 class Tool(Protocol):
-    """Takes over dragging on the input."""
+    """A tool, such as the brush, that takes over dragging on the input."""
 
     def drag(self, grid_view: GridView, start: QPointF, point: QPointF) -> None: ...
 
@@ -35,12 +35,15 @@ class Tool(Protocol):
 
 
 class StepperWidget(FigureWidget):
+    """Shows a stepper's figure, and turns the pointer and the keys into moves and edits."""
+
     menu_wanted = Signal(object, object)
     """The spot that was right-clicked, if any, and where on the screen."""
 
     def __init__(self, stepper: Stepper, breakpoints: BreakpointController, writers: Writers) -> None:
         super().__init__("Figure")
-        self._stepper, self._breakpoints = stepper, breakpoints
+        self._stepper = stepper
+        self._breakpoints = breakpoints
         # The editor comes after the veil, so that what is being typed stays clear.
         Veil(self, stepper.feed)
         self.editor = CellEditor(self, stepper.session, writers)
@@ -60,15 +63,15 @@ class StepperWidget(FigureWidget):
 
     @property
     def figure(self) -> StepperFigure | None:
+        """The figure as it now stands, laid out afresh after each `redraw`. None until there is a trace."""
         stepper = self._stepper
         if stepper.trace and not self._figure:
             frame = StepperFrame(
                 stepper.trace,
                 stepper.view,
                 stepper.window_at,
-                None,
-                self.editor.selection,
-                self._breakpoints.pinned_values,
+                selection=self.editor.selection,
+                pinned_values=self._breakpoints.pinned_values,
             )
             self._figure = StepperFigure(frame, self.figure_size)
             if self._figure.layout and self._pointer and not self._dragging:
@@ -106,11 +109,11 @@ class StepperWidget(FigureWidget):
         if not (layout := self._layout):
             return
         view = self._stepper.view
-        zoom = max(
-            min(view.zoom * factor, LARGEST_ZOOMED_CELL * view.zoom / min(layout.source.cell, layout.result.cell)), 1
-        )
+        closest = LARGEST_ZOOMED_CELL * view.zoom / min(layout.source.cell, layout.result.cell)
+        zoom = max(min(view.zoom * factor, closest), 1)
         if grid_view and point:
-            (down, across), (rows, columns) = grid_view.position_at(point), frame_shape(grid_view.frame)
+            down, across = grid_view.position_at(point)
+            rows, columns = frame_shape(grid_view.frame)
             offset = (point - grid_view.box.center()) / (grid_view.cell * zoom / view.zoom)
             self._look_at((down - offset.y()) / rows, (across - offset.x()) / columns, zoom=zoom)
         else:
@@ -125,15 +128,14 @@ class StepperWidget(FigureWidget):
         self._stepper.set(centre=(min(max(down, 0.0), 1.0), min(max(across, 0.0), 1.0)), **changes)
 
     def _window_rect(self, layout: StepperLayout) -> QRectF:
-        (down, across), (row, column, _) = layout.windowed.frame.axes, self._stepper.position
+        down, across = layout.windowed.frame.axes
+        row, column, _ = self._stepper.position
         return layout.windowed.mark(down.start(row), across.start(column), down.span, across.span)
 
     def _window_centre(self, layout: StepperLayout) -> tuple[float, float]:
         grid_view = layout.windowed
-        (down, across), (rows, columns) = (
-            grid_view.position_at(self._window_rect(layout).center()),
-            frame_shape(grid_view.frame),
-        )
+        down, across = grid_view.position_at(self._window_rect(layout).center())
+        rows, columns = frame_shape(grid_view.frame)
         return down / rows, across / columns
 
     def _follow_window(self) -> None:
@@ -150,8 +152,12 @@ class StepperWidget(FigureWidget):
     # The pointer
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        figure, layout, point = self.figure, self._layout, self.point(event)
-        self._pressed_at, self._dragging, self._clicked = point, None, None
+        figure = self.figure
+        layout = self._layout
+        point = self.point(event)
+        self._pressed_at = point
+        self._dragging = None
+        self._clicked = None
         if not figure or event.button() == Qt.MouseButton.RightButton:
             return
         spot = self._spot_at(point)
@@ -162,13 +168,15 @@ class StepperWidget(FigureWidget):
             self._press_grid(layout, spot, point, event.button() == Qt.MouseButton.MiddleButton)
         elif layout and (index := layout.filter_at(point)) is not None:
             self._stepper.session.amend(lambda document: selecting(document, index))
-        for rect, _, channel in layout.tabs if layout else ():
-            if rect.contains(point):
-                self._stepper.set(channel=channel)
+        if layout:
+            for rect, _, channel in layout.tabs:
+                if rect.contains(point):
+                    self._stepper.set(channel=channel)
 
     def _press_grid(self, layout: StepperLayout, spot: Spot, point: QPointF, pans: bool) -> None:
-        """A drag moves the window. Zoomed in, it pans, unless it starts on the window."""
-        grid_view, stepper = layout.source if spot.role == "source" else layout.result, self._stepper
+        """Begin a drag on a grid. It moves the window; zoomed in, it pans, unless it starts on the window."""
+        grid_view = layout.source if spot.role == "source" else layout.result
+        stepper = self._stepper
         down, across = layout.windowed.frame.axes
 
         def move_window(to: QPointF) -> None:
@@ -180,46 +188,55 @@ class StepperWidget(FigureWidget):
             stepper.go_to_cell(row, column, GLIDE_SECONDS / 2)
 
         def pan(to: QPointF) -> None:
-            shift, (rows, columns) = (to - point) / grid_view.cell, frame_shape(grid_view.frame)
+            shift = (to - point) / grid_view.cell
+            rows, columns = frame_shape(grid_view.frame)
             self._look_at(grid_view.centre[0] - shift.y() / rows, grid_view.centre[1] - shift.x() / columns)
 
         if (tool := self.tool) and spot.role == "source" and not pans:
-            self._dragging, self._clicked = lambda to: tool.drag(grid_view, point, to), None
+            self._dragging = lambda to: tool.drag(grid_view, point, to)
+            self._clicked = None
             tool.drag(grid_view, point, point)
         elif pans or (stepper.view.zoom > 1 and not self._window_rect(layout).contains(point)):
-            self._dragging, self._clicked = pan, lambda: move_window(point)
+            self._dragging = pan
+            self._clicked = lambda: move_window(point)
         else:
             self._dragging = move_window
             move_window(point)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._pointer = point = self.point(event)
+        point = self.point(event)
+        self._pointer = point
         if self._dragging:
             if not self._clicked or (point - self._pressed_at).manhattanLength() > DRAG_DISTANCE:
                 self._clicked = None
                 self._dragging(point)
                 self.redraw()
             return
-        figure, layout = self.figure, self._layout
         spot = self._spot_at(point)
-        on_button = layout and (
-            layout.filter_at(point) is not None or any(tab[0].contains(point) for tab in layout.tabs)
-        )
-        shape = (
-            Qt.CursorShape.PointingHandCursor
-            if on_button or (figure and figure.stage_at(point))
-            else Qt.CursorShape.ArrowCursor
-        )
-        if spot and spot.role == "kernel" and self.editor.editable(spot):
-            shape = Qt.CursorShape.IBeamCursor
-        elif spot and spot.role == "source" and self.tool:
-            shape = Qt.CursorShape.CrossCursor
-        self.setCursor(shape)
-        if figure and spot != figure.frame.hover:
+        self.setCursor(self._cursor_at(point, spot))
+        if self.figure and spot != self.figure.frame.hover:
             self.redraw()
 
+    def _cursor_at(self, point: QPointF, spot: Spot | None) -> Qt.CursorShape:
+        if spot and spot.role == "kernel" and self.editor.editable(spot):
+            return Qt.CursorShape.IBeamCursor
+        if spot and spot.role == "source" and self.tool:
+            return Qt.CursorShape.CrossCursor
+        return Qt.CursorShape.PointingHandCursor if self._is_on_button(point) else Qt.CursorShape.ArrowCursor
+
+    def _is_on_button(self, point: QPointF) -> bool:
+        """Say whether a point is on a stage of the pipeline, a filter of the bank or a channel's tab."""
+        if self.figure and self.figure.stage_at(point):
+            return True
+        if not (layout := self._layout):
+            return False
+        return layout.filter_at(point) is not None or any(rect.contains(point) for rect, _, _ in layout.tabs)
+
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        clicked, dragged, self._clicked, self._dragging = self._clicked, self._dragging, None, None
+        clicked = self._clicked
+        dragged = self._dragging
+        self._clicked = None
+        self._dragging = None
         if clicked:
             clicked()
         if dragged and self.tool:
@@ -235,7 +252,8 @@ class StepperWidget(FigureWidget):
             self.mousePressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        layout, point = self._layout, self.point(event)
+        layout = self._layout
+        point = self.point(event)
         if not (layout and (spot := layout.spot_at(point))):
             return
         self.editor.finish()
@@ -258,7 +276,8 @@ class StepperWidget(FigureWidget):
                 self.editor.take(event)
             return True
         if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
-            layout, spot = self._layout, self._spot_at(self.point(event))
+            layout = self._layout
+            spot = self._spot_at(self.point(event))
             self.zoom_by(1 + event.value(), layout.grid_view_of(spot) if layout and spot else None, self.point(event))
         elif event.type() == QEvent.Type.Leave:
             self._pointer = None

@@ -111,10 +111,13 @@ def current_theme() -> Theme:
 
 
 def apply_theme(theme: Theme) -> None:
+    """Restyle every widget in this theme, at the current zoom."""
     global _current
     app = QApplication.instance()
     assert isinstance(app, QApplication)
-    _current, role, palette = theme, QPalette.ColorRole, QPalette(QColor(theme.card), QColor(theme.page))
+    _current = theme
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.card), QColor(theme.page))
     for roles, name in (
         ((role.WindowText, role.Text, role.ButtonText), theme.ink),
         ((role.Base, role.Button), theme.card),
@@ -129,6 +132,5 @@ def apply_theme(theme: Theme) -> None:
     app.setStyleSheet("")
     app.setFont(font(zoomed(13)))
     app.setPalette(palette)
-    app.setStyleSheet(
-        _GROWING.sub(lambda size: f"{size[1]}: {zoomed(int(size[2]))}px", _STYLE_SHEET.format(**vars(theme)))
-    )
+    style_sheet = _STYLE_SHEET.format(**vars(theme))
+    app.setStyleSheet(_GROWING.sub(lambda size: f"{size[1]}: {zoomed(int(size[2]))}px", style_sheet))

@@ -1,7 +1,7 @@
 """Messages and progress over the figure, which interrupt nothing."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QStackedWidget, QWidget
@@ -19,6 +19,8 @@ MOST_CHARACTERS = 600
 
 
 class Toast(QFrame):
+    """A message that floats over the page, with a button for each of its choices."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("toast")
@@ -43,14 +45,7 @@ class Toast(QFrame):
             old.hide()
             old.deleteLater()
         answers = {title: self._answering(run) for title, run in notice.choices.items()}
-        self._buttons = [button(title, title, run) for title, run in answers.items() if len(answers) <= MOST_BUTTONS]
-        if len(answers) > MOST_BUTTONS:
-            chooser = button("Choose…", "Choose one", lambda: None)
-            menu = QMenu(chooser)
-            for title, run in answers.items():
-                menu.addAction(title.replace("&", "&&"), run)
-            chooser.setMenu(menu)
-            self._buttons.append(chooser)
+        self._buttons = _answer_buttons(answers)
         if dismissible:
             self._buttons.append(button("×", "Dismiss (Esc)", self.hide))
         for each in self._buttons:
@@ -113,6 +108,7 @@ class ProgressToasts(QObject):
         return [toast.text.text() for toast in self._toasts.values() if toast.isVisible()]
 
     def show(self, text: str, cancel: Callable[[], object]) -> None:
+        """Show the progress of the work that `cancel` belongs to. An empty text removes its toast."""
         if text and cancel not in self._toasts:
             self._toasts[cancel] = Toast(self._host)
             self._toasts[cancel].present(Notice(text, choices={"Cancel": cancel}), dismissible=False)
@@ -123,14 +119,27 @@ class ProgressToasts(QObject):
             toast.deleteLater()
 
 
+def _answer_buttons(answers: Mapping[str, Callable[[], None]]) -> list[QWidget]:
+    """Make a button for each answer or, if they are many, one that opens a menu of them."""
+    if len(answers) <= MOST_BUTTONS:
+        return [button(title, title, run) for title, run in answers.items()]
+    chooser = button("Choose…", "Choose one", lambda: None)
+    menu = QMenu(chooser)
+    for title, run in answers.items():
+        menu.addAction(title.replace("&", "&&"), run)
+    chooser.setMenu(menu)
+    return [chooser]
+
+
 def _left_edge(host: QWidget) -> int:
-    """A message often points to a control, so it covers none."""
+    """Return where the room for toasts begins. A message often points to a control, so it covers none."""
     return 0 if host.window().isFullScreen() else zoomed(SIDEBAR_WIDTH)
 
 
 def _stack(host: QWidget) -> None:
     """Lay the toasts that show in a column, the oldest first."""
-    left, offset = _left_edge(host), zoomed(TOP)
+    left = _left_edge(host)
+    offset = zoomed(TOP)
     if not host.window().isFullScreen() and (pages := host.findChild(QStackedWidget)):
         offset = max(offset, pages.y() + GAP)  # Below a lesson's caption.
     for toast in host.findChildren(Toast, options=Qt.FindChildOption.FindDirectChildrenOnly):

@@ -14,7 +14,7 @@ from convscope.widgets.zoom import current_zoom, fix_size
 
 BUTTON_SIDE = 38
 ROOMY_WIDTH = 900
-"""A narrower bar leaves the speed to the keys and the menu."""
+"""The least width at which the bar shows the speed. A narrower one leaves it to the keys and the menu."""
 
 _Shape = tuple[tuple[float, float], ...]
 
@@ -40,6 +40,8 @@ _GLYPHS = {
 
 
 class _GlyphButton(QAbstractButton):
+    """One of the transport's buttons, which shows a shape in place of a title."""
+
     def __init__(self, glyph: str, name: str, key: str, run: Callable[[], object]) -> None:
         super().__init__()
         self.glyph = glyph
@@ -49,18 +51,18 @@ class _GlyphButton(QAbstractButton):
         self.clicked.connect(lambda: run())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, rect, is_main = current_theme(), QRectF(0, 0, BUTTON_SIDE, BUTTON_SIDE), self.glyph in ("play", "pause")
+        theme = current_theme()
+        rect = QRectF(0, 0, BUTTON_SIDE, BUTTON_SIDE)
+        is_main = self.glyph in ("play", "pause")
         with QPainter(self) as painter:
             painter.scale(current_zoom(), current_zoom())
             canvas = Canvas(painter, theme)
             if is_main:
-                canvas.dot(rect.center(), 18, theme.accent, theme.ink if self.hasFocus() else None, 2)
+                canvas.dot(rect.center(), 18, theme.accent, theme.ink if self.hasFocus() else None, width=2)
             else:
-                fill, edge = (
-                    theme.accent_wash if self.isDown() else theme.card,
-                    theme.accent if self.hasFocus() else theme.line,
-                )
-                canvas.box(rect.adjusted(2.5, 2.5, -2.5, -2.5), fill, edge, 8)
+                fill = theme.accent_wash if self.isDown() else theme.card
+                edge = theme.accent if self.hasFocus() else theme.line
+                canvas.box(rect.adjusted(2.5, 2.5, -2.5, -2.5), fill, edge, radius=8)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(colour(theme.on_accent if is_main else theme.ink))
             for shape in _GLYPHS[self.glyph]:
@@ -68,6 +70,8 @@ class _GlyphButton(QAbstractButton):
 
 
 class Transport(QFrame):
+    """The controls of a `Player`: play, step, the unit of a step, the position and the speed."""
+
     def __init__(self, player: Player) -> None:
         super().__init__()
         self.setObjectName("transport")
@@ -103,14 +107,14 @@ class Transport(QFrame):
         row.addWidget(self._play)
         row.addWidget(_GlyphButton("forward", "Step forward", "Right", lambda: player.step(1)))
         row.addWidget(_GlyphButton("end", "To the end", "End", lambda: player.scrub(1)))
-        for gap, widget in (
-            (14, self._units),
-            (18, self._scrubber),
-            (12, self._status),
-            (0, self._pace),
-        ):
-            row.addSpacing(gap)
-            row.addWidget(widget, int(widget is self._scrubber))
+        row.addSpacing(14)
+        row.addWidget(self._units)
+        row.addSpacing(18)
+        row.addWidget(self._scrubber, 1)
+        row.addSpacing(12)
+        row.addWidget(self._status)
+        row.addSpacing(0)
+        row.addWidget(self._pace)
         player.changed.connect(self._refresh)
         self._refresh()
 
@@ -125,7 +129,8 @@ class Transport(QFrame):
         self._scrubber.show_value(player.progress)
         self._status.setText(player.status)
         self._units.show_value(player.unit)
-        if self._shown != (shown := (player.playing, player.view.speed, player.pace)):
+        shown = (player.playing, player.view.speed, player.pace)
+        if shown != self._shown:
             self._shown = shown
             self._play.glyph = "pause" if player.playing else "play"
             self._play.update()

@@ -15,19 +15,21 @@ OPACITY = 0.8
 TICK_MILLISECONDS = 40
 FADE_MILLISECONDS = 120
 SIGN_MILLISECONDS = 300
-"""A shorter wait would be over before the sign could be read."""
+"""How long a wait must last to get a sign. A shorter one would be over before the sign could be read."""
 PULSE_MILLISECONDS = 1600
 _SIGN = QRectF(-74, -22, 148, 44)
 
 
 class Veil(QWidget):
-    """Lies over its host while the feed is overdue. Keys and the pointer go through it."""
+    """A dimming layer that lies over its host while the feed is overdue. Keys and the pointer go through it."""
 
     def __init__(self, host: QWidget, feed: Feed, has_sign: bool = True) -> None:
-        """A page needs only one sign, so the veils of its smaller parts have none."""
+        """`has_sign` is off for the veils of a page's smaller parts, since a page needs only one sign."""
         super().__init__(host)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        self._host, self._feed, self._has_sign = host, feed, has_sign
+        self._host = host
+        self._feed = feed
+        self._has_sign = has_sign
         self._age = QElapsedTimer()
         self._ticker = QTimer(self, interval=TICK_MILLISECONDS)
         self._ticker.timeout.connect(self._tick)
@@ -54,7 +56,7 @@ class Veil(QWidget):
             self._ticker.start()
 
     def _tick(self) -> None:
-        """Whatever lies under a repainted part is painted again too, so repaint no more than moves."""
+        """Repaint no more than moves, since whatever lies under a repainted part is painted again too."""
         if not self._faded_in:
             self._faded_in = self._age.hasExpired(FADE_MILLISECONDS)
             self.update()
@@ -84,7 +86,7 @@ class Veil(QWidget):
 
     def _draw_sign(self, canvas: Canvas) -> None:
         theme = canvas.theme
-        canvas.box(_SIGN, theme.card, theme.faint, _SIGN.height() / 2)
+        canvas.box(_SIGN, theme.card, theme.faint, radius=_SIGN.height() / 2)
         canvas.text(_SIGN.left() + 22, 0, "Working", 16)
         for place in range(3):
             phase = self._age.elapsed() / PULSE_MILLISECONDS - place / 6

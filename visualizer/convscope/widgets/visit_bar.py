@@ -8,6 +8,8 @@ from convscope.widgets.controls import button, label
 
 
 class VisitBar(QFrame):
+    """The banner over a network's layer while that is on screen, with the ways to leave it or keep it."""
+
     def __init__(self, go_back: Callable[[], object], keep: Callable[[], object]) -> None:
         super().__init__()
         self.setObjectName("banner")

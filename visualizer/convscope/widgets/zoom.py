@@ -31,7 +31,7 @@ def fix_size(widget: QWidget, width: int = 0, height: int = 0) -> None:
 
 
 def set_zoom(zoom: float) -> None:
-    """The type follows when the theme is next applied."""
+    """Resize the controls that have fixed sizes. The type follows when the theme is next applied."""
     global _zoom
     _zoom = zoom
     for widget in QApplication.allWidgets():
