@@ -31,15 +31,15 @@ def test_a_convolution_can_be_the_larger(user):
 def test_the_matrix_is_linked_to_the_window(user):
     user.click("Matrix")
     assert user.reads("9 shared weights fill 81 of 225 entries: 64% is empty")
-    places = user.figure.places
-    user.hover(user.point(places.sparse.cell(3, 12)))
+    layout = user.figure.figure_layout
+    user.hover(user.point(layout.sparse.cell(3, 12)))
     assert user.figure.pointed == Pointed((1, 0), (2, 2), ((1, 2),))
     assert user.reads("Z[1, 0] =")
     assert user.reads("= 38")
-    user.hover(user.point(places.source.rect(4, 1)))
+    user.hover(user.point(layout.source.rect(4, 1)))
     assert user.figure.pointed == Pointed(pixel=(4, 1))
     assert user.reads("Z[0, 0] =")
-    user.drag(user.point(places.source.rect(1, 1)), user.point(places.source.rect(3, 2)))
+    user.drag(user.point(layout.source.rect(1, 1)), user.point(layout.source.rect(3, 2)))
     user.press("Right")
     assert user.page.player.status == "Row 9 of 9"
 

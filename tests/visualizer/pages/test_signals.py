@@ -21,7 +21,7 @@ def at(user, plot, place, value):
 
 def test_dragging_slides_g(user):
     user.choose("g", "Box")
-    plot = user.figure.places.panels[0].sliding
+    plot = user.figure.figure_layout.panels[0].sliding
     user.drag(at(user, plot, -3, 0.5), at(user, plot, 0, 0.5))
     assert user.page.view.shift == pytest.approx(0, abs=0.011)
     user.press("Right", "Left", "Right")
@@ -52,7 +52,7 @@ def test_the_discrete_sums_are_written_out(user):
 
 
 def test_a_drawing_is_one_edit(user):
-    plot = user.figure.places.plots[1]
+    plot = user.figure.figure_layout.plots[1]
     user.drag(at(user, plot, -2, 0.5), at(user, plot, -1, 0.5))
     assert user.document.signals.g_drawn[:6] == pytest.approx([0.5] * 5 + [0], abs=0.02)
     user.press("Ctrl+Z")
@@ -75,7 +75,7 @@ def test_a_filter_is_designed_and_dragged(user):
     user.choose("Filter", "Moving average")
     user.enter("Length", "25")
     assert user.reads("20% of the noise gets through")
-    plot = user.figure.places.waves[0]
+    plot = user.figure.figure_layout.waves[0]
     user.drag(at(user, plot, 100, 0), at(user, plot, 3, 0))
     assert user.reads("y[3] =")
 

@@ -1,1 +1,1 @@
-"""The application: starting it, its main window, and saving and opening documents."""
+"""The application: starting it, and its main window."""

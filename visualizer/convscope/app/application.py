@@ -1,23 +1,17 @@
 """Starting the application."""
 
-import contextlib
 import gc
-import logging
 import os
 import signal
 import sys
-import time
-import traceback
 from collections.abc import Callable
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from types import TracebackType
 
-import platformdirs
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
+from convscope.app.error_log import report_unexpected_errors
 from convscope.app.main_window import MainWindow
 from convscope.figures.theme import DARK, LIGHT, THEMES
 from convscope.state.jobs import all_jobs_end
@@ -31,10 +25,12 @@ from convscope_core.formats.project_file import open_project
 PREFERRED_SIZE = QSize(1440, 860)
 WARMING_MILLISECONDS = 1000
 COLLECTION_MILLISECONDS = 2000
-LEAVING_SECONDS = 0.3
+EXIT_WAIT_SECONDS = 0.3
+"""How long quitting waits for jobs to end."""
 
 
 def application() -> QApplication:
+    """Return the QApplication, made if need be, with Convscope's name, icon and theme."""
     app = QApplication.instance() or QApplication(["convscope"])
     assert isinstance(app, QApplication)
     app.setApplicationName("convscope")
@@ -47,6 +43,7 @@ def application() -> QApplication:
 
 
 def prepare_interpreter(app: QApplication) -> None:
+    """Tune Python's thread switching and garbage collection, so that neither disturbs the window."""
     # A thread that wants the interpreter back waits this long for it, and a frame asks many times.
     sys.setswitchinterval(0.0005)
 
@@ -62,37 +59,11 @@ def prepare_interpreter(app: QApplication) -> None:
     timer.start()
 
 
-def _report_surprises(window: MainWindow) -> None:
-    """A fault of ours is logged and shown, and the lecture goes on."""
-
-    log, path = logging.getLogger("convscope"), platformdirs.user_log_path("convscope", appauthor=False) / "errors.log"
-    log.addHandler(logging.StreamHandler())
-    seen: set[str] = set()
-
-    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        # A fault in painting comes again with every frame, and showing it makes another frame.
-        if (place := "".join(traceback.format_tb(trace))) in seen:
-            return
-        seen.add(place)
-        with contextlib.suppress(OSError):
-            if len(log.handlers) == 1:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                log.addHandler(RotatingFileHandler(path, maxBytes=10**6, backupCount=1, encoding="utf-8"))
-        log.error("Unexpected error at %s", time.ctime(), exc_info=(kind, error, trace))
-        cause = (
-            "There is not enough memory for that"
-            if issubclass(kind, MemoryError)
-            else f"Convscope hit a fault of its own ({kind.__name__})"
-        )
-        message = f"{cause}. You can carry on; the details are in {path}."
-        QTimer.singleShot(0, window, lambda: window.session.complain(message))
-
-    sys.excepthook = report
-
-
 def run(target: str | None = None) -> int:
+    """Open the window on a file or `lesson:NAME`, and return the exit status once it closes."""
     if target and target.startswith(PREFIX):
-        shipped_lesson(name := target.removeprefix(PREFIX))
+        name = target.removeprefix(PREFIX)
+        shipped_lesson(name)  # An unknown name is refused before the window opens.
         return _run(lambda window: window.lecture.open(name))
     return _run(lambda window: window.opener.open(Path(target)) if target else None)
 
@@ -110,7 +81,7 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     app = application()
     prepare_interpreter(app)
     window = MainWindow()
-    _report_surprises(window)
+    report_unexpected_errors(window)
     window.resize(PREFERRED_SIZE.boundedTo(window.screen().availableSize()))
     window.show()
     warming = Warming(window)
@@ -119,7 +90,7 @@ def _run(begin: Callable[[MainWindow], object]) -> int:
     begin(window)
     window.file_actions.offer_recovery()
     status = app.exec()
-    if not all_jobs_end(LEAVING_SECONDS):
+    if not all_jobs_end(EXIT_WAIT_SECONDS):
         # Python would wait for a read that is deep in a library or the compiler. The writes have ended by now.
         os._exit(status)
     gc.freeze()  # Or Python would spend a second collecting garbage as it exits.

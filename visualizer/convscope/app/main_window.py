@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenuBar, QVBoxLayout, QWidge
 from convscope.export.exporter import Exporter
 from convscope.figures.theme import DARK, LIGHT
 from convscope.lecture.lecture import Lecture
+from convscope.pages.clipboard import clipboard_data
 from convscope.pages.file_actions import FileActions
-from convscope.pages.opening import Opener, clipboard_data
+from convscope.pages.opening import Opener
 from convscope.pages.registry import TITLES, tab_of
 from convscope.pages.visits import PageNavigator
 from convscope.state.jobs import Worker
@@ -28,12 +29,14 @@ from convscope.widgets.visit_bar import VisitBar
 from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
 
 SMALLEST_SIZE = (940, 480)
-"""It fits a 1024 × 768 projector, and 1920 × 1080 at 200%."""
+"""The window's least size, which fits a 1024 × 768 projector, and 1920 × 1080 at 200%."""
 BRANDED_WIDTH = 1180
 """A narrower header has no room for the name."""
 
 
 class MainWindow(QWidget):
+    """The window. It owns the session and the pages, and gathers their commands into the menus."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(True)
@@ -44,8 +47,10 @@ class MainWindow(QWidget):
         self.file_actions = FileActions(self, self.session, self.opener, self.pages)
         self.lecture = Lecture(self, self.session, self.pages, self.file_actions)
         self.exporter = Exporter(self, self.session, self.pages, lambda: self.lecture.lesson_to_hand_out)
-        self._tabs = Segments(TITLES, {key: f"{title} (Ctrl+{n})" for n, (key, title) in enumerate(TITLES.items(), 1)})
-        self._brand, self._menu_bar = label("Convscope", "brand"), QMenuBar()
+        tips = {key: f"{title} (Ctrl+{number})" for number, (key, title) in enumerate(TITLES.items(), 1)}
+        self._tabs = Segments(TITLES, tips)
+        self._brand = label("Convscope", "brand")
+        self._menu_bar = QMenuBar()
         self._header = self._make_header()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -102,14 +107,16 @@ class MainWindow(QWidget):
         fill_menu_bar(self._menu_bar, self, self.commands(), self.session.attempt)
 
     def commands(self) -> list[Command]:
-        opener, lecture = self.opener, self.lecture.commands()
+        """List every command that is on offer, for the menus, the shortcuts and the dialog that shows them."""
+        opener = self.opener
+        lecture = self.lecture.commands()
         return [
             Command("File", "Open…", self._open, ("Ctrl+O",)),
             *(Command("File/Open recent", path.name, partial(opener.open, path)) for path in recent_files()),
             *self.file_actions.commands(),
             *self.exporter.commands(),
-            Command("Edit", "Undo", self.pages.undo, ("Ctrl+Z",), self.pages.history_to_undo),
-            Command("Edit", "Redo", self.pages.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), self.pages.history_to_redo),
+            Command("Edit", "Undo", self.pages.undo, ("Ctrl+Z",), enabled=self.pages.history_to_undo),
+            Command("Edit", "Redo", self.pages.redo, ("Ctrl+Shift+Z", "Ctrl+Y"), enabled=self.pages.history_to_redo),
             Command("Edit:clipboard", "Paste", self._paste, ("Ctrl+V",)),
             *(
                 Command("View", title, partial(self.pages.switch_to, key), (f"Ctrl+{number}",))
@@ -169,6 +176,7 @@ class MainWindow(QWidget):
             self.opener.take(event.mimeData())
 
     def _may_abandon_writes(self) -> bool:
+        """Ask about files that are still being written, and say whether the window may close now."""
         self._quits_once_saved = False
         if not (paths := self.session.writes.paths):
             return True
@@ -182,7 +190,7 @@ class MainWindow(QWidget):
         return finishes is False
 
     def _quit_if_waiting(self) -> None:
-        """After a failure the window stays, so that its message is read."""
+        """Quit, if that waited for the writes. After a failure the window stays, so that its message is read."""
         if self._quits_once_saved and not self.session.writes.has_failed:
             QTimer.singleShot(0, self, self.close)
         self._quits_once_saved = False

@@ -11,6 +11,15 @@ from convscope.app.display import require_display
 from convscope_core.document.from_call import project_for
 from convscope_core.formats.project_file import SUFFIX, save_project
 
+_FOREIGN_QT_VARIABLES = (
+    "QT_QPA_PLATFORM_PLUGIN_PATH",
+    "QT_PLUGIN_PATH",
+    "QT_QPA_FONTDIR",
+    "QT_API",
+    "PYQTGRAPH_QT_LIB",
+)
+"""Variables that OpenCV and other Qt bindings point at their own plugins, which would not load in ours."""
+
 
 def show(
     x: Any, kernel: Any, bias: Any = None, *, answer: Any = None, wait: bool = False, **options: Any
@@ -25,12 +34,7 @@ def show(
     require_display()
     path = Path(tempfile.mkdtemp(prefix="convscope-")) / f"shown{SUFFIX}"
     save_project(path, project)
-    # OpenCV and other Qt bindings point these at their own plugins, which would not load in ours.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_PLUGIN_PATH", "QT_QPA_FONTDIR", "QT_API", "PYQTGRAPH_QT_LIB")
-    }
+    environment = {name: value for name, value in os.environ.items() if name not in _FOREIGN_QT_VARIABLES}
     # -P keeps the student's folder, with its own numbers.py or random.py, off the child's path.
     command = [
         sys.executable,

@@ -6,7 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from convscope.figures.frame import Spot
-from convscope.pages.input_tools import Brush, Crop, write_input, write_weights
+from convscope.pages.cell_writers import write_input, write_weights
+from convscope.pages.input_choice import add_input_choice
+from convscope.pages.input_tools import Brush, Crop
 from convscope.pages.layer_controls import LayerControls
 from convscope.pages.opening import Opener
 from convscope.pages.stepping import SteppingPage
@@ -14,15 +16,13 @@ from convscope.state.session import Session
 from convscope.state.tasks import Task
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button
-from convscope.widgets.form import Form
 from convscope.widgets.stepper_widget import Tool
-from convscope_core.document import edits, samples
+from convscope_core.document import edits
 from convscope_core.document.document import Document
 from convscope_core.document.views import Breakpoints, StepperView
 from convscope_core.explain.colouring import DISPLAY_TITLES
 from convscope_core.explain.trace import forward_trace, input_array, layer_output
 
-_INPUTS = {heading: {name: samples.TITLES[name] for name in group} for heading, group in samples.GROUPS.items()}
 _CONDITIONS = {
     None: "Marked cells only",
     "above": "Above",
@@ -32,25 +32,15 @@ _CONDITIONS = {
 }
 
 
-def add_input_choice(form: Form) -> None:
-    session = form.session
-    form.heading("Input")
-    form.choice(
-        "Input",
-        "An example, a photo or a pattern. You can also drop a file on the window.",
-        lambda: _INPUTS,
-        lambda: None,
-        lambda name: session.edit(lambda document: edits.with_source(document, samples.sample(name))),
-        lambda: session.document.source.name,
-    )
-
-
 class ConvolvePage(SteppingPage):
+    """Steps through a layer's forward pass, with the controls of the layer and the tools for its input."""
+
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__(session, forward_trace, StepperView(), {"kernel": write_weights, "input": write_input})
         self._opener = opener
         self._sending = Task(self, session)
-        self._brush, self._crop = Brush(session), Crop(session, lambda: self._take_tool(None))
+        self._brush = Brush(session)
+        self._crop = Crop(session, lambda: self._take_tool(None))
         self._add_input_controls()
         controls = LayerControls(self.form)
         controls.add_kernel()
@@ -65,15 +55,17 @@ class ConvolvePage(SteppingPage):
         self.stepper.traced.connect(self._keep_tool_to_the_input)
 
     def _show_added_stage(self) -> None:
-        """Switching a stage on shows it, or its control would seem to do nothing."""
+        """Show a stage that has just been switched on, or its control would seem to do nothing."""
         document = self.session.document
-        before, self._stages = self._stages, (bool(document.activation), bool(document.pool))
+        before = self._stages
+        self._stages = (bool(document.activation), bool(document.pool))
         added = [key for key, old, new in zip(("activation", "pool"), before, self._stages, strict=True) if new > old]
         if added and not self.stepper.restoring:
             self.stepper.show_stage(added[-1])
 
     def _add_input_controls(self) -> None:
-        form, session = self.form, self.session
+        form = self.form
+        session = self.session
         add_input_choice(form)
         draw = button(
             "Draw", "Paint on the input (D). Double-click a cell to type in it.", lambda: self._take_tool(self._brush)
@@ -105,7 +97,7 @@ class ConvolvePage(SteppingPage):
             )
 
     def _take_tool(self, tool: Tool | None) -> None:
-        """Taking up the tool in hand puts it down."""
+        """Take up a tool. Taking up the one in hand puts it down."""
         self.figure.tool = None if tool is self.figure.tool else tool
         if self.figure.tool:
             document = self.session.document
@@ -115,13 +107,15 @@ class ConvolvePage(SteppingPage):
         self.form.refresh()
 
     def _keep_tool_to_the_input(self) -> None:
-        """A later stage reads another grid, whose cells are not the input's."""
-        trace, stage = self.stepper.trace, self.stepper.stage
+        """Put the tool down on a later stage, which reads another grid than the input."""
+        trace = self.stepper.trace
+        stage = self.stepper.stage
         if self.figure.tool and trace and stage and stage is not trace.stages[0] and not self.stepper.busy:
             self._take_tool(None)
 
     def _add_view_controls(self) -> None:
-        form, stepper = self.form, self.stepper
+        form = self.form
+        stepper = self.stepper
         with form.fold("Display: colours, use counts", lambda: stepper.view.display or stepper.view.uses):
             form.choice(
                 "Output",
@@ -148,7 +142,9 @@ class ConvolvePage(SteppingPage):
             )
 
     def _add_debug_controls(self) -> None:
-        form, stepper, breakpoints = self.form, self.stepper, self.breakpoints
+        form = self.form
+        stepper = self.stepper
+        breakpoints = self.breakpoints
 
         def current() -> Breakpoints:
             return stepper.view.breakpoints
@@ -187,7 +183,9 @@ class ConvolvePage(SteppingPage):
             )
 
     def _send_on(self) -> None:
-        document, key = self.session.document, self.stepper.view.stage
+        """Make the result on show the input."""
+        document = self.session.document
+        key = self.stepper.view.stage
         self._sending.start(
             "Making the next input",
             lambda: layer_output(document, key),
@@ -195,10 +193,12 @@ class ConvolvePage(SteppingPage):
         )
 
     def _editing(self, change: Callable[..., Document], *arguments: Any) -> Callable[[], None]:
+        """Return a function that makes this edit."""
         return lambda: self.session.edit(lambda document: change(document, *arguments))
 
     def commands(self) -> list[Command]:
-        editing, session = self._editing, self.session
+        editing = self._editing
+        session = self.session
         return [
             *super().commands(),
             *self._opener.kernel_commands(),
@@ -211,7 +211,7 @@ class ConvolvePage(SteppingPage):
                 "Remove the filter",
                 editing(edits.removed_filter),
                 ("Ctrl+Del",),
-                lambda: len(session.document.bank.weights) > 1,
+                enabled=lambda: len(session.document.bank.weights) > 1,
             ),
             Command(
                 "Edit:input",
@@ -232,15 +232,15 @@ class ConvolvePage(SteppingPage):
                 "Gray",
                 lambda: editing(edits.with_gray, not session.document.gray)(),
                 ("G",),
-                lambda: len(session.document.source.values) > 1,
-                lambda: session.document.gray,
+                enabled=lambda: len(session.document.source.values) > 1,
+                checked=lambda: session.document.gray,
             ),
             Command(
                 "Edit:input",
                 "Use this result as the input",
                 self._send_on,
                 ("Ctrl+Return",),
-                lambda: self.stepper.stage,
+                enabled=lambda: self.stepper.stage,
             ),
         ]
 

@@ -22,14 +22,20 @@ from convscope_core.util.errors import InputError
 
 
 class FileActions(QObject):
-    """Work is the user's own document with its lesson and runs, and any shipped step or layer that they changed."""
+    """New, Open, Save and recovery, and the question about unsaved work.
+
+    Work is the user's own document with its lesson and runs, and any shipped step or layer that they changed.
+    """
 
     lesson_opened = Signal()
     """A document with a lesson has been opened."""
 
     def __init__(self, window: QWidget, session: Session, opener: Opener, pages: PageNavigator) -> None:
         super().__init__(window)
-        self._window, self._session, self._opener, self._pages = window, session, opener, pages
+        self._window = window
+        self._session = session
+        self._opener = opener
+        self._pages = pages
         self._file: FileVersion | None = None
         self._saved = pages.project()
         self._being_written: list[Path] = []
@@ -53,7 +59,7 @@ class FileActions(QObject):
             Command("File", "New", self.new, ("Ctrl+N",)),
             Command("File:save", "Save", self.save, ("Ctrl+S",)),
             Command("File:save", "Save as…", lambda: self.save(ask=True), ("Ctrl+Shift+S",)),
-            Command("File:save", "Recover unsaved work", self.offer_recovery, (), self.recovery.orphans),
+            Command("File:save", "Recover unsaved work", self.offer_recovery, enabled=self.recovery.orphans),
         ]
 
     # What is unsaved
@@ -135,6 +141,7 @@ class FileActions(QObject):
             self._become(project, None)
 
     def _become(self, project: Project, file: FileVersion | None) -> None:
+        """Make a project the open document."""
         self._saved_step = None
         self._mark_saved(project, file)
         self._pages.open(project)
@@ -187,7 +194,8 @@ class FileActions(QObject):
         project = draft.project
 
         def saved(file: FileVersion) -> None:
-            draft.file, draft.saved = file, project
+            draft.file = file
+            draft.saved = project
             if draft is self._pages.step_draft():
                 self._saved_step = draft
 
@@ -233,12 +241,13 @@ class FileActions(QObject):
             first = scenes.pop(0)
             project = Project(first.document, first.views, first.runs)
         lesson = project.document.lesson
-        return replace(
-            project, document=replace(project.document, lesson=replace(lesson, steps=(*lesson.steps, *scenes)))
-        )
+        lesson = replace(lesson, steps=(*lesson.steps, *scenes))
+        return replace(project, document=replace(project.document, lesson=lesson))
 
     def offer_recovery(self) -> None:
-        for path in self.recovery.orphans()[:1]:
+        """Offer back the newest copy that a crashed window left, if there is one."""
+        if orphans := self.recovery.orphans():
+            path = orphans[0]
             choices = {"Restore it": partial(self._recover, path), "Discard it": partial(self._drop, path)}
             self._session.tell("Convscope closed with unsaved work, and kept a copy.", choices)
 

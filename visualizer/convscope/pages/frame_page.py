@@ -17,7 +17,7 @@ class FramePage(Page):
     player: FramePlayer[Any]
 
     def __init__(self, player: FramePlayer[Any], figure: FigureWidget, part: str, body: QWidget | None = None) -> None:
-        """`body` holds the figure, if there is more beside it."""
+        """`part` names the page's field of the document. `body` holds the figure, if there is more beside it."""
         super().__init__(player.session, player, body or figure)
         self.setFocusProxy(figure)
         self.figure = figure
@@ -25,6 +25,7 @@ class FramePage(Page):
         player.changed.connect(figure.update)
 
     def change(self, **changes: Any) -> None:
+        """Edit settings in this page's part of the document."""
         part = self._part
         self.session.edit(lambda document: replace(document, **{part: replace(getattr(document, part), **changes)}))
 

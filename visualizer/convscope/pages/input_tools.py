@@ -1,7 +1,7 @@
 """Painting on the input, and cropping it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
@@ -9,29 +9,12 @@ from PySide6.QtCore import QPointF, QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.grid_view import GridView
 from convscope.state.session import Session
-from convscope.widgets.cell_editor import Corner
 from convscope_core.document import edits
 from convscope_core.document.document import Document
 from convscope_core.explain.trace import input_array
 from convscope_core.ops.geometry import Pair
-from convscope_core.util.arrays import Array, shape_text
-from convscope_core.util.errors import InputError
 
 BRUSH_RADIUS = 6
-
-
-def write_weights(document: Document, place: Corner, block: Array, fractions: Iterable[str]) -> Document:
-    return edits.with_weights_at(document, (place[0][0], place[1], place[2]), block, fractions)
-
-
-def write_input(document: Document, place: Corner, block: Array, fractions: Iterable[str]) -> Document:
-    (channels, row, column), (height, width) = place, document.plane
-    if row + len(block) > height or column + block.shape[1] > width:
-        raise InputError(
-            f"A {shape_text(block.shape)} block does not fit there. Press Esc and paste it as the whole input."
-        )
-    where = (np.array(channels), slice(row, row + len(block)), slice(column, column + block.shape[1]))
-    return edits.with_input_at(document, input_array(document).values, where, block)
 
 
 def _channels(channel: int | None) -> slice:
@@ -48,8 +31,11 @@ def _pixel(grid_view: GridView, point: QPointF) -> Pair:
 
 
 class Brush:
+    """The tool that paints one value on the input. A stroke is one edit."""
+
     def __init__(self, session: Session) -> None:
-        self._session, self.value = session, 0.0
+        self._session = session
+        self.value = 0.0
         self._stroke: object = None
         self._last: Pair | None = None
 
@@ -59,7 +45,8 @@ class Brush:
             return
         if self._last is None:
             self._stroke = object()
-        last, self._last = self._last or here, here
+        last = self._last or here
+        self._last = here
         # On a photo one pixel would be too fine to see.
         radius = int(BRUSH_RADIUS / grid_view.cell)
         disc = np.argwhere(np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius + 0.3) - radius
@@ -76,12 +63,15 @@ class Brush:
         self._last = None
 
     def draw(self, canvas: Canvas, grid_view: GridView) -> None:
-        """A stroke shows in the input itself."""
+        """Draw nothing, since a stroke shows in the input itself."""
 
 
 class Crop:
+    """The tool that keeps the dragged rectangle of the input."""
+
     def __init__(self, session: Session, done: Callable[[], object]) -> None:
-        self._session, self._done = session, done
+        self._session = session
+        self._done = done
         self._region: tuple[range, range] | None = None
 
     def drag(self, grid_view: GridView, start: QPointF, point: QPointF) -> None:
@@ -92,20 +82,22 @@ class Crop:
         self._region = rows, columns
 
     def drop(self) -> None:
-        region, self._region = self._region, None
+        region = self._region
+        self._region = None
         if region and len(region[0]) * len(region[1]) > 1:
             self._session.edit(lambda document: edits.cropped(document, *region))
             self._done()
 
     def draw(self, canvas: Canvas, grid_view: GridView) -> None:
-        if self._region:
-            (rows, columns), (down, across), theme = self._region, grid_view.frame.axes, canvas.theme
-            corner = down.position(rows.start), across.position(columns.start)
-            rect = grid_view.rect(
-                *corner, down.position(rows[-1]) + 1 - corner[0], across.position(columns[-1]) + 1 - corner[1]
-            )
-            grid_view.outline(canvas, rect, theme.accent, 2.5)
-            canvas.box(QRectF(rect.left(), rect.top() - 24, 92, 20), theme.accent, radius=5)
-            canvas.text(
-                rect.left() + 46, rect.top() - 14, f"{len(rows)} × {len(columns)}", 12, theme.on_accent, True, "centre"
-            )
+        if not self._region:
+            return
+        theme = canvas.theme
+        rows, columns = self._region
+        down, across = grid_view.frame.axes
+        top, left = down.position(rows.start), across.position(columns.start)
+        height, width = down.position(rows[-1]) + 1 - top, across.position(columns[-1]) + 1 - left
+        rect = grid_view.rect(top, left, height, width)
+        grid_view.outline(canvas, rect, theme.accent, 2.5)
+        canvas.box(QRectF(rect.left(), rect.top() - 24, 92, 20), theme.accent, radius=5)
+        size_text = f"{len(rows)} × {len(columns)}"
+        canvas.text(rect.left() + 46, rect.top() - 14, size_text, 12, theme.on_accent, bold=True, align="centre")

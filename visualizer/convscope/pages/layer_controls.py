@@ -18,7 +18,9 @@ from convscope_core.util.arrays import shape_text
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 from convscope_core.util.numbers import number_text, spellings
 
-MOST_PADDING, MOST_STRIDE, MOST_POOL = 512, 64, 16
+MOST_PADDING = 512
+MOST_STRIDE = 64
+MOST_POOL = 16
 _KERNEL_CHOICES = {
     "": {name: preset.title for name, preset in KERNELS.items()} | {"random": "Random", "none": "No convolution"}
 }
@@ -41,12 +43,18 @@ _MODE_NAMES = {
     "replicate": ("1 1 | 1 2 3 | 3 3", "edge", "nearest", "BORDER_REPLICATE", "replicate"),
     "circular": ("2 3 | 1 2 3 | 1 2", "wrap", "wrap", "BORDER_WRAP", "circular"),
 }
+"""An example of each padding mode, and its names in NumPy, SciPy, OpenCV and PyTorch."""
+
+
+def _mode_note(mode: str) -> str:
+    example, numpy, scipy, opencv, torch = _MODE_NAMES[mode]
+    return f"{example}\nNumPy {numpy} · SciPy {scipy}\nOpenCV {opencv}\nPyTorch {torch}"
 
 
 def padding_control(
     form: Form, name: str, read: Callable[[], tuple[Pair, Pair]], write: Callable[[Padding], object]
 ) -> None:
-    """One number, rows × columns, or the four sides."""
+    """Add a spinner for padding, which takes one number, rows × columns, or the four sides."""
 
     def text() -> str:
         (top, bottom), (left, right) = read()
@@ -67,6 +75,7 @@ def padding_control(
 
 
 def padding_sides(padding: Padding, plane: Pair, size: Pair, stride: Pair, dilation: Pair) -> tuple[Pair, Pair]:
+    """Return a padding as (top, bottom) and (left, right), whether it is given so or by name."""
     if not isinstance(padding, str):
         return padding
     rows, columns = (Axis(plane[i], size[i], stride[i], dilation[i]).padded_by(padding) for i in range(2))
@@ -74,8 +83,11 @@ def padding_sides(padding: Padding, plane: Pair, size: Pair, stride: Pair, dilat
 
 
 class LayerControls:
+    """Adds the sections for a layer's kernel, window, activation and pooling to a form."""
+
     def __init__(self, form: Form) -> None:
-        self._form, self._edit = form, form.session.edit
+        self._form = form
+        self._edit = form.session.edit
         self._random = np.random.default_rng()
 
     @property
@@ -86,8 +98,9 @@ class LayerControls:
         self._edit(lambda document: change(document, *arguments, **changes))
 
     def add_kernel(self, add_sources: Callable[[], None] = lambda: None) -> None:
-        """`add_sources` puts other ways to bring a kernel under the presets."""
-        form, apply = self._form, self._apply
+        """Add the kernel's section. `add_sources` puts other ways to bring a kernel under the presets."""
+        form = self._form
+        apply = self._apply
         form.heading("Kernel")
         form.choice(
             "Kernel",
@@ -114,7 +127,7 @@ class LayerControls:
                 return self._document.bank.size
 
             spinner = form.pair(
-                "Size", "The kernel's size.", size, lambda new: apply(edits.resized, new), 1, MAX_KERNEL_SIDE
+                "Size", "The kernel's size.", size, lambda new: apply(edits.resized, new), least=1, most=MAX_KERNEL_SIDE
             )
             spinner.field.setAccessibleName("Kernel size")
             form.spinner(
@@ -158,22 +171,30 @@ class LayerControls:
     def _bias_text(self) -> str:
         return spellings(self._document.bank.fractions).get(self._bias) or number_text(self._bias, 6)
 
+    @property
+    def _sliding(self) -> Sliding:
+        return self._document.sliding
+
+    def _sliding_setter(self, name: str) -> Callable[[Any], None]:
+        return lambda value: self._apply(edits.with_sliding, **{name: value})
+
     def add_window(self) -> None:
         form = self._form
 
-        def sliding() -> Sliding:
-            return self._document.sliding
-
-        def setter(name: str) -> Callable[[Any], None]:
-            return lambda value: self._apply(edits.with_sliding, **{name: value})
-
         def sides() -> tuple[Pair, Pair]:
             return padding_sides(
-                sliding().padding, self._document.plane, self._document.bank.size, sliding().stride, sliding().dilation
+                self._sliding.padding,
+                self._document.plane,
+                self._document.bank.size,
+                self._sliding.stride,
+                self._sliding.dilation,
             )
 
         def rare() -> bool:
-            return sliding() != Sliding(sliding().stride, sliding().padding) or sliding().padding == "same-tf"
+            return (
+                self._sliding != Sliding(self._sliding.stride, self._sliding.padding)
+                or self._sliding.padding == "same-tf"
+            )
 
         with form.when(lambda: self._document.convolves):
             form.heading("Window")
@@ -181,58 +202,70 @@ class LayerControls:
             form.segments(
                 titles,
                 _PADDING_TIPS,
-                lambda: "same" if sliding().padding == "same-tf" else sliding().padding,
-                setter("padding"),
+                lambda: "same" if self._sliding.padding == "same-tf" else self._sliding.padding,
+                self._sliding_setter("padding"),
             )
-            padding_control(form, "Padding", sides, setter("padding"))
-            form.pair("Stride", "How far the window moves.", lambda: sliding().stride, setter("stride"), 1, MOST_STRIDE)
+            padding_control(form, "Padding", sides, self._sliding_setter("padding"))
+            form.pair(
+                "Stride",
+                "How far the window moves.",
+                lambda: self._sliding.stride,
+                self._sliding_setter("stride"),
+                least=1,
+                most=MOST_STRIDE,
+            )
             with form.fold("Dilation, border, flip, transposed", rare):
-                form.pair(
-                    "Dilation",
-                    "The distance between taps.",
-                    lambda: sliding().dilation,
-                    setter("dilation"),
-                    1,
-                    MOST_STRIDE,
-                )
-                with form.when(lambda: not sliding().transposed):
-                    form.choice(
-                        "Border",
-                        "What the padding holds",
-                        lambda: {"": _MODE_TITLES},
-                        lambda: sliding().padding_mode,
-                        setter("padding_mode"),
-                        titled=True,
-                    )
-                    form.note(
-                        lambda: "{}\nNumPy {} · SciPy {}\nOpenCV {}\nPyTorch {}".format(
-                            *_MODE_NAMES[sliding().padding_mode]
-                        )
-                    )
-                with form.when(lambda: sliding().padding in ("same", "same-tf")):
-                    form.switch(
-                        "TensorFlow's “same”",
-                        "Pad only as much as the last window needs, which is less at some strides",
-                        lambda: sliding().padding == "same-tf",
-                        lambda on: setter("padding")("same-tf" if on else "same"),
-                    )
-                form.switch(
-                    "Flip the kernel",
-                    "Turn it 180°, as mathematics does and CNNs do not",
-                    lambda: sliding().flip,
-                    setter("flip"),
-                )
-                form.switch(
-                    "Transposed",
-                    "Run the convolution backwards, to enlarge",
-                    lambda: sliding().transposed,
-                    setter("transposed"),
-                )
-                with form.when(lambda: sliding().transposed and max(sliding().stride + sliding().dilation) > 1):
-                    tip = "Output padding: cells added at the end, fewer than the stride."
-                    form.pair(
-                        "Extra cells", tip, lambda: sliding().output_padding, setter("output_padding"), 0, MOST_STRIDE
-                    )
+                self._add_rare_window_controls()
+
+    def _add_rare_window_controls(self) -> None:
+        form = self._form
+        form.pair(
+            "Dilation",
+            "The distance between taps.",
+            lambda: self._sliding.dilation,
+            self._sliding_setter("dilation"),
+            least=1,
+            most=MOST_STRIDE,
+        )
+        with form.when(lambda: not self._sliding.transposed):
+            form.choice(
+                "Border",
+                "What the padding holds",
+                lambda: {"": _MODE_TITLES},
+                lambda: self._sliding.padding_mode,
+                self._sliding_setter("padding_mode"),
+                titled=True,
+            )
+            form.note(lambda: _mode_note(self._sliding.padding_mode))
+        with form.when(lambda: self._sliding.padding in ("same", "same-tf")):
+            form.switch(
+                "TensorFlow's “same”",
+                "Pad only as much as the last window needs, which is less at some strides",
+                lambda: self._sliding.padding == "same-tf",
+                lambda on: self._sliding_setter("padding")("same-tf" if on else "same"),
+            )
+        form.switch(
+            "Flip the kernel",
+            "Turn it 180°, as mathematics does and CNNs do not",
+            lambda: self._sliding.flip,
+            self._sliding_setter("flip"),
+        )
+        form.switch(
+            "Transposed",
+            "Run the convolution backwards, to enlarge",
+            lambda: self._sliding.transposed,
+            self._sliding_setter("transposed"),
+        )
+        with form.when(lambda: self._sliding.transposed and max(self._sliding.stride + self._sliding.dilation) > 1):
+            tip = "Output padding: cells added at the end, fewer than the stride."
+            form.pair(
+                "Extra cells",
+                tip,
+                lambda: self._sliding.output_padding,
+                self._sliding_setter("output_padding"),
+                least=0,
+                most=MOST_STRIDE,
+            )
 
     def add_activation(self) -> None:
         form = self._form
@@ -275,15 +308,20 @@ class LayerControls:
         )
         with form.when(lambda: self._document.pool):
             size = form.pair(
-                "Size", "The pooling window.", lambda: pool().size, lambda new: change(size=new), 1, MOST_POOL
+                "Size",
+                "The pooling window.",
+                lambda: pool().size,
+                lambda new: change(size=new),
+                least=1,
+                most=MOST_POOL,
             )
             stride = form.pair(
                 "Stride",
                 "It follows the size until you change it.",
                 lambda: pool().step,
                 lambda new: change(stride=None if new == pool().size else new),
-                1,
-                MOST_STRIDE,
+                least=1,
+                most=MOST_STRIDE,
             )
             size.field.setAccessibleName("Pooling size")
             stride.field.setAccessibleName("Pooling stride")

@@ -1,15 +1,14 @@
 """Bringing an input or a kernel in: from a file, a drop or the clipboard. A failure leaves the open work as it was."""
 
-import io
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QBuffer, QMimeData, QObject, Signal
-from PySide6.QtGui import QImage, QImageWriter
+from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
+from convscope.pages.clipboard import Reader, clipboard_data, clipboard_reader, local_file
 from convscope.state.jobs import Worker
 from convscope.state.preferences import note_recent
 from convscope.state.session import Session
@@ -18,58 +17,24 @@ from convscope.widgets.dialogs import ask_what_to_open
 from convscope_core.document import edits
 from convscope_core.document.document import Source
 from convscope_core.formats.unsupported_formats import FOREIGN, advice, conversion_line
-from convscope_core.io.layout import as_input
 from convscope_core.io.loaded import ImagePage
 from convscope_core.io.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
 from convscope_core.io.matrices.parsing import parse_matrix
-from convscope_core.util.errors import ChoiceNeeded, InputError
+from convscope_core.util.errors import ChoiceNeeded
 
 PAGES_OFFERED = 8
 
-Reader = Callable[..., Loaded]
-"""Takes the options that a ChoiceNeeded asks for, by name."""
-
-
-def clipboard_data() -> QMimeData:
-    """On some platforms, Qt gives None for an empty clipboard."""
-    return QApplication.clipboard().mimeData() or QMimeData()
-
-
-def local_file(data: QMimeData) -> Path | None:
-    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
-
-
-def clipboard_reader(data: QMimeData) -> tuple[str, Reader]:
-    """Return a name for what was copied or dropped, and a function that reads it on any thread."""
-    if path := local_file(data):
-        return path.name, partial(read, path)
-    text, png = data.text(), QBuffer()
-    if data.hasImage():
-        writer = QImageWriter(png, b"png")
-        writer.setQuality(90)
-        writer.write(QImage(data.imageData()))
-    picture = bytes(png.data().data())
-    if not text.strip() and not picture:
-        raise InputError("There is nothing to paste: copy an image, a file or a table of numbers first.")
-
-    def read_copied(layout: str | None = None, table: str | None = None) -> Loaded:
-        # A spreadsheet offers a picture of its cells as well, and a browser the address of its picture.
-        if picture and not ("\t" in text or text.strip().count("\n")):
-            from convscope_core.io.images import read_image
-
-            return read_image(io.BytesIO(picture), "The pasted image")
-        return as_input(parse_matrix(text, table=table), "The pasted text", layout)
-
-    return "Pasted", read_copied
-
 
 class Opener(QObject):
+    """Reads inputs and kernels in the background, and passes other files to the handler for their suffix."""
+
     opened_input = Signal()
     recent_changed = Signal()
 
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window)
-        self._window, self._session = window, session
+        self._window = window
+        self._session = session
         self.handlers: dict[str, Callable[[Path], object]] = {}
         """What opens the files that are not inputs, by suffix."""
         self._question = ""
@@ -79,9 +44,11 @@ class Opener(QObject):
         self.worker.refused.connect(session.complain)
 
     def choose(self, suffixes: tuple[str, ...] = ()) -> Path | None:
+        """Ask for a file."""
         return ask_what_to_open(self._window, "Open", suffixes or (*IMAGE_SUFFIXES, *MATRIX_SUFFIXES, *self.handlers))
 
     def ask(self, suffixes: tuple[str, ...] = ()) -> None:
+        """Ask for a file, and open it."""
         if path := self.choose(suffixes):
             self.open(path)
 
@@ -112,6 +79,7 @@ class Opener(QObject):
             self.read(partial(read, path), partial(self._take_file, path), "input")
 
     def note(self, path: Path) -> None:
+        """Add a file to the recent ones."""
         note_recent(path)
         self.recent_changed.emit()
 
@@ -119,6 +87,7 @@ class Opener(QObject):
         self.take(clipboard_data())
 
     def take(self, data: QMimeData) -> None:
+        """Open something that was pasted or dropped."""
         with self._session.reporting():
             if path := local_file(data):
                 self.open(path)
@@ -156,7 +125,7 @@ class Opener(QObject):
         self.worker.submit(work, done, subject=subject or then)
 
     def _offer_pages(self, page: ImagePage, note: str, turn_to: Callable[[str], object]) -> None:
-        """Of a long stack, offer the pages nearby and a few from all along it."""
+        """Offer the other pages of a stack. Of a long one, those nearby and a few from all along it."""
         nearby = range(max(page.number - PAGES_OFFERED, 1), min(page.number + PAGES_OFFERED, page.count) + 1)
         spread = np.linspace(1, page.count, PAGES_OFFERED).round().astype(int).tolist()
         numbers = sorted({*nearby, *spread} - {page.number})

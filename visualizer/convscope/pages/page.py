@@ -19,10 +19,14 @@ STARTING_MILLISECONDS = 400
 
 
 class Page(QWidget):
+    """The base of every page: a sidebar, a body, and the transport bar that drives its player."""
+
     def __init__(self, session: Session, player: Player, body: QWidget) -> None:
         super().__init__()
-        self.session, self.player = session, player
-        self.form, self.transport = Form(session), Transport(player)
+        self.session = session
+        self.player = player
+        self.form = Form(session)
+        self.transport = Transport(player)
         self.column = QVBoxLayout()
         self.column.addWidget(body, 1)
         self.column.addWidget(self.transport)
@@ -42,14 +46,16 @@ class Page(QWidget):
         return self.player.view
 
     def restore(self, view: Any) -> None:
+        """Show a saved view, of the type that `view` returns."""
         raise NotImplementedError
 
     @property
     def ready(self) -> bool:
-        """The figure shows the present document."""
+        """Whether the figure shows the present document."""
         return True
 
     def play_when_ready(self, wanted: bool = True) -> None:
+        """Start playing once the figure is ready or, if that is not `wanted`, call it off."""
         if wanted:
             self._starter.start()
         else:
@@ -61,18 +67,18 @@ class Page(QWidget):
             self.player.play()
 
     def set_active(self, active: bool) -> None:
-        """Called as the tab comes into view and leaves it."""
+        """Start or stop work as the page comes into view or leaves it."""
 
     def paste(self, clipboard: QMimeData) -> bool:
         """Take the clipboard, or return False to have it opened as the input."""
         return False
 
     def take_drop(self, data: QMimeData) -> bool:
-        """Like `paste`, for something dropped on the window."""
+        """Take something dropped on the window, or return False to have it opened as the input."""
         return False
 
     def take_file(self, path: Path) -> bool:
-        """Like `paste`, for a file chosen with Open."""
+        """Take a file chosen with Open, or return False to have it opened in the usual way."""
         return False
 
     def escape(self) -> None:
@@ -82,6 +88,7 @@ class Page(QWidget):
         self.player.pause()
 
     def commands(self) -> list[Command]:
+        """List the page's commands, which feed the menus and the keys while it is in view."""
         player = self.player
         return [
             Command("Step", "Play or pause", player.toggle, ("Space",)),

@@ -93,7 +93,8 @@ class PageStack(QStackedWidget):
 
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__()
-        self._session, self._opener = session, opener
+        self._session = session
+        self._opener = opener
         self._built: dict[PageKey, Page] = {}
         self._views = Views()
         """What the pages that are not built yet will start from."""
@@ -101,8 +102,10 @@ class PageStack(QStackedWidget):
         session.page_wanted.connect(self.switch_to)
 
     def page(self, key: PageKey) -> Page:
+        """Return a page, built now if it has not been wanted before."""
         if key not in self._built:
-            page = self._built[key] = _page_class(key)(self._session, self._opener)
+            page = _page_class(key)(self._session, self._opener)
+            self._built[key] = page
             page.restore(self._views.of(key))
             self.addWidget(page)
         return self._built[key]
@@ -117,7 +120,7 @@ class PageStack(QStackedWidget):
 
     @property
     def training(self) -> "Training":
-        """Asking for it builds the Network page, and so loads a data set."""
+        """The training of the Network page. Asking for it builds that page, and so loads a data set."""
         return self.network.training
 
     def switch_to(self, key: PageKey) -> None:
@@ -158,7 +161,7 @@ class PageStack(QStackedWidget):
         return Step("", "", document, project.views, runs if self.key == "network" else ())
 
     def finish_typing(self) -> None:
-        """A field takes in its text as it loses the focus."""
+        """Take the focus from any text field, which then takes in its text."""
         self.current.setFocus()
 
     def stand_still(self) -> None:
@@ -173,7 +176,7 @@ class PageStack(QStackedWidget):
         self.current.set_active(False)
 
     def show_work(self, history: History, views: Views, runs: tuple[SavedRun, ...] | None = None) -> None:
-        """Without `runs`, the training goes on as it is."""
+        """Put a document and its views on screen. Without `runs`, the training goes on as it is."""
         if self.key in self._built:
             self._leave_current()
         self._views = views

@@ -29,6 +29,8 @@ _STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For N
 
 
 class SteppingPage(Page):
+    """A page whose figure is the stepper's. `build` makes the trace of a document."""
+
     def __init__(
         self, session: Session, build: Callable[[Document], Trace], view: StepperView, writers: Writers
     ) -> None:
@@ -45,7 +47,7 @@ class SteppingPage(Page):
         self.stepper.changed.connect(self._refresh_form)
 
     def _refresh_form(self) -> None:
-        """The position changes on every frame, but the sidebar does not show it."""
+        """Refresh the sidebar if a setting in it has changed, and not for the position, which changes each frame."""
         view = self.stepper.view
         settings = (self.stepper.stage, view.display, view.whole, view.uses, view.breakpoints, view.pin)
         if settings != self._settings_shown:
@@ -70,65 +72,118 @@ class SteppingPage(Page):
 
     def paste(self, clipboard: QMimeData) -> bool:
         editor = self.figure.editor
-        if taken := bool(editor.editable(editor.selection) and clipboard.hasText() and not clipboard.hasUrls()):
-            editor.paste_block(clipboard.text())
-        return taken
+        if not (editor.editable(editor.selection) and clipboard.hasText() and not clipboard.hasUrls()):
+            return False
+        editor.paste_block(clipboard.text())
+        return True
 
     def commands(self) -> list[Command]:
-        stepper, breakpoints, figure = self.stepper, self.breakpoints, self.figure
-
-        def shown() -> bool:
-            return bool(stepper.stage)
-
         return [
             *super().commands(),
+            *self._step_commands(),
+            *self._breakpoint_commands(),
+            *self._question_commands(),
+            *self._view_commands(),
+            *self._grid_commands(),
+        ]
+
+    def _has_stage(self) -> bool:
+        return bool(self.stepper.stage)
+
+    def _step_commands(self) -> list[Command]:
+        stepper = self.stepper
+        return [
             Command("Step", "Window down", lambda: self._move_window(1), ("Down",)),
             Command("Step", "Window up", lambda: self._move_window(-1), ("Up",)),
             Command("Step", "Next product", lambda: stepper.step(1, "product"), ("Shift+Right",)),
             Command("Step", "Previous product", lambda: stepper.step(-1, "product"), ("Shift+Left",)),
             Command("Step:stage", "Next stage", lambda: stepper.next_stage(1), ("]",)),
             Command("Step:stage", "Previous stage", lambda: stepper.next_stage(-1), ("[",)),
-            Command("Step:debug", "Breakpoint on this cell", breakpoints.toggle_breakpoint, ("B", "F9"), shown),
-            Command("Step:debug", "Continue", lambda: breakpoints.resume(True), ("F5",), shown),
-            Command("Step:debug", "Continue back", lambda: breakpoints.resume(False), ("Shift+F5",), shown),
-            Command("Step:debug", "Jump to the largest", lambda: breakpoints.jump_to_extreme(True), ("M",), shown),
+        ]
+
+    def _breakpoint_commands(self) -> list[Command]:
+        breakpoints = self.breakpoints
+        shown = self._has_stage
+        return [
+            Command("Step:debug", "Breakpoint on this cell", breakpoints.toggle_breakpoint, ("B", "F9"), enabled=shown),
+            Command("Step:debug", "Continue", lambda: breakpoints.resume(True), ("F5",), enabled=shown),
+            Command("Step:debug", "Continue back", lambda: breakpoints.resume(False), ("Shift+F5",), enabled=shown),
             Command(
-                "Step:debug", "Jump to the smallest", lambda: breakpoints.jump_to_extreme(False), ("Shift+M",), shown
+                "Step:debug", "Jump to the largest", lambda: breakpoints.jump_to_extreme(True), ("M",), enabled=shown
             ),
-            Command("Step:debug", "Pin this cell", breakpoints.toggle_pin, ("I",), shown),
             Command(
-                "Lessons:ask", "Ask the room for this cell", lambda: self.ask_bar.ask("cell"), ("Q",), self._can_ask
+                "Step:debug",
+                "Jump to the smallest",
+                lambda: breakpoints.jump_to_extreme(False),
+                ("Shift+M",),
+                enabled=shown,
+            ),
+            Command("Step:debug", "Pin this cell", breakpoints.toggle_pin, ("I",), enabled=shown),
+        ]
+
+    def _question_commands(self) -> list[Command]:
+        stepper = self.stepper
+        return [
+            Command(
+                "Lessons:ask",
+                "Ask the room for this cell",
+                lambda: self.ask_bar.ask("cell"),
+                ("Q",),
+                enabled=self._can_ask,
             ),
             Command(
                 "Lessons:ask",
                 "Ask the room for the size",
                 lambda: self.ask_bar.ask("size"),
                 ("Shift+Q",),
-                self._can_ask,
+                enabled=self._can_ask,
             ),
-            Command("Lessons:ask", "Reveal the answer", self.ask_bar.reveal, ("Return",), lambda: stepper.view.ask),
+            Command(
+                "Lessons:ask", "Reveal the answer", self.ask_bar.reveal, ("Return",), enabled=lambda: stepper.view.ask
+            ),
+        ]
+
+    def _view_commands(self) -> list[Command]:
+        figure = self.figure
+        shown = self._has_stage
+        return [
             Command("View:zoom", "Zoom in", lambda: figure.zoom_by(2), ("+", "=", "Ctrl++", "Ctrl+=")),
             Command("View:zoom", "Zoom out", lambda: figure.zoom_by(0.5), ("-", "Ctrl+-")),
             Command("View:zoom", "Numbers, or the whole picture", figure.zoom_to_numbers, ("Z",)),
             self._switch("Whole output", "whole", "W"),
             self._switch("Grids only, as large as they fit", "bare", "A"),
             self._switch("How often each pixel is used", "uses", "U"),
-            Command("View:show", "Next channel", self._next_channel, ("N",), shown),
+            Command("View:show", "Next channel", self._next_channel, ("N",), enabled=shown),
             Command(
                 "View:show",
                 "Next filter",
                 self._next_filter,
                 ("F",),
-                lambda: len(self.session.document.bank.weights) > 1,
+                enabled=lambda: len(self.session.document.bank.weights) > 1,
             ),
-            Command("Edit:kernel", "Edit the kernel", figure.edit_kernel, ("K",), shown),
-            Command("Edit:clipboard", "Copy", lambda: self._copy(self._chosen_grid, "spreadsheet"), ("Ctrl+C",), shown),
+        ]
+
+    def _grid_commands(self) -> list[Command]:
+        shown = self._has_stage
+        return [
+            Command("Edit:kernel", "Edit the kernel", self.figure.edit_kernel, ("K",), enabled=shown),
+            Command(
+                "Edit:clipboard",
+                "Copy",
+                lambda: self._copy(self._chosen_grid, "spreadsheet"),
+                ("Ctrl+C",),
+                enabled=shown,
+            ),
             *(
-                Command("Edit:clipboard/Copy as", title, partial(self._copy_chosen, style), (), shown)
+                Command("Edit:clipboard/Copy as", title, partial(self._copy_chosen, style), enabled=shown)
                 for style, title in _STYLES.items()
             ),
             Command(
-                "File:export", "Save this stage's result…", lambda: self._save(self._chosen_grid), ("Ctrl+E",), shown
+                "File:export",
+                "Save this stage's result…",
+                lambda: self._save(self._chosen_grid),
+                ("Ctrl+E",),
+                enabled=shown,
             ),
         ]
 
@@ -136,6 +191,7 @@ class SteppingPage(Page):
         return bool(self.stepper.stage and not self.stepper.stage.scatters)
 
     def _switch(self, title: str, setting: str, key: str) -> Command:
+        """Return the command that turns a setting of the view on and off."""
 
         def is_on() -> bool:
             return bool(getattr(self.stepper.view, setting))
@@ -152,9 +208,11 @@ class SteppingPage(Page):
 
     def _next_channel(self) -> None:
         assert self.stepper.stage
-        count, channel = self.stepper.stage.steps.taps[0], self.stepper.view.channel
+        count = self.stepper.stage.steps.taps[0]
+        channel = self.stepper.view.channel
         order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().is_colour else list(range(count))
-        self.stepper.set(channel=order[((order.index(channel) if channel in order else 0) + 1) % len(order)])
+        place = order.index(channel) if channel in order else 0
+        self.stepper.set(channel=order[(place + 1) % len(order)])
 
     def _next_filter(self) -> None:
         self.session.amend(lambda document: edits.selecting(document, document.bank.selected + 1))
@@ -183,13 +241,16 @@ class SteppingPage(Page):
 
     def _save(self, grid: Grid) -> None:
         kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
-        writes, view = self.session.writes, self.stepper.view
+        writes = self.session.writes
+        view = self.stepper.view
         channel = self._frame().channel_shown(grid.array.shape[0])
         if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds, writes.paths):
             writes.add([path], partial(save_grid, grid, path, view.display, channel))
 
     def context_commands(self, spot: Spot | None) -> list[Command]:
-        grid, layout = self._grid_at(spot), self.figure.figure and self.figure.figure.layout
+        """List the commands of the menu that a right click on a spot opens."""
+        grid = self._grid_at(spot)
+        layout = self.figure.figure and self.figure.figure.layout
         commands = [
             *(
                 Command(f"/Copy {grid.symbol}", title, partial(self._copy, grid, style))
@@ -198,7 +259,8 @@ class SteppingPage(Page):
             Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
         ]
         if spot and layout and layout.grid_view_of(spot) is layout.stepped:
-            view, cell = self.stepper.view, (spot.row, spot.column)
+            view = self.stepper.view
+            cell = (spot.row, spot.column)
             commands += [
                 Command(
                     "cell",

@@ -12,6 +12,7 @@ from convscope.state.session import Session
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button, describe, label
 from convscope.widgets.veil import Veil
+from convscope_core.checker.diagnosis import Diagnosis
 from convscope_core.document.document import Homework, Question
 from convscope_core.document.homework import QUESTIONS, Marked, homework_trace, with_answer
 from convscope_core.explain.stepping import Position
@@ -21,7 +22,23 @@ MOST_CAUSES = 2
 LAST_TERM = 2**31
 
 
+def _detail_text(diagnosis: Diagnosis) -> str:
+    """Return what stands under the verdict: the first few causes, any doubt, or else the pattern of the errors."""
+    lines = list(diagnosis.causes[:MOST_CAUSES])
+    if len(diagnosis.causes) > 1:
+        lines.insert(0, "Several mistakes give exactly this answer:")
+    if (more := len(diagnosis.causes) - MOST_CAUSES) > 0:
+        lines.append(f"And {more} more, which you can read by pointing here.")
+    if diagnosis.doubt:
+        lines.append(diagnosis.doubt)
+    if diagnosis.pattern and not lines:
+        lines.append(f"No known mistake gives this. {diagnosis.pattern}")
+    return "\n".join(lines)
+
+
 class CheckPage(BackwardPage):
+    """Marks an answer that was pasted or opened, and steps through the cells where it is wrong."""
+
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__(session, opener, "check", homework_trace)
         self.stepper.always_whole = True
@@ -38,9 +55,11 @@ class CheckPage(BackwardPage):
             self.add_upstream_controls()
         self.add_layer_controls(lambda: session.document.homework.question == "input")
 
-        self.headline, self.detail = label(style="title", wraps=True), label(wraps=True)
+        self.headline = label(style="title", wraps=True)
+        self.detail = label(wraps=True)
         self._jump = button("First wrong cell", "Go to the first cell that is wrong (J)", self._go_to_first_wrong)
-        self._verdict, words = QFrame(), QVBoxLayout()
+        self._verdict = QFrame()
+        words = QVBoxLayout()
         self._verdict.setObjectName("banner")
         words.setSpacing(2)
         words.addWidget(self.headline)
@@ -73,18 +92,9 @@ class CheckPage(BackwardPage):
         if not (marked := self._marked):
             return
         diagnosis = marked.diagnosis
-        lines = list(diagnosis.causes[:MOST_CAUSES])
-        if (more := len(diagnosis.causes) - MOST_CAUSES) > 0:
-            lines.append(f"And {more} more, which you can read by pointing here.")
         sign = "✓" if diagnosis.correct else "?" if diagnosis.doubt else "✗"
         self.headline.setText(f"{sign} {diagnosis.summary}")
-        if diagnosis.doubt:
-            lines.append(diagnosis.doubt)
-        if len(diagnosis.causes) > 1:
-            lines.insert(0, "Several mistakes give exactly this answer:")
-        self.detail.setText(
-            "\n".join(lines) or (f"No known mistake gives this. {diagnosis.pattern}" if diagnosis.pattern else "")
-        )
+        self.detail.setText(_detail_text(diagnosis))
         self.detail.setVisible(bool(self.detail.text()))
         describe(self.detail, "Causes", " ".join(diagnosis.causes))
         self._jump.setVisible(marked.first_wrong is not None)
@@ -101,5 +111,5 @@ class CheckPage(BackwardPage):
     def commands(self) -> list[Command]:
         return [
             *super().commands(),
-            Command("Step:debug", "First wrong cell", self._go_to_first_wrong, ("J",), lambda: self._marked),
+            Command("Step:debug", "First wrong cell", self._go_to_first_wrong, ("J",), enabled=lambda: self._marked),
         ]

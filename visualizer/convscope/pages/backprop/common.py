@@ -5,10 +5,11 @@ from functools import partial
 
 from PySide6.QtCore import QMimeData
 
-from convscope.pages.convolve import add_input_choice
-from convscope.pages.input_tools import write_input, write_weights
+from convscope.pages.cell_writers import write_input, write_weights
+from convscope.pages.clipboard import clipboard_data, local_file
+from convscope.pages.input_choice import add_input_choice
 from convscope.pages.layer_controls import LayerControls
-from convscope.pages.opening import Opener, clipboard_data, local_file
+from convscope.pages.opening import Opener
 from convscope.pages.stepping import SteppingPage
 from convscope.state.session import Session
 from convscope.widgets.cell_editor import Corner, Writers
@@ -41,7 +42,7 @@ _UPSTREAM_TIPS = {
 }
 
 
-def add_pages(form: Form, key: PageKey) -> None:
+def add_page_switch(form: Form, key: PageKey) -> None:
     form.heading("Backprop")
     form.segments(_PAGES, _PAGE_TIPS, lambda: key, form.session.page_wanted.emit)
 
@@ -61,10 +62,12 @@ WRITERS: Writers = {
 
 
 class BackwardPage(SteppingPage):
+    """The base of the Backprop pages that step: the controls of the layer and of the incoming gradient."""
+
     def __init__(self, session: Session, opener: Opener, key: PageKey, build: Callable[[Document], Trace]) -> None:
         super().__init__(session, build, StepperView(), WRITERS)
         self.opener = opener
-        add_pages(self.form, key)
+        add_page_switch(self.form, key)
 
     def take_array(self, values: Array) -> None:
         """Take an array that was pasted or opened."""
@@ -76,10 +79,14 @@ class BackwardPage(SteppingPage):
     def read_array(self, data: QMimeData, take: Callable[[Array], None]) -> bool:
         """Read numbers with the axes that they come with. Return False for anything else, such as a picture."""
         path = local_file(data)
-        if found := path.suffix.lower() in MATRIX_SUFFIXES if path else bool(data.text().strip()):
-            reader = partial(read_array, path) if path else partial(parse_matrix, data.text())
-            self.opener.read(reader, lambda loaded: take(loaded.values))
-        return found
+        if path and path.suffix.lower() in MATRIX_SUFFIXES:
+            reader = partial(read_array, path)
+        elif not path and data.text().strip():
+            reader = partial(parse_matrix, data.text())
+        else:
+            return False
+        self.opener.read(reader, lambda loaded: take(loaded.values))
+        return True
 
     def add_array_buttons(self, what: str, take: Callable[[Array], None]) -> None:
         def paste() -> None:
@@ -93,20 +100,23 @@ class BackwardPage(SteppingPage):
         self._add_paste_and_open(what, paste, ask)
 
     def _add_paste_and_open(self, what: str, paste: Callable[[], None], ask: Callable[[], None]) -> None:
-        pasting, opening = button("Paste", "", paste), button("Open…", "", ask)
+        pasting = button("Paste", "", paste)
+        opening = button("Open…", "", ask)
         # A page has several such pairs, so the names say which is which.
         describe(pasting, f"Paste {what}")
         describe(opening, f"Open {what}", f"Open {what} from a file")
         self.form.buttons(pasting, opening)
 
     def add_upstream_controls(self) -> None:
-        form, session = self.form, self.session
+        form = self.form
+        session = self.session
         form.heading("The gradient that comes in")
         form.segments(
-            {"ones": "All ones", "typed": "Typed", "target": "From a loss"}, _UPSTREAM_TIPS,
+            {"ones": "All ones", "typed": "Typed", "target": "From a loss"},
+            _UPSTREAM_TIPS,
             lambda: session.document.backprop.upstream,
             lambda upstream: session.edit(lambda document: with_upstream(document, upstream)),
-        )  # fmt: skip
+        )
         with form.when(lambda: session.document.backprop.upstream != "ones"):
             form.note(self._how_to_give)
             self.add_array_buttons("the gradient or the target", partial(BackwardPage.take_array, self))
@@ -117,28 +127,31 @@ class BackwardPage(SteppingPage):
         return f"Double-click {grid} to type."
 
     def add_layer_controls(self, shows_grad_x: Callable[[], bool] = lambda: True) -> None:
-        form, session = self.form, self.session
+        form = self.form
+        session = self.session
         with form.when(lambda: len(session.document.bank.weights) > 1):
             self._add_index(
                 "Filter",
                 "Whose weights and bias are shown (F)",
-                lambda d: (d.bank.selected, len(d.bank.weights)),
+                lambda document: (document.bank.selected, len(document.bank.weights)),
                 edits.selecting,
             )
         with form.when(lambda: session.document.channels > 1 and shows_grad_x()):
             self._add_index(
-                "∂L/∂X channel", "Which channel of the input's gradient is shown",
-                lambda d: (min(d.backprop.channel, d.channels - 1), d.channels),
-                lambda d, channel: with_backprop(d, channel=channel),
-            )  # fmt: skip
+                "∂L/∂X channel",
+                "Which channel of the input's gradient is shown",
+                lambda document: (min(document.backprop.channel, document.channels - 1), document.channels),
+                lambda document, channel: with_backprop(document, channel=channel),
+            )
         add_input_choice(self.form)
         self._add_paste_and_open("the input", self.opener.paste, self.opener.ask)
         controls = LayerControls(form)
         controls.add_kernel(
             partial(self._add_paste_and_open, "the kernel", self.opener.paste_kernel, self.opener.ask_for_kernel)
         )
-        for add in (controls.add_window, controls.add_activation, controls.add_pooling):
-            add()
+        controls.add_window()
+        controls.add_activation()
+        controls.add_pooling()
         form.refresh()
 
     def commands(self) -> list[Command]:
@@ -151,8 +164,13 @@ class BackwardPage(SteppingPage):
         read: Callable[[Document], tuple[int, int]],
         choose: Callable[[Document, int], Document],
     ) -> None:
+        """Add a spinner that chooses one of several, and wraps round. `read` gives the index and the count."""
         session = self.session
         self.form.integer(
-            name, tip, lambda: read(session.document)[0],
-            lambda index: session.amend(lambda document: choose(document, index % read(document)[1])), -1, 10**6,
-        )  # fmt: skip
+            name,
+            tip,
+            lambda: read(session.document)[0],
+            lambda index: session.amend(lambda document: choose(document, index % read(document)[1])),
+            least=-1,
+            most=10**6,
+        )

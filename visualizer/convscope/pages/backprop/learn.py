@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 from convscope.figures.canvas import Canvas
 from convscope.figures.learning import draw_outputs, draw_step
 from convscope.figures.stepper import draw_message
-from convscope.pages.backprop.common import add_pages
-from convscope.pages.convolve import add_input_choice
+from convscope.pages.backprop.common import add_page_switch
 from convscope.pages.frame_page import FramePage
+from convscope.pages.input_choice import add_input_choice
 from convscope.pages.opening import Opener
 from convscope.state.learner import Learner
 from convscope.state.session import Session
@@ -24,11 +24,13 @@ from convscope_core.document.presets import KERNELS, preset_name
 from convscope_core.util.numbers import number_text
 
 DECADES = 12
-"""The loss is plotted on a log scale, from 10⁻⁹ up."""
+"""How many powers of ten the plot of the loss spans, from 10⁻⁹ up."""
 LOWEST_POWER = -9
 
 
 class _LearnWidget(FigureWidget):
+    """A figure that follows the learner."""
+
     def __init__(self, name: str, learner: Learner) -> None:
         super().__init__(name)
         self._learner = learner
@@ -44,6 +46,8 @@ class _LearnWidget(FigureWidget):
 
 
 class _Outputs(_LearnWidget):
+    """The photo, the learned kernel, its output and the target."""
+
     natural_size = QSizeF(1180, 480)
 
     def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
@@ -55,6 +59,8 @@ class _Outputs(_LearnWidget):
 
 
 class _Step(_LearnWidget):
+    """The gradient, the update rule and the hidden kernel."""
+
     natural_size = QSizeF(660, 200)
 
     def _draw_in(self, canvas: Canvas, area: QRectF, learner: Learner) -> None:
@@ -63,8 +69,11 @@ class _Step(_LearnWidget):
 
 
 class LearnPage(FramePage):
+    """Plays the descent, with its outputs, its latest step and its loss."""
+
     def __init__(self, session: Session, _opener: Opener) -> None:
-        self.learner, body = Learner(session), QWidget()
+        self.learner = Learner(session)
+        body = QWidget()
         super().__init__(self.learner, _Outputs("Learning figure", self.learner), "learning", body)
         self.loss = CurveCard("Loss, on a log scale", lambda power: number_text(10 ** (power + LOWEST_POWER)), DECADES)
         row = QHBoxLayout()
@@ -83,22 +92,22 @@ class LearnPage(FramePage):
         self.learner.changed.connect(self._plot)
 
     def _add_controls(self) -> None:
-        form, session, learner = self.form, self.session, self.learner
-        add_pages(form, "learn")
+        form = self.form
+        session = self.session
+        learner = self.learner
+        add_page_switch(form, "learn")
         add_input_choice(form)
-        form.note(
-            lambda: (
-                "That is too small to learn from, so a photo stands in." * (min(session.document.plane) < SMALLEST_SIDE)
-            )
-        )
+        stand_in = "That is too small to learn from, so a photo stands in."
+        form.note(lambda: stand_in if min(session.document.plane) < SMALLEST_SIDE else "")
         form.heading("Hidden kernel")
         form.choice(
-            "Hidden kernel", "It is the kernel of Convolve, so you can type any kernel there",
+            "Hidden kernel",
+            "It is the kernel of Convolve, so you can type any kernel there",
             lambda: {"": {name: preset.title for name, preset in KERNELS.items()}},
             lambda: preset_name(session.document.bank.kernel[0]),
             lambda name: session.edit(lambda document: edits.with_preset(document, KERNELS[name])),
             lambda: "Your own",
-        )  # fmt: skip
+        )
         form.switch(
             "Show it",
             "Show the hidden kernel before it is found (H)",

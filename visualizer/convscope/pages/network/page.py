@@ -10,13 +10,14 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from convscope.figures.network.layout import Cell
+from convscope.pages.clipboard import local_file
 from convscope.pages.network.curves import Curves
 from convscope.pages.network.inspector import Inspector
 from convscope.pages.network.model_controls import ModelControls
 from convscope.pages.network.probe import ProbeControls
 from convscope.pages.network.setup_controls import SetupControls
 from convscope.pages.network.views import NetworkWidget
-from convscope.pages.opening import Opener, local_file
+from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.state.analysis import Analysis
 from convscope.state.session import Session

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QMimeData, QTimer
 
+from convscope.pages.clipboard import clipboard_reader
 from convscope.pages.network.views import Confusion, Gallery
-from convscope.pages.opening import Opener, clipboard_reader
+from convscope.pages.opening import Opener
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.controls import button

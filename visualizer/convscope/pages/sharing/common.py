@@ -12,6 +12,6 @@ _PAGE_TIPS = {
 }
 
 
-def add_pages(form: Form, key: str) -> None:
+def add_page_switch(form: Form, key: str) -> None:
     form.heading("Sharing")
     form.segments(_PAGES, _PAGE_TIPS, lambda: key, form.session.page_wanted.emit)

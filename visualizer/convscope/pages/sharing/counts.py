@@ -4,7 +4,7 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.sharing.counts import draw_counts
 from convscope.pages.frame_page import FramePage
 from convscope.pages.opening import Opener
-from convscope.pages.sharing.common import NATURAL_SIZE, add_pages
+from convscope.pages.sharing.common import NATURAL_SIZE, add_page_switch
 from convscope.state.frame_players import GrowthPlayer
 from convscope.state.session import Session
 from convscope.widgets.figure_widget import FigureWidget
@@ -12,6 +12,8 @@ from convscope_core.demos.sharing.settings import LIMITS, CountView
 
 
 class CountsWidget(FigureWidget):
+    """Shows the counts for the image as far as it has grown."""
+
     natural_size = NATURAL_SIZE
 
     def __init__(self, player: GrowthPlayer) -> None:
@@ -23,14 +25,17 @@ class CountsWidget(FigureWidget):
 
 
 class CountsPage(FramePage):
+    """Grows an image, and compares the weights that a dense layer and a convolution need for it."""
+
     def __init__(self, session: Session, _opener: Opener) -> None:
         player = GrowthPlayer(session, CountView())
         super().__init__(player, CountsWidget(player), "counts")
         form = self.form
-        add_pages(form, "counts")
+        add_page_switch(form, "counts")
         form.heading("Image")
         tip = "The image's width and height"
-        form.integer("Side", tip, self.setting("side")[0], self._set_side, 1, LIMITS["side"], doubles=True)
+        read_side, _ = self.setting("side")
+        form.integer("Side", tip, read_side, self._set_side, least=1, most=LIMITS["side"], doubles=True)
         self._add_size("channels", "Channels", "3 for colour")
         form.heading("Dense layer")
         self._add_size("units", "Units", "Each has a weight for every number in the image", doubles=True)

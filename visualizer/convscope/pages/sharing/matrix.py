@@ -9,11 +9,11 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.sharing.matrix import draw_matrix
 from convscope.figures.sharing.matrix_layout import MatrixLayout, Pointed
 from convscope.figures.stepper import FIRST_LAUNCH, draw_message
-from convscope.pages.convolve import add_input_choice
+from convscope.pages.input_choice import add_input_choice
 from convscope.pages.layer_controls import LayerControls
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
-from convscope.pages.sharing.common import NATURAL_SIZE, add_pages
+from convscope.pages.sharing.common import NATURAL_SIZE, add_page_switch
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.figure_widget import FigureWidget
@@ -24,7 +24,7 @@ from convscope_core.explain.stages import StageError, SumStage
 
 
 class _RowStepper(Stepper):
-    """A step is one output cell, which is one row of the matrix."""
+    """A stepper whose step is one output cell, which is one row of the matrix."""
 
     units = MappingProxyType({})
 
@@ -35,28 +35,33 @@ class _RowStepper(Stepper):
 
 
 class MatrixWidget(FigureWidget):
+    """Shows the matrix. Pointing picks out a weight, a pixel or an output, and dragging moves the window."""
+
     natural_size = NATURAL_SIZE
 
     def __init__(self, stepper: Stepper) -> None:
         super().__init__("The convolution as a matrix")
-        self._stepper, self.pointed = stepper, Pointed()
+        self._stepper = stepper
+        self.pointed = Pointed()
         self._dragged: MatrixLayout | None = None
         Veil(self, stepper.feed)
         stepper.changed.connect(self.update)
         stepper.traced.connect(lambda: self._point_at(Pointed()))
 
     @property
-    def places(self) -> MatrixLayout | None:
-        stepper, stage = self._stepper, self._stepper.stage
+    def figure_layout(self) -> MatrixLayout | None:
+        stepper = self._stepper
+        stage = stepper.stage
         if not isinstance(stage, SumStage):
             return None
         return MatrixLayout.of(self.figure_size, matrix_around(stage, stepper.position[:2], stepper.view.channel or 0))
 
     def draw(self, canvas: Canvas) -> None:
-        if places := self.places:
-            draw_matrix(canvas, places, self._stepper.position[:2], self._stepper.window_at, self.pointed)
+        if layout := self.figure_layout:
+            draw_matrix(canvas, layout, self._stepper.position[:2], self._stepper.window_at, self.pointed)
             return
-        area, trace = QRectF(QPointF(), self.figure_size), self._stepper.trace
+        area = QRectF(QPointF(), self.figure_size)
+        trace = self._stepper.trace
         canvas.box(area, canvas.theme.page)
         card = area.adjusted(16, 12, -16, -12)
         if not trace:
@@ -71,17 +76,19 @@ class MatrixWidget(FigureWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         # A drag keeps the layout that it began on, or a photo would scroll away under the pointer.
-        self._dragged = self.places if event.button() == Qt.MouseButton.LeftButton else None
+        self._dragged = self.figure_layout if event.button() == Qt.MouseButton.LeftButton else None
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point, places = self.point(event), self._dragged or self.places
-        if not places:
+        point = self.point(event)
+        layout = self._dragged or self.figure_layout
+        if not layout:
             return
-        pointed = places.pointed(point)
+        pointed = layout.pointed(point)
         self._point_at(Pointed() if self._dragged else pointed)
-        if self._dragged and places.source.box.contains(point):
-            window, (down, across) = places.matrix.stage.window, places.source.position_at(point)
+        if self._dragged and layout.source.box.contains(point):
+            window = layout.matrix.stage.window
+            down, across = layout.source.position_at(point)
             self._stepper.go_to_cell(window.rows.nearest_output(down), window.columns.nearest_output(across))
         elif self._dragged and pointed.output:
             self._stepper.go_to_cell(*pointed.output)
@@ -94,20 +101,26 @@ class MatrixWidget(FigureWidget):
 
 
 class MatrixPage(Page):
+    """Steps through the rows of the convolution's matrix."""
+
     def __init__(self, session: Session, _opener: Opener) -> None:
         self.stepper = _RowStepper(session, convolution_trace, StepperView())
         self.stepper.always_whole = True
         self.figure = MatrixWidget(self.stepper)
         super().__init__(session, self.stepper, self.figure)
-        form, controls = self.form, LayerControls(self.form)
-        add_pages(form, "matrix")
+        form = self.form
+        controls = LayerControls(form)
+        add_page_switch(form, "matrix")
         add_input_choice(form)
         with form.when(lambda: session.document.channels > 1):
             form.integer(
-                "Channel", "Which channel's matrix is shown",
+                "Channel",
+                "Which channel's matrix is shown",
                 lambda: min(self.view.channel or 0, session.document.channels - 1),
-                lambda channel: self.stepper.set(channel=channel % session.document.channels), -1, 10**6,
-            )  # fmt: skip
+                lambda channel: self.stepper.set(channel=channel % session.document.channels),
+                least=-1,
+                most=10**6,
+            )
         controls.add_kernel()
         controls.add_window()
         form.refresh()

@@ -14,6 +14,8 @@ _PAGE_TIPS = {"signals": "Flip, slide, multiply and add up", "filters": "Filter 
 
 
 class SignalsPage(FramePage):
+    """The base of the Signals pages: the switch between them, and showing the whole result."""
+
     def __init__(self, player: FramePlayer[SignalView], figure: FigureWidget, key: str) -> None:
         super().__init__(player, figure, "signals")
         self.form.heading("Signals")

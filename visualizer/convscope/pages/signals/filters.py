@@ -24,32 +24,39 @@ _NOISES = (0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2)
 
 
 class FiltersWidget(FigureWidget):
+    """Shows the filtering. Dragging on the signals moves the kernel."""
+
     natural_size = NATURAL_SIZE
 
     def __init__(self, player: SamplePlayer) -> None:
         super().__init__("A signal, a kernel and the result, with their spectra")
-        self._player, self._sliding = player, False
+        self._player = player
+        self._sliding = False
 
     @property
-    def places(self) -> FiltersLayout:
+    def figure_layout(self) -> FiltersLayout:
         return FiltersLayout.of(self.figure_size, filtering_of(self._player.session.document.signals))
 
     def draw(self, canvas: Canvas) -> None:
-        draw_filters(canvas, self.places, self._player.frame, self._player.view.whole)
+        draw_filters(canvas, self.figure_layout, self._player.frame, self._player.view.whole)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._sliding = event.button() == Qt.MouseButton.LeftButton and self.places.cards[0].contains(self.point(event))
+        on_signals = self.figure_layout.cards[0].contains(self.point(event))
+        self._sliding = on_signals and event.button() == Qt.MouseButton.LeftButton
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._sliding:
-            self._player.go(self.places.waves[0].read(self.point(event))[0])
+            sample, _ = self.figure_layout.waves[0].read(self.point(event))
+            self._player.go(sample)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._sliding = False
 
 
 class FiltersPage(SignalsPage):
+    """Chooses a signal and a filter, and plays one through the other."""
+
     def __init__(self, session: Session, _opener: Opener) -> None:
         player = SamplePlayer(session, SignalView())
         super().__init__(player, FiltersWidget(player), "filters")
@@ -60,21 +67,29 @@ class FiltersPage(SignalsPage):
         form.heading("Kernel")
         form.choice("Filter", "What the kernel is designed to do", lambda: _FILTERS, *self.setting("filter"))
         form.spinner(
-            "Length", "An odd number of weights. A longer kernel cuts more sharply.", lambda: str(self.setup.length),
+            "Length",
+            "An odd number of weights. A longer kernel cuts more sharply.",
+            lambda: str(self.setup.length),
             lambda text: self.change(length=whole_numbers(text, "Length", 3, LONGEST, (1,))[0]),
             lambda by: self.change(length=min(max(self.setup.length + 2 * by, 3), LONGEST)),
-        )  # fmt: skip
+        )
         with form.when(lambda: self.setup.filter in ("low", "high")):
             form.number("Cut-off, Hz", "Where the gain passes one half", *self.setting("cut"), _CUTS)
         with form.when(lambda: self.setup.filter == "band"):
             form.number(
-                "From, Hz", "The lowest frequency to keep", lambda: self.setup.band[0],
-                lambda cut: self.change(band=(cut, self.setup.band[1])), _CUTS,
-            )  # fmt: skip
+                "From, Hz",
+                "The lowest frequency to keep",
+                lambda: self.setup.band[0],
+                lambda cut: self.change(band=(cut, self.setup.band[1])),
+                _CUTS,
+            )
             form.number(
-                "To, Hz", "The highest frequency to keep", lambda: self.setup.band[1],
-                lambda cut: self.change(band=(self.setup.band[0], cut)), _CUTS,
-            )  # fmt: skip
+                "To, Hz",
+                "The highest frequency to keep",
+                lambda: self.setup.band[1],
+                lambda cut: self.change(band=(self.setup.band[0], cut)),
+                _CUTS,
+            )
         form.heading("Show")
         self.add_whole_switch()
         form.refresh()

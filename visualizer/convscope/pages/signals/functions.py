@@ -17,14 +17,22 @@ from convscope_core.demos.signals.sliding import SAMPLES_PER_UNIT
 
 _NAMES: tuple[Name, Name] = ("f", "g")
 _SHAPES = {
-    "box": "Box", "triangle": "Triangle", "gaussian": "Gaussian", "exponential": "Exponential", "ramp": "Ramp",
-    "impulse": "Impulse", "tones": "Noisy tones", "drawn": "Your drawing",
-}  # fmt: skip
+    "box": "Box",
+    "triangle": "Triangle",
+    "gaussian": "Gaussian",
+    "exponential": "Exponential",
+    "ramp": "Ramp",
+    "impulse": "Impulse",
+    "tones": "Noisy tones",
+    "drawn": "Your drawing",
+}
 _WIDTHS = tuple(half / 2 for half in range(int(2 * NARROWEST), int(2 * WIDEST) + 1))
 _NEAR_ZERO = 0.25
 
 
 class FunctionsWidget(FigureWidget):
+    """Shows the two functions and their convolution. Dragging draws a function, or slides one along the other."""
+
     natural_size = NATURAL_SIZE
 
     def __init__(self, player: ShiftPlayer) -> None:
@@ -35,37 +43,45 @@ class FunctionsWidget(FigureWidget):
         self._gesture = object()
 
     @property
-    def places(self) -> FunctionsLayout:
+    def figure_layout(self) -> FunctionsLayout:
         return FunctionsLayout.of(self.figure_size, self._player.session.document.signals)
 
     def draw(self, canvas: Canvas) -> None:
-        draw_functions(canvas, self.places, self._player.view, self._player.shift)
+        draw_functions(canvas, self.figure_layout, self._player.view, self._player.shift)
 
     def _under(self, point: QPointF) -> Panel | Name | None:
-        places = self.places
-        name = next((name for name, card in zip(_NAMES, places.cards, strict=False) if card.contains(point)), None)
-        return name or next((panel for panel in places.panels if panel.card.contains(point)), None)
+        """Return the function or the panel whose card is under a point."""
+        layout = self.figure_layout
+        name = next((name for name, card in zip(_NAMES, layout.cards, strict=False) if card.contains(point)), None)
+        return name or next((panel for panel in layout.panels if panel.card.contains(point)), None)
 
     def _pen_at(self, name: Name, point: QPointF) -> tuple[float, float]:
-        plot = self.places.plots[_NAMES.index(name)]
+        """Return the place and the value that a point stands for on a function's plot."""
+        plot = self.figure_layout.plots[_NAMES.index(name)]
         place, height = plot.read(point)
         # Tracing the axis should not tip the plot over into negative values.
-        height = 0 if plot.up[0] == 0 and -_NEAR_ZERO < height < 0 else height
-        return round(place) / SAMPLES_PER_UNIT if self._player.slide.discrete else place, height
+        if plot.up[0] == 0 and -_NEAR_ZERO < height < 0:
+            height = 0
+        if self._player.slide.discrete:
+            place = round(place) / SAMPLES_PER_UNIT
+        return place, height
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._held, self._gesture = self._under(self.point(event)), object()
+            self._held = self._under(self.point(event))
+            self._gesture = object()
             if isinstance(self._held, str):
                 self._pen = self._pen_at(self._held, self.point(event))
             self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point, held = self.point(event), self._held
+        point = self.point(event)
+        held = self._held
         if isinstance(held, Panel):
             self._player.go(held.sliding.read(point)[0])
         elif held:
-            start, self._pen = self._pen, self._pen_at(held, point)
+            start = self._pen
+            self._pen = self._pen_at(held, point)
             self._player.session.edit(
                 lambda document: replace(document, signals=with_stroke(document.signals, held, start, self._pen)),
                 self._gesture,
@@ -80,6 +96,8 @@ class FunctionsWidget(FigureWidget):
 
 
 class FunctionsPage(SignalsPage):
+    """Chooses two functions, and plays the flip and the slide."""
+
     def __init__(self, session: Session, _opener: Opener) -> None:
         player = ShiftPlayer(session, SignalView())
         super().__init__(player, FunctionsWidget(player), "signals")
@@ -95,7 +113,8 @@ class FunctionsPage(SignalsPage):
         form.refresh()
 
     def _add_function(self, name: Name) -> None:
-        form, (shape, choose) = self.form, self.setting(name)
+        form = self.form
+        shape, choose = self.setting(name)
         form.heading("The function that stays" if name == "f" else "The function that slides")
         form.choice(name, f"The shape of {name}", lambda: {"": _SHAPES}, shape, choose, titled=True)
         with form.when(lambda: shape() not in ("impulse", "drawn")):
