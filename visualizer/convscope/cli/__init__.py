@@ -21,17 +21,22 @@ SUBCOMMANDS = {
     "lessons": "list the lessons",
     "launcher": "add Convscope to the applications menu or the desktop",
 }
-"""Each is the module of that name in `convscope.cli`, which is imported only when it is chosen."""
+"""Each subcommand's summary. Its code is the module of that name in `convscope.cli`, imported only when chosen."""
 
-BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+BAD_INPUT = 2
+INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises InputError where argparse would exit."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
     status = _run(list(sys.argv[1:] if argv is None else argv))
     if argv is None and has_abandoned_work():
         # An orderly exit is slow while the compiler or a decoder runs, and takes their libraries apart under them.
@@ -63,7 +68,8 @@ def _run(words: list[str]) -> int:
         return CLOSED_PIPE
     except OSError as error:
         _drop_output()
-        return _refuse(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        cause = error.strerror or error
+        return _refuse(f"{cause}: {error.filename}." if error.filename else f"{cause}.")
     return status
 
 
@@ -73,7 +79,10 @@ def _refuse(message: str) -> int:
 
 
 def _drop_output() -> None:
-    """Python flushes stdout again as it exits, and would complain then of what cannot be written."""
+    """Discard output that cannot be written.
+
+    Python flushes stdout again as it exits, and would complain then of what cannot be written.
+    """
     try:
         sys.stdout.flush()
     except OSError:

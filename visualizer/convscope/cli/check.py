@@ -52,12 +52,20 @@ def _target(text: str) -> FunctionLocation:
 
 
 def _show(reply: dict[str, Any]) -> None:
-    case, answer = reply["case"], np.array(reply["answer"], float)
+    """Open the smallest failing case in the window."""
+    case = reply["case"]
+    answer = np.array(reply["answer"], float)
     x = np.array(case["x"], case["dtype"])
     # The window shows one image, so it cannot mark a gradient that sums a batch. It can still show the case.
     sums_batch = reply["gradient"] in ("kernel", "bias") and x.ndim == 4 and len(x) > 1
+    can_be_marked = reply["answer"] is not None and answer.size and not sums_batch
     convscope.show(
-        x, case["kernel"], case["bias"], op=case["op"],
-        answer=answer if reply["answer"] is not None and answer.size and not sums_batch else None,
-        grad_output=case["grad_output"], gradient=reply["gradient"], **case["options"],
-    )  # fmt: skip
+        x,
+        case["kernel"],
+        case["bias"],
+        op=case["op"],
+        answer=answer if can_be_marked else None,
+        grad_output=case["grad_output"],
+        gradient=reply["gradient"],
+        **case["options"],
+    )

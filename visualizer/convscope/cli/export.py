@@ -55,8 +55,12 @@ def run(arguments: Namespace) -> int:
 
 @contextmanager
 def _cancelled_by_signals() -> Iterator[None]:
-    """A signal cancels the work. A KeyboardInterrupt could land in a Qt slot, which would drop it and go on."""
-    token, usual_hook = Token(), sys.excepthook
+    """Let SIGINT and SIGTERM cancel the work inside the block.
+
+    A KeyboardInterrupt could land in a Qt slot, which would drop it and go on.
+    """
+    token = Token()
+    usual_hook = sys.excepthook
 
     def stop(*_: object) -> None:
         token.cancel()
@@ -76,6 +80,8 @@ def _cancelled_by_signals() -> Iterator[None]:
 
 @contextmanager
 def _progress(supervised: bool) -> Iterator[Callable[[int, int], None]]:
+    """Give a function that reports progress: as a bar, or as lines for a supervising window."""
+
     def report(done: int, total: int) -> None:
         checkpoint()
         if supervised:

@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _launcher() -> tuple[Path, str]:
+    """Return where this platform's launcher goes, and its text."""
     if sys.platform == "win32":
         python = Path(sys.executable).with_name("pythonw.exe")
         return (

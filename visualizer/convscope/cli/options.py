@@ -19,10 +19,12 @@ def add_reading(parser: ArgumentParser) -> None:
 
 
 def reading(arguments: Namespace) -> dict[str, Any]:
+    """Return the options of `add_reading` as keywords for `read`."""
     return {"layout": arguments.layout, "array": arguments.array, "table": arguments.table}
 
 
 def pair(text: str) -> Pair:
+    """Parse N or ROWS,COLUMNS."""
     match _whole_numbers(text):
         case [both]:
             return both, both
@@ -32,6 +34,7 @@ def pair(text: str) -> Pair:
 
 
 def padding(text: str) -> Padding:
+    """Parse a padding's name, or one, two or four numbers."""
     if text in PADDING_NAMES:
         return text
     match _whole_numbers(text):

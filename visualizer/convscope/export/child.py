@@ -24,6 +24,7 @@ from convscope_core.util.threads import wait_for
 
 
 def export_in_child(project: Project, path: Path, arguments: Sequence[str]) -> None:
+    """Export a project to `path`. `arguments` are further options of `convscope export`."""
     with ExitStack() as stack:
         with writing("the export's temporary files"):
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="convscope-", ignore_cleanup_errors=True))
@@ -57,6 +58,7 @@ def _run_export(arguments: Sequence[str], errors: IO[bytes]) -> int:
 
 
 def _follow(reports: Iterable[bytes]) -> None:
+    """Pass the child's reports of progress on to the job that waits for it."""
     with suppress(Cancelled):
         for line in reports:
             report_progress(*map(int, line.split()))

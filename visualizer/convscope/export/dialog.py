@@ -13,6 +13,8 @@ from convscope_core.util.errors import InputError
 
 @dataclass(frozen=True)
 class Product:
+    """One thing that can be exported: an entry of the dialog's list."""
+
     suffix: str
     library: Library = "numpy"
     whole_lesson: bool = False
@@ -33,13 +35,22 @@ _PRODUCTS = {
 }
 
 
+def _text_if_shown(field: QLineEdit) -> str:
+    return field.text().strip() if field.isVisible() else ""
+
+
 class ExportDialog(QDialog):
+    """Asks for a product, a size and a length."""
+
     def __init__(self, parent: QWidget, export: Callable[[Product, Options], bool]) -> None:
         """`export` says whether it began."""
         super().__init__(parent)
         self.setWindowTitle("Export")
-        self._export, self._product = export, Product(".png")
-        self.choice, self.size_field, self.seconds_field = Choice("Format", "What to export"), QLineEdit(), QLineEdit()
+        self._export = export
+        self._product = Product(".png")
+        self.choice = Choice("Format", "What to export")
+        self.size_field = QLineEdit()
+        self.seconds_field = QLineEdit()
         self.choice.offer(_PRODUCTS)
         self.choice.setMinimumWidth(260)
         self.choice.chosen.connect(self.choose)
@@ -56,25 +67,28 @@ class ExportDialog(QDialog):
         self._form.setContentsMargins(20, 18, 20, 16)
         self._form.setSpacing(10)
         self._form.setSizeConstraint(QFormLayout.SizeConstraint.SetFixedSize)
-        for title, field in (("Format", self.choice), ("Size", self.size_field), ("Seconds", self.seconds_field)):
-            self._form.addRow(title, field)
+        self._form.addRow("Format", self.choice)
+        self._form.addRow("Size", self.size_field)
+        self._form.addRow("Seconds", self.seconds_field)
         self._form.addRow(self.problem)
         self._form.addRow(buttons)
         self.choose(self._product)
 
     def choose(self, product: Product) -> None:
-        self._product, chosen = product, FORMATS[product.suffix]
+        self._product = product
+        chosen = FORMATS[product.suffix]
         self.choice.show_value(product)
         # A field that hides would hand the focus, and with it Enter, to Close.
         self.choice.setFocus()
         self.size_field.setPlaceholderText("{} × {}".format(*chosen.size))
-        self.seconds_field.setPlaceholderText(f"{SCENE_SECONDS}{' a step' * product.whole_lesson}")
+        self.seconds_field.setPlaceholderText(f"{SCENE_SECONDS} a step" if product.whole_lesson else str(SCENE_SECONDS))
         self._form.setRowVisible(self.size_field, chosen.kind != "text")
         self._form.setRowVisible(self.seconds_field, chosen.kind == "movie")
         self._form.setRowVisible(self.problem, False)
 
     def _options(self) -> Options:
-        size, length = (field.text().strip() * field.isVisible() for field in (self.size_field, self.seconds_field))
+        size = _text_if_shown(self.size_field)
+        length = _text_if_shown(self.seconds_field)
         try:
             seconds = float(length) if length else None
         except ValueError:

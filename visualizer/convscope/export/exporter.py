@@ -27,10 +27,15 @@ CLIPBOARD_SCALE = 2
 
 
 class Exporter(QObject):
+    """The window's export commands: copying to the clipboard, and writing files in a child process."""
+
     def __init__(self, window: QWidget, session: Session, pages: PageNavigator, lesson: Callable[[], Lesson]) -> None:
         """`lesson` gives the one to hand out."""
         super().__init__(window)
-        self._window, self._session, self._pages, self._lesson = window, session, pages, lesson
+        self._window = window
+        self._session = session
+        self._pages = pages
+        self._lesson = lesson
         self.dialog: ExportDialog | None = None
 
     def button(self) -> QPushButton:
@@ -41,9 +46,9 @@ class Exporter(QObject):
         return [
             Command("File:export", "Export…", self.ask, ("Ctrl+Shift+E",)),
             Command("File:export", "Copy the figure", self._copy_figure, ("Ctrl+Shift+C",)),
-            Command(copy, "As LaTeX", self._copy_latex, (), self._has_example),
-            Command(copy, "As NumPy", partial(self._copy_snippet, "numpy"), (), self._has_example),
-            Command(copy, "As PyTorch", partial(self._copy_snippet, "torch"), (), self._has_example),
+            Command(copy, "As LaTeX", self._copy_latex, enabled=self._has_example),
+            Command(copy, "As NumPy", partial(self._copy_snippet, "numpy"), enabled=self._has_example),
+            Command(copy, "As PyTorch", partial(self._copy_snippet, "torch"), enabled=self._has_example),
         ]
 
     def _has_example(self) -> bool:
@@ -85,7 +90,9 @@ class Exporter(QObject):
         return replace(project, document=replace(project.document, lesson=Lesson()))
 
     def _export(self, product: Product, options: Options) -> bool:
-        project, stem = self._project_for(product), "lesson" if product.whole_lesson else self._pages.key
+        """Ask where to write a product, and queue it. Say whether the export has begun."""
+        project = self._project_for(product)
+        stem = "lesson" if product.whole_lesson else self._pages.key
         kinds = {product.suffix: FORMATS[product.suffix].title}
         writes = self._session.writes
         if not (path := ask_where_to_save(self.dialog or self._window, "Export", stem, kinds, writes.paths)):

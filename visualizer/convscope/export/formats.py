@@ -11,13 +11,18 @@ Library = Literal["numpy", "torch"]
 Size = tuple[int, int]
 """Width and height."""
 
-SHORTEST_SIDE, LONGEST_SIDE, WIDEST_RATIO = 120, 8192, 4
-SHORTEST_SECONDS, LONGEST_SECONDS = 0.2, 3600
+SHORTEST_SIDE = 120
+LONGEST_SIDE = 8192
+WIDEST_RATIO = 4
+SHORTEST_SECONDS = 0.2
+LONGEST_SECONDS = 3600
 SCENE_SECONDS = 8
 
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of file that can be exported, with its default size."""
+
     title: str
     kind: Literal["still", "movie", "text"]
     size: Size = (1280, 720)
@@ -48,9 +53,11 @@ def parse_size(text: str) -> Size:
 
 @dataclass(frozen=True)
 class Options:
+    """The settings of one export. Making them checks their limits."""
+
     size: Size
     seconds: float | None = None
-    """Of the whole movie. None gives each scene `SCENE_SECONDS`."""
+    """The length of the whole movie. None gives each scene `SCENE_SECONDS`."""
     theme: str = "light"
     library: Library = "numpy"
 

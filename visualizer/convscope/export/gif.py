@@ -11,23 +11,29 @@ from convscope_core.util.arrays import Array
 
 TRANSPARENT = 255
 EXACT_COLOURS = 64
-"""The commonest colours are kept as they are, or flat areas would show where they had been repainted."""
+"""How many of the commonest colours are kept exactly. Otherwise flat areas would show where they were repainted."""
 LONGEST_DELAY = 600_000
+"""The most milliseconds that one frame stays."""
 _LOOP_FOREVER = b"!\xff\x0bNETSCAPE2.0\x03\x01\x00\x00\x00"
 
 
 def write_gif(file: BinaryIO, frames: Iterable[Array], size: tuple[int, int], rate: int) -> None:
+    """Write (H, W, 3) frames as a GIF that loops. `rate` is in frames a second."""
     file.write(b"GIF89a" + struct.pack("<HHBBB", *size, 0x70, 0, 0) + _LOOP_FOREVER)
     shown: Array | None = None
-    changed, milliseconds = np.ones(size[::-1], bool), 0
+    changed = np.ones(size[::-1], bool)
+    milliseconds = 0
     for frame in frames:
         # A frame is written only once it is known how long it stays.
         if shown is not None and (milliseconds >= LONGEST_DELAY or not np.array_equal(frame, shown)):
             _write_frame(file, shown, changed, milliseconds)
             differs = frame != shown
-            changed, milliseconds = differs[..., 0] | differs[..., 1] | differs[..., 2], 0
-            changed[0, 0] |= not changed.any()
-        shown, milliseconds = frame, milliseconds + 1000 // rate
+            changed = differs[..., 0] | differs[..., 1] | differs[..., 2]
+            milliseconds = 0
+            if not changed.any():
+                changed[0, 0] = True  # A frame needs at least one pixel.
+        shown = frame
+        milliseconds = milliseconds + 1000 // rate
     assert shown is not None
     _write_frame(file, shown, changed, milliseconds)
     file.write(b";")
@@ -56,5 +62,6 @@ def _quantised(pixels: Array) -> tuple[bytes, Array]:
     exact, others = np.split(np.argsort(-counts), [EXACT_COLOURS])
     merged = Image.fromarray(colours[others][None]).quantize(TRANSPARENT - EXACT_COLOURS)
     places = np.empty(len(colours), np.uint8)
-    places[exact], places[others] = np.arange(EXACT_COLOURS), EXACT_COLOURS + np.asarray(merged)[0]
+    places[exact] = np.arange(EXACT_COLOURS)
+    places[others] = EXACT_COLOURS + np.asarray(merged)[0]
     return colours[exact].tobytes() + bytes(merged.getpalette() or ()), places[which]

@@ -10,11 +10,12 @@ from convscope.export.offscreen import OffscreenRenderer, Scene
 from convscope_core.util.arrays import Array
 
 FRAMES_PER_SECOND = 25
-"""A GIF counts in whole hundredths of a second."""
-RESTING_SHARE, LONGEST_REST = 0.15, 2 * FRAMES_PER_SECOND
-"""A scene rests on its last frame, so that the result can be read."""
+"""The frame rate, which suits a GIF: that counts in whole hundredths of a second."""
+RESTING_SHARE = 0.15
+LONGEST_REST = 2 * FRAMES_PER_SECOND
+"""The most frames for which a scene rests at its end, so that the result can be read."""
 Progress = Callable[[int, int], None]
-"""Takes how much is done, and of how much. It raises once the export is cancelled."""
+"""A function that is told how much is done, and of how much. It raises once the export is cancelled."""
 
 
 def frames(
@@ -24,7 +25,8 @@ def frames(
     total = max(round((seconds or SCENE_SECONDS * len(scenes)) * FRAMES_PER_SECOND), len(scenes))
     for number, scene in enumerate(scenes):
         first, end = total * number // len(scenes), total * (number + 1) // len(scenes)
-        moving = end - first - min(int(RESTING_SHARE * (end - first)), LONGEST_REST) if scene.moves else 1
+        resting = min(int(RESTING_SHARE * (end - first)), LONGEST_REST)
+        moving = end - first - resting if scene.moves else 1
         progress(first, total)
         renderer.set_scene(scene.trained() if scene.moves else scene)
         for index in range(end - first):

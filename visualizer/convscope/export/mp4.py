@@ -14,6 +14,7 @@ _BT709 = 1
 
 
 def write_mp4(file: BinaryIO, frames: Iterable[Array], size: tuple[int, int], rate: int) -> None:
+    """Write (H, W, 3) frames as an MP4. `rate` is in frames a second."""
     try:
         import av
     except ImportError:
@@ -25,7 +26,9 @@ def write_mp4(file: BinaryIO, frames: Iterable[Array], size: tuple[int, int], ra
         with av.open(encoded, "w", format="mp4") as movie:
             stream = movie.add_stream("h264", rate, _QUALITY)
             # Colour is stored for blocks of 2 × 2 pixels.
-            stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+            stream.width = width + width % 2
+            stream.height = height + height % 2
+            stream.pix_fmt = "yuv420p"
             stream.codec_context.colorspace = _BT709
             for pixels in frames:
                 even = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")

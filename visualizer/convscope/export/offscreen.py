@@ -30,16 +30,18 @@ LAYOUT_SIZE = (1180, 664)
 """The least room that a picture is laid out in. Its size in pixels only scales it."""
 LAYOUT_ROUNDS = 3
 TRAINING_STEPS = 400
-"""For the movie of a network that has not been trained."""
+"""How long an untrained network is trained for its movie."""
 
 
 @dataclass(frozen=True)
 class Scene:
+    """A step to be exported, and how to show it."""
+
     step: Step
     caption: Caption | None = None
     """A scene with a caption is for reading alone, so its question is shown answered."""
     moves: bool = True
-    """In a movie."""
+    """Whether the scene plays in a movie, or stands still."""
 
     def trained(self) -> "Scene":
         """Return the scene with a run to play back, if it shows a network and has none."""
@@ -53,6 +55,8 @@ class Scene:
 
 
 class OffscreenRenderer(QWidget):
+    """The pages in a widget that is never on screen. It is set to a scene, and then painted on any device."""
+
     def __init__(self, size: QSize) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
@@ -85,6 +89,7 @@ class OffscreenRenderer(QWidget):
         self._settle()
 
     def pose(self, progress: float, frames: int) -> None:
+        """Move the page's player to one moment of a movie that has this many frames."""
         self.page.player.pose(progress, frames)
         self._settle()
 
@@ -97,11 +102,12 @@ class OffscreenRenderer(QWidget):
                 raise InputError(notice.text)
 
     def paint(self, painter: QPainter, layers: LayerCache | None = None) -> None:
-        """Fill `picture_size`."""
+        """Paint the caption and the page, so that they fill `picture_size`."""
         painter.save()
         painter.scale(self._scale, self._scale)
         if caption := self._caption:
-            canvas, band = Canvas(painter, current_theme(), layers), QRectF(0, 0, self.width(), self.pages.y())
+            canvas = Canvas(painter, current_theme(), layers)
+            band = QRectF(0, 0, self.width(), self.pages.y())
             canvas.layer(caption, band, canvas.theme.card, lambda inner: caption.draw(inner, band))
         painter.translate(self.pages.pos())
         paint_page(painter, self.page, layers)
@@ -117,11 +123,12 @@ class OffscreenRenderer(QWidget):
 
 @contextmanager
 def open_renderer(options: Options) -> Iterator[OffscreenRenderer]:
-    """While it is open, jobs run at once, so every picture is of finished work."""
+    """Make a renderer. While it is open, jobs run at once, so every picture is of finished work."""
     if not QApplication.instance():
         QApplication(["convscope", "-platform", "offscreen"]).setStyle("Fusion")
     apply_theme(THEMES[options.theme])
-    was_synchronous, Worker.synchronous = Worker.synchronous, True
+    was_synchronous = Worker.synchronous
+    Worker.synchronous = True
     renderer = OffscreenRenderer(QSize(*options.size))
     try:
         yield renderer

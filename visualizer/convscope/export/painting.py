@@ -14,6 +14,8 @@ from convscope.widgets.style import current_theme
 
 @runtime_checkable
 class _Drawn(Protocol):
+    """A widget that can draw itself on a canvas."""
+
     def draw(self, canvas: Canvas) -> None: ...
 
 
@@ -27,7 +29,8 @@ def figure_area(page: Page) -> QRect:
 
 def paint_page(painter: QPainter, page: Page, layers: LayerCache | None = None) -> None:
     """Paint `figure_area` at the painter's origin."""
-    canvas, area = Canvas(painter, current_theme(), layers), figure_area(page)
+    canvas = Canvas(painter, current_theme(), layers)
+    area = figure_area(page)
     painter.save()
     painter.translate(-area.topLeft())
     painter.fillRect(area, colour(canvas.theme.page))
@@ -61,7 +64,8 @@ def _visible_children(widget: QWidget) -> list[QWidget]:
 
 
 def _paint_widget(canvas: Canvas, widget: QWidget) -> None:
-    painter, area = canvas.painter, QRectF(widget.rect())
+    painter = canvas.painter
+    area = QRectF(widget.rect())
     with canvas.clipped(QRectF(widget.geometry())):
         painter.translate(widget.pos())
         if isinstance(widget, FigureWidget):
@@ -74,8 +78,10 @@ def _paint_widget(canvas: Canvas, widget: QWidget) -> None:
         elif isinstance(widget, QLabel):
             painter.setFont(widget.font())
             painter.setPen(widget.palette().color(widget.foregroundRole()))
-            wrapping = int(Qt.TextFlag.TextWordWrap) * widget.wordWrap()
-            painter.drawText(QRectF(widget.contentsRect()), int(widget.alignment()) | wrapping, widget.text())
+            flags = int(widget.alignment())
+            if widget.wordWrap():
+                flags |= int(Qt.TextFlag.TextWordWrap)
+            painter.drawText(QRectF(widget.contentsRect()), flags, widget.text())
         elif widget.objectName() == "card":
             canvas.card(area.adjusted(0.5, 0.5, -0.5, -0.5))
         elif widget.objectName() in ("banner", "question"):

@@ -26,9 +26,11 @@ class Target:
     """What is to be exported: a document, a shipped lesson, or an image or a matrix."""
 
     name: str
-    own_step: Step | None  # What was on screen. A shipped lesson has only its steps.
+    own_step: Step | None
+    """What was on screen. A shipped lesson has only its steps."""
     lesson: Lesson
-    loaded: Loaded | None = None  # Set for an image or a matrix.
+    loaded: Loaded | None = None
+    """The image or matrix as it was read, if the target is one."""
 
 
 def open_target(name: str, **reading: Any) -> Target:
@@ -45,7 +47,7 @@ def open_target(name: str, **reading: Any) -> Target:
 
 
 def chosen_scenes(target: Target, suffix: str, number: int | None, page: PageKey | None) -> list[Scene]:
-    """The scenes to export. A document that holds a lesson stands for it, unless only a `page` is asked for."""
+    """Choose the scenes to export. A document with a lesson stands for it, unless only a `page` is asked for."""
     own = target.own_step
     lesson = target.lesson
     if number is not None and not 1 <= number <= len(lesson.steps):
@@ -76,5 +78,6 @@ def _on_page(step: Step, page: PageKey | None) -> Step:
 
 
 def _caption(lesson: Lesson, number: int) -> Caption:
-    step, place = lesson.steps[number - 1], place_in(lesson, number)
+    step = lesson.steps[number - 1]
+    place = place_in(lesson, number)
     return Caption(step.title, f"{step.caption} {step.answer}".strip(), place, CAPTION_TYPE)

@@ -18,18 +18,22 @@ FALLBACK_FONTS = "'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
 
 
 class _VectorPainter(QPainter):
-    """Makes up for faults in Qt's SVG and PDF engines."""
+    """A painter that makes up for faults in Qt's SVG and PDF engines."""
 
     def restore(self) -> None:
-        """The SVG engine keeps the inner clip, unless the outer one is set again."""
+        """Restore the painter's state. The SVG engine keeps the inner clip, unless the outer one is set again."""
         super().restore()
         if self.hasClipping():
             self.setClipPath(self.clipPath())
 
     def drawImage(self, target: QRectF, image: QImage, source: QRectF | None = None) -> None:  # type: ignore[override]
-        """Qt's SVG ignores `source`, and many readers blur a small image whatever they are told: so repeat pixels."""
+        """Draw an image with its pixels repeated.
+
+        Qt's SVG ignores `source`, and many readers blur a small image whatever they are told.
+        """
         image = image.copy(source.toRect()) if source else image
-        shown, room = self.worldTransform().mapRect(target), self.device()
+        shown = self.worldTransform().mapRect(target)
+        room = self.device()
         across = max(int(min(shown.width(), room.width()) / image.width()), 1)
         down = max(int(min(shown.height(), room.height()) / image.height()), 1)
         super().drawImage(target, image.scaled(image.width() * across, image.height() * down))
@@ -50,8 +54,9 @@ def write_png(file: BinaryIO, renderer: OffscreenRenderer) -> None:
 
 
 def write_svg(file: BinaryIO, renderer: OffscreenRenderer, title: str) -> None:
-    # Version 1.1 has clipping, which the default lacks.
-    buffer, generator, size = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11), renderer.picture_size
+    buffer = QBuffer()
+    size = renderer.picture_size
+    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # It has clipping, which the default lacks.
     generator.setOutputDevice(buffer)
     generator.setResolution(PIXELS_PER_INCH * DETAIL)
     generator.setSize(size * DETAIL)
@@ -71,10 +76,11 @@ def _tidied(svg: str) -> str:
 
 
 def write_pdf(file: BinaryIO, renderer: OffscreenRenderer, title: str, pages: Iterable[object]) -> None:
-    """`pages` sets up the renderer for each page as it is iterated."""
+    """Write a PDF. `pages` sets up the renderer for each page as it is iterated."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    writer, inches = QPdfWriter(buffer), QSizeF(renderer.picture_size) / PIXELS_PER_INCH
+    writer = QPdfWriter(buffer)
+    inches = QSizeF(renderer.picture_size) / PIXELS_PER_INCH
     writer.setTitle(title)
     writer.setCreator("Convscope")
     writer.setResolution(PIXELS_PER_INCH * DETAIL)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -23,8 +24,12 @@ from convscope_core.util.errors import InputError
 
 
 def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Progress) -> None:
-    """Nothing on disk changes unless `progress` has accepted the last report, when all is written."""
-    suffix, document = suffix_of(path), scenes[0].step.document
+    """Write scenes to `path`.
+
+    Nothing on disk changes unless `progress` has accepted the last report, when all is written.
+    """
+    suffix = suffix_of(path)
+    document = scenes[0].step.document
     with ExitStack() as stack:
         file = stack.enter_context(atomic_write(path))
         if suffix == ".py":
@@ -40,17 +45,23 @@ def export(scenes: Sequence[Scene], path: Path, options: Options, progress: Prog
                 elif suffix == ".pdf":
                     write_pdf(file, renderer, path.stem, _pages(renderer, scenes, progress))
                 else:
-                    renderer.set_scene(scenes[0])
-                    if suffix == ".png":
-                        write_png(file, renderer)
-                    elif suffix == ".svg":
-                        write_svg(file, renderer, path.stem)
-                    else:
-                        file.write(latex_of(renderer.page).encode())
+                    _write_one_scene(file, renderer, scenes[0], path)
         progress(1, 1)
 
 
+def _write_one_scene(file: BinaryIO, renderer: OffscreenRenderer, scene: Scene, path: Path) -> None:
+    renderer.set_scene(scene)
+    match suffix_of(path):
+        case ".png":
+            write_png(file, renderer)
+        case ".svg":
+            write_svg(file, renderer, path.stem)
+        case _:
+            file.write(latex_of(renderer.page).encode())
+
+
 def _pages(renderer: OffscreenRenderer, scenes: Sequence[Scene], progress: Progress) -> Iterator[None]:
+    """Set the renderer to each page of a PDF in turn."""
     for done, scene in enumerate(scenes):
         progress(done, len(scenes))
         # A page cannot play, so it shows how playing ends.
@@ -61,6 +72,7 @@ def _pages(renderer: OffscreenRenderer, scenes: Sequence[Scene], progress: Progr
 
 
 def latex_of(page: Page) -> str:
+    """Return the worked example of a page's current cell, as LaTeX."""
     stepper = page.player
     if not (isinstance(stepper, Stepper) and (trace := stepper.trace)):
         raise InputError("This workspace has no worked example. Convolve and Backprop do.")

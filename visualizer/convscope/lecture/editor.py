@@ -26,6 +26,8 @@ from convscope_core.document.document import Document, Lesson, Step
 
 
 class LessonEditor(QDialog):
+    """The list of the user's own lesson's steps, with the words of the selected one."""
+
     def __init__(
         self,
         parent: QWidget,
@@ -40,13 +42,15 @@ class LessonEditor(QDialog):
         # A tool window shares its parent's shortcuts, and Esc there would leave the lesson.
         describe(self, "My lesson", keys=[Key.Key_Escape])
         self.setToolTip("")
-        self._pages, self._player, self._index = pages, player, 0
+        self._pages = pages
+        self._player = player
+        self._index = 0
         self._followed: Document | None = None
-        self._name, self._title = (
-            QLineEdit(placeholderText="The lesson's title"),
-            QLineEdit(placeholderText="The step's title"),
-        )
-        self._steps, self._caption, self._preview = QListWidget(), QPlainTextEdit(), CaptionWidget()
+        self._name = QLineEdit(placeholderText="The lesson's title")
+        self._title = QLineEdit(placeholderText="The step's title")
+        self._steps = QListWidget()
+        self._caption = QPlainTextEdit()
+        self._preview = CaptionWidget()
         self._caption.setPlaceholderText("A sentence or two. Formulas go between dollar signs: $n - f + 1$")
         self._caption.setTabChangesFocus(True)
         self._caption.setFixedHeight(74)
@@ -69,7 +73,10 @@ class LessonEditor(QDialog):
         self._select_playing()
 
     def _lay_out(self, save: Callable[[], object]) -> QWidget:
-        details, plays, finish = QWidget(), QHBoxLayout(), QHBoxLayout()
+        """Lay the dialog out, and return the part that belongs to the selected step."""
+        details = QWidget()
+        plays = QHBoxLayout()
+        finish = QHBoxLayout()
         plays.addWidget(label("Plays by itself"), 1)
         plays.addWidget(self._plays)
         inner = QVBoxLayout(details)
@@ -111,6 +118,7 @@ class LessonEditor(QDialog):
         self._pages.edit_own(lambda document: replace(document, lesson=lesson), gesture)
 
     def _splice(self, steps: tuple[Step, ...], gesture: object = None) -> None:
+        """Put these steps in place of the selected one."""
         old = self._lesson.steps
         self._edit(replace(self._lesson, steps=(*old[: self._index], *steps, *old[self._index + 1 :])), gesture)
 
@@ -119,9 +127,11 @@ class LessonEditor(QDialog):
             self._splice((replace(self._lesson.steps[self._index], **changes),), ("step", self._index, *changes))
 
     def add_scene(self) -> None:
+        """Add the scene on screen as a step, after the selected one."""
         steps = self._lesson.steps
         step = self._take_scene(title=f"Step {len(steps) + 1}")
-        self._index = at = min(self._index + 1, len(steps))
+        at = min(self._index + 1, len(steps))
+        self._index = at
         self._edit(replace(self._lesson, steps=(*steps[:at], step, *steps[at:])))
         self.present()
         self._title.setFocus()
@@ -130,7 +140,8 @@ class LessonEditor(QDialog):
     def present(self) -> None:
         if self.isHidden() and (parent := self.parentWidget()):
             # Beside the window if the screen has room, and else over its sidebar rather than its figure.
-            frame, screen = parent.frameGeometry(), parent.screen().availableGeometry()
+            frame = parent.frameGeometry()
+            screen = parent.screen().availableGeometry()
             beside = frame.right() + self.width() < screen.right()
             self.move(frame.right() if beside else max(frame.left() - self.width(), screen.left()), frame.top() + 50)
         self.show()
@@ -157,7 +168,8 @@ class LessonEditor(QDialog):
         return step
 
     def _move(self, by: int) -> None:
-        steps, to = list(self._lesson.steps), self._index + by
+        steps = list(self._lesson.steps)
+        to = self._index + by
         if 0 <= to < len(steps):
             steps.insert(to, steps.pop(self._index))
             self._index = to
@@ -192,4 +204,6 @@ class LessonEditor(QDialog):
                 field.setText(text)
         self._details.setVisible(step is not None)
         self._plays.setChecked(bool(step and step.plays))
-        self._preview.show_caption(Caption(step.title, step.caption, size=13) if step and "$" in step.caption else None)
+        # Only a caption with a formula needs a preview.
+        preview = Caption(step.title, step.caption, size=13) if step and "$" in step.caption else None
+        self._preview.show_caption(preview)

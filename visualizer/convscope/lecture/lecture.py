@@ -22,16 +22,25 @@ from convscope.widgets.zoom import fix_size
 from convscope_core.document.document import Lesson
 from convscope_core.document.lessons import catalogue, shipped_lesson
 
-CAPTION_TYPE, HALL_TYPE = 16, 21
+CAPTION_TYPE = 16
+HALL_TYPE = 21
 
 
 class Lecture(QObject):
+    """The lesson player, the lesson editor and the presenter, with their commands and the caption band."""
+
     def __init__(self, window: QWidget, session: Session, pages: PageNavigator, file_actions: FileActions) -> None:
         super().__init__(window)
-        self._window, self._session, self._pages, self._file_actions = window, session, pages, file_actions
-        self.player, self.presenter, self.caption = LessonPlayer(session, pages), Presenter(window), CaptionWidget()
+        self._window = window
+        self._session = session
+        self._pages = pages
+        self._file_actions = file_actions
+        self.player = LessonPlayer(session, pages)
+        self.presenter = Presenter(window)
+        self.caption = CaptionWidget()
         self._editor: LessonEditor | None = None
-        self.band, self._buttons = QFrame(), QFrame()
+        self.band = QFrame()
+        self._buttons = QFrame()
         self._lay_out_band()
         for signal in (self.player.changed, self.presenter.changed, pages.switched):
             signal.connect(self._refresh)
@@ -44,18 +53,12 @@ class Lecture(QObject):
         column = QVBoxLayout(self._buttons)
         column.setContentsMargins(0, 8, 18, 8)
         column.setSpacing(4)
-        column.addWidget(
-            Well(
-                (
-                    button("‹ Back", "The previous step (Page Up)", self.back),
-                    button("Next ›", "The next step (Page Down)", self.forward),
-                )
-            )
-        )
-        column.addWidget(Well((
-            button("Reset", "Put this step back as it was written (Backspace)", self.player.reset),
-            button("Leave", "Leave the lesson, and return to your own work (Esc)", self._pages.go_home),
-        )))  # fmt: skip
+        back = button("‹ Back", "The previous step (Page Up)", self.back)
+        forward = button("Next ›", "The next step (Page Down)", self.forward)
+        reset = button("Reset", "Put this step back as it was written (Backspace)", self.player.reset)
+        leave = button("Leave", "Leave the lesson, and return to your own work (Esc)", self._pages.go_home)
+        column.addWidget(Well((back, forward)))
+        column.addWidget(Well((reset, leave)))
         row = QHBoxLayout(self.band)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(0)
@@ -68,10 +71,10 @@ class Lecture(QObject):
         return self.presenter.shows_controls or not self.presenter.active
 
     def _refresh(self) -> None:
-        caption, page = self.player.caption, self._pages.current
-        self.caption.show_caption(
-            caption and replace(caption, size=HALL_TYPE if self.presenter.active else CAPTION_TYPE)
-        )
+        caption = self.player.caption
+        page = self._pages.current
+        size = HALL_TYPE if self.presenter.active else CAPTION_TYPE
+        self.caption.show_caption(replace(caption, size=size) if caption else None)
         self.band.setVisible(caption is not None)
         self._buttons.setVisible(self.shows_controls)
         for control in (page.form, page.transport):
@@ -86,12 +89,12 @@ class Lecture(QObject):
 
     @property
     def lesson_to_hand_out(self) -> Lesson:
-        """The one that is playing, or else the user's own as Save would write it."""
+        """The lesson that is playing, or else the user's own as Save would write it."""
         player = self.player
         return player.lesson if player.lesson and not player.is_own else self._pages.project().document.lesson
 
     def forward(self) -> None:
-        """Outside a lesson, a clicker steps the figure."""
+        """Go to the next step of the lesson. Outside a lesson, a clicker steps the figure."""
         if self.player.lesson:
             self.player.next()
         else:
@@ -111,8 +114,9 @@ class Lecture(QObject):
         return self._editor
 
     def _edit_playing(self) -> None:
-        """A lesson that ships is first added to the user's own, as it stands."""
-        pages, player = self._pages, self.player
+        """Edit the lesson that is playing. One that ships is first added to the user's own, as it stands."""
+        pages = self._pages
+        player = self.player
         if player.lesson and not player.is_own:
             own = pages.own_document.lesson
             steps = player.lesson.steps
@@ -141,10 +145,11 @@ class Lecture(QObject):
                 f"{menu}:own",
                 "Play my lesson",
                 lambda: self.editor.play(),
-                (),
-                lambda: self._pages.own_document.lesson.steps,
+                enabled=lambda: self._pages.own_document.lesson.steps,
             ),
-            Command(f"{menu}:own", "Edit the lesson on screen…", self._edit_playing, (), lambda: self.player.lesson),
+            Command(
+                f"{menu}:own", "Edit the lesson on screen…", self._edit_playing, enabled=lambda: self.player.lesson
+            ),
         ]
 
     # Presenting
@@ -171,13 +176,14 @@ class Lecture(QObject):
         return made
 
     def commands(self) -> list[Command]:
-        player, presenter = self.player, self.presenter
+        player = self.player
+        presenter = self.presenter
         return [
             *self._lesson_commands("Lessons"),
             Command("Lessons:play", "Next step", self.forward, ("PgDown",)),
             Command("Lessons:play", "Previous step", self.back, ("PgUp",)),
-            Command("Lessons:play", "Reset this step", player.reset, ("Backspace",), lambda: player.lesson),
-            Command("Lessons:play", "Leave the lesson", self._pages.go_home, (), lambda: player.lesson),
+            Command("Lessons:play", "Reset this step", player.reset, ("Backspace",), enabled=lambda: player.lesson),
+            Command("Lessons:play", "Leave the lesson", self._pages.go_home, enabled=lambda: player.lesson),
             Command(
                 "View:window", "Present", presenter.toggle, ("F11", "Ctrl+Shift+F"), checked=lambda: presenter.active
             ),
@@ -187,15 +193,15 @@ class Lecture(QObject):
                 "Controls while presenting",
                 presenter.toggle_controls,
                 ("V",),
-                lambda: presenter.active,
-                lambda: presenter.shows_controls,
+                enabled=lambda: presenter.active,
+                checked=lambda: presenter.shows_controls,
             ),
             Command(
                 "View:window",
                 "Highlight the pointer",
                 presenter.toggle_pointer,
                 ("L",),
-                lambda: presenter.active,
-                lambda: presenter.highlights_pointer,
+                enabled=lambda: presenter.active,
+                checked=lambda: presenter.highlights_pointer,
             ),
         ]

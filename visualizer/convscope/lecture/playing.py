@@ -11,6 +11,8 @@ from convscope_core.document.views import StepperView
 
 
 class LessonPlayer(QObject):
+    """Moves through a lesson's steps, and gives the caption of the one on screen."""
+
     changed = Signal()
     finished = Signal()
     """Next was pressed on the last step."""
@@ -76,7 +78,7 @@ class LessonPlayer(QObject):
         self.changed.emit()
 
     def next(self) -> None:
-        """One button of a clicker does it all: it answers an open question, and otherwise moves on."""
+        """Answer an open question, or else move on, so that one button of a clicker does it all."""
         page = self._pages.current
         if isinstance(page, SteppingPage) and page.stepper.view.ask:
             page.ask_bar.reveal()

@@ -14,6 +14,8 @@ HALO = 34
 
 
 class _Halo(QWidget):
+    """The ring that highlights the pointer."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
@@ -28,11 +30,14 @@ class _Halo(QWidget):
 
 
 class Presenter(QObject):
+    """Puts the window on the full screen, and says when its controls should show."""
+
     changed = Signal()
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
-        self._window, self._halo = window, _Halo(window)
+        self._window = window
+        self._halo = _Halo(window)
         self.active = False
         self.shows_controls = False
         self.highlights_pointer = True
@@ -43,7 +48,9 @@ class Presenter(QObject):
         window = self._window
         if not self.active:
             self._geometry = window.saveGeometry()
-        self.active, self.shows_controls, self._pinned = True, False, False
+        self.active = True
+        self.shows_controls = False
+        self._pinned = False
         if screen and screen is not window.screen():
             window.showNormal()
             window.setScreen(screen)
@@ -68,7 +75,8 @@ class Presenter(QObject):
             self.start()
 
     def toggle_controls(self) -> None:
-        self._pinned = self.shows_controls = not self.shows_controls
+        self.shows_controls = not self.shows_controls
+        self._pinned = self.shows_controls
         self.changed.emit()
 
     def toggle_pointer(self) -> None:
@@ -83,6 +91,7 @@ class Presenter(QObject):
         return False
 
     def _follow(self, point: QPointF, dragging: bool) -> None:
+        """Move the halo, and show the controls while the pointer has reached an edge and stays near it."""
         self._halo.move(point.toPoint() - QPoint(HALO, HALO))
         self._halo.setVisible(self.highlights_pointer)
         self._halo.raise_()
@@ -90,6 +99,7 @@ class Presenter(QObject):
         at_edge = point.x() <= EDGE or to_bottom <= EDGE
         near = point.x() < zoomed(SIDEBAR_WIDTH + 60) or min(to_bottom, point.y()) < zoomed(100)
         busy = dragging or self._pinned or QApplication.activePopupWidget()
-        if not busy and (wanted := at_edge or (self.shows_controls and near)) != self.shows_controls:
+        wanted = at_edge or (self.shows_controls and near)
+        if not busy and wanted != self.shows_controls:
             self.shows_controls = wanted
             self.changed.emit()
