@@ -21,13 +21,15 @@ class Origin(msgspec.Struct, frozen=True):
     """Where a data set was read from, and how."""
 
     path: str
-    """Percent-encoded, since a file's name need not be text that a document can hold."""
+    """The path, percent-encoded, since a file's name need not be text that a document can hold."""
     seed: int
+    """The seed with which test images were held out."""
     labels: str | None
+    """The user's answer to where the labels are."""
 
 
 class Dataset(FrozenStruct, frozen=True):
-    """Images are uint8 (count, C, H, W). Labels are int64, and index `classes`."""
+    """Labelled images for training and testing. Images are uint8 (count, C, H, W); int64 labels index `classes`."""
 
     title: str
     classes: tuple[str, ...]
@@ -36,9 +38,9 @@ class Dataset(FrozenStruct, frozen=True):
     test_images: Array
     test_labels: Array
     labelled: bool = True
-    """If not, the images are only for looking at, and the labels mean nothing."""
+    """Whether the labels mean anything. If not, the images are only for looking at."""
     origin: Origin | None = None
-    """Set if the images were resized as they were read, so that a model of another size needs the originals."""
+    """Where the originals are, if the images were resized as they were read. A model of another size needs them."""
     for_model: "Dataset | None" = None
     """The same images, read again at the size of an opened model."""
 
@@ -73,18 +75,19 @@ class Dataset(FrozenStruct, frozen=True):
 
 @functools.cache
 def bundled(name: str) -> Dataset:
+    """Return one of the data sets that come with the app."""
     if name not in BUNDLED:
         raise InputError(f"There is no data set named {name!r}. Choose from {', '.join(BUNDLED)}.")
     if name == "shapes":
-        return Dataset(
-            BUNDLED[name], synthetic.CLASSES, *synthetic.generate(6000, seed=0), *synthetic.generate(1200, seed=1)
-        )
+        train_images, train_labels = synthetic.generate(6000, seed=0)
+        test_images, test_labels = synthetic.generate(1200, seed=1)
+        return Dataset(BUNDLED[name], synthetic.CLASSES, train_images, train_labels, test_images, test_labels)
     with np.load(DATASETS / f"{name}.npz") as file:
         return Dataset(
-            BUNDLED[name],
-            _FASHION_CLASSES if name == "fashion" else tuple("0123456789"),
-            np.ascontiguousarray(file["x_train"][:, None]),
-            file["y_train"].astype(np.int64),
-            np.ascontiguousarray(file["x_test"][:, None]),
-            file["y_test"].astype(np.int64),
+            title=BUNDLED[name],
+            classes=_FASHION_CLASSES if name == "fashion" else tuple("0123456789"),
+            train_images=np.ascontiguousarray(file["x_train"][:, None]),
+            train_labels=file["y_train"].astype(np.int64),
+            test_images=np.ascontiguousarray(file["x_test"][:, None]),
+            test_labels=file["y_test"].astype(np.int64),
         )

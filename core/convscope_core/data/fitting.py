@@ -11,6 +11,7 @@ from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.limits import check_memory
 
 MOST_UNLABELLED = 40
+"""How many images are kept to look at, for a model of other classes."""
 
 
 def _resized(images: Array, shape: Shape) -> Array:
@@ -19,7 +20,10 @@ def _resized(images: Array, shape: Shape) -> Array:
 
 @functools.lru_cache(2)
 def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
-    """With the wrong number of classes, a few of the images are kept without labels. None gives the photos."""
+    """Return the images at a model's input shape.
+
+    If the model has other classes, a few of them are kept without labels. With no data set, the photos stand in.
+    """
     data = data and (data.sized_for(shape, classes) or data)
     if data and len(data.classes) == classes:
         if data.image_shape == shape:
@@ -30,6 +34,7 @@ def fitted_dataset(data: Dataset | None, shape: Shape, classes: int) -> Dataset:
         return Dataset(data.title, data.classes, train, data.train_labels, test, data.test_labels)
 
     pictures = list(data.test_images[:MOST_UNLABELLED]) if data else [read_photo(name) for name in PHOTOS]
-    images, labels = np.stack([fit_picture(each, shape) for each in pictures]), np.zeros(len(pictures), np.int64)
+    images = np.stack([fit_picture(each, shape) for each in pictures])
+    labels = np.zeros(len(pictures), np.int64)
     # The kind of these images still tells how to prepare a drawing.
     return Dataset(data.title if data else "Photos", ("0",), images, labels, images, labels, labelled=False)

@@ -23,11 +23,13 @@ def find_ink(planes: Array, *, strokes: bool) -> Array | None:
     edge = border(planes)
     paper = np.sort(edge)[:, edge.shape[1] // 2, None]
     if np.mean(abs(edge - paper) <= PLAIN_TOLERANCE) > 0.7:
-        ink, grain = planes - paper[..., None], 0.04
+        ink = planes - paper[..., None]
+        grain = 0.04
         if ink.sum() < 0:
             ink = -ink
     else:
-        ink, grain = _ink_on_paper(planes, strokes), 0.3
+        ink = _ink_on_paper(planes, strokes)
+        grain = 0.3
     strength = ink.mean(axis=0)
     peak = strength.max()
     if peak < FAINTEST_INK:
@@ -49,6 +51,7 @@ def _span(counts: Array) -> slice:
 
 
 def _ink_on_paper(planes: Array, strokes: bool) -> Array:
+    """Return how far each pixel stands out from unevenly lit paper, whether it is darker or lighter."""
     small = resized(planes, _PAPER_SIDE, _PAPER_SIDE)
     gray = small.mean(axis=0)
     # A stroke stands out from its neighbourhood, however the light falls; a solid object only from the border.
@@ -72,10 +75,11 @@ def _bare_paper(planes: Array) -> Array:
 
 
 def stroke_width(ink: Array) -> float:
-    """Twice the area over the perimeter, for (H, W)."""
+    """Return the mean width of the strokes in (H, W): twice their area over their perimeter."""
     padded = np.zeros((ink.shape[0] + 2, ink.shape[1] + 2), np.float32)
     padded[1:-1, 1:-1] = ink
-    down, across = padded[1:, 1:] - padded[:-1, 1:], padded[1:, 1:] - padded[1:, :-1]
+    down = padded[1:, 1:] - padded[:-1, 1:]
+    across = padded[1:, 1:] - padded[1:, :-1]
     return float(2 * ink.sum() / np.sqrt(down * down + across * across).sum())
 
 

@@ -10,6 +10,8 @@ from convscope_core.util.arrays import Array
 
 
 class Photo(NamedTuple):
+    """A photo's title, and its file among the assets."""
+
     title: str
     file_name: str
 

@@ -18,15 +18,17 @@ _FINENESS = 3
 
 
 @dataclass(frozen=True)
-class _Style:
+class _ImageStyle:
     """How a data set shows one object, centred on a plain background."""
 
     background: Array
     contrast: float
-    """From the background to the strongest ink: negative for dark on light."""
+    """The step from the background to the strongest ink: negative for dark on light."""
     size: float
+    """The object's longer side, in pixels."""
     centre: Array
     by_mass: bool
+    """Objects are centred by their mass, not by their bounding box."""
     stroke: float | None
     """The width of the pen, or None for solid objects."""
 
@@ -49,7 +51,8 @@ def _scaled(planes: Array, longest: float) -> Array:
     return resized(planes, height, width)
 
 
-def _sized(ink: Array, style: _Style) -> Array:
+def _sized(ink: Array, style: _ImageStyle) -> Array:
+    """Bring ink to the style's size and width of stroke."""
     if style.stroke is not None:
         ink = _scaled(ink, style.size * _FINENESS)
         ink = np.minimum(ink / (0.7 * ink.mean(axis=0).max()), 1)  # A pen presses unevenly.
@@ -59,7 +62,8 @@ def _sized(ink: Array, style: _Style) -> Array:
     return np.asarray(ink / ink.mean(axis=0).max())
 
 
-def _placed(ink: Array, shape: Shape, style: _Style) -> Array:
+def _placed(ink: Array, shape: Shape, style: _ImageStyle) -> Array:
+    """Put ink on an empty canvas, where the style centres it."""
     if (excess := max(np.divide(ink.shape[1:], shape[1:]))) > 1:
         ink = _scaled(ink, max(ink.shape[1:]) // excess)
     size = np.array(ink.shape[1:])
@@ -76,7 +80,8 @@ def _centre_of_mass(ink: Array) -> Array:
 
 # Few are kept, since the cache holds on to each data set.
 @functools.lru_cache(maxsize=2)
-def _style_of(examples: Dataset) -> _Style | None:
+def _style_of(examples: Dataset) -> _ImageStyle | None:
+    """Measure a data set's style, or return None if it does not show centred objects on a plain background."""
     images = examples.train_images
     sample = images[np.linspace(0, len(images) - 1, min(len(images), _SAMPLE)).astype(int)].astype(np.float32)
     background = np.median(border(sample), axis=(0, 2))[:, None, None]
@@ -89,13 +94,21 @@ def _style_of(examples: Dataset) -> _Style | None:
         return None
     marks = [np.argwhere(ink > 0.1 * ink.max()) for ink in inks]
     first, last = (np.array([end(places, axis=0) for places in marks]) for end in (np.min, np.max))
-    masses, middles = np.array([_centre_of_mass(ink) for ink in inks]), (first + last) / 2
+    masses = np.array([_centre_of_mass(ink) for ink in inks])
+    middles = (first + last) / 2
     by_mass = masses.std(axis=0).sum() < middles.std(axis=0).sum()
-    centres, size = masses if by_mass else middles, np.median((last - first).max(axis=1) + 1)
+    centres = masses if by_mass else middles
+    size = np.median((last - first).max(axis=1) + 1)
     if np.any(centres.std(axis=0) > 0.06 * np.array(images.shape[2:])):
         return None
     stroke = float(np.median([stroke_width(ink / ink.max()) for ink in inks]))
     # Judged by the silhouette, since a texture would count as many thin strokes.
     solid = np.median([stroke_width(ink > 0.2 * ink.max()) for ink in inks]) > size / 5
-    contrast = polarity * float(np.median([ink.max() for ink in inks]))
-    return _Style(background, contrast, size, centres.mean(axis=0), by_mass, None if solid else stroke)
+    return _ImageStyle(
+        background=background,
+        contrast=polarity * float(np.median([ink.max() for ink in inks])),
+        size=size,
+        centre=centres.mean(axis=0),
+        by_mass=by_mass,
+        stroke=None if solid else stroke,
+    )

@@ -33,16 +33,19 @@ def within_max_side(shape: tuple[int, ...]) -> Shape:
 
 
 def as_planes(pixels: Array) -> Array:
+    """Return (H, W) or (C, H, W) as (C, H, W)."""
     return pixels.reshape(-1, *pixels.shape[-2:])
 
 
 def as_bytes(values: Array) -> Array:
+    """Round and clip values on a 0..255 scale to uint8."""
     if values.dtype != np.uint8:
         values = np.fmin(np.fmax(values, np.float32(0)), 255).round()  # fmax also turns NaN into 0.
     return np.ascontiguousarray(values, np.uint8)
 
 
 def with_channels(planes: Array, channels: int) -> Array:
+    """Return (C, H, W) with this many channels, all gray if it had another number."""
     if len(planes) == channels:
         return planes
     gray = np.einsum("c,chw->hw", _LUMA, planes) if len(planes) == 3 else planes.mean(axis=0)

@@ -33,7 +33,8 @@ CLASSES = tuple(_DISTANCES)
 def generate(count: int, seed: int) -> tuple[Array, Array]:
     """Return uint8 images (count, 3, 32, 32) and their labels, which take turns."""
     random = np.random.default_rng(seed)
-    images, labels = np.empty((count, 3, SIDE, SIDE), np.uint8), np.arange(count, dtype=np.int64) % len(CLASSES)
+    images = np.empty((count, 3, SIDE, SIDE), np.uint8)
+    labels = np.arange(count, dtype=np.int64) % len(CLASSES)
     for label, distance in enumerate(_DISTANCES.values()):
         of_class = images[label :: len(CLASSES)]
         for part in np.array_split(of_class, len(of_class) // 64 + 1):  # Small parts stay in the cache.
@@ -42,12 +43,15 @@ def generate(count: int, seed: int) -> tuple[Array, Array]:
 
 
 def _paint(distance: Callable[[Array, Array], Array], count: int, random: np.random.Generator) -> Array:
+    """Paint `count` images of one shape, each with its own size, place, angle and colours."""
+
     def between(low: float, high: float, channels: int = 1) -> Array:
         return random.uniform(low, high, (count, channels, 1, 1)).astype(np.float32)
 
     columns = np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2
     rows = columns[:, None]
-    radius, angle = between(8, 12), between(0, 2 * np.pi)
+    radius = between(8, 12)
+    angle = between(0, 2 * np.pi)
     x, y = ((axis - between(-1, 1) * (14 - radius)) / radius for axis in (columns, rows))
     cos, sin = np.cos(angle), np.sin(angle)
     cover = np.clip(0.5 - radius * distance(x * cos + y * sin, y * cos - x * sin), 0, 1)

@@ -1,1 +1,1 @@
-"""Reading and writing what people bring and take away."""
+"""Reading and writing images, arrays and tables. `loading` opens a file of any kind, and `writing` saves an array."""

@@ -15,7 +15,7 @@ from convscope_core.util.cancellation import checkpoint
 from convscope_core.util.errors import InputError
 
 ABANDONED_SECONDS = 3600
-"""A draft that has not grown for this long was left by a process that was killed."""
+"""The age at which a draft, the temporary file of a write, is taken to be left by a process that was killed."""
 _DRAFT = ".convscope-{}.part"
 PIECE_BYTES = 16_000_000
 

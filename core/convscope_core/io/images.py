@@ -109,19 +109,20 @@ def _deep_raster(image: ImageFile.ImageFile, file: BinaryIO) -> Raster | None:
 
 
 def _pnm_white(image: ImageFile.ImageFile) -> int:
-    """Pillow passes the file's largest value to its decoder, unless that is 255."""
+    """Return the file's largest value, which Pillow passes to its decoder unless it is 255."""
     arguments = image.tile[0].args
     return int(arguments[-1]) if isinstance(arguments, tuple) else 255
 
 
 def _avif_white(file: BinaryIO) -> int:
-    """Neither decoder reports the depth. It is two flags in the third byte of the AV1 configuration box."""
+    """Return the largest sample. Neither decoder reports the depth, which is two flags in the AV1 configuration."""
     flags = _contents(file, 2**16).partition(b"av1C")[2][2]
     bits = 12 if flags & 0x20 else 10 if flags & 0x40 else 8
     return (1 << bits) - 1
 
 
 def _raster(image: ImageFile.ImageFile) -> Raster:
+    """Decode a file with Pillow."""
     if image.format == "PNG" and "transparency" in image.info and image.tile[0].args in ("L;2", "L;4"):
         # Pillow brings the samples to 8 bits, but leaves the colour key at the file's depth.
         white = 3 if image.tile[0].args == "L;2" else 15
@@ -132,9 +133,10 @@ def _raster(image: ImageFile.ImageFile) -> Raster:
         return Raster(np.array(image)[None], None if image.mode == "F" else _WHITE_16, orientation=orientation)
     is_colour = not _is_gray(image)
     mode = ("RGB" if is_colour else "L") + ("A" if image.has_transparency_data else "")
-    bands = np.stack([np.asarray(band) for band in (image if image.mode == mode else image.convert(mode)).split()])
+    converted = image if image.mode == mode else image.convert(mode)
+    bands = np.stack([np.asarray(band) for band in converted.split()])
     planes, alpha = (bands[:-1], bands[-1]) if image.has_transparency_data else (bands, None)
-    return Raster(planes, 255, alpha, is_colour, orientation=orientation)
+    return Raster(planes, white=255, alpha=alpha, is_colour=is_colour, orientation=orientation)
 
 
 def _is_gray(image: Image.Image) -> bool:

@@ -24,8 +24,10 @@ class ImagePage:
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
+    """The array that a file or pasted text held, and what is known of its meaning."""
+
     values: Array
-    """C-contiguous. From `read`, (H, W) or (C, H, W)."""
+    """A C-contiguous array. `read` gives it as (H, W) or (C, H, W)."""
     is_image: bool = False
     """True for images of shades, not of measurements. They are on the 0..255 scale."""
     fractions: tuple[str, ...] = ()

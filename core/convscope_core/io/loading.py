@@ -29,7 +29,7 @@ IMAGE_SUFFIXES = (
 )
 MATRIX_SUFFIXES = (".npy", ".npz", ".xlsx", ".csv", ".tsv", ".txt", ".dat", ".tex")
 QUICK_BYTES = 10_000
-"""A file smaller than this is read before anyone could ask to stop."""
+"""The size below which a file is read before anyone could ask to stop."""
 
 _IMAGE_SIGNATURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|RIFF....WEBP|GIF8[79]a|BM....\0\0|P[1-7f]\s+[#\d]|....ftyp", re.DOTALL
@@ -84,8 +84,9 @@ def read_array(path: str | os.PathLike[str], *, array: str | None = None, table:
 
 
 def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | None, table: str | None) -> Loaded:
-    """Trust the first bytes over the suffix, since downloads are often misnamed."""
-    name, suffix = path.name, path.suffix.lower()
+    """Choose a reader. The first bytes count for more than the suffix, since downloads are often misnamed."""
+    name = path.name
+    suffix = path.suffix.lower()
     if suffix in _SAVE_INSTEAD:
         raise InputError(f"{name}: {suffix} files cannot be read. Save it as {_SAVE_INSTEAD[suffix]}.")
     head = file.read(16)
@@ -106,6 +107,7 @@ def _read_by_content(file: BinaryIO, path: Path, byte_count: int, array: str | N
 
 
 def _read_archive(file: BinaryIO, name: str, array: str | None, table: str | None) -> Loaded:
+    """Read a ZIP file, which is an .npz or a workbook."""
     with ZipFile(file) as archive:
         if "[Content_Types].xml" not in archive.namelist():
             return read_npz(archive, name, array)

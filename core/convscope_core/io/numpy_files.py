@@ -29,7 +29,7 @@ class _Stream:
 
 
 def read_npy(file: IO[bytes], name: str, byte_count: int, *, as_data: bool = False) -> Loaded:
-    """`as_data` is for part of a data set, which may be text and is never widened to floats."""
+    """Read a file of `byte_count` bytes. `as_data` is for part of a data set: it may be text, and is not widened."""
     shape, dtype = npy_header(file)
     size = math.prod(shape)
     if dtype.kind not in ("biufUS" if as_data else "biuf"):
@@ -46,6 +46,7 @@ def read_npy(file: IO[bytes], name: str, byte_count: int, *, as_data: bool = Fal
 
 
 def read_npz(archive: ZipFile, name: str, array: str | None) -> Loaded:
+    """Read the array that is named, or the only one."""
     choices = {}
     for member in archive.namelist():
         if member.endswith(".npy"):

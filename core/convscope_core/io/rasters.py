@@ -23,15 +23,15 @@ class Raster:
     """An image's samples, as its file holds them."""
 
     planes: Array
-    """(C, H, W), without alpha."""
+    """The channels as (C, H, W), without alpha."""
     white: int | None
     """The sample that stands for full brightness. With None, the samples keep their values."""
     alpha: Array | None = None
-    """(H, W), on the scale of the samples."""
+    """The opacity as (H, W), on the scale of the samples."""
     is_colour: bool = False
     is_premultiplied: bool = False
     orientation: int = 1
-    """As EXIF and TIFF number it."""
+    """How the picture is turned, as EXIF and TIFF number it."""
 
     @classmethod
     def of_pixels(cls, pixels: Array, white: int, orientation: int = 1) -> "Raster":
@@ -42,7 +42,9 @@ class Raster:
         return cls(planes[:count], white, alpha, is_colour=count == 3, orientation=orientation)
 
     def loaded(self, page: ImagePage) -> Loaded:
-        values = _upright(self.scaled() if self.alpha is None else self._flattened(self.alpha), self.orientation)
+        """Return the picture upright and opaque."""
+        opaque = self.scaled() if self.alpha is None else self._flattened(self.alpha)
+        values = _upright(opaque, self.orientation)
         values = np.ascontiguousarray(values[0] if len(values) == 1 else values)
         return Loaded(values, is_image=self.white is not None, is_colour=self.is_colour, page=page)
 
@@ -77,7 +79,9 @@ class Raster:
         """Return the first shade on which little of the picture's outline vanishes, or else the best."""
         step = math.ceil(max(coverage.shape) / _JUDGED_SIDE)
         coverage = coverage[::step, ::step]
-        light = values[:, ::step, ::step] / np.float32(white) * (1 if self.is_premultiplied else coverage)
+        light = values[:, ::step, ::step] / np.float32(white)
+        if not self.is_premultiplied:
+            light = light * coverage
         solid = coverage > coverage.max() / 2
         outline = solid & _grown(~solid)
         losses = {}
@@ -115,6 +119,7 @@ def check_size(name: str, height: int, width: int, bytes_per_pixel: int = 1) -> 
 
 
 def chosen_page(name: str, wanted: str | int | None, noun: str, count: int, default: int = 1) -> ImagePage:
+    """Return the page or frame that is wanted, or refuse a number that the file does not have."""
     if wanted is None:
         return ImagePage(name, default, count, noun)
     if not (str(wanted).isdecimal() and 1 <= int(wanted) <= count):

@@ -28,7 +28,7 @@ class _Picture:
 
     series: TiffPageSeries
     directories: list[int]
-    """By their places in the series."""
+    """The places of its directories in the series."""
     depth: int
     """Its place in a directory that holds a volume."""
 
@@ -58,7 +58,7 @@ def read_tiff(file: BinaryIO, name: str, wanted: str | int | None) -> Loaded:
 
 
 def _open(file: BinaryIO) -> TiffFile:
-    """An OME file may describe images that lie in other files. Its own pages are then taken as they come."""
+    """Open a file. If OME metadata describes images in other files, take its own pages as they come."""
     file.seek(0)
     tiff = TiffFile(file, _multifile=False)
     if tiff.is_ome and any(directory is None for series in tiff.series for directory in series):
@@ -68,7 +68,7 @@ def _open(file: BinaryIO) -> TiffFile:
 
 
 def _may_be_bands(tiff: TiffFile) -> bool:
-    """tifffile and scikit-image save an H × W × 5 array as H pages of W × 5, with no word on what its axes mean."""
+    """Say whether the pages may be rows: tifffile saves an H × W × 5 array as H pages of W × 5, with no axes named."""
     series = tiff.series[0]
     is_bare = len(tiff.series) == 1 and series.kind == "shaped" and series.axes == "QYX"
     if not is_bare or series.dtype.kind not in "biuf":
@@ -79,14 +79,14 @@ def _may_be_bands(tiff: TiffFile) -> bool:
 
 
 def _is_four_bands(series: TiffPageSeries) -> bool:
-    """tifffile labels any array with an axis of 4 as RGBA. Unless it holds bytes, it is likelier to be measurements."""
+    """Say whether "RGBA" is likelier to be measurements. tifffile gives that label to any axis of 4."""
     header = series.keyframe
     is_rgba = header.photometric == PHOTOMETRIC.RGB and header.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
     return is_rgba and series.kind == "shaped" and series.dtype != np.uint8
 
 
 def _bare_array(series: TiffPageSeries, name: str) -> Loaded:
-    """Leave the axes as they are, for the rule of layouts to ask about."""
+    """Return a series with its axes as they are, for the rule of layouts to ask about."""
     rows, columns, bands = series.shape
     check_size(name, rows, columns, bands * max(series.dtype.itemsize, 4))
     white = _white(series.keyframe)
@@ -111,9 +111,9 @@ def _pictures_in(series: TiffPageSeries) -> list[_Picture]:
     channel_axis = series.axes.find("C")
     is_rgb = series.keyframe.photometric == PHOTOMETRIC.RGB
     if channel_axis >= 0 and not is_rgb and count % math.prod(outer := series.shape[: channel_axis + 1]) == 0:
-        directories = (
-            directories.reshape(-1, outer[-1], count // math.prod(outer)).swapaxes(1, 2).reshape(-1, outer[-1])
-        )
+        channel_count = outer[-1]
+        by_channel = directories.reshape(-1, channel_count, count // math.prod(outer))
+        directories = by_channel.swapaxes(1, 2).reshape(-1, channel_count)
     depths = range(series.keyframe.imagedepth)
     return [_Picture(series, channels, depth) for channels in directories.tolist() for depth in depths]
 
@@ -126,7 +126,8 @@ def _directory(picture: _Picture) -> TiffPage:
 
 def _samples(tiff: TiffFile, picture: _Picture, place: int) -> Array:
     """Return a directory's samples as (samples, H, W)."""
-    series, header = picture.series, picture.series.keyframe
+    series = picture.series
+    header = series.keyframe
     if series.is_truncated and series.dataoffset is not None:
         # ImageJ writes a large stack as one directory, with all the planes in a row behind it.
         offset = series.dataoffset + place * header.nbytes
@@ -143,7 +144,7 @@ def _samples(tiff: TiffFile, picture: _Picture, place: int) -> Array:
 
 
 def _white(header: TiffPage) -> int | None:
-    """Floats, signed numbers and those of over 16 bits are measurements, with no value that means white."""
+    """Return the sample that means white. Floats, signed numbers and those of over 16 bits are measurements."""
     assert header.dtype is not None
     return None if header.dtype.kind in "fi" or header.dtype.itemsize > 2 else _largest(header)
 
@@ -160,6 +161,7 @@ def _orientation(header: TiffPage) -> int:
 
 
 def _alpha_index(samples: Array, header: TiffPage) -> int | None:
+    """Return which of the samples is the opacity, if any is."""
     extras = dict(enumerate(header.extrasamples, len(samples) - len(header.extrasamples)))
     index = next((index for index, extra in extras.items() if extra in _ALPHAS and index > 0), None)
     if header.photometric == PHOTOMETRIC.RGB and len(samples) == 4 and not extras:
@@ -171,7 +173,8 @@ def _alpha_index(samples: Array, header: TiffPage) -> int | None:
 
 def _interpreted(samples: Array, header: TiffPage, *, is_imagej: bool) -> Raster:
     """Take the alpha out of the samples, and turn what is left into gray, RGB or plain channels."""
-    white, kind = _white(header), header.photometric
+    white = _white(header)
+    kind = header.photometric
     alpha_index = _alpha_index(samples, header)
     alpha = None if alpha_index is None else samples[alpha_index]
     planes = samples if alpha_index is None else np.delete(samples, alpha_index, axis=0)
@@ -183,15 +186,24 @@ def _interpreted(samples: Array, header: TiffPage, *, is_imagej: bool) -> Raster
         # In an ImageJ file the palette is only a way of viewing measurements.
         palette = _palette(header.colormap)
         alpha = None if alpha is None else Raster(alpha, white).scaled()
-        planes, white, is_colour = palette.take(planes[0], axis=1), 255, len(palette) == 3
+        planes = palette.take(planes[0], axis=1)
+        white = 255
+        is_colour = len(palette) == 3
     elif kind == PHOTOMETRIC.MINISWHITE and white and "PhotometricInterpretation" in header.tags:
         planes = ~planes if planes.dtype.kind == "b" else white - planes
     elif kind == PHOTOMETRIC.SEPARATED and len(planes) >= 4:
         left = 1 - np.divide(planes[:4], white or 1, dtype=np.float32)
         light = left[:3] * left[3] * (white or 1)
-        planes, is_colour = light.round().astype(planes.dtype) if white else light, True
-    is_premultiplied = EXTRASAMPLE.ASSOCALPHA in header.extrasamples
-    return Raster(planes, white, alpha, is_colour and len(planes) == 3, is_premultiplied, _orientation(header))
+        planes = light.round().astype(planes.dtype) if white else light
+        is_colour = True
+    return Raster(
+        planes=planes,
+        white=white,
+        alpha=alpha,
+        is_colour=is_colour and len(planes) == 3,
+        is_premultiplied=EXTRASAMPLE.ASSOCALPHA in header.extrasamples,
+        orientation=_orientation(header),
+    )
 
 
 def _palette(colormap: Array) -> Array:
@@ -201,7 +213,7 @@ def _palette(colormap: Array) -> Array:
 
 
 def _needs_colour_conversion(header: TiffPage) -> bool:
-    """tifffile leaves Lab and YCbCr as they are, except within a JPEG."""
+    """Say whether the colours are Lab or YCbCr, which tifffile leaves as they are except within a JPEG."""
     is_jpeg = header.compression == COMPRESSION.JPEG and header.planarconfig == 1
     is_ycbcr = header.photometric == PHOTOMETRIC.YCBCR and header.samplesperpixel == 3
     return (
@@ -212,7 +224,7 @@ def _needs_colour_conversion(header: TiffPage) -> bool:
 
 
 def _converted(file: BinaryIO, picture: _Picture) -> Raster:
-    """Pillow converts the colours, and also turns the picture upright."""
+    """Decode a page with Pillow, which converts the colours and also turns the picture upright."""
     index = _directory(picture).index
     with Image.open(file, formats=("TIFF",)) as image:
         image.seek(index)

@@ -27,13 +27,14 @@ def read_workbook(file: BinaryIO, name: str, sheet: str | None, table: str | Non
             for row, result in zip(sheets[title], results, strict=True):
                 row.cells[:] = [value or formula for formula, value in zip(row.cells, result.cells, strict=True)]
     counts = {title: sum(any(map(is_number, row.cells)) for row in rows) for title, rows in sheets.items()}
-    choices = {title: f"{count} row{'s' * (count > 1)}" for title, count in counts.items() if count}
+    choices = {title: f"{count} rows" if count > 1 else "1 row" for title, count in counts.items() if count}
     title = choose(name, "sheet", choices, sheet)
     with within(f"{name}, sheet “{title}”"):
         return read_table(sheets[title], "\t", table)
 
 
 def _sheets(file: BinaryIO, name: str, *, results: bool) -> dict[str, list[Row]]:
+    """Return each sheet's cells as text. A formula is given as written or, with `results`, as its stored value."""
     sheets: dict[str, list[Row]] = {}
     cell_count = 0
     with (

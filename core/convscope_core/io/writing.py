@@ -17,6 +17,7 @@ from convscope_core.util.errors import InputError
 from convscope_core.util.threads import abandonable
 
 Style = Literal["spreadsheet", "csv", "numpy", "latex"]
+"""The ways to write a matrix as text."""
 SAVE_SUFFIXES = (".npy", ".csv", ".png")
 
 _CHANNEL_HEADINGS = {"spreadsheet": "channel", "csv": "# channel", "latex": "% channel"}

@@ -14,7 +14,9 @@ Shape = tuple[int, int, int]
 """Channels, rows, columns."""
 
 CACHE_LINE = 64
+"""The size of a cache line, in bytes."""
 CELLS_AT_ONCE = 4_000_000
+"""The most cells that are copied between two checkpoints."""
 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -50,6 +52,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def shape_text(shape: Iterable[int | str]) -> str:
+    """Write a shape as 3 × 5 × 5."""
     return " × ".join(map(str, shape))
 
 
@@ -59,6 +62,7 @@ def sample(values: Array, count: int = 2000) -> Array:
 
 
 def finite_range(values: Array) -> tuple[float, float]:
+    """Return the least and the greatest finite value, or zeros if there is none."""
     low, high = float(values.min()), float(values.max())
     if np.isfinite(low) and np.isfinite(high):
         return low, high

@@ -7,13 +7,15 @@ _T = TypeVar("_T", covariant=True)
 
 
 class cached_property(Generic[_T]):
-    """The one in Python 3.11 holds one lock for all instances, so a paint would wait for a worker's arrays.
+    """A property that is computed once, without a lock.
 
-    Like that of 3.12, this takes no lock: two threads that ask at once may both compute, and the first result is kept.
+    The one in Python 3.11 holds one lock for all instances, so a paint would wait for a worker's arrays. Here, as in
+    3.12, two threads that ask at once may both compute, and the first result is kept.
     """
 
     def __init__(self, compute: Callable[[Any], _T]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
+        self._compute = compute
+        self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> _T:
         if instance is None:

@@ -15,7 +15,7 @@ class Cancelled(BaseException):
 
 
 class Token:
-    """A handle on some work, which any thread may use."""
+    """A handle with which any thread may cancel some work, or follow its progress."""
 
     def __init__(self, on_progress: Callable[[float], object] | None = None) -> None:
         """`on_progress` is called on the thread that does the work."""
@@ -48,6 +48,7 @@ _portion: ContextVar[tuple[float, float]] = ContextVar("portion", default=(0.0, 
 
 
 def checkpoint() -> None:
+    """Raise Cancelled if a token that watches this work has been cancelled."""
     for token in _tokens.get():
         if token.cancelled:
             raise Cancelled
@@ -73,5 +74,6 @@ def portion(start: float, end: float) -> Iterator[None]:
 
 
 def _overall(fraction: float) -> float:
+    """Return a fraction of the present portion as a fraction of the whole work."""
     start, end = _portion.get()
     return start + fraction * (end - start)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 Option = Literal["layout", "array", "table", "labels"]
+"""The arguments through which a `ChoiceNeeded` can be answered."""
 _MOST_LISTED = 12
 
 
@@ -36,6 +37,7 @@ class ChoiceNeeded(InputError):
         return f"{self.question} Use {self._listing(lambda key: f'--{prefix}{self.option} {shlex.quote(key)}')}."
 
     def _listing(self, spelled: Callable[[str], str]) -> str:
+        """List the choices with their meanings, each written as `spelled` gives its key."""
         ways = [f"{spelled(key)} ({meaning.removeprefix(f'“{key}”: ')})" for key, meaning in self.choices.items()]
         if len(ways) > _MOST_LISTED:
             ways[_MOST_LISTED:] = ["another"]

@@ -9,6 +9,7 @@ MAX_ARRAY_BYTES = 4_000_000_000
 
 
 def check_memory(byte_count: int, what: str) -> None:
+    """Refuse arrays that would pass the limit. `what` starts the message."""
     if byte_count > MAX_ARRAY_BYTES:
         gigabytes = max(byte_count, MAX_ARRAY_BYTES + 10**8) / 10**9  # Never rounded down to the limit itself.
         raise InputError(

@@ -22,7 +22,8 @@ def denoised(values: ArrayLike, noise: ArrayLike) -> Array:
     result = np.array(np.add(values, 0.0, dtype=np.float64), order="C")
     noisy = (np.spacing(np.abs(result)) / 2 < noise) & np.less(noise, 1e290) & (result != 0)
     if noisy.any():
-        exact, allowed = result[noisy], np.broadcast_to(noise, result.shape)[noisy]
+        exact = result[noisy]
+        allowed = np.broadcast_to(noise, result.shape)[noisy]
         decimals = np.floor(-np.log10(2 * allowed)).astype(np.int64)
         decimals[(decimals < 0) & (np.abs(exact) < 10**WHOLE_DIGITS)] = 0
         rounded = _rounded(exact, decimals)
@@ -44,7 +45,8 @@ def _rounded(values: Array, decimals: Array) -> Array:
 
 def number_text(value: float, digits: int = 4, whole_digits: int = WHOLE_DIGITS) -> str:
     """Write a value with about `digits` significant digits. Up to `whole_digits` before the point are always kept."""
-    size, limit = abs(value), 10**whole_digits
+    size = abs(value)
+    limit = 10**whole_digits
     if not math.isfinite(value):
         text = "NaN" if math.isnan(value) else "∞"
     elif size < limit and (size == int(size) or size >= 10 ** (digits - 1)):
@@ -74,5 +76,6 @@ def spellings(fractions: Iterable[str]) -> dict[float, str]:
 
 
 def fraction_value(text: str) -> float:
+    """Return the value of a typed fraction, such as "-1/9"."""
     numerator, _, denominator = text.partition("/")
     return float(Fraction(float(numerator)) / Fraction(float(denominator)))

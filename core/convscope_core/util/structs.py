@@ -11,11 +11,14 @@ from convscope_core.util.arrays import Array
 
 
 class FrozenStruct(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
-    """Compared and hashed by identity, so one with arrays can key a cache. `same` compares contents."""
+    """An immutable record that is compared and hashed by identity, so that one with arrays can key a cache.
+
+    `same` compares contents.
+    """
 
 
 def same(first: Any, second: Any) -> bool:
-    """Compare documents, or parts of them, by content."""
+    """Compare structs, tuples, arrays or numbers by content. NaN equals NaN."""
     if first is second:
         return True
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
@@ -31,8 +34,9 @@ def same(first: Any, second: Any) -> bool:
     return bool(first == second)
 
 
-def arrays_in(part: Any) -> list[Array]:
-    if isinstance(part, FrozenStruct | tuple):
-        fields = part if isinstance(part, tuple) else msgspec.structs.astuple(part)
+def arrays_in(value: Any) -> list[Array]:
+    """Return every array in a struct or a tuple, at any depth."""
+    if isinstance(value, FrozenStruct | tuple):
+        fields = value if isinstance(value, tuple) else msgspec.structs.astuple(value)
         return [array for field in fields for array in arrays_in(field)]
-    return [part] if isinstance(part, np.ndarray) else []
+    return [value] if isinstance(value, np.ndarray) else []

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DEFAULT_THREADS = min(CORES, 8)
 POLL_SECONDS = 0.05
-"""On Windows, Ctrl-C does not interrupt a wait."""
+"""The longest single wait, since on Windows Ctrl-C does not interrupt one."""
 
 _ABANDONABLE = "convscope-abandonable"
 _pool = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="convscope")
@@ -67,6 +67,7 @@ def _run_together(work: Callable[[int], None], threads: int) -> None:
 
 
 def _join(helpers: list[Future[None]]) -> None:
+    """Wait for the helpers that have started, and drop those that have not."""
     for helper in helpers:
         while not (helper.cancel() or helper.done()):
             with suppress(TimeoutError):
@@ -105,4 +106,5 @@ def wait_for(thread: threading.Thread) -> None:
 
 
 def has_abandoned_work() -> bool:
+    """Say whether a thread that `abandonable` started is still running."""
     return any(thread.name == _ABANDONABLE for thread in threading.enumerate())

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from zipfile import ZipFile
 
-from convscope_core.data.readers.raw import RawDataset, Split, split_of, train_and_test
+from convscope_core.data.readers.raw import RawDataset, Split
+from convscope_core.data.readers.split_names import split_of, train_and_test
 from convscope_core.io.loaded import decoding
 from convscope_core.io.numpy_files import npy_header, read_npy
 from convscope_core.util.arrays import Array
@@ -25,9 +26,8 @@ def read_archive(path: Path) -> RawDataset:
 
     def read(key: str) -> Array:
         with decoding(path.name), archive.open(f"{key}.npy") as file:
-            return read_npy(
-                file, f"“{key}” in {path.name}", archive.getinfo(f"{key}.npy").file_size, as_data=True
-            ).values
+            size = archive.getinfo(f"{key}.npy").file_size
+            return read_npy(file, f"“{key}” in {path.name}", size, as_data=True).values
 
     def byte_count(key: str) -> int:
         with decoding(path.name), archive.open(f"{key}.npy") as file:
@@ -36,7 +36,8 @@ def read_archive(path: Path) -> RawDataset:
 
     with archive:
         keys = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
-        images, labels = _by_split(keys, _IMAGES), _by_split(keys, _LABELS)
+        images = _by_split(keys, _IMAGES)
+        labels = _by_split(keys, _LABELS)
         pairs = {split: (images[split], labels[split]) for split in images if split in labels}
         if not pairs or ("train" in images and "train" not in labels):
             raise InputError(
@@ -58,5 +59,6 @@ def read_archive(path: Path) -> RawDataset:
 
 
 def _by_split(keys: list[str], kind: re.Pattern[str]) -> dict[str | None, str]:
+    """Return each split's key, of those that name this kind of array."""
     named = {key: split_of(key) for key in keys}
     return {split: key for key, (split, rest) in named.items() if kind.fullmatch(re.sub(r"[\W_]", "", rest))}

@@ -1,19 +1,16 @@
 """Finding the split and the class of each image in a folder: from subfolders, from a listing or from file names."""
 
-import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from convscope_core.data.readers.file_tree import FileTree, survey
 from convscope_core.data.readers.labels import ID_HEADING, evident_heading, first_few
-from convscope_core.data.readers.listings import TABLE_SUFFIXES, Listing, classes_listed, read_listing
-from convscope_core.data.readers.raw import RawDataset, is_split_name, split_of, train_and_test
-from convscope_core.io.loaded import decoding
-from convscope_core.io.loading import IMAGE_SUFFIXES
+from convscope_core.data.readers.listings import Listing, classes_listed, read_listing
+from convscope_core.data.readers.raw import RawDataset
+from convscope_core.data.readers.split_names import is_split_name, train_and_test
 from convscope_core.util.cancellation import checkpoint
 from convscope_core.util.errors import ChoiceNeeded, InputError
 
-_CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir")
 # Folders that sort files by their kind, as segmentation sets do.
 _KIND = re.compile(r"im(?:age|g)s?|masks?|labels?|annotations?", re.IGNORECASE)
 _UNSORTED = re.compile(
@@ -33,39 +30,12 @@ _SOURCE_TITLES = {
 }
 
 _Classes = dict[Path, str]
-
-
-@dataclass
-class _Tree:
-    """The files below a data set's folder."""
-
-    splits: dict[Path, str | None] = field(default_factory=dict)
-    """The split of every image."""
-    folders: _Classes = field(default_factory=dict)
-    """The subfolder of each image that is in one."""
-    others: list[Path] = field(default_factory=list)
-    tables: dict[Path, str | None] = field(default_factory=dict)
-    """The tables outside class folders, with the split that each is named for or lies in."""
-
-    def images_of(self, split: str | None) -> list[Path]:
-        return [image for image, own in self.splits.items() if own == split]
-
-
-def contents(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Return the subfolders and the files that a person sees, sorted so that every system gives the same run."""
-    with decoding(str(folder)), os.scandir(folder) as entries:
-        seen = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _CLUTTER]
-        seen.sort(key=lambda entry: entry.name)
-        return [Path(entry) for entry in seen if entry.is_dir()], [Path(entry) for entry in seen if entry.is_file()]
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+"""The class of each image."""
 
 
 def list_splits(root: Path, labels: str | None, raw: RawDataset) -> list[_Classes]:
     """Return the class of each image file, for training and then for testing. `labels` says where classes are."""
-    tree = _survey(root, raw)
+    tree = survey(root, raw)
     if not tree.splits:
         raise InputError(f"{root} has no images. Put the images of each class in a folder of its own.")
     listings = _listings(tree)
@@ -74,7 +44,8 @@ def list_splits(root: Path, labels: str | None, raw: RawDataset) -> list[_Classe
     if used:
         are_tests = all(tree.tables[listing.path] in ("test", "val") for listing in used)
         tables = " and ".join(listing.path.name for listing in used)
-        raw.notes.append(f"the {'test ' * are_tests}labels are from {tables} ({source})")
+        subject = "the test labels" if are_tests else "the labels"
+        raw.notes.append(f"{subject} are from {tables} ({source})")
     elif source in _IN_NAME:
         raw.notes.append("the labels are from the file names")
     for listing in used:  # With all images in one folder, train.csv and test.csv make the splits.
@@ -98,68 +69,8 @@ def list_splits(root: Path, labels: str | None, raw: RawDataset) -> list[_Classe
     return train_and_test(listed, raw)
 
 
-def _survey(root: Path, raw: RawDataset) -> _Tree:
-    tree = _Tree()
-    visited: set[Path] = set()
-
-    def visit(folder: Path, split: str | None, name: str | None) -> None:
-        checkpoint()
-        if folder.resolve() in visited:  # A link may lead in a circle.
-            return
-        visited.add(folder.resolve())
-        folders, files = contents(folder)
-        images = list(filter(is_image, files))
-        tree.splits |= dict.fromkeys(images, split)
-        tree.others += [path for path in files if not is_image(path)]
-        if name:
-            tree.folders |= dict.fromkeys(images, name)
-        for inner in folders:
-            visit(inner, split, name or inner.name)
-
-    def note_tables(outer: Path, inner: Path, split: str | None) -> None:
-        for folder in (inner, *inner.parents[: len(inner.parts) - len(outer.parts)]):
-            tables = [path for path in contents(folder)[1] if path.suffix.lower() in TABLE_SUFFIXES]
-            tree.tables |= {path: split or split_of(path.stem)[0] for path in tables}
-
-    top = _unwrapped(root, set())
-    note_tables(root, top, None)
-    splits = _split_folders(top)
-    if not splits:
-        visit(top, None, None)
-        return tree
-    unused = [path for path in contents(top)[0] if path not in splits.values()]
-    raw.skipped += [f"{path.relative_to(root)} is not a split." for path in unused]
-    for split in sorted(splits, key=lambda split: split != "train"):
-        inner = _unwrapped(splits[split], {name.casefold() for name in tree.folders.values()})
-        note_tables(splits[split], inner, split)
-        visit(inner, split, None)
-    return tree
-
-
-def _split_folders(top: Path) -> dict[str, Path]:
-    """Return the folders of the splits, or nothing if the subfolders are not splits."""
-    folders = contents(top)[0]
-    splits: dict[str, Path] = {}
-    for folder in sorted(folders, key=lambda folder: len(folder.name)):
-        if split := split_of(folder.name)[0]:
-            splits.setdefault(split, folder)
-    if "train" not in splits:
-        return {}
-    # A class may itself be called "train". It then holds no class folders, and has no "test" beside it.
-    families = [re.sub(r"[\W\d_]", "", split_of(folder.name)[1]) for folder in splits.values()]
-    only_splits = all(split_of(folder.name)[0] for folder in folders)
-    are_splits = contents(splits["train"])[0] or len(set(families)) < len(families) or (only_splits and len(splits) > 1)
-    return splits if are_splits else {}
-
-
-def _unwrapped(folder: Path, classes: set[str]) -> Path:
-    """Step into the lone folders that unpacking an archive leaves, but not into a lone class."""
-    while len(inner := contents(folder)[0]) == 1 and inner[0].name.casefold() not in classes and contents(inner[0])[0]:
-        folder = inner[0]
-    return folder
-
-
-def _listings(tree: _Tree) -> list[Listing]:
+def _listings(tree: FileTree) -> list[Listing]:
+    """Read the tables that list the tree's images."""
     listings = []
     for path, split in tree.tables.items():
         checkpoint()
@@ -170,7 +81,7 @@ def _listings(tree: _Tree) -> list[Listing]:
     return listings
 
 
-def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: str | None) -> tuple[str, _Classes]:
+def _choose_classes(root: Path, tree: FileTree, listings: list[Listing], wanted: str | None) -> tuple[str, _Classes]:
     """Return where the classes are written, and the class of each image. Ask unless that is evident."""
     training = tree.images_of("train") or tree.images_of(None)
     listed: dict[str, _Classes] = {}
@@ -194,7 +105,8 @@ def _choose_classes(root: Path, tree: _Tree, listings: list[Listing], wanted: st
             question = "The test images are in no class folders. Where are their classes?"
             columns = {heading: classes for heading, classes in columns.items() if heading not in tests}
         if doubtful := _doubtful_classes(folders):
-            evident, question = None, f"The images in {first_few(doubtful)} could be a class, or be unsorted."
+            evident = None
+            question = f"The images in {first_few(doubtful)} could be a class, or be unsorted."
             if len(folders) - len(doubtful) > 1:
                 others = {image: name for image, name in tree.folders.items() if name not in doubtful}
                 sources = {"other-folders": others} | sources

@@ -13,7 +13,7 @@ import numpy as np
 from convscope_core.data.readers.labels import ID_HEADING, evident_heading
 from convscope_core.data.readers.pixels import flat_shape
 from convscope_core.io.matrices.cells import Row, is_number
-from convscope_core.io.matrices.delimited import Line, find_delimiter, split_cells
+from convscope_core.io.matrices.lines import Line, find_delimiter, split_cells
 from convscope_core.io.matrices.spelling import plain_characters
 from convscope_core.util.errors import ChoiceNeeded, InputError
 
@@ -36,13 +36,15 @@ class TableHead(NamedTuple):
 
     delimiter: str
     headings: list[str]
-    """One for each column, or none."""
+    """A heading for each column, or none at all."""
     first_line: int
     columns: range
-    """Without empty margins."""
+    """The columns that lie between any empty margins."""
 
 
 class Columns(NamedTuple):
+    """Where a row's pixels and its label are."""
+
     pixels: range
     label: int
     name: str
@@ -50,7 +52,7 @@ class Columns(NamedTuple):
 
 
 def read_head(file: Iterable[Line]) -> TableHead | None:
-    """Pass comments, titles and the header. Return None if no row of pixels follows."""
+    """Read past comments, titles and the header. Return None if no row of pixels follows."""
     likely = (line for line in file if not line.may_be_comment or _is_image(_ANY_DELIMITER.split(line.text)))
     lines = list(islice(likely, _HEAD_LINES))
     delimiter = find_delimiter(lines)
@@ -71,13 +73,12 @@ def read_head(file: Iterable[Line]) -> TableHead | None:
         headings.insert(0, "")  # R gives its row names no heading.
     if not columns.stop <= len(headings) <= len(rows[first].cells):
         return TableHead(delimiter, [], rows[first].line, columns)
-    return TableHead(
-        delimiter, headings, rows[first].line, range(min(columns.start, _extent(headings).start), len(headings))
-    )
+    headed = range(min(columns.start, _extent(headings).start), len(headings))
+    return TableHead(delimiter, headings, rows[first].line, headed)
 
 
 def is_comment(line: Line, delimiter: str, columns: range) -> bool:
-    """A line of pixels is a row, however its label begins. So is one that lacks a few, which must be reported."""
+    """Say whether a line is a comment. One of pixels never is, even if it lacks a few, which must be reported."""
     if not line.may_be_comment:
         return False
     cells = split_cells(line.text, delimiter)
@@ -87,7 +88,10 @@ def is_comment(line: Line, delimiter: str, columns: range) -> bool:
 def find_columns(
     head: TableHead, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
 ) -> Columns:
-    """`wanted` names the column of labels. A test file is read as its `training` file was, if it has that column."""
+    """Find the pixels and the label, whose column `wanted` may name.
+
+    A test file is read as its `training` file was, if it has that column.
+    """
     pixels = _pixel_columns(head)
     beside = {head.headings[column]: column for column in head.columns if column not in pixels}
     named = {heading: column for heading, column in beside.items() if not ID_HEADING.fullmatch(heading)}
@@ -118,6 +122,7 @@ def pixel_order(head: TableHead, columns: Columns) -> list[int] | None:
 
 
 def _pattern(heading: str) -> str:
+    """Return a heading with its numbers made alike, so that those of a series are equal."""
     return re.sub(r"\d+", "0", heading)
 
 
@@ -132,7 +137,7 @@ def _is_image(cells: list[str]) -> bool:
 
 
 def _are_column_numbers(cells: list[str]) -> bool:
-    """pandas numbers the columns that have no names. An index and a label may stand at either end."""
+    """Recognise the numbers that pandas gives unnamed columns. An index and a label may stand at either end."""
     inner = cells[2:-2] if len(cells) > 8 else cells[1:-1]
     return any(inner == [str(number) for number in range(start, start + len(inner))] for start in range(4))
 
@@ -154,7 +159,7 @@ def _pixel_columns(head: TableHead) -> range:
 def _label_at_an_end(
     head: TableHead, span: range, rows: Callable[[], Iterable[Line]], wanted: str | None, training: Columns | None
 ) -> Columns:
-    """Go by the values, since no heading sets the label apart."""
+    """Find the label in the first or the last column by its values, since no heading sets it apart."""
     bad_width = InputError(
         f"A row has {len(span):,} values, which are not a label and a square image, in gray or colour."
     )
@@ -181,7 +186,8 @@ def _label_at_an_end(
 
 def _sample(rows: Iterable[Line], head: TableHead, columns: Sequence[int]) -> dict[int, list[str]]:
     """Return some cells of these columns, in order. They come from the whole file, which may be sorted by class."""
-    chooser, kept = random.Random(0), []
+    chooser = random.Random(0)
+    kept = []
     for seen, line in enumerate(rows):
         if seen < _SAMPLE_ROWS:
             kept.append(line)

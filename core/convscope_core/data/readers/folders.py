@@ -44,6 +44,7 @@ def read_folder(root: Path, labels: str | None, shape: Shape | None) -> RawDatas
 
 
 def _decode(paths: list[Path], root: Path, shape: Shape | None, raw: RawDataset) -> dict[Path, Array]:
+    """Return each file that can be read as (C, H, W), at `shape` or within the largest size that is kept."""
     stacks: list[Path] = []
     floats: list[Path] = []
 
@@ -91,6 +92,7 @@ def _decode(paths: list[Path], root: Path, shape: Shape | None, raw: RawDataset)
 
 
 def _common_shape(shapes: list[tuple[int, ...]]) -> Shape:
+    """Return the size that most images have, or else a square of their median side."""
     (height, width), count = Counter(shape[1:] for shape in shapes).most_common(1)[0]
     if 2 * count <= len(shapes):
         height = width = int(np.median([min(shape[1:]) for shape in shapes]))

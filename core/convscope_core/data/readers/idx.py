@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from convscope_core.data.readers.raw import RawDataset, Split, split_of, train_and_test
+from convscope_core.data.readers.raw import RawDataset, Split
+from convscope_core.data.readers.split_names import split_of, train_and_test
 from convscope_core.io.loaded import decoding
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.cancellation import report_progress
@@ -37,7 +38,9 @@ def read_idx_files(chosen: Path, siblings: list[Path]) -> RawDataset:
             raise InputError(f"{path.name} needs its file of {'labels' if kind == 'images' else 'images'} beside it.")
         images = _read_idx(pair["images"], sum(split.images.nbytes for split in raw.splits))
         # EMNIST alone stores its images column by column.
-        raw.splits.append(Split(images.swapaxes(1, 2) if "emnist" in family else images, _read_idx(pair["labels"])))
+        if "emnist" in family:
+            images = images.swapaxes(1, 2)
+        raw.splits.append(Split(images, _read_idx(pair["labels"])))
     return raw
 
 
@@ -48,7 +51,8 @@ def _read_idx(path: Path, bytes_held: int = 0) -> Array:
         zeros, code, rank = struct.unpack(">HBB", file.read(4))
         if zeros or code not in _TYPES or not rank:
             raise InputError(f"{path.name} is not an IDX file.")
-        shape, dtype = struct.unpack(f">{rank}I", file.read(4 * rank)), np.dtype(_TYPES[code])
+        shape = struct.unpack(f">{rank}I", file.read(4 * rank))
+        dtype = np.dtype(_TYPES[code])
         size = math.prod(shape) * dtype.itemsize
         check_memory(bytes_held + size, f"{path.name} ({shape_text(shape)})")
         if len(data := file.read(size)) < size:

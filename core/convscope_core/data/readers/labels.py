@@ -38,7 +38,8 @@ def evident_heading(headings: Collection[str], *, alone: bool) -> str | None:
 
 
 def first_few(names: list[str]) -> str:
-    return ", ".join(f"“{name}”" for name in names[:3]) + " and more" * (len(names) > 3)
+    listed = ", ".join(f"“{name}”" for name in names[:3])
+    return f"{listed} and more" if len(names) > 3 else listed
 
 
 def label_names(labels: Array, count: int) -> Array:
@@ -60,13 +61,10 @@ def label_names(labels: Array, count: int) -> Array:
 
 def _plain(name: str) -> str:
     """Make 7 and 7.0 one class, but leave a name such as 007 alone."""
-    if (
-        _NUMBER.fullmatch(name)
-        and not (name.isascii() and name.isdigit())
-        and (value := float(name.replace(",", "."))).is_integer()
-    ):
-        return str(int(value))
-    return name
+    if not _NUMBER.fullmatch(name) or (name.isascii() and name.isdigit()):
+        return name
+    value = float(name.replace(",", "."))
+    return str(int(value)) if value.is_integer() else name
 
 
 def folded(name: str) -> str:

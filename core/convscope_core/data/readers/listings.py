@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from convscope_core.data.readers.labels import evident_heading, folded, missing_marks
-from convscope_core.data.readers.raw import split_of
+from convscope_core.data.readers.split_names import split_of
 from convscope_core.io.loaded import decoding
 from convscope_core.io.loading import IMAGE_SUFFIXES
-from convscope_core.io.matrices.delimited import Line, filled_lines, find_delimiter, split_cells
+from convscope_core.io.matrices.lines import Line, filled_lines, find_delimiter, split_cells
 from convscope_core.io.text import open_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import MAX_TEXT_BYTES
@@ -20,21 +20,23 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 ANSWERS = re.compile(r"submi|predict|(?<![a-z])sample[-_ ]?(?:sub|out)", re.IGNORECASE)
 ONE_HOT = "one-hot"
 _LONGEST_LINE = 1500
-"""Lines that average more characters hold pixels, which would take far more memory as cells."""
+"""The most characters in a listing's mean line. Longer ones hold pixels, which would take far more memory as cells."""
 _KEY_COLUMNS = 8
-"""The images' names are looked for in this many columns from the left."""
+"""How many columns from the left may hold the images' names."""
 
 _Index = Mapping[tuple[str, ...], Path | None]
 
 
 class Listing(NamedTuple):
+    """A table that says something of each of some image files."""
+
     path: Path
     columns: dict[str, list[tuple[Path, str]]]
     """For each heading, the images and their cells. An image may come more than once."""
 
 
 def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
-    """Return None if the table does not list these images. A name that several splits have means the first's."""
+    """Read a table, or return None if it does not list these images. A name in several splits means the first's."""
     with decoding(path.name):
         if ANSWERS.search(path.stem) or path.stat().st_size > MAX_TEXT_BYTES:
             return None
@@ -54,7 +56,8 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
     keys = [column for column, images in enumerate(named) if len(set(images) - {None}) >= enough]
     if not keys:
         return None
-    header = _header(rows[: min(next(place for place, image in enumerate(named[key]) if image) for key in keys)])
+    first_image = min(next(place for place, image in enumerate(named[key]) if image) for key in keys)
+    header = _header(rows[:first_image])
     headings = header or [f"column-{column + 1}" for column in range(width)]
     # Row numbers also pass for the names of images that are numbered.
     key = max(keys, key=lambda key: (_is_file_name(rows[-1][key]), bool(headings[key]), len(set(named[key]))))
@@ -71,6 +74,7 @@ def read_listing(path: Path, splits: list[list[Path]]) -> Listing | None:
 
 
 def classes_listed(listings: list[Listing], heading: str) -> dict[Path, str]:
+    """Return each image's class from the columns with this heading. Refuse an image that has two."""
     classes: dict[Path, str] = {}
     for listing in listings:
         for image, name in listing.columns.get(heading, []):
@@ -96,6 +100,7 @@ def _is_file_name(cell: str) -> bool:
 
 
 def _parts(name: str) -> tuple[str, ...]:
+    """Return the parts of a path, without case or an image's suffix."""
     name = name.rpartition(".")[0] if _is_file_name(name) else name
     return tuple(re.split(r"[/\\]", folded(name)))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, product
 
-from convscope_core.io.matrices.delimited import Line, split_cells
+from convscope_core.io.matrices.lines import Line, split_cells
 
 _LOOKED_AT = 25
 _PACKED = re.compile(r"(?:[-+\d.eE]+ +){15,}[-+\d.eE]+")

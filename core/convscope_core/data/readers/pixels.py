@@ -30,7 +30,8 @@ def as_images(raw: RawDataset, shape: Shape | None) -> list[Array]:
     black, white = _value_range(arranged, raw.notes)
     own = arranged[0].shape[1:]
     shape = shape or within_max_side(own)
-    if resizes := shape != own:
+    resizes = shape != own
+    if resizes:
         raw.notes.append(f"resized from {shape_text(own[1:])}")
         raw.is_resized = True
 
@@ -48,6 +49,7 @@ def as_images(raw: RawDataset, shape: Shape | None) -> list[Array]:
 
 
 def _channels_first(images: Array, training: Array) -> Array:
+    """Return a split as (count, C, H, W). The `training` images settle the order of a flat row's colours."""
     if images.ndim == 2:
         if not (shape := flat_shape(images.shape[1])):
             raise InputError(f"Each image has {images.shape[1]:,} values, which make no square, in gray or in colour.")
@@ -76,6 +78,7 @@ def _interleaved(rows: Array) -> bool:
 
 
 def _value_range(splits: list[Array], notes: list[str]) -> tuple[float, float]:
+    """Return the values that stand for black and for white. An unusual range is added to `notes`."""
     ends = np.array([(images.min(), images.max()) for images in splits], np.float64)
     if not np.isfinite(ends).all():
         raise InputError("Some pixels are NaN or infinite.")

@@ -12,14 +12,15 @@ from msgspec.structs import replace
 from convscope_core.data.datasets import Dataset, Origin
 from convscope_core.data.fitting import MOST_UNLABELLED
 from convscope_core.data.readers.archives import read_archive
-from convscope_core.data.readers.classes import contents, is_image
+from convscope_core.data.readers.file_tree import contents, is_image
 from convscope_core.data.readers.folders import read_folder
 from convscope_core.data.readers.idx import IDX_NAME, read_idx_files
 from convscope_core.data.readers.labels import first_few, label_names, sorted_classes, spelled_alike, titled
 from convscope_core.data.readers.listings import ANSWERS
 from convscope_core.data.readers.pixels import as_images
-from convscope_core.data.readers.raw import RawDataset, split_of
+from convscope_core.data.readers.raw import RawDataset
 from convscope_core.data.readers.rows import ROW_SUFFIXES, has_image_rows, read_image_rows
+from convscope_core.data.readers.split_names import split_of
 from convscope_core.data.readers.splitting import held_out, mixed_order
 from convscope_core.io.loaded import decoding, legible, within
 from convscope_core.util.arrays import Shape, shape_text
@@ -35,6 +36,8 @@ _SKIPS_SHOWN = 3
 
 @dataclass(frozen=True)
 class LoadedData:
+    """A data set that has been read, and what its user should be told about the reading."""
+
     dataset: Dataset
     skipped: tuple[str, ...]
     """One sentence for each thing left out, with its name and the reason."""
@@ -78,7 +81,8 @@ def read_for_model(data: Dataset, shape: Shape, classes: int) -> Dataset:
         if sized.classes != data.classes:
             raise InputError("Their classes have changed. Open them again.")
     if len(sized.classes) != classes:
-        images, labels = sized.test_images[:MOST_UNLABELLED].copy(), sized.test_labels[:MOST_UNLABELLED]
+        images = sized.test_images[:MOST_UNLABELLED].copy()
+        labels = sized.test_labels[:MOST_UNLABELLED]
         sized = Dataset(sized.title, sized.classes, images, labels, images, labels, labelled=False)
     return replace(data, for_model=sized)
 
@@ -95,6 +99,7 @@ def _load(origin: Origin, shape: Shape | None) -> LoadedData:
 
 
 def _read(path: Path, labels: str | None, shape: Shape | None) -> RawDataset:
+    """Hand a path to the reader for its kind."""
     with decoding(str(path)):
         path.stat()
     if path.is_dir():
@@ -125,12 +130,20 @@ def _data_file(folder: Path) -> Path | None:
         if any(map(is_image, files)):
             tables = list(filter(has_image_rows, tables))
         candidates = [path for path in files if path.suffix.lower() == ".npz"] + tables
-    if len({split_of(m["stem"] if (m := IDX_NAME.fullmatch(p.name)) else p.name)[1] for p in candidates}) > 1:
+    if len(set(map(_family, candidates))) > 1:
         raise InputError(f"{folder} holds several data sets. Choose a file of the one to train on.")
     return candidates[0] if candidates else None
 
 
+def _family(path: Path) -> str:
+    """Return the part of a file's name that all the files of one data set share."""
+    idx = IDX_NAME.fullmatch(path.name)
+    _, family = split_of(idx["stem"] if idx else path.name)
+    return family
+
+
 def _assemble(raw: RawDataset, shape: Shape | None, seed: int) -> Dataset:
+    """Convert the images, number the classes, and hold out test images if there are none."""
     images = as_images(raw, shape)
     names = spelled_alike([label_names(split.labels, len(split.images)) for split in raw.splits])
     classes = sorted_classes(names[0])
@@ -152,5 +165,11 @@ def _assemble(raw: RawDataset, shape: Shape | None, seed: int) -> Dataset:
         raw.notes.append(f"no test images of {first_few(untested)}")
     order = mixed_order(labels[1])
     order = order[labels[1][order] >= 0]
-    titles = tuple(map(legible, titled(classes, raw.names)))
-    return Dataset(legible(raw.title), titles, images[0], labels[0], images[1][order], labels[1][order])
+    return Dataset(
+        title=legible(raw.title),
+        classes=tuple(map(legible, titled(classes, raw.names))),
+        train_images=images[0],
+        train_labels=labels[0],
+        test_images=images[1][order],
+        test_labels=labels[1][order],
+    )

@@ -20,17 +20,11 @@ from convscope_core.data.readers.columns import (
 )
 from convscope_core.data.readers.labels import label_names, missing_marks
 from convscope_core.data.readers.packed import unpacked
-from convscope_core.data.readers.raw import (
-    RawDataset,
-    Split,
-    in_order_of_use,
-    note_validation,
-    split_of,
-    train_and_test,
-)
+from convscope_core.data.readers.raw import RawDataset, Split
+from convscope_core.data.readers.split_names import in_order_of_use, note_validation, split_of, train_and_test
 from convscope_core.io.loaded import decoding, within
 from convscope_core.io.matrices.cells import Row, read_rows
-from convscope_core.io.matrices.delimited import Line, filled_lines, read_columns, split_cells
+from convscope_core.io.matrices.lines import Line, filled_lines, read_columns, split_cells
 from convscope_core.io.matrices.spelling import plain_characters
 from convscope_core.io.text import open_text
 from convscope_core.util.cancellation import report_progress
@@ -49,15 +43,14 @@ _MANY_ALIKE = 10
 
 
 def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> RawDataset:
+    """Read the chosen file, and the other splits that lie beside it. `labels` names the column of labels."""
     split, family = _split_and_family(chosen)
-    files: dict[str | None, Path] = {
-        role: path
-        for path in siblings
-        for role, rest in [_split_and_family(path)]
-        if role
-        and rest == family
-        and (path.suffix == chosen.suffix or {path.suffix, chosen.suffix} <= _SPLIT_SUFFIXES.keys())
-    }
+    files: dict[str | None, Path] = {}
+    for path in siblings:
+        role, rest = _split_and_family(path)
+        is_same_kind = path.suffix == chosen.suffix or {path.suffix, chosen.suffix} <= _SPLIT_SUFFIXES.keys()
+        if role and rest == family and is_same_kind:
+            files[role] = path
     if split is None and "train" in files:
         files.clear()  # The chosen file is then the whole, of which the others are parts.
     files[split] = chosen
@@ -69,7 +62,8 @@ def read_image_rows(chosen: Path, siblings: list[Path], labels: str | None) -> R
 
     def advance(characters: int, byte_count: int) -> None:
         nonlocal done, held
-        done, held = done + characters, held + byte_count
+        done += characters
+        held += byte_count
         check_memory(held * total // max(done, 1), "The images")
         report_progress(min(done, total), total)
 
@@ -102,6 +96,7 @@ def _divided(whole: Split, uses: list[str], raw: RawDataset) -> list[Split]:
 
 
 def has_image_rows(path: Path) -> bool:
+    """Say whether a table holds pixels, rather than listing image files."""
     with suppress(InputError), _open(path) as file:
         return len(_head_of(file).columns) >= _FEWEST_PIXELS
     return False
@@ -207,7 +202,7 @@ def _read_bare(block: list[Line], head: TableHead, columns: Columns) -> Split | 
 
 
 def _label_in(text: str, head: TableHead, columns: Columns) -> str:
-    """Split off no more cells than it takes."""
+    """Return a line's label, splitting off no more cells than it takes."""
     separator = None if head.delimiter == " " else head.delimiter
     if columns.label < columns.pixels.start:
         cell = text.split(separator, columns.label + 1)[columns.label]
@@ -218,7 +213,9 @@ def _label_in(text: str, head: TableHead, columns: Columns) -> str:
 
 def _read_with_care(block: list[Line], head: TableHead, columns: Columns) -> Split:
     """Read cell by cell, as a matrix is read, to say where a fault lies."""
-    span, rows, labels = columns.pixels, [], []
+    span = columns.pixels
+    rows = []
+    labels = []
     for number, text in block:
         cells = split_cells(text, head.delimiter)
         if len(cells) < head.columns.stop or any(cells[head.columns.stop :]):
@@ -228,7 +225,8 @@ def _read_with_care(block: list[Line], head: TableHead, columns: Columns) -> Spl
         labels.append(cells[columns.label])
     pixels = read_rows(rows, first_column=span.start + 1, decimal_comma=head.delimiter == ";").values
     if len(faults := np.argwhere(~np.isfinite(pixels))):
-        row, column = rows[faults[0][0]], faults[0][1]
+        index, column = faults[0]
+        row = rows[index]
         raise InputError(f"Line {row.line}, column {span[column] + 1}: “{row.cells[column]}” is not a pixel value.")
     are_bytes = np.array_equal(pixels, pixels.round().clip(0, 255))
     return Split(pixels.astype(np.uint8 if are_bytes else np.float32), np.array(labels))

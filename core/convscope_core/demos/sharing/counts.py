@@ -14,6 +14,8 @@ _GROWTH_STEPS = 120
 
 @dataclass(frozen=True)
 class Counts:
+    """The weights that each of the two layers needs for an image of one size."""
+
     setup: CountSetup
     side: int
     """The image's side at present."""
@@ -28,7 +30,7 @@ class Counts:
 
     @property
     def zooms(self) -> list[float]:
-        """Return the larger count, then a hundredth of it, and so on while the smaller still fits inside."""
+        """The larger count, then a hundredth of it, and so on while the smaller still fits inside."""
         levels = [float(max(self.dense, self.shared))]
         while levels[-1] / ZOOM >= min(self.dense, self.shared):
             levels.append(levels[-1] / ZOOM)
@@ -42,7 +44,10 @@ def growth(setup: CountSetup) -> list[int]:
 
 
 def _in_thousands(value: float, names: tuple[str, ...]) -> str:
-    power = min((len(f"{float(f'{value:.3g}'):.0f}") - 1) // 3, len(names) - 1)
+    """Write a value to three digits, with the name of its power of a thousand."""
+    rounded = float(f"{value:.3g}")
+    digit_count = len(f"{rounded:.0f}")
+    power = min((digit_count - 1) // 3, len(names) - 1)
     return f"{number_text(value / 1000**power, 3)} {names[power]}".strip()
 
 

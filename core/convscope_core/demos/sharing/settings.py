@@ -9,6 +9,8 @@ LIMITS = {"side": 16_384, "channels": 4096, "units": 1_000_000, "kernel": 31, "f
 
 
 class CountSetup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A square image, a dense layer of so many units on it, and a convolution of so many filters."""
+
     side: int = 1024
     channels: int = 3
     units: int = 1000
@@ -24,6 +26,8 @@ class CountSetup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CountView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the animation of the growing image stands."""
+
     side: int | None = None
     """How far the image has grown. None is its full size."""
     speed: float = 0.4

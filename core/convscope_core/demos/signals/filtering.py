@@ -26,7 +26,7 @@ def _recording(setup: SignalSetup) -> Array:
 
 
 def _pass_band(offsets: Array, low: float, high: float) -> Array:
-    """A difference of sincs under a Hamming window, with a gain of 1 at the centre of the band."""
+    """Return a band-pass kernel: a difference of sincs under a Hamming window, with a gain of 1 at its centre."""
     below, above = 2 * low / SAMPLE_RATE, 2 * high / SAMPLE_RATE
     taps = (above * np.sinc(above * offsets) - below * np.sinc(below * offsets)) * np.hamming(len(offsets))
     centre = 0 if below == 0 else 1 if above == 1 else (below + above) / 2
@@ -42,7 +42,7 @@ def _kernel(setup: SignalSetup, band: tuple[float, float] | None) -> Array:
 
 
 def _amplitudes(values: Array) -> Array:
-    """Scaled so that a sine of amplitude 1 reads 1."""
+    """Return the spectrum, scaled so that a sine of amplitude 1 reads 1."""
     amplitudes = np.abs(np.fft.rfft(values)) / SAMPLE_RATE
     amplitudes[1:-1] *= 2
     return amplitudes
@@ -50,6 +50,8 @@ def _amplitudes(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Filtering:
+    """A signal, a filter's kernel, and their convolution."""
+
     signal: Array
     kernel: Array
     result: Array
@@ -67,8 +69,10 @@ class Filtering:
 @functools.lru_cache(2)
 def filtering_of(setup: SignalSetup) -> Filtering:
     band = {"low": (0, setup.cut), "high": (setup.cut, SAMPLE_RATE / 2), "band": setup.band}.get(setup.filter)
-    signal, kernel = _recording(setup), _kernel(setup, band)
+    signal = _recording(setup)
+    kernel = _kernel(setup, band)
     # The signal repeats, which makes the result's spectrum exactly the product of the other two.
     result = circular_convolution(signal, kernel)
     gain = np.abs(np.fft.rfft(kernel, SAMPLE_RATE))
-    return Filtering(signal, kernel, result, (_amplitudes(signal), gain, _amplitudes(result)), band)
+    spectra = (_amplitudes(signal), gain, _amplitudes(result))
+    return Filtering(signal=signal, kernel=kernel, result=result, spectra=spectra, band=band)

@@ -8,7 +8,7 @@ from convscope_core.util.limits import MAX_KERNEL_SIDE
 
 
 def full_convolution(first: Array, second: Array) -> Array:
-    """The engine limits a kernel's length, so a long one goes through in pieces whose results add up."""
+    """Return the full convolution. The engine limits a kernel's length, so a long one goes through in pieces."""
     total = np.zeros(len(first) + len(second) - 1)
     for start in range(0, len(second), MAX_KERNEL_SIDE):
         if (piece := second[start : start + MAX_KERNEL_SIDE]).any():

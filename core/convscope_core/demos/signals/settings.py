@@ -13,16 +13,21 @@ FilterKind = Literal["average", "gaussian", "low", "high", "band"]
 Recording = Literal["tones", "wave", "pulses"]
 
 NARROWEST, WIDEST = 0.5, 4.0
+"""The limits of a function's width."""
 KNOTS = 17
-"""A drawn function has a value at every quarter from −2 to 2."""
+"""The number of values in a drawn function: one at every quarter from −2 to 2."""
 TALLEST = 1.0
+"""The greatest height of a drawn function."""
 SAMPLE_RATE = 256
 HIGHEST_CUT = SAMPLE_RATE // 2 - 1
 LONGEST = 127
+"""The greatest length of a filter."""
 LOUDEST_NOISE = 2.0
 
 
 class SignalSetup(FrozenStruct, frozen=True):
+    """The two functions f and g that are convolved, and the recording and the filter that is run over it."""
+
     f: ShapeName = "box"
     g: ShapeName = "exponential"
     f_width: float = 2.0
@@ -66,8 +71,10 @@ class SignalSetup(FrozenStruct, frozen=True):
 
 
 class SignalView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the animation of a sliding function or filter stands."""
+
     shift: float | None = None
-    """x, or n if discrete, or the sample under a filter's middle. None is a place that shows some overlap."""
+    """The shift x, or n if discrete, or the sample under a filter's middle. None is a place with some overlap."""
     flip: float = 1.0
     """How far g has turned over, from 0 to 1. It slides only once it has."""
     whole: bool = False

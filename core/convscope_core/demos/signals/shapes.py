@@ -17,13 +17,17 @@ _NOISE = np.random.default_rng(3).uniform(-0.2, 0.2, len(_NOISE_PLACES))
 
 @dataclass(frozen=True)
 class Waveform:
+    """One of the two functions. `knots` are its heights if it is drawn."""
+
     shape: ShapeName
     width: float
     knots: tuple[float, ...]
 
     @classmethod
     def of(cls, setup: SignalSetup, name: Name) -> "Waveform":
-        return cls(*(getattr(setup, name + field) for field in ("", "_width", "_drawn")))
+        if name == "f":
+            return cls(setup.f, setup.f_width, setup.f_drawn)
+        return cls(setup.g, setup.g_width, setup.g_drawn)
 
     def __call__(self, t: Array) -> Array:
         """Return the heights at these places. An impulse is 1 at zero, as a sequence's is."""

@@ -12,15 +12,16 @@ from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
 
 REACH = 4
-"""A function slides this far to either side of zero."""
+"""How far a function slides to either side of zero."""
 SAMPLES_PER_UNIT = 2
 CELLS_PER_UNIT = 100
 _EXTENT = 12
-"""Beyond this even the widest tail is negligible."""
+"""How far from zero a function is sampled. Beyond this even the widest tail is negligible."""
 _PROBES = 10
 
 
 def _sampled(function: Waveform, places: Array, discrete: bool) -> Array:
+    """Return a function's value at each place, or over the cell around it if it is continuous."""
     if discrete:
         # One decimal, so that the written sum is exact and can be checked in the head.
         return np.asarray(function(places / SAMPLES_PER_UNIT).round(1) + 0.0)
@@ -33,7 +34,7 @@ def _sampled(function: Waveform, places: Array, discrete: bool) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Slide:
-    """Convolution if `flips`, else correlation."""
+    """The sampled functions f and g, and their convolution if `flips`, or else their correlation."""
 
     discrete: bool
     flips: bool
@@ -46,6 +47,7 @@ class Slide:
 
     @property
     def density(self) -> int:
+        """The number of samples in one unit of shift."""
         return 1 if self.discrete else CELLS_PER_UNIT
 
     @property
@@ -87,4 +89,4 @@ def slide_of(setup: SignalSetup, flips: bool = True) -> Slide:
         places = (np.arange(-_EXTENT * CELLS_PER_UNIT, _EXTENT * CELLS_PER_UNIT) + 0.5) / CELLS_PER_UNIT
     f, g = (_sampled(Waveform.of(setup, name), places, setup.discrete) for name in ("f", "g"))
     first, second = (shape == "impulse" and not setup.discrete for shape in (setup.f, setup.g))
-    return Slide(setup.discrete, flips, places, f, g, (first, second))
+    return Slide(discrete=setup.discrete, flips=flips, places=places, f=f, g=g, impulses=(first, second))

@@ -23,8 +23,11 @@ _Shape = tuple[int, ...]
 
 
 def read_bracketed(text: str) -> Loaded:
-    text = _CONTINUATION.sub("", _SCALAR.sub(r"\1\2", _PROMPT.sub("", text)))
-    start, end = max(text.find("["), 0), text.rfind("]") + 1 or len(text)
+    text = _PROMPT.sub("", text)
+    text = _SCALAR.sub(r"\1\2", text)
+    text = _CONTINUATION.sub("", text)
+    start = max(text.find("["), 0)
+    end = text.rfind("]") + 1 or len(text)
     rows, shapes = _scan(text[start:end], text.count("\n", 0, start) + 1)
     loaded = read_rows(rows)
     axes = _shape_of(shapes) or (1,)
@@ -57,8 +60,8 @@ def _scan(text: str, line: int) -> tuple[list[Row], list[tuple[int, _Shape]]]:
             if len(stack) == 1:
                 raise InputError(f"Line {line}: a “]” has no “[” before it.")
             opened, children = stack.pop()
-            shape = _stacked(children) if children else () if len(found) == 1 else (len(found),)
-            stack[-1][1].append((opened, shape))
+            own_rows = () if len(found) == 1 else (len(found),)
+            stack[-1][1].append((opened, _stacked(children) if children else own_rows))
         previous = bracket
     if len(stack) > 1:
         raise InputError(f"Line {stack[-1][0]}: a “[” is never closed.")
@@ -66,13 +69,14 @@ def _scan(text: str, line: int) -> tuple[list[Row], list[tuple[int, _Shape]]]:
 
 
 def _shape_of(outermost: list[tuple[int, _Shape]]) -> _Shape:
-    """Rows that each have their own brackets may lack the pair around them all."""
+    """Return the shape of the whole. Rows that each have their own brackets may lack the pair around them all."""
     if len(outermost) > 1 and outermost[0][1]:
         raise InputError(f"Line {outermost[1][0]}: a second matrix starts here. Give one at a time.")
     return outermost[0][1] if len(outermost) == 1 else _stacked(outermost)
 
 
 def _stacked(children: list[tuple[int, _Shape]]) -> _Shape:
+    """Return the shape of a bracket that holds these blocks, which must all be alike."""
     first = children[0][1]
     for line, shape in children:
         if shape != first:
@@ -82,7 +86,7 @@ def _stacked(children: list[tuple[int, _Shape]]) -> _Shape:
 
 
 def _rows_inside(content: str, line: int, *, nested: bool) -> list[Row]:
-    """A line break ends a row in MATLAB, but in Python it only wraps one."""
+    """Return the rows in an innermost bracket. A line break ends a row in MATLAB, but only wraps one in Python."""
     rows = [
         Row(number, split_typed(part))
         for number, text in enumerate(content.split("\n"), line)

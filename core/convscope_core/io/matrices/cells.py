@@ -29,6 +29,8 @@ NO_NUMBERS = "There are no numbers in it."
 
 
 class Row(NamedTuple):
+    """The cells of a row as they were written, and the number of their line."""
+
     line: int
     cells: list[str]
 
@@ -80,7 +82,7 @@ def _check_lengths(rows: Sequence[Row]) -> None:
     model = next(index for index, row in enumerate(rows, 1) if len(row.cells) == usual)
     for index, (line, cells) in enumerate(rows, 1):
         if len(cells) != usual:
-            count = f"{len(cells)} value{'s' * (len(cells) != 1)}"
+            count = f"{len(cells)} values" if len(cells) != 1 else "1 value"
             hint = f" {HOLE_HINT}" if len(cells) < usual else ""
             raise InputError(f"Line {line}: row {index} has {count}, but row {model} has {usual}.{hint}")
 
@@ -105,6 +107,7 @@ def _ambiguous(cell: str) -> InputError:
 
 
 def _fault(cell: str) -> str:
+    """Return the message for a cell that is not a number."""
     if not cell:
         return f"A value is missing. {HOLE_HINT}"
     if cell in ("...", ".."):
@@ -115,4 +118,5 @@ def _fault(cell: str) -> str:
         return f"“{cell:.30}” is a date. Spreadsheets turn fractions into dates: type =1/9 there, not 1/9."
     if cell.startswith("="):
         return f"The formula “{cell:.30}” has no stored result. Open and save the file in a spreadsheet."
-    return f"“{repr(cell[:30])[1:-1] if not cell.isprintable() else cell[:30]}” is not a number."
+    shown = cell[:30] if cell.isprintable() else repr(cell[:30])[1:-1]
+    return f"“{shown}” is not a number."

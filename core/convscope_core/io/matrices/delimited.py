@@ -1,87 +1,24 @@
-"""Reading lines of text whose cells are parted by tabs, semicolons, bars, commas or spaces: matrices and data sets."""
+"""Reading a matrix from delimited text, such as CSV or what a spreadsheet copies."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from convscope_core.io.loaded import Loaded
 from convscope_core.io.matrices.cells import NO_NUMBERS, Row, is_number, read_rows
+from convscope_core.io.matrices.lines import Line, find_delimiter, read_columns, split_cells
 from convscope_core.io.matrices.readings import other_readings, which_reading
 from convscope_core.io.matrices.tables import read_table
-from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 
-_DELIMITERS = "\t;|, "
-_LOOKED_AT = 500
-_RUN_TOGETHER = re.compile(r"[-+\d.,;|/\seE]*\d[-+.,;|/\seE]*")
 _MARKDOWN_RULE = re.compile(r" *\|? *:?--[-:| ]*")
 _CELL_BREAK = re.compile(r"\s*,\s*|\s+")
-_FILLED = re.compile(r'[\s,;|"]*[^\s,;|"]')
-_ARFF_DECLARATION = re.compile(r"@(?:relation|attribute|data)\b", re.IGNORECASE)
-# A mark that is a cell of its own is a heading or a label.
-_COMMENT_MARK = re.compile(r"[#%](?![,;|\t])")
 _QUOTED_NUMBER = re.compile(r'"(\d+)"')
 _COMMA_DECIMAL = re.compile(r"\s*-?(?:0|[1-9]\d*)(?:,\d+(?:[eE][-+]\d+)?)?\s*")
 # No program writes a whole number as -0 or 05.
 _SURELY_DECIMAL = re.compile(r"-0,|,0\d")
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
-
-    @property
-    def may_be_comment(self) -> bool:
-        """Only the table's width tells a comment from a row whose label is #1 or %50."""
-        return bool(_COMMENT_MARK.match(self.text))
-
-
-def filled_lines(file: Iterable[str]) -> Iterator[Line]:
-    """Give a file's lines, except for those that are blank and ARFF's declarations."""
-    for number, written in enumerate(file, 1):
-        text = written.rstrip("\r\n").lstrip("\ufeff")
-        if _FILLED.match(text) and not _ARFF_DECLARATION.match(text):
-            yield Line(number, text)
-
-
-def find_delimiter(lines: Sequence[Line]) -> str:
-    """Let each of the last lines vote for the first delimiter that parts it into whole numbers and words."""
-    texts = [line.text[:_LOOKED_AT] for line in lines[-20:]]
-    votes: Counter[str] = Counter()
-    for text in texts:
-        # Between tabs, a space or comma is part of a cell: splitting there would hide a hole or invent a column.
-        for delimiter in "\t;|," if "\t" in text.strip() else _DELIMITERS:
-            cells = split_cells(text, delimiter)
-            if len(text) == _LOOKED_AT and len(cells) > 2:
-                cells.pop()  # It was cut, perhaps to "1e-".
-            others = [cell for cell in cells if not is_number(cell)]
-            if len(cells) > max(1, len(others)) and not any(map(_RUN_TOGETHER.fullmatch, others)):
-                votes[delimiter] += len(cells) - len(others)
-                break
-    if votes:
-        return max(_DELIMITERS, key=lambda delimiter: votes[delimiter])
-    return next((delimiter for delimiter in _DELIMITERS if texts and delimiter in texts[-1].strip()), ",")
-
-
-def split_cells(text: str, delimiter: str) -> list[str]:
-    if '"' not in text:
-        return text.split() if delimiter == " " else list(map(str.strip, text.split(delimiter)))
-    try:
-        return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error as error:
-        raise InputError(f"The quotation marks in “{text:.30}” do not pair up.") from error
-
-
-def read_columns(texts: Sequence[str], delimiter: str, dtype: DTypeLike, columns: Sequence[int] | None = None) -> Array:
-    """Read bare cells at speed, as large files need. Raises ValueError for a cell that needs more care."""
-    separator = None if delimiter == " " else delimiter
-    return np.loadtxt(texts, dtype, delimiter=separator, usecols=columns, quotechar='"', comments=None, ndmin=2)
 
 
 def read_delimited(text: str, *, from_spreadsheet: bool, table: str | None) -> Loaded:

@@ -24,7 +24,8 @@ def apply_surroundings(loaded: Loaded, before: str, after: str) -> Loaded:
     before = _CALL.sub("", before)
     before = _tidy(_INTRODUCTION.sub("", before, count=1))
     after = _tidy(_OPTION.sub("", " ".join(after.split())))
-    leading, trailing = _BEFORE.fullmatch(before), _AFTER.fullmatch(after)
+    leading = _BEFORE.fullmatch(before)
+    trailing = _AFTER.fullmatch(after)
     if leading is None:
         raise InputError(f"Cannot read “{before:.30}” before the matrix. Only a name or a factor may stand there.")
     if trailing is None:
@@ -33,7 +34,8 @@ def apply_surroundings(loaded: Loaded, before: str, after: str) -> Loaded:
     for operator, factor in (("*", leading[1]), trailing.groups()):
         if factor:
             first, _, second = factor.partition("/")
-            number, divisor = parse_number(first), parse_number(second or "1")
+            number = parse_number(first)
+            divisor = parse_number(second or "1")
             if divisor == 0 or (operator == "/" and number == 0):
                 raise InputError("The factor of the matrix divides by zero.")
             if operator == "/" and second:

@@ -29,20 +29,24 @@ _REWRITES = (
 
 def read_latex(text: str) -> Loaded:
     text = re.sub(r"(?<!\\)%.*", "", text)
-    begin, end = _BEGIN.search(text), _END.search(text)
+    begin = _BEGIN.search(text)
+    end = _END.search(text)
     if begin and (second := _BEGIN.search(text, begin.end())):
         raise InputError(f"Line {_line_at(text, second.start())}: a second matrix starts here. Give one at a time.")
     if begin and not end:
         raise InputError(f"Line {_line_at(text, begin.start())}: \\begin has no \\end.")
-    start, stop = begin.end() if begin else 0, end.start() if end else len(text)
-    rows, line = [], _line_at(text, start)
+    start = begin.end() if begin else 0
+    stop = end.start() if end else len(text)
+    rows = []
+    line = _line_at(text, start)
     for written in _ROW_END.split(text[start:stop]):
         row = _plain(written)
         if row.strip():
             first_line = line + row.count("\n", 0, len(row) - len(row.lstrip()))
             rows.append(Row(first_line, [cell.strip() for cell in row.split("&")]))
         line += written.count("\n")
-    before, after = text[: begin.start()] if begin else "", text[end.end() :] if end else ""
+    before = text[: begin.start()] if begin else ""
+    after = text[end.end() :] if end else ""
     return apply_surroundings(read_rows(rows), _plain(before), _plain(after))
 
 
@@ -51,6 +55,7 @@ def _line_at(text: str, position: int) -> int:
 
 
 def _plain(text: str) -> str:
+    """Return LaTeX as plain text, with fractions as 1/9 and powers of ten as 1e-3."""
     text = _DECORATION.sub(blanked, text)
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)

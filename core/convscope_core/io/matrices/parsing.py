@@ -63,7 +63,8 @@ def _read_blocks(text: str, heading: re.Pattern[str], read: Callable[[str], Load
     introduction, *parts = heading.split(text)
     if parts and _TABLE_ROW.search("\n" + introduction):
         raise InputError("There are values above the first block's heading. Give every block a heading.")
-    blocks, lines_above = [], introduction.count("\n")
+    blocks = []
+    lines_above = introduction.count("\n")
     for part in parts:
         try:
             blocks.append(read(part))
@@ -79,6 +80,7 @@ def _all_fractions(parts: list[Loaded]) -> tuple[str, ...]:
 
 
 def _read_block(text: str, from_spreadsheet: bool, table: str | None) -> Loaded:
+    """Read one channel, or a whole matrix, with the reader for its notation."""
     text = without_print_marks(text)
     if ("\\" in text and re.search(r"\\begin\{|\\\\\s|&.*\\\\", text)) or re.match(r"\s*[-+\d./]+ *&", text):
         return read_latex(text)
@@ -104,7 +106,8 @@ def _read_display(text: str, from_spreadsheet: bool, table: str | None) -> Loade
         text = blanked(preamble) + text[preamble.end() :]
     read = partial(read_delimited, from_spreadsheet=from_spreadsheet, table=table)
     read_group = partial(read, table="plain")  # MATLAB labels no rows or columns.
-    groups = (_read_blocks(text, _MATLAB_COLUMNS, read_group) if "Columns " in text else []) or [read(text)]
+    groups = _read_blocks(text, _MATLAB_COLUMNS, read_group) if "Columns " in text else []
+    groups = groups or [read(text)]
     if len({len(group.values) for group in groups}) > 1:
         raise InputError("The groups of columns have different numbers of rows.")
     loaded = groups[0]

@@ -47,7 +47,8 @@ def read_printed(text: str) -> Loaded | None:
             groups.append([])
             count = _column_count(line, _first_row(lines, index))
         elif groups[-1] or len(line.split()) > 1:  # The index's own name has a line to itself.
-            groups[-1].append(Row(number, line.split()[-count:] if len(line.split()) > count else line.split()[1:]))
+            cells = line.split()
+            groups[-1].append(Row(number, cells[-count:] if len(cells) > count else cells[1:]))
     parts = [read_rows(rows, first_column=2) for rows in groups]
     if len({len(part.values) for part in parts}) > 1:
         raise InputError("The groups of columns have different numbers of rows.")
@@ -63,7 +64,8 @@ def _first_row(lines: list[tuple[int, str]], heading: int) -> str:
 
 
 def _is_heading(lines: list[tuple[int, str]], index: int) -> bool:
-    line, row = lines[index][1], _first_row(lines, index)
+    _, line = lines[index]
+    row = _first_row(lines, index)
     if not line.startswith("  ") or "\t" in line or not row or row[: _indent(line)].isspace():
         return False
     names = line.split()

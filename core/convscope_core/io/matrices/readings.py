@@ -30,6 +30,7 @@ def check_reading(table: str | None) -> None:
 
 
 def which_reading(readings: Iterable[str], place: str = "") -> ChoiceNeeded:
+    """Return the question that asks for one of these readings. `place` starts its message."""
     choices = {reading: READINGS[reading] for reading in readings}
     doubts = [_DOUBTS[reading] for reading in choices if reading != "plain"]
     return ChoiceNeeded(place + " ".join(doubts), "table", choices)
@@ -63,7 +64,9 @@ def _could_have_header(values: Array, delimiter: str) -> bool:
 
 def _could_be_named_by_numbers(values: Array, delimiter: str) -> bool:
     """Recognise 1, 2, 3 above more than people type, and any rising whole numbers, such as years, above decimals."""
-    (rows, columns), top, below = values.shape, values[0], values[1:]
+    rows, columns = values.shape
+    top = values[0]
+    below = values[1:]
     if columns < 2 or (is_spaced(delimiter) and rows <= min(columns, _TYPED_ROWS)):
         return False
     if columns > 2 and _counts_from(1, top):
@@ -73,7 +76,8 @@ def _could_be_named_by_numbers(values: Array, delimiter: str) -> bool:
 
 
 def _could_have_index(values: Array, delimiter: str) -> bool:
-    (rows, columns), side = values.shape, values[:, 0]
+    rows, columns = values.shape
+    side = values[:, 0]
     if columns < 2:
         return False
     looks_typed = columns <= rows and _is_small_and_whole(values)

@@ -20,6 +20,7 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+(?:[,;\t]|$)).*|(?:^ *%|(?<!\d)%(
 
 
 def plain_characters(text: str) -> str:
+    """Replace typographic signs, odd spaces and line endings by their ASCII forms."""
     if not text.isascii():
         text = _FRACTION_CHARACTER.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text).translate(_PLAIN)
     if "\r" in text:

@@ -18,7 +18,7 @@ _TYPED_CELLS = 50
 
 
 def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
-    """`table` is one of the readings, for labels that are numbers and so could be values."""
+    """Return the matrix in a table. `table` is one of the readings, for labels that are numbers and could be values."""
     filled = [Row(line, cells[: _extent(cells)]) for line, cells in rows if any(cells)]
     last = next((row for row in reversed(filled) if _is_mostly_numbers(row)), None)
     width = len(last.cells) if last else 0
@@ -33,13 +33,15 @@ def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
     body = [Row(line, cells[margin:]) for line, cells in body]
     header = headings[-1].cells[margin:] if headings else []
     if _is_numbered_header(body, table):
-        header, body = ["", *body[0].cells[1 - len(body[1].cells) :]], body[1:]
+        header = ["", *body[0].cells[1 - len(body[1].cells) :]]
+        body = body[1:]
     labels = _label_columns(body, header, delimiter, table)
     body = [Row(line, cells[labels:]) for line, cells in body]
     # A line of words may be a title that happens to have as many as there are columns.
     has_header = len(header) == labels + len(body[0].cells) > 1 and (delimiter != " " or labels > 0)
     if not has_header and (table in ("header", "both") or (table is None and _is_pandas_header(body, delimiter))):
-        body, has_header = body[1:], True
+        body = body[1:]
+        has_header = True
 
     loaded = read_rows(body, first_column=margin + labels + 1, decimal_comma=delimiter == ";")
     _check_gaps(body, loaded.values.shape[1])
@@ -49,6 +51,7 @@ def read_table(rows: list[Row], delimiter: str, table: str | None) -> Loaded:
 
 
 def _extent(cells: list[str]) -> int:
+    """Return the length of a row without its empty cells at the end."""
     return len(cells) - next(index for index, cell in enumerate(reversed(cells)) if cell)
 
 
@@ -62,7 +65,8 @@ def _is_mostly_numbers(row: Row) -> bool:
 
 def _is_prose(row: Row, width: int) -> bool:
     """Tell a title, header or footnote from a row of the matrix that has a typo in it."""
-    words, numbers = list(filter(_is_word, row.cells)), sum(map(is_number, row.cells))
+    words = list(filter(_is_word, row.cells))
+    numbers = sum(map(is_number, row.cells))
     if numbers and len(row.cells) == width:
         return sum(len(word) > 2 for word in words) > numbers
     return len(words) > numbers or (len(words) == numbers and _is_word(row.cells[0]))
@@ -94,7 +98,9 @@ def _is_numbered_header(body: list[Row], table: str | None) -> bool:
     """Recognise numbers along the top and labels down the side, around a corner that holds no number."""
     if len(body) < 2 or len(body[1].cells) < 2:
         return False
-    first, side, width = body[0].cells, _column(body[1:], 0), len(body[1].cells)
+    first = body[0].cells
+    side = _column(body[1:], 0)
+    width = len(body[1].cells)
     corner, top = (first[0], first[1:]) if len(first) == width else ("", first)
     if len(top) != width - 1 or not (_INDEX_NAME.fullmatch(corner) or (_is_word(corner) and _are_keys(side))):
         return False
@@ -111,7 +117,8 @@ def _is_numbered_header(body: list[Row], table: str | None) -> bool:
 
 def _label_columns(body: list[Row], header: list[str], delimiter: str, table: str | None) -> int:
     """Count the columns that label the rows. pandas adds another each time that a table is read and saved again."""
-    side, width = _column(body, 0), len(body[0].cells)
+    side = _column(body, 0)
+    width = len(body[0].cells)
     if width < 2:
         return 0
     named = _are_names(side) and len(set(side)) == len(side) and (len(side) > 1 or bool(header))
@@ -162,7 +169,8 @@ def _is_pandas_header(body: list[Row], delimiter: str) -> bool:
 
 def _check_one_reading(body: list[Row], values: Array, delimiter: str, *, has_labels: bool) -> None:
     """Ask which is meant, unless the cells that could be labels have decimal points."""
-    top, side = body[0].cells, _column(body, 0)
+    top = body[0].cells
+    side = _column(body, 0)
     is_numbered = _counts_from(0, side) and _are_floats([cell for row in body for cell in row.cells[1:]])
     readings = ["index"] if is_numbered and not is_spaced(delimiter) else other_readings(values, delimiter)
     cells = {"header": top, "index": side, "decimal-comma": top + side}
@@ -172,7 +180,7 @@ def _check_one_reading(body: list[Row], values: Array, delimiter: str, *, has_la
 
 
 def _check_gaps(body: list[Row], width: int) -> None:
-    """Blank lines are harmless, unless they could be missing values or the borders between channels."""
+    """Refuse blank lines where they could be missing values, or the borders between channels."""
     runs = groupby(enumerate(body), lambda item: item[1].line - item[0])
     heights = [len(list(run)) for _, run in runs]
     if len(heights) == 1 or max(heights) == 1:
