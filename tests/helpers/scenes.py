@@ -169,6 +169,8 @@ def _settle(user):
     stepper = getattr(user.page, "stepper", None)
     while stepper and stepper.window_at != stepper.position[:2]:
         QTest.qWait(20)
+    if stepper:
+        stepper.changed.emit()  # The glide may have ended since the clock's last tick, which the figure still shows.
     for _ in range(4):
         QTest.qWait(1)
 
