@@ -3,10 +3,13 @@
 import numpy as np
 
 from convscope_core.data.datasets import Dataset
+from convscope_core.nn import functional
+from convscope_core.nn.graph import chain
 from convscope_core.nn.network import Network
-from convscope_core.ops import functional
-from convscope_core.ops.activation import activate, activate_backward
-from convscope_core.ops.op import Activation, Conv, Dense, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import Pool
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 
@@ -17,14 +20,14 @@ def warm_up() -> None:
     data = Dataset("", ("",), images, labels, images, labels)
     layers = (Conv(1, padding="same"), Activation(), Pool(), Conv(1, padding="same"), Dense(1))
     for settings in (Settings("adam"), Settings("sgd")):
-        Trainer(Network(data.image_shape, layers), data, settings).step()
+        Trainer(Network(data.image_shape, chain(layers)), data, settings).step()
     for dtype in (np.uint8, np.float32, np.float64):
         x, kernel = np.ones((4, 4), dtype), np.ones((3, 3))
-        z = activate(Activation(), functional.conv2d(x, kernel, padding=1))
+        z = functional.activate(Activation(), functional.conv2d(x, kernel, padding=1))
         functional.max_pool2d(z, 2)
     for dtype in (np.float64, np.float32):
         z = np.ones((4, 4), dtype)
-        functional.conv2d_backward(z, kernel, activate_backward(Activation(), z, z.copy()), padding=1)
+        functional.conv2d_backward(z, kernel, Activation().slopes(z), padding=1)
         functional.max_pool2d_backward(z, 4, z[:1, :1])
 
 

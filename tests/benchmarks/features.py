@@ -16,8 +16,9 @@ import convscope
 from benchmarks.timing import row, table
 from benchmarks.window import Bench, on_a_screen
 from convscope_core.document import edits, samples
-from convscope_core.document.views import Breakpoints
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.explain.breakpoints import Breakpoints
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 
 SIZES = ((300, 420), (950, 1330))
 
@@ -144,7 +145,7 @@ class Features(Bench):
 def main(words):
     if not on_a_screen("features", words):
         return
-    from convscope_core.ops.op import Conv
+    from convscope_core.ops.conv import Conv
     from convscope_core.warm_up import warm_up
 
     warm_up()

@@ -8,8 +8,13 @@ from torch import nn
 
 from benchmarks.timing import row, side_by_side, table, wanted
 from convscope_core.data.datasets import Dataset, bundled
-from convscope_core.nn.network import Network, preset_layers
-from convscope_core.ops.op import Activation, Conv, Dense, Pool
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.graph import chain
+from convscope_core.nn.network import Network
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import Pool
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 
@@ -34,10 +39,11 @@ def colour_noise():
 
 def torch_twin(network, parameters):
     modules, views = [], network.split(parameters)
-    for index, (layer, shape) in enumerate(zip(network.layers, network.shapes, strict=False)):
+    for index, layer in enumerate(network.layers):
+        (shape,) = network.input_shapes(index)
         match layer:
             case Conv():
-                padding = [axis.before for axis in layer.window(*shape[1:]).axes]
+                padding = [axis.before for axis in layer.window(shape).axes]
                 modules.append(nn.Conv2d(shape[0], layer.filters, layer.size, layer.stride, padding))
             case Dense():
                 modules += [nn.Flatten(), nn.Linear(int(np.prod(shape)), layer.units)]
@@ -45,7 +51,7 @@ def torch_twin(network, parameters):
                 modules.append(nn.MaxPool2d(layer.size))
             case Activation():
                 modules.append(nn.ReLU(inplace=True))
-        for own, theirs in zip(views.get(index, ()), modules[-1].parameters(), strict=True):
+        for own, theirs in zip(views.get(index, {}).values(), modules[-1].parameters(), strict=True):
             theirs.data = torch.tensor(own)
     return nn.Sequential(*modules).to(memory_format=torch.channels_last)
 
@@ -69,7 +75,7 @@ def torch_learner(trainer):
 
 def compare(net, batch_size, threads):
     data = colour_noise() if net == "tinyvgg" else bundled("mnist")
-    network = Network(data.image_shape, OTHER_NETS.get(net) or preset_layers(net, 10))
+    network = Network(data.image_shape, chain(OTHER_NETS.get(net) or (*preset_body(net), Dense(10))))
     trainer = Trainer(network, data, Settings(batch_size=batch_size, learning_rate=0.001), threads)
     torch.set_num_threads(threads)
     theirs = torch_learner(trainer)

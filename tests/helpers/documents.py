@@ -7,10 +7,12 @@ from numpy.testing import assert_allclose
 
 from convscope_core.document.document import Bank, Document, Sliding, Source
 from convscope_core.document.edits import with_sliding
+from convscope_core.document.traces import forward_trace, layer_output
 from convscope_core.explain.stages import Stage
-from convscope_core.explain.trace import forward_trace, layer_output
 from convscope_core.formats.codegen.snippets import snippet
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Pool
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from oracles import noise
 from strategies import MODES, pairs
 
@@ -68,4 +70,4 @@ def documents(draw):
     )
     document = document_of((abs(values) if dtype is np.uint8 else values).astype(dtype), kernel, 0.5, sliding=sliding)
     document = with_sliding(document, output_padding=draw(pairs(0, 2)))
-    return replace(document, activation=Activation(draw(st.sampled_from(ACTIVATION_KINDS)), 0.1), pool=pool)
+    return replace(document, activation=Activation(draw(st.sampled_from(list(ACTIVATION_TITLES))), 0.1), pool=pool)

@@ -35,7 +35,7 @@ class Lecturer(User):
         return [title for title, _ in self.page.accuracy.key.entries]
 
     def map_cell(self, layer, channel, row, column):
-        tile, (_, height, width) = self.layout.columns[layer].tiles[channel], self.layout.network.shapes[layer + 1]
+        tile, (_, height, width) = self.layout.columns[layer].tiles[channel], self.layout.network.shape(layer)
         offset = QPointF((column + 0.5) * tile.width() / width, (row + 0.5) * tile.height() / height)
         return ((tile.topLeft() + offset) * self.figure.scale).toPoint()
 

@@ -22,8 +22,8 @@ from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
 from convscope.widgets.drawing_pad import DrawingPad
 from convscope.widgets.figure_widget import FigureWidget
+from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
-from convscope_core.document.views import PageKey
 from convscope_core.formats.project_file import open_project, save_project
 from convscope_core.util.structs import same
 from driver import LEFT, PATIENCE_SECONDS, User
@@ -183,7 +183,7 @@ class Monkey(User):
             QTest.qWait(2)
             player = self.page.player
         if isinstance(player, Stepper):
-            assert player.trace.document is self.document
+            assert player.is_current
         elif run := getattr(player, "run", None):
             assert run.key == self.document.network.run_key
 
@@ -198,7 +198,7 @@ class Monkey(User):
         pages, writes, path = self.window.pages, self.window.session.writes, self.folder / "kept.convscope"
         pages.finish_typing()
         draft = pages.step_draft()
-        if pages.visit or (draft and not draft.is_own and not draft.is_unsaved):
+        if draft and not draft.is_own and not draft.is_unsaved:
             return
         with patch("convscope.pages.file_actions.ask_where_to_save", return_value=path):
             self.window.file_actions.save(ask=True)

@@ -10,7 +10,11 @@ from convscope_core.data.datasets import Dataset
 from convscope_core.document.edits import first_document
 from convscope_core.document.project import Project
 from convscope_core.document.views import NetworkView, Views
-from convscope_core.ops.op import Activation, Conv, Dense, Dropout, GlobalPool, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.dropout import Dropout
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.progress import train
 from convscope_core.training.run import Run
 from convscope_core.training.settings import Settings

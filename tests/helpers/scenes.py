@@ -22,7 +22,7 @@ from convscope.state.jobs import Worker
 from convscope.widgets import figure_widget
 from convscope.widgets.style import apply_theme
 from convscope_core.document.lessons import catalogue, shipped_lesson
-from convscope_core.document.views import PageKey
+from convscope_core.document.page_keys import PageKey
 from convscope_core.training import progress
 from driver import User
 

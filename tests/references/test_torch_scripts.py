@@ -12,11 +12,20 @@ from numpy.testing import assert_allclose
 from convscope import InputError
 from convscope_core.formats.codegen.torch_script import save_torch_script
 from convscope_core.formats.onnx.importing import import_model
-from convscope_core.nn.evaluation import Evaluator
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.graph import chain
 from convscope_core.nn.model import Model
-from convscope_core.nn.network import PRESETS, Network, preset_layers
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Pool
-from convscope_core.training.settings import Normalization, Settings
+from convscope_core.nn.network import Network
+from convscope_core.nn.normalization import Normalization
+from convscope_core.nn.preset_names import PRESETS
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.dropout import Dropout
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.pool import GlobalPool, Pool
+from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 from networks import EVERY_KIND, small_data
 from onnx_models import CHAINS, CONV, runtime, save_chain, weights
@@ -46,7 +55,7 @@ POOLS = st.builds(
 LAYERS = st.one_of(
     CONVS,
     POOLS,
-    st.builds(Activation, st.sampled_from(ACTIVATION_KINDS), st.sampled_from([0.01, 0.3])),
+    st.builds(Activation, st.sampled_from(list(ACTIVATION_TITLES)), st.sampled_from([0.01, 0.3])),
     st.sampled_from([GlobalPool(), Dropout(), Flatten(), Dense(4)]),
 )
 OPENED = {name: chain for name, chain in CHAINS.items() if name != "automatic padding"} | {
@@ -54,24 +63,24 @@ OPENED = {name: chain for name, chain in CHAINS.items() if name != "automatic pa
 }
 
 
-def exported(folder, model, preparation):
+def exported(folder, model, normalization):
     """Run a model's program, and return its names."""
-    save_torch_script(folder / "net.py", model, preparation, ("a", "b", "c"))
+    save_torch_script(folder / "net.py", model, normalization, ("a", "b", "c"))
     return runpy.run_path(folder / "net.py")
 
 
 def assert_same_scores(folder, network):
     parameters = network.initial_parameters(0) + weights(network.parameter_count) / 8
-    program = exported(folder, Model.of("m", network, parameters), network.preparation)
+    program = exported(folder, Model.of("m", network, parameters), network.normalization)
     images = np.random.default_rng(0).integers(0, 256, (3, *network.input_shape), np.uint8)
-    expected = Evaluator(network).outputs(parameters, images)
+    expected = outputs(network, parameters, images)
     scores = program["model"](program["prepare"](torch.from_numpy(images))).detach().numpy()
     assert_allclose(scores, expected, atol=1e-4 * abs(expected).max(), strict=True)
 
 
 def assert_same_scores_unless_refused(folder, shape, layers):
     try:
-        network = Network(shape, tuple(layers))
+        network = Network(shape, chain(tuple(layers)))
     except InputError:
         assume(False)
     try:
@@ -83,15 +92,15 @@ def assert_same_scores_unless_refused(folder, shape, layers):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset(name, tmp_path):
-    assert_same_scores(tmp_path, Network((1, 28, 28), preset_layers(name, 10)))
+    assert_same_scores(tmp_path, Network((1, 28, 28), chain((*preset_body(name), Dense(10)))))
 
 
 @pytest.mark.parametrize(
-    "preparation",
+    "normalization",
     [Normalization(), Normalization(255), Normalization(2, (1,)), Normalization(1, (0.4, 0.5, 0.6), (0.2, 0.3, 0.1))],
 )
-def test_every_kind_of_layer_and_preparation(preparation, tmp_path):
-    assert_same_scores(tmp_path, Network((3, 12, 10), (*EVERY_KIND, Dense(3)), preparation))
+def test_every_kind_of_layer_and_preparation(normalization, tmp_path):
+    assert_same_scores(tmp_path, Network((3, 12, 10), chain((*EVERY_KIND, Dense(3))), normalization))
 
 
 @settings(max_examples=400)
@@ -108,13 +117,13 @@ def test_any_network(tmp_path_factory, layers):
 
 def test_a_pooling_window_that_ceil_mode_drops_stays_dropped(tmp_path):
     pool = Pool("max", (1, 2), (1, 1), ((0, 0), (0, 2)), ceil_mode=True)
-    assert_same_scores(tmp_path, Network((2, 1, 1), (pool,)))
+    assert_same_scores(tmp_path, Network((2, 1, 1), chain((pool,))))
 
 
 @pytest.mark.parametrize(("mode", "most"), [("reflect", 2), ("circular", 3)])
 def test_padding_is_refused_only_once_it_is_too_wide_for_pytorch(mode, most, tmp_path):
     def padded_by(cells):
-        return Network((1, 3, 5), (Conv(2, padding=((0, cells), (0, 0)), padding_mode=mode),))
+        return Network((1, 3, 5), chain((Conv(2, padding=((0, cells), (0, 0)), padding_mode=mode),)))
 
     assert_same_scores(tmp_path, padded_by(most))
     with pytest.raises(InputError, match=f"this much {mode} padding"):
@@ -124,7 +133,7 @@ def test_padding_is_refused_only_once_it_is_too_wide_for_pytorch(mode, most, tmp
 def test_a_mean_that_leaves_uneven_padding_out_is_refused(tmp_path):
     model, notes = import_model(save_chain(tmp_path / "in.onnx", *CHAINS["automatic padding"]))
     with pytest.raises(InputError, match="uneven padding"):
-        exported(tmp_path, model, notes.preparation)
+        exported(tmp_path, model, notes.normalization)
 
 
 @pytest.mark.parametrize("name", OPENED)
@@ -133,7 +142,7 @@ def test_an_opened_model(name, tmp_path):
     model, notes = import_model(path)
     images = weights(2, *model.input_shape) * 9
     laid_out = (np.moveaxis(images, 1, -1) if model.channels_last else images).reshape(2, *model.file_shape)
-    scores = exported(tmp_path, model, notes.preparation)["model"](torch.from_numpy(images)).detach().numpy()
+    scores = exported(tmp_path, model, notes.normalization)["model"](torch.from_numpy(images)).detach().numpy()
     assert_allclose(scores[:, model.output_places], runtime(path, laid_out), rtol=1e-4, atol=1e-5)
 
 
@@ -141,14 +150,14 @@ def test_an_opened_model(name, tmp_path):
 @pytest.mark.parametrize(("optimiser", "rate"), [("sgd", 0.05), ("adam", 0.003)])
 @pytest.mark.parametrize(
     "layers",
-    [preset_layers("mini", 3), (*(layer for layer in EVERY_KIND if not isinstance(layer, Dropout)), Dense(3))],
+    [(*preset_body("mini"), Dense(3)), (*(layer for layer in EVERY_KIND if not isinstance(layer, Dropout)), Dense(3))],
     ids=["mini", "every kind"],
 )
 def test_training_takes_pytorchs_steps(layers, optimiser, rate, decay, tmp_path):
     data = small_data(channels=2)
-    network = Network(data.image_shape, layers)
+    network = Network(data.image_shape, chain(layers))
     trainer = Trainer(network, data, Settings(optimiser, rate, batch_size=20, weight_decay=decay))
-    program = exported(tmp_path, Model.of("m", network, trainer.parameters), network.preparation)
+    program = exported(tmp_path, Model.of("m", network, trainer.parameters), network.normalization)
     model = program["model"]
     kind, options = (torch.optim.SGD, {"momentum": 0.9}) if optimiser == "sgd" else (torch.optim.Adam, {})
     oracle = kind(model.parameters(), rate, weight_decay=decay, **options)

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from convscope_core.document.document import Bank, Sliding
-from convscope_core.explain.trace import forward_trace, layer_output
+from convscope_core.document.traces import forward_trace, layer_output
 from convscope_core.formats.codegen.snippets import snippet
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Pool
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import assert_snippet_agrees, document_of, documents, working_stages
 from oracles import noise
 from strategies import MODES, pairs
@@ -34,7 +36,7 @@ def test_any_document(document, gray):
     assert_agrees_if_it_fits(document)
 
 
-@pytest.mark.parametrize("kind", ACTIVATION_KINDS)
+@pytest.mark.parametrize("kind", ACTIVATION_TITLES)
 def test_each_activation(kind):
     assert_snippet_agrees(document_of(noise(5, 6), noise(2, 2), activation=Activation(kind, 0.3)), "torch")
 

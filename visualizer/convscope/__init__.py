@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from convscope_core.checker.diagnosis import diagnose
     from convscope_core.formats.loaded_network import load_network
     from convscope_core.io.loading import load
-    from convscope_core.ops.functional import (
+    from convscope_core.nn.functional import (
         avg_pool2d,
         avg_pool2d_backward,
         conv2d,
@@ -51,7 +51,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'convscope' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "convscope_core.ops.functional")), name)
+    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "convscope_core.nn.functional")), name)
     return value
 
 

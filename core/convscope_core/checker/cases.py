@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convscope_core.checker.problems import Call
-from convscope_core.ops import functional
+from convscope_core.nn import functional
 from convscope_core.ops.arguments import AnyPadding, as_padding
 from convscope_core.ops.geometry import Pair, Window
 from convscope_core.util.arrays import Array, shape_text

@@ -9,7 +9,7 @@ import numpy as np
 from convscope_core.checker.calling import Trial
 from convscope_core.checker.cases import Case
 from convscope_core.checker.diagnosis import GRADIENTS, Comparison, Diagnosis, combined, explained
-from convscope_core.checker.mistakes import Mistake
+from convscope_core.checker.mistakes.entry import Mistake
 from convscope_core.checker.patterns import describe, other_kernel
 from convscope_core.checker.search import Hypothesis, Search
 

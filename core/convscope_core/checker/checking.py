@@ -15,7 +15,7 @@ from convscope_core.checker.signatures import Function, name_of
 from convscope_core.checker.styles import CHECKED_OPS
 from convscope_core.checker.suite import Suite
 from convscope_core.ops.arguments import AnyPadding, as_padding, one_of
-from convscope_core.ops.op import check_sliding
+from convscope_core.ops.geometry import check_sliding
 from convscope_core.util.errors import InputError
 
 MOST_PADDING = 16

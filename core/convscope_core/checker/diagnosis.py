@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from convscope_core.checker.comparing import differing, first_true, fitted
-from convscope_core.checker.mistakes import Mistake
+from convscope_core.checker.mistakes.entry import Mistake
 from convscope_core.checker.patterns import describe
 from convscope_core.checker.problems import Call, Problem, problems_for
 from convscope_core.checker.search import Hypothesis, Search, message
@@ -244,19 +244,3 @@ def combined(parts: list[Diagnosis]) -> Diagnosis:
         return replace(parts[0], gradient=None)
     causes = tuple(f"{GRADIENTS[part.gradient or '']}: {cause}" for part in wrong for cause in part.causes)
     return replace(wrong[0], causes=causes, others=tuple(wrong[1:]))
-
-
-def paired(
-    op: str, x: Any, kernel: Any, answer: Any, bias: Any, grad_output: Any, gradient: str | None,
-    options: dict[str, Any],
-) -> list[tuple[Problem, Array, str | None]]:  # fmt: skip
-    call = Call(op=op, x=x, kernel=kernel, bias=bias, grad_output=grad_output, options=options)
-    return [(each.problem, each.given, each.gradient) for each in comparisons_for(call, answer, gradient)]
-
-
-def compare(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
-    return Comparison(problem, answer, gradient).verdict
-
-
-def examine(problem: Problem, answer: Array, gradient: str | None = None) -> Diagnosis:
-    return Comparison(problem, answer, gradient).diagnosis

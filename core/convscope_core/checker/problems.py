@@ -12,7 +12,7 @@ import numpy as np
 from convscope_core.checker.reference import Quantity, ReferenceOp
 from convscope_core.checker.scales import TermScale
 from convscope_core.io.layout import channels_first
-from convscope_core.ops import functional
+from convscope_core.nn import functional
 from convscope_core.ops.arguments import as_array, as_images, as_padding, as_pair, kernel_channels, one_of
 from convscope_core.ops.geometry import Window
 from convscope_core.util.arrays import Array, working_dtype

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from convscope_core.ops.functional import conv2d
+from convscope_core.nn.functional import conv2d
 from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
 from convscope_core.util.arrays import Array
 

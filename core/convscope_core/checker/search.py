@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from convscope_core.checker.comparing import differing, without_ones
-from convscope_core.checker.mistakes import MISTAKES, VARIANTS, Mistake
+from convscope_core.checker.mistakes import MISTAKES, VARIANTS
+from convscope_core.checker.mistakes.entry import Mistake
 from convscope_core.checker.problems import Problem
 from convscope_core.checker.reference import Rectangle, ReferenceOp, cut
 from convscope_core.checker.tolerances import Tolerance

@@ -3,22 +3,34 @@
 import math
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
-from convscope_core.document.document import Document
-from convscope_core.document.samples import sample
-from convscope_core.explain.trace import input_grid
-from convscope_core.ops.conv_runners import Convolution
-from convscope_core.ops.geometry import Window
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.functional import conv2d
+from convscope_core.nn.graph import Graph, chain
+from convscope_core.ops.conv import Conv
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 
 SIDE = 128
-SMALLEST_SIDE = 48
 LARGEST_KERNEL = 9
 MOST_STEPS = 4000
 CLOSE_ENOUGH = 2e-4
-"""As a part of the largest hidden weight: the numbers on screen then read as the hidden ones."""
+"""The error, as a part of the largest hidden weight, at which the numbers on screen read as the hidden ones."""
+
+
+class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings of the descent."""
+
+    rate: float = 0.5
+    """The step size, in units of one over the loss's steepest curvature. Plain descent diverges from 2."""
+    momentum: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.rate <= 100 and self.seed >= 0):
+            raise InputError("The step size must be above 0 and at most 100.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +39,7 @@ class Descent:
 
     photo_name: str
     photo: Array
-    """(H, W), with mean 0 and variance 1."""
+    """The picture, (H, W), with mean 0 and variance 1."""
     hidden: Array
     rate: float
     momentum: float
@@ -38,41 +50,35 @@ class Descent:
     outcome: str
 
     def output(self, kernel: Array) -> Array:
-        return _convolution(self.photo, kernel).forward(self.photo[None, None, ..., None], np.zeros(1))[0, 0, ..., 0]
+        return conv2d(self.photo, kernel)
 
 
-def _convolution(photo: Array, kernel: Array) -> Convolution:
-    return Convolution(
-        Window.over((photo.shape[0], photo.shape[1]), (kernel.shape[0], kernel.shape[1])), kernel[None, None]
-    )
-
-
-def _photo(document: Document) -> tuple[str, Array]:
-    """Thin the input without smoothing: the less alike neighbours are, the easier their weights are to tell apart."""
-    source = document.source if min(document.plane) >= SMALLEST_SIDE else sample("camera")
-    values = input_grid(source, True).array.whole()[0]
+def _prepared(values: Array) -> Array:
+    """Thin a picture without smoothing: the less alike neighbours are, the easier their weights are to tell apart."""
     step = max(min(values.shape) // SIDE, 1)
     values = values[::step, ::step]
     top, left = (max(length - SIDE, 0) // 2 for length in values.shape)
     photo = values[top : top + SIDE, left : left + SIDE].astype(np.float64)
     if not (np.isfinite(photo).all() and photo.std() > 0):
         raise InputError("A filter cannot be learned from a flat picture, or one with values that are not finite.")
-    return source.name, (photo - photo.mean()) / photo.std()
+    return np.asarray((photo - photo.mean()) / photo.std())
 
 
-def descend(document: Document) -> Descent:
-    """The hidden kernel is the selected filter's first slice. The loss is half the mean squared error."""
-    hidden, settings, (name, photo) = document.bank.kernel[0], document.learning, _photo(document)
+def descend(name: str, picture: Array, hidden: Array, settings: Learning) -> Descent:
+    """Learn a kernel from a gray picture of this name. The loss is half the mean squared error."""
+    photo = _prepared(picture)
     if max(hidden.shape) > LARGEST_KERNEL or not np.isfinite(hidden).all():
         raise InputError(f"The hidden kernel can be up to {LARGEST_KERNEL} × {LARGEST_KERNEL}, with finite weights.")
-    stack, no_bias = photo[None, None, ..., None], np.zeros(1)
+    graph = Graph((1, photo.shape[0], photo.shape[1]), chain([Conv(1, hidden.shape)]))
+    parameters = graph.split(np.zeros(graph.parameter_count))
+    grads = graph.split(np.zeros(graph.parameter_count))
+    executor = Executor(graph, parameters, photo[None, None, ..., None], goes_back=True)
 
     def loss_and_gradient(kernel: Array, target: Array | float) -> tuple[float, Array]:
-        convolution = _convolution(photo, kernel)
-        error = convolution.forward(stack, no_bias) - target
-        return float(np.vdot(error, error)) / 2 / error.size, convolution.kernel_gradient(stack, error)[
-            0, 0
-        ] / error.size
+        parameters[0]["weight"][...] = kernel
+        error = executor.forward() - target
+        executor.backward(error, grads, to_input=False)
+        return float(np.vdot(error, error)) / 2 / error.size, grads[0]["weight"][0, 0] / error.size
 
     # The loss curves most steeply along one direction, and that sets the largest safe rate. Power iteration finds it.
     random = np.random.default_rng(settings.seed)
@@ -80,11 +86,12 @@ def descend(document: Document) -> Descent:
     for _ in range(12):
         direction = loss_and_gradient(direction / np.linalg.norm(direction), 0)[1]
     rate = float(f"{settings.rate / np.linalg.norm(direction):.2g}")
-    momentum = (0.9 if hidden.size <= 16 else 0.97) * settings.momentum
+    momentum = (0.9 if hidden.size <= 16 else 0.97) if settings.momentum else 0.0
 
     size = float(np.abs(hidden).max()) or 1.0
-    target = _convolution(photo, hidden).forward(stack, no_bias)
-    kernel, velocity = random.normal(0, size / 2, hidden.shape), np.zeros(hidden.shape)
+    target = conv2d(photo, hidden)[..., None]
+    kernel = random.normal(0, size / 2, hidden.shape)
+    velocity = np.zeros(hidden.shape)
     history = []
     outcome = f"After {MOST_STEPS:,} steps it is not there yet."
     with np.errstate(all="ignore"):

@@ -5,22 +5,28 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from convscope_core.demos.descent import Learning
 from convscope_core.demos.sharing.settings import CountSetup
 from convscope_core.demos.signals.settings import SignalSetup
 from convscope_core.document.views import Views
+from convscope_core.explain.backward.values import Upstream
 from convscope_core.io.loaded import Loaded, legible
-from convscope_core.ops.geometry import Padding, PaddingMode, Pair, Window
-from convscope_core.ops.op import Activation, Pool, check_range, check_sliding
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, ConvTranspose
+from convscope_core.ops.geometry import Padding, PaddingMode, Pair, check_sliding
+from convscope_core.ops.pool import Pool
 from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.util.arrays import Array, shape_text, working_dtype
 from convscope_core.util.errors import InputError
-from convscope_core.util.limits import check_kernel_size, check_memory
+from convscope_core.util.limits import check_kernel_size, check_memory, check_range
 from convscope_core.util.numbers import spellings
 from convscope_core.util.structs import FrozenStruct
 
 
 class Source(FrozenStruct, frozen=True):
+    """The input: a picture, a matrix or a stack of maps."""
+
     name: str
     values: Array
     """(C, H, W): uint8, float32 or float64."""
@@ -91,6 +97,8 @@ class Bank(FrozenStruct, frozen=True):
 
 
 class Sliding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How the filters move. It keeps the settings of the plain and of the transposed form while either is in use."""
+
     stride: Pair = (1, 1)
     padding: Padding = "valid"
     dilation: Pair = (1, 1)
@@ -103,14 +111,7 @@ class Sliding(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         check_sliding(self.stride, self.padding, self.dilation)
         check_range("output padding", self.output_padding, 0)
 
-    def window(self, shape: Pair, size: Pair) -> Window:
-        """Return the window over an input of this shape or, if transposed, the one that would produce it."""
-        if self.transposed:
-            return Window.producing(shape, size, self.stride, self.padding, self.dilation, self.output_padding)
-        return Window.over(shape, size, self.stride, self.padding, self.dilation, self.padding_mode)
 
-
-Upstream = Literal["ones", "typed", "target"]
 Question = Literal["conv", "pool", "kernel", "bias", "input", "unpool"]
 """What an answer is to: the convolution's output, the pooling's, or one of their gradients."""
 
@@ -120,7 +121,7 @@ class Backprop(FrozenStruct, frozen=True):
     """Where the gradient at the last stage comes from."""
     gradient: Array | None = None
     target: Array | None = None
-    """Like `gradient`, (maps, H, W). Cells that the output has and these lack are zero."""
+    """The target. Like `gradient` it is (maps, H, W). Cells that the output has and these lack are zero."""
     channel: int = 0
     """The channel of ∂L/∂X on show."""
     nudge: float = 0.001
@@ -130,17 +131,6 @@ class Backprop(FrozenStruct, frozen=True):
             raise InputError("A gradient or a target is maps × rows × columns.")
         if not 1e-12 <= self.nudge <= 1e6:
             raise InputError("The nudge can be from 1e-12 to 1,000,000.")
-
-
-class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    rate: float = 0.5
-    """In units of one over the loss's steepest curvature. Without momentum, 2 is where descent stops converging."""
-    momentum: bool = True
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not (0 < self.rate <= 100 and self.seed >= 0):
-            raise InputError("The step size must be above 0 and at most 100.")
 
 
 class Homework(FrozenStruct, frozen=True):
@@ -172,6 +162,8 @@ class Lesson(FrozenStruct, frozen=True):
 
 
 class Document(FrozenStruct, frozen=True):
+    """The settings of every page. `computation_of` makes a graph of its convolution, activation and pooling."""
+
     source: Source
     bank: Bank
     gray: bool = False
@@ -194,3 +186,12 @@ class Document(FrozenStruct, frozen=True):
     @property
     def plane(self) -> Pair:
         return self.source.values.shape[1], self.source.values.shape[2]
+
+    @property
+    def convolution(self) -> Conv | ConvTranspose:
+        """The op that the bank and the sliding set up, whether or not it is switched on."""
+        sliding = self.sliding
+        geometry = len(self.bank.weights), self.bank.size, sliding.stride, sliding.padding, sliding.dilation
+        if sliding.transposed:
+            return ConvTranspose(*geometry, flip=sliding.flip, output_padding=sliding.output_padding)
+        return Conv(*geometry, padding_mode=sliding.padding_mode, flip=sliding.flip)

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from convscope_core.document.document import Backprop, Bank, Document, Homework, Question, Sliding, Source
 from convscope_core.document.edits import first_document
+from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
-from convscope_core.document.views import PageKey, StepperView, Views
-from convscope_core.explain.stepping import Position
+from convscope_core.document.views import StepperView, Views
+from convscope_core.explain.stepping import LAST_TERM, Position
 from convscope_core.io.layout import holds_colour
+from convscope_core.nn.functional import pool_op
 from convscope_core.ops.arguments import (
     as_array,
     as_images,
@@ -20,7 +22,6 @@ from convscope_core.ops.arguments import (
     kernel_channels,
     one_of,
 )
-from convscope_core.ops.functional import pool_layer
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 
@@ -81,7 +82,7 @@ def project_for(
     if backward:
         given = single(grad_output).astype(np.float64)
         document = replace(document, backprop=Backprop("typed", given.reshape(-1, *given.shape[-2:])))
-    workspace: PageKey = "backprop" if backward else "convolve"
+    page: PageKey = "backprop" if backward else "convolve"
     if answer is not None:
         if question in ("kernel", "bias") and images.ndim == 4 and len(images) > 1:
             raise InputError(f"The window shows one image, but the {question} gradient sums the batch. Pass one image.")
@@ -91,14 +92,14 @@ def project_for(
             own = slice(channel, channel + 1)
             bank = Bank(document.bank.weights[own], document.bank.bias[own])
             document, given = replace(document, bank=bank), given[channel]
-        document, workspace = replace(document, homework=Homework(question, given.astype(np.float64))), "check"  # type: ignore[arg-type]
+        document, page = replace(document, homework=Homework(question, given.astype(np.float64))), "check"  # type: ignore[arg-type]
     rows, columns = document.plane
     view = (
-        StepperView(position=Position(rows // 2, columns // 2, 2**31), whole=True, speed=0.85)
+        StepperView(position=Position(rows // 2, columns // 2, LAST_TERM), whole=True, speed=0.85)
         if rows * columns > 1024
         else StepperView()
     )
-    return Project(document, Views(workspace, convolve=view))
+    return Project(document, Views(page, convolve=view))
 
 
 def _first_fault(
@@ -152,7 +153,7 @@ def _with_pooling(
     document: Document, op: str, size: Any, *, stride: Any = None, padding: Any = 0, dilation: Any = 1,
     ceil_mode: bool = False, count_include_pad: bool = True,
 ) -> Document:  # fmt: skip
-    pool = pool_layer(
+    pool = pool_op(
         "max" if op.startswith("max") else "avg", size, stride, padding, dilation, ceil_mode, count_include_pad
     )
     return replace(document, convolves=False, pool=pool)

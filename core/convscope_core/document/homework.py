@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.checker.diagnosis import Diagnosis, compare, examine, paired
+from convscope_core.checker.diagnosis import Diagnosis, comparisons_for
+from convscope_core.checker.problems import Call
 from convscope_core.checker.scales import TermScale, usual_range
 from convscope_core.document.backprop_edits import with_backprop
 from convscope_core.document.document import Document, Question
 from convscope_core.document.edits import selecting
+from convscope_core.document.traces import input_array, loss_of, traced
+from convscope_core.explain.backward import trace as gradients
 from convscope_core.explain.backward.kinks import levelled, nearest_right
-from convscope_core.explain.backward.noise import FlowEstimates
+from convscope_core.explain.backward.noise import GradientEstimates
 from convscope_core.explain.backward.stages import CompareStage
-from convscope_core.explain.backward.trace import backward_stages, calm_grid, cell_by_cell, traced
-from convscope_core.explain.backward.values import Flow, fitted
-from convscope_core.explain.stages import Grid, Stage, StageError
-from convscope_core.explain.trace import Trace, input_array
+from convscope_core.explain.backward.trace import backward_stages, calm_grid, cell_by_cell
+from convscope_core.explain.backward.values import BackwardPass, ValueEstimates, as_maps, fitted
+from convscope_core.explain.stages import Stage, StageError
+from convscope_core.explain.trace import Trace
+from convscope_core.nn.graph import INPUT
+from convscope_core.ops.pool import Pool
 from convscope_core.util.arrays import Array, sample
 from convscope_core.util.errors import InputError
 from convscope_core.util.estimates import ROUNDING, Estimate
@@ -31,10 +36,6 @@ QUESTIONS: dict[Question, str] = {
     "input": "∂L/∂X",
     "unpool": "The gradient through pooling",
 }
-_ARRAYS: dict[Question, str] = {
-    "conv": "z", "pool": "y", "kernel": "grad_weights", "bias": "grad_bias", "input": "grad_x", "unpool": "grad_a",
-}  # fmt: skip
-_Problem = tuple[Array, Any, dict[str, Any]]
 _INVITATION = (
     "Set up the layer that your code was given, then paste your own result (Ctrl+V) or open it. "
     "You will see it beside the right one, with the likely cause of any difference."
@@ -43,6 +44,9 @@ _INVITATION = (
 
 @dataclass(frozen=True, eq=False)
 class Marked(Trace):
+    """A trace that compares an answer with the right one."""
+
+    document: Document
     diagnosis: Diagnosis
     first_wrong: tuple[Document, int, int, int] | None
     """A document that shows the first wrong cell, and its channel, row and column there."""
@@ -52,83 +56,95 @@ def _single(values: Array) -> Array:
     return values[0] if len(values) == 1 else values
 
 
-def _problem(flow: Flow, question: Question) -> _Problem:
-    """Return the arguments of `diagnose`, in the lowest ranks that hold the layer, as a student would have them."""
-    document, own = flow.document, slice(flow.own_maps.start, flow.own_maps.stop)
-    if question in ("pool", "unpool"):
-        if not (pool := document.pool):
-            raise InputError("There is no pooling to check against. Choose one under Pooling.")
-        options: dict[str, Any] = {
-            "stride": pool.stride,
-            "padding": pool.padding,
-            "dilation": pool.dilation,
-            "ceil_mode": pool.ceil_mode,
-        }
-        options |= {"count_include_pad": pool.count_include_pad} if pool.kind == "avg" else {}
-        options |= {"grad_output": _single(flow.grad_y)} if question == "unpool" else {}
-        return (
-            _single(levelled(flow) if question == "unpool" else flow.a),
-            pool.size,
-            {"op": f"{pool.kind}_pool2d{'_backward' * (question == 'unpool')}", **options},
+def _pooling_call(pool: Pool | None, backward: BackwardPass, question: Question) -> Call:
+    if not pool:
+        raise InputError("There is no pooling to check against. Choose one under Pooling.")
+    options: dict[str, Any] = {
+        "stride": pool.stride,
+        "padding": pool.padding,
+        "dilation": pool.dilation,
+        "ceil_mode": pool.ceil_mode,
+    }
+    if not pool.takes_max:
+        options["count_include_pad"] = pool.count_include_pad
+    node = backward.graph.output
+    if question == "pool":
+        return Call(
+            op=f"{pool.kind}_pool2d", x=_single(as_maps(backward.value(node - 1))), kernel=pool.size, options=options
         )
+    x = _single(as_maps(levelled(backward, node)))
+    grad_output = _single(as_maps(backward.grad_output))
+    return Call(op=f"{pool.kind}_pool2d_backward", x=x, kernel=pool.size, options=options, grad_output=grad_output)
+
+
+def _convolution_call(document: Document, backward: BackwardPass, question: Question) -> Call:
     bank, sliding = document.bank, document.sliding
     if not document.convolves or (sliding.transposed and (question != "conv" or len(bank.weights) > 1)):
         raise InputError(
             "Choose a kernel to check against. Of a transposed convolution, only one filter's output can be."
         )
-    whole_bank = len(bank.weights) > 1 and flow.maps_each == 1
-    kernel, bias = (bank.weights, bank.bias) if whole_bank else (_single(bank.kernel), bank.bias[bank.selected])
-    options = {
-        "stride": sliding.stride,
-        "padding": sliding.padding,
-        "dilation": sliding.dilation,
-        "bias": bias if np.any(bias) else None,
-    }
+    x = _single(input_array(document).values)
+    whole_bank = len(bank.weights) > 1 and backward.computation.copies == 1
+    kernel, biases = (bank.weights, bank.bias) if whole_bank else (_single(bank.kernel), bank.bias[bank.selected])
+    bias = biases if np.any(biases) else None
+    options: dict[str, Any] = {"stride": sliding.stride, "padding": sliding.padding, "dilation": sliding.dilation}
     if sliding.transposed:
-        kernel = kernel[..., ::-1, ::-1] if sliding.flip else kernel
-        return (
-            _single(input_array(document).values),
-            kernel,
-            {"op": "conv_transpose2d", "output_padding": sliding.output_padding, **options},
+        options["output_padding"] = sliding.output_padding
+        return Call(
+            op="conv_transpose2d",
+            x=x,
+            kernel=kernel[..., ::-1, ::-1] if sliding.flip else kernel,
+            options=options,
+            bias=bias,
         )
     options |= {"padding_mode": sliding.padding_mode, "flip": sliding.flip}
-    if question != "conv":
-        grad_output = flow.grad_z if whole_bank else _single(flow.grad_z[own])
-        options |= {"op": "conv2d_backward", "gradient": question, "grad_output": grad_output}
-    return _single(input_array(document).values), kernel, options
+    if question == "conv":
+        return Call(op="conv2d", x=x, kernel=kernel, options=options, bias=bias)
+    gradient = backward.gradient(0)
+    grad_output = as_maps(gradient) if whole_bank else _single(gradient[:, bank.selected, ..., 0])
+    return Call(op="conv2d_backward", x=x, kernel=kernel, options=options, bias=bias, grad_output=grad_output)
 
 
-def _right(arrays: FlowEstimates, question: Question, count: int) -> Estimate:
-    """Return the `count` maps of the flow that a question asks for: every filter's, or else the selected one's."""
-    maps: Estimate = getattr(arrays, _ARRAYS[question]).map(_as_maps)
-    first = arrays.flow.document.bank.selected * count if len(maps.values) > count else 0
+def _right(values: ValueEstimates, question: Question, count: int) -> Estimate:
+    """Return the `count` maps that a question asks for: every filter's, or else the selected one's."""
+    backward = values.backward
+    output = backward.graph.output
+    estimates = GradientEstimates(values)
+    match question:
+        case "conv" | "pool":
+            maps = values.value(0 if question == "conv" else output).map(as_maps)
+        case "input" | "unpool":
+            maps = estimates.gradient(INPUT if question == "input" else output - 1).map(as_maps)
+        case "kernel":
+            maps = estimates.kernel_gradient.map(_as_maps)
+        case "bias":
+            maps = estimates.bias_gradient.map(_as_maps)
+    first = backward.selected * count if len(maps.values) > count else 0
     return maps[first : first + count]
 
 
-def _diagnose(flow: Flow, question: Question, problem: _Problem, answer: Array) -> Diagnosis:
+def _diagnose(backward: BackwardPass, question: Question, call: Call, answer: Array) -> Diagnosis:
     """The student may have computed the earlier stages too, so their terms count towards each cell's tolerance."""
-    x, kernel, options = problem
-    op, bias, grad_output, gradient = (options.pop(name, None) for name in ("op", "bias", "grad_output", "gradient"))
-    ((asked, given, name),) = paired(
-        op or "conv2d", x, kernel, answer, bias, grad_output, gradient, options | {"layout": "chw"}
-    )
+    call = dataclasses.replace(call, options=call.options | {"layout": "chw"})
+    (comparison,) = comparisons_for(call, answer, question if call.op == "conv2d_backward" else None)
+    asked = comparison.problem
     if question != "conv":
-        noise = _right(
-            FlowEstimates(flow, Estimate.of(flow.x), even=True), question, len(_as_maps(asked.expected))
-        ).noise
+        sizes = ValueEstimates(backward, Estimate.of(backward.x), even=True)
+        noise = _right(sizes, question, len(_as_maps(asked.expected))).noise
         earlier = np.nan_to_num(noise / ROUNDING, posinf=0).reshape(asked.expected.shape)
         terms = np.maximum(asked.terms(), earlier)
-        scale = dataclasses.replace(
-            TermScale.of(flow.x), largest=max(asked.scale.largest, usual_range(sample(earlier))[1])
-        )
+        largest = max(asked.scale.largest, usual_range(sample(earlier))[1])
+        scale = dataclasses.replace(TermScale.of(as_maps(backward.x)), largest=largest)
         asked = dataclasses.replace(asked, terms=lambda: terms, scale=scale)
-    found = compare(asked, given, name)
-    if found.correct:
-        return found
-    nearest = nearest_right(flow, question, found.answer, asked.expected)
-    if nearest is not None and (excused := compare(dataclasses.replace(asked, expected=nearest), given, name)).correct:
-        return dataclasses.replace(excused, expected=asked.expected)
-    return examine(asked, given, name)
+        comparison = dataclasses.replace(comparison, problem=asked)
+    if question == "conv" or question == "pool" or comparison.verdict.correct:
+        return comparison.diagnosis
+    nearest = nearest_right(backward, question, comparison.answer, asked.expected)
+    if nearest is not None:
+        excused = dataclasses.replace(comparison, problem=dataclasses.replace(asked, expected=nearest)).verdict
+        if excused.correct:
+            return dataclasses.replace(excused, expected=asked.expected)
+    return comparison.diagnosis
 
 
 def _as_maps(values: Array) -> Array:
@@ -137,89 +153,101 @@ def _as_maps(values: Array) -> Array:
     return values.reshape(-1, 1, 1) if values.ndim < 2 else values.reshape(-1, *values.shape[-2:])
 
 
-def _shown_maps(flow: Flow, question: Question, count: int) -> range:
+def _shown_maps(document: Document, backward: BackwardPass, count: int) -> range:
     """Return which of an answer's `count` maps belong to the selected filter or channel."""
+    question = document.homework.question
     if question == "input":
-        channel = min(flow.document.backprop.channel, count - 1)
+        channel = min(document.backprop.channel, count - 1)
         return range(channel, channel + 1)
-    each = {"kernel": flow.weights.shape[1], "bias": 1}.get(question, flow.maps_each)
-    first = flow.document.bank.selected * each if count > each else 0
+    each = {"kernel": document.bank.depth, "bias": 1}.get(question, backward.computation.copies)
+    first = backward.selected * each if count > each else 0
     return range(first, first + each)
 
 
-def _locate(flow: Flow, question: Question, diagnosis: Diagnosis) -> tuple[Document, int, int, int] | None:
+def _locate(document: Document, backward: BackwardPass, diagnosis: Diagnosis) -> tuple[Document, int, int, int] | None:
     if diagnosis.first_mismatch is None:
         return None
-    expected, document = np.asarray(diagnosis.expected), flow.document
+    expected = np.asarray(diagnosis.expected)
     flat = np.ravel_multi_index(diagnosis.first_mismatch, expected.shape, mode="clip") if expected.ndim else 0
     maps = _as_maps(expected)
     index, row, column = map(int, np.unravel_index(flat, maps.shape))
-    each = len(_shown_maps(flow, question, len(maps)))
-    if question == "input":
+    each = len(_shown_maps(document, backward, len(maps)))
+    if document.homework.question == "input":
         return with_backprop(document, channel=index), 0, row, column
     return selecting(document, index // each) if len(maps) > each else document, index % each, row, column
 
 
-def homework_trace(document: Document) -> Trace:
-    question, answer, found = document.homework.question, document.homework.answer, []
+def _working(document: Document, backward: BackwardPass, forward: list[Stage], shape: tuple[int, ...]) -> Stage | None:
+    """Return the stage whose arithmetic gives each cell of the right answer, if there is one."""
+    question = document.homework.question
+    stages = forward if question in ("conv", "pool") else backward_stages(backward, forward, document.backprop.channel)
+    stage = next((each for each in stages if each.key == {"input": "turned"}.get(question, question)), None)
+    if not stage or stage.scatters or stage.result.kind == "turned_kernel_gradient":
+        return None
+    return stage if stage.result.array.shape == shape else None
 
-    def stages(flow: Flow, forward: list[Stage]) -> list[Stage | StageError]:
-        problem = _problem(flow, question)
-        if answer is None:
-            return [StageError("waiting", QUESTIONS[question], _INVITATION)]
-        given = np.squeeze(answer, tuple(axis for axis in range(answer.ndim - 2) if answer.shape[axis] == 1))
-        given = given.ravel().squeeze() if question == "bias" else given
-        diagnosis = _diagnose(flow, question, problem, given)
-        found.append((diagnosis, _locate(flow, question, diagnosis)))
-        right, yours = (
-            _as_maps(np.asarray(diagnosis.expected)),
-            _as_maps(given.ravel() if question == "bias" else given),
-        )
-        shown = _shown_maps(flow, question, len(right))
-        yours = (
-            yours[shown.start : shown.stop]
-            if len(yours) >= shown.stop
-            else fitted(yours[:1], (len(shown), *yours.shape[1:]))
-        )
-        wrong = np.zeros(right.shape, bool) if diagnosis.wrong is None else _as_maps(diagnosis.wrong) > 0
-        noise = _right(FlowEstimates.of(flow), question, len(right)).noise
-        right, wrong, noise = (maps[shown.start : shown.stop] for maps in (right, wrong, noise))
-        with np.errstate(all="ignore"):
+
+def _comparison(
+    document: Document, backward: BackwardPass, forward: list[Stage], given: Array, diagnosis: Diagnosis
+) -> CompareStage:
+    question = document.homework.question
+    right = _as_maps(np.asarray(diagnosis.expected))
+    shown = _shown_maps(document, backward, len(right))
+    yours = _as_maps(given.ravel() if question == "bias" else given)
+    if len(yours) >= shown.stop:
+        yours = yours[shown.start : shown.stop]
+    else:
+        yours = fitted(yours[:1], (len(shown), *yours.shape[1:]))
+    wrong = np.zeros(right.shape, bool) if diagnosis.wrong is None else _as_maps(diagnosis.wrong) > 0
+    noise = _right(backward.estimates, question, len(right)).noise
+    right, wrong, noise = (maps[shown.start : shown.stop] for maps in (right, wrong, noise))
+    with np.errstate(all="ignore"):
+        if yours.shape == right.shape:
+            difference = right - yours
+        else:
             difference = right - np.where(fitted(np.ones_like(yours), right.shape), fitted(yours, right.shape), np.nan)
-        difference = difference if diagnosis.wrong is None else np.where(wrong, difference, 0)
+    if diagnosis.wrong is not None:
+        difference = np.where(wrong, difference, 0)
 
-        every = forward if question in ("conv", "pool") else backward_stages(flow, forward)
-        working = next((each for each in every if each.key == {"input": "turned"}.get(question, question)), None)
-        if working and (
-            working.scatters
-            or working.result.array.shape != right.shape
-            or working.result.kind == "turned_kernel_gradient"
-        ):
-            working = None
-        source = calm_grid("Right", "answer", Estimate(right, noise))
-        other = calm_grid("Your", "answer", Estimate.of(yours.astype(given.dtype)))
-        other = Grid(other.role, other.symbol, other.array, source.colouring())
-        # A cell that is marked wrong must not read as no difference.
-        slack = np.fmin(Estimate(right, noise).slack(), np.abs(difference) / 1000)
-        result = calm_grid("Difference", "", Estimate(difference, slack))
-        marks = (wrong | (difference != 0)).any(axis=0)
-        return [
-            CompareStage(
-                "compare",
-                QUESTIONS[question],
-                source,
-                result,
-                cell_by_cell(source),
-                other,
-                "−",
-                working,
-                marks,
-                caption="right − yours",
-            )
-        ]
+    source = calm_grid("Right", "answer", Estimate(right, noise))
+    other = calm_grid("Your", "answer", Estimate.of(yours.astype(given.dtype)))
+    # A cell that is marked wrong must not read as no difference.
+    slack = np.fmin(Estimate(right, noise).slack(), np.abs(difference) / 1000)
+    return CompareStage(
+        "compare",
+        QUESTIONS[question],
+        source,
+        calm_grid("Difference", "", Estimate(difference, slack)),
+        cell_by_cell(source),
+        other=dataclasses.replace(other, natural=source.colouring()),
+        operator="−",
+        working=_working(document, backward, forward, right.shape),
+        wrong=(wrong | (difference != 0)).any(axis=0),
+        caption="right − yours",
+    )
 
-    trace = traced(document, QUESTIONS[question], stages)
-    return Marked(document, trace.stages, *found[0]) if found else trace
+
+def homework_trace(document: Document) -> Trace:
+    question, answer = document.homework.question, document.homework.answer
+    title = QUESTIONS[question]
+    found = []
+
+    def stages(backward: BackwardPass, forward: list[Stage]) -> list[Stage | StageError]:
+        if question in ("pool", "unpool"):
+            call = _pooling_call(document.pool, backward, question)
+        else:
+            call = _convolution_call(document, backward, question)
+        if answer is None:
+            return [StageError("waiting", title, _INVITATION)]
+        given = np.squeeze(answer, tuple(axis for axis in range(answer.ndim - 2) if answer.shape[axis] == 1))
+        if question == "bias":
+            given = given.ravel().squeeze()
+        diagnosis = _diagnose(backward, question, call, given)
+        found.append((diagnosis, _locate(document, backward, diagnosis)))
+        return [_comparison(document, backward, forward, given, diagnosis)]
+
+    trace = traced(document, "misfit", title, lambda each: gradients.traced(each, loss_of(document), title, stages))
+    return Marked(trace.subject, trace.stages, document, *found[0], computation=trace.computation) if found else trace
 
 
 def with_answer(document: Document, answer: Array | None) -> Document:

@@ -11,9 +11,10 @@ from msgspec.structs import asdict, replace
 from convscope_assets import LESSONS
 from convscope_core.document import edits
 from convscope_core.document.document import Bank, Document, Lesson, Step
+from convscope_core.document.page_keys import PageKey
 from convscope_core.document.presets import KERNELS
 from convscope_core.document.samples import sample
-from convscope_core.document.views import PageKey, Views
+from convscope_core.document.views import Views
 from convscope_core.util.errors import InputError
 
 PREFIX = "lesson:"
@@ -23,7 +24,7 @@ class _StepText(msgspec.Struct, forbid_unknown_fields=True):
     title: str
     caption: str
     answer: str = ""
-    workspace: PageKey = "convolve"
+    page: PageKey = "convolve"
     input: str = "heart"
     crop: tuple[int, int, int, int] | None = None
     """Top, left, rows and columns."""
@@ -78,5 +79,5 @@ def _step(text: _StepText) -> Step:
         fractions = sum((KERNELS[each].fractions for each in text.kernels if isinstance(each, str)), ())
         document = replace(document, bank=Bank(stacked, np.full(len(stacked), text.bias), fractions))
     scene: Document = _merged(document, text.document)
-    views = _merged(Views(text.workspace), {text.workspace: text.view})
+    views = _merged(Views(text.page), {text.page: text.view})
     return Step(text.title, text.caption, scene, views, answer=text.answer, plays=text.plays, trained=text.trained)

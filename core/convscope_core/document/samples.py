@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from convscope_assets import PHOTOS
+from convscope_core.data.photos import PHOTOS, read_photo
 from convscope_core.document.document import Source
 
 _SIDE = 8
@@ -16,13 +16,9 @@ def _matrix(title: str, values: Callable[[], ArrayLike]) -> tuple[str, Callable[
     return title, lambda: Source.of(title, np.array(values(), np.float64), is_image=False)
 
 
-def _photo(title: str, stem: str) -> tuple[str, Callable[[], Source]]:
-    def read() -> Source:
-        from convscope_core.io.loading import read
-
-        return Source.of(title, read(PHOTOS / f"{stem}.png").values, is_image=True)
-
-    return title, read
+def _photo(name: str) -> tuple[str, Callable[[], Source]]:
+    title = PHOTOS[name].title
+    return title, lambda: Source.of(title, read_photo(name), is_image=True)
 
 
 def _colour_swatch() -> Source:
@@ -42,14 +38,7 @@ GROUPS: dict[str, dict[str, tuple[str, Callable[[], Source]]]] = {
         "four": _matrix("Numbers 4 × 4", lambda: [[1, 3, 2, 1], [2, 9, 1, 1], [1, 3, 2, 3], [5, 6, 1, 2]]),
         "colour": ("Colour 3 × 5 × 5", _colour_swatch),
     },
-    "Photos": {
-        "camera": _photo("Camera", "camera"),
-        "astronaut": _photo("Astronaut", "astronaut"),
-        "coffee": _photo("Coffee", "coffee"),
-        "cat": _photo("Cat", "chelsea"),
-        "brick": _photo("Brick wall", "brick"),
-        "text": _photo("Handwriting", "text"),
-    },
+    "Photos": {name: _photo(name) for name in PHOTOS},
     "Patterns": {
         "edge": _matrix("Edge", lambda: 10 * (_COLUMNS < _SIDE // 2)),
         "checker": _matrix("Checker", lambda: 10 * ((_ROWS // 2 + _COLUMNS // 2) % 2)),

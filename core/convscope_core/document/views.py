@@ -6,26 +6,19 @@ import msgspec
 
 from convscope_core.demos.sharing.settings import CountView
 from convscope_core.demos.signals.settings import SignalView
+from convscope_core.document.page_keys import PageKey
+from convscope_core.explain.breakpoints import Breakpoints
 from convscope_core.explain.colouring import Display
+from convscope_core.explain.quiz import Ask
 from convscope_core.explain.stepping import Position, Unit
+from convscope_core.nn.graph import Graph
 from convscope_core.ops.geometry import Pair
-from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 from convscope_core.util.structs import FrozenStruct
 
-Ask = Literal["cell", "size"]
-Condition = Literal["above", "below", "not_finite", "padding"]
 WORK_FIELDS = ("breakpoints", "picture", "off")
 """The fields of a view that a person has made, and would miss."""
-
-
-class Breakpoints(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    cells: tuple[Pair, ...] = ()
-    condition: Condition | None = None
-    threshold: float = 0.0
-
-    def __bool__(self) -> bool:
-        return bool(self.cells or self.condition)
 
 
 class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -93,18 +86,18 @@ class NetworkView(FrozenStruct, frozen=True):
         if min(indices) < 0 or not 0 <= self.speed <= 1:
             raise InputError("A view's indices are not negative, and its speed is from 0 to 1.")
 
-    def fitted(self, shapes: tuple[Shape, ...], test_count: int) -> "NetworkView":
-        """Drop whatever points beyond a network with these shapes, or beyond its test set."""
+    def fitted(self, graph: Graph, test_count: int) -> "NetworkView":
+        """Drop whatever points beyond a network, or beyond its test set."""
 
         def exists(layer: int, channel: int) -> bool:
-            return layer + 1 < len(shapes) and channel < shapes[layer + 1][0]
+            return layer < len(graph.nodes) and channel < graph.shape(layer)[0]
 
         picture = self.picture
         return msgspec.structs.replace(
             self,
             probe=self.probe % test_count,
             picture=picture
-            if picture is not None and picture.shape == shapes[0] and picture.dtype == "uint8"
+            if picture is not None and picture.shape == graph.input_shape and picture.dtype == "uint8"
             else None,
             selected=self.selected if self.selected and exists(*self.selected) else None,
             enlarged=self.enlarged if exists(self.enlarged or 0, 0) else None,
@@ -113,19 +106,18 @@ class NetworkView(FrozenStruct, frozen=True):
 
 
 PageView = StepperView | LearnView | NetworkView | SignalView | CountView
-PageKey = Literal[
-    "convolve", "backprop", "nudge", "learn", "check", "network", "signals", "filters", "counts", "matrix"
-]
 
 
 class Views(FrozenStruct, frozen=True):
-    workspace: PageKey = "convolve"
+    page: PageKey = "convolve"
     convolve: StepperView = StepperView()
     backprop: StepperView = StepperView("first")
     nudge: StepperView = StepperView("first", whole=True)
     check: StepperView = StepperView("first", whole=True)
     learn: LearnView = LearnView()
     network: NetworkView = NetworkView()
+    layer: StepperView = StepperView(whole=True)
+    """The stepper on the network's selected layer."""
     signals: SignalView = SignalView()
     filters: SignalView = SignalView()
     counts: CountView = CountView()

@@ -1,8 +1,10 @@
 """Finding cells of a stage: the next breakpoint, the largest, the smallest. Stages are read a strip at a time."""
 
+from typing import Literal
+
+import msgspec
 import numpy as np
 
-from convscope_core.document.views import Breakpoints
 from convscope_core.explain.stages import Stage
 from convscope_core.ops.geometry import Axis, Pair
 from convscope_core.util.arrays import Array
@@ -10,6 +12,19 @@ from convscope_core.util.estimates import Estimate
 
 FIRST_STRIP_CELLS = 20_000
 LARGEST_STRIP_CELLS = 1_000_000
+
+Condition = Literal["above", "below", "not_finite", "padding"]
+
+
+class Breakpoints(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The cells at which playing stops: those that were marked, and those where a condition holds."""
+
+    cells: tuple[Pair, ...] = ()
+    condition: Condition | None = None
+    threshold: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.condition)
 
 
 def _touching(axis: Axis, outputs: range) -> Array:
@@ -28,15 +43,15 @@ def _as_shown_near(cells: Estimate, limit: float) -> Array:
 
 def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
     """Say which cells of these rows stop the stepper, (rows, columns)."""
-    columns, field = range(stage.steps.columns), stage.stepped.array
+    columns, array = range(stage.steps.columns), stage.stepped.array
     hits: Array = np.zeros((len(rows), len(columns)), bool)
     match breakpoints.condition:
         case "padding":
             hits |= _touching(stage.window.rows, rows)[:, None] | _touching(stage.window.columns, columns)
         case "not_finite":
-            hits |= ~np.isfinite(field.read(rows, columns)).all(axis=0)
+            hits |= ~np.isfinite(array.read(rows, columns)).all(axis=0)
         case "above" | "below" as side:
-            values, limit = _as_shown_near(field.estimate(rows, columns), breakpoints.threshold), breakpoints.threshold
+            values, limit = _as_shown_near(array.estimate(rows, columns), breakpoints.threshold), breakpoints.threshold
             hits |= (values > limit if side == "above" else values < limit).any(axis=0)
     for row, column in breakpoints.cells:
         if row in rows and column in columns:
@@ -61,11 +76,11 @@ def next_stop(stage: Stage, breakpoints: Breakpoints, start: Pair, forward: bool
 
 def extreme(stage: Stage, largest: bool) -> Pair | None:
     """Return the first cell with the largest or smallest value in any channel. NaN is passed over."""
-    field, width = stage.stepped.array, stage.steps.columns
+    array, width = stage.stepped.array, stage.steps.columns
     pick = np.fmax if largest else np.fmin
     best: tuple[float, Pair] | None = None
-    for rows in field.strips():
-        values = pick.reduce(field.read(rows, range(width)), axis=0)
+    for rows in array.strips():
+        values = pick.reduce(array.read(rows, range(width)), axis=0)
         value = float(pick.reduce(values, axis=None))
         if not np.isnan(value) and (best is None or (value > best[0] if largest else value < best[0])):
             row, column = divmod(int(np.argmax(values == value)), width)

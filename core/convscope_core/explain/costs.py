@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from convscope_core.document.document import Document
+from convscope_core.ops.conv import Convolution, ConvTranspose
+from convscope_core.util.arrays import Shape
 
 
 class Cost(NamedTuple):
@@ -11,12 +12,13 @@ class Cost(NamedTuple):
     multiplications: int
 
 
-def layer_costs(document: Document) -> tuple[Cost, Cost]:
-    """Return the cost of the whole bank of filters, and of the dense layer."""
-    bank, sliding = document.bank, document.sliding
-    window = sliding.window(document.plane, bank.size)
-    maps = len(bank.weights) * document.channels // bank.depth
-    inputs = document.channels * math.prod(document.plane)
-    outputs = maps * math.prod(window.input_shape if sliding.transposed else window.output_shape)
-    multiplications = maps * math.prod(window.output_shape) * bank.kernel.size
-    return Cost(bank.weights.size + bank.bias.size, multiplications), Cost((inputs + 1) * outputs, inputs * outputs)
+def layer_costs(op: Convolution, shape: Shape, copies: int) -> tuple[Cost, Cost]:
+    """Return the cost of an op that runs over several inputs of this shape, and of the dense layer."""
+    specs = op.parameters(shape)
+    made = op.output_shape(shape)
+    positions = math.prod(shape[1:] if isinstance(op, ConvTranspose) else made[1:])
+    parameters = sum(math.prod(spec.shape) for spec in specs.values())
+    multiplications = copies * positions * math.prod(specs["weight"].shape)
+    inputs = copies * math.prod(shape)
+    outputs = copies * math.prod(made)
+    return Cost(parameters, multiplications), Cost((inputs + 1) * outputs, inputs * outputs)

@@ -2,21 +2,25 @@
 
 import math
 import re
+from typing import Literal
 
-from convscope_core.document.views import Ask
 from convscope_core.explain.stages import Stage
 from convscope_core.explain.stepping import Position
-from convscope_core.io.matrices.parsing import parse_number
+from convscope_core.io.matrices.cells import parse_number
 from convscope_core.util.arrays import shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.numbers import is_exact, number_text
 
+Ask = Literal["cell", "size"]
+
 
 def _cell(stage: Stage, position: Position, channel: int | None) -> tuple[str, float]:
-    field = stage.result.array
-    index = min(max(channel or 0, 0), field.shape[0] - 1)
-    name = f"{stage.result.symbol}[{position.row}, {position.column}]" + f" in channel {index}" * (field.shape[0] > 1)
-    return name, float(field.cell(position.row, position.column).shown[index])
+    array = stage.result.array
+    index = min(max(channel or 0, 0), array.shape[0] - 1)
+    name = f"{stage.result.symbol}[{position.row}, {position.column}]"
+    if array.shape[0] > 1:
+        name += f" in channel {index}"
+    return name, float(array.cell(position.row, position.column).shown[index])
 
 
 def question(stage: Stage, kind: Ask, position: Position, channel: int | None) -> str:

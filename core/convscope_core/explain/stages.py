@@ -1,77 +1,33 @@
 """The steps of a pipeline. Each slides a window over one grid to make another, and can explain any cell."""
 
 import dataclasses
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from convscope_core.explain.colouring import Colouring, Display
-from convscope_core.explain.lazy_arrays import LazyArray, StoredArray, ThinnedArray, UseCounts
+from convscope_core.explain.colouring import Colouring
+from convscope_core.explain.costs import Cost
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.lazy_arrays import UseCounts
 from convscope_core.explain.stepping import Steps
-from convscope_core.ops.explanation import Explanation
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.explanation import Cell, Explanation
 from convscope_core.ops.geometry import Pair, Window
-from convscope_core.ops.op import Activation, Pool
-from convscope_core.util.arrays import Array, shape_text
+from convscope_core.ops.op import Op
+from convscope_core.ops.pool import Pooling
+from convscope_core.ops.weighted_sum import WeightedSum
+from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
 from convscope_core.util.estimates import Estimate
-from convscope_core.util.numbers import spellings
 
-GridKind = Literal[
-    "input", "kernel", "convolved", "activated", "pooled", "target",
-    "convolved_gradient", "activated_gradient", "pooled_gradient", "bias_gradient", "turned_kernel_gradient",
-    "other",
-]  # fmt: skip
-"""What a grid holds. "kernel" is one filter as it was typed; "other" is any grid that needs no telling apart."""
 StageKey = Literal[
-    "conv", "activation", "pool",
+    "conv", "activation", "pool", "formula", "softmax",
     "loss", "unpool", "mask", "kernel", "bias", "scatter", "turned",
     "weight", "pixel", "compare", "waiting", "misfit",
 ]  # fmt: skip
 """Documents save these, so they keep their values."""
-
-
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """A field, with what a figure calls it and how it is best coloured. `role` and `symbol` are only shown."""
-
-    role: str
-    symbol: str
-    array: LazyArray
-    natural: Display | Colouring = "signed"
-    follows_display: bool = False
-    """The user's choice of display applies."""
-    fractions: tuple[str, ...] = ()
-    origin: tuple[int, ...] = ()
-    """If it shows some channels of a larger array, which they are."""
-    kind: GridKind = "other"
-    _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
-
-    @cached_property
-    def spellings(self) -> dict[float, str]:
-        return spellings(self.fractions)
-
-    @property
-    def shape_text(self) -> str:
-        return shape_text(self.array.shape[self.array.shape[0] == 1 :])
-
-    @property
-    def counts_uses(self) -> bool:
-        return isinstance(self.array, UseCounts)
-
-    def colouring(self, display: Display | None = None) -> Colouring:
-        choice = display if display and self.follows_display else self.natural
-        if isinstance(choice, Colouring):
-            return choice
-        if choice not in self._colourings:
-            self._colourings[choice] = Colouring.fitting(self.array.overview, choice, self.array.scale_range)
-        return self._colourings[choice]
-
-    def thumbnail(self, side: int) -> "Grid":
-        """Return a copy thinned to at most `side` cells a side, without computing the rest."""
-        return dataclasses.replace(self, array=ThinnedArray(self.array, math.ceil(max(self.array.shape[1:]) / side)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +41,8 @@ class StageError:
 
 @dataclass(frozen=True, eq=False)
 class Stage(ABC):
+    """One op, or one of its gradients, laid out to be stepped."""
+
     key: StageKey
     title: str
     source: Grid
@@ -119,6 +77,11 @@ class Stage(ABC):
     def partner(self) -> Grid | None:
         """The grid that stands between the source and the result."""
         return None
+
+    @property
+    def pairing_sign(self) -> str:
+        """Where the partner meets the source cell by cell, the sign between them."""
+        return ""
 
     def weight_under(self, row: int, column: int) -> Pair:
         """Return the cell of the partner that a tap uses. It also gives the tap of such a cell."""
@@ -157,11 +120,21 @@ class Stage(ABC):
         rows, columns = self.window.axes
         return rows.landing(range(row, row + 1))[0], columns.landing(range(column, column + 1))[0]
 
-    def _under(self, grid: Grid, row: int, column: int) -> tuple[Estimate, Array]:
-        """Return the values under a cell's window, and which of them are real."""
-        (rows, columns), (down, across) = self.window.axes, self.landing(row, column)
-        values = grid.array.estimate_at(rows.sources(down), columns.sources(across))
-        return values, rows.is_real(down)[:, None] & columns.is_real(across)
+    def _cell(self, row: int, column: int, *others: Grid) -> Cell:
+        """Gather what a cell of the result is made from, in the source and in some other grids."""
+        rows, columns = self.window.axes
+        down, across = self.landing(row, column)
+        pixels = rows.sources(down), columns.sources(across)
+        return Cell(
+            [grid.array.estimate_at(*pixels) for grid in (self.source, *others)],
+            real=self._real_taps(row, column),
+            overhang=rows.is_overhang(down)[:, None] | columns.is_overhang(across),
+            result=self.result.array.cell(row, column),
+        )
+
+    def _real_taps(self, row: int, column: int) -> Array:
+        down, across = self.landing(row, column)
+        return np.asarray(self.window.rows.is_real(down)[:, None] & self.window.columns.is_real(across))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +149,10 @@ class SumStage(Stage):
     """Where there are several filters, each one's kernel and a thumbnail of its result."""
     before_turning: Grid | None = None
     """Where `kernel` is another one turned, that other."""
+    op: WeightedSum | None = None
+    """The op that it runs forwards. A gradient's stage has none."""
+    costs: tuple[Cost, Cost] | None = None
+    """What a convolution's filters cost, and what a dense layer would."""
 
     @property
     def partner(self) -> Grid:
@@ -191,9 +168,7 @@ class SumStage(Stage):
         return (height - 1 - row, width - 1 - column) if self.turned else (row, column)
 
     def _explain(self, row: int, column: int) -> Explanation:
-        values, real = self._under(self.source, row, column)
-        result = self.result.array.cell(row, column).shown
-        return Explanation(values, real, np.ones_like(real), values * self.weights, result, self.weights, self.bias)
+        return WeightedSum.explain(dataclasses.replace(self._cell(row, column), weights=self.weights, bias=self.bias))
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,36 +176,37 @@ class ActivationStage(Stage):
     activation: Activation
 
     def _explain(self, row: int, column: int) -> Explanation:
-        values, real = self._under(self.source, row, column)
-        result = self.result.array.cell(row, column)
-        return Explanation(values, real, real, result[:, None, None], result.shown)
+        return self.activation.explain(self._cell(row, column))
 
 
 @dataclass(frozen=True, eq=False)
 class PoolStage(Stage):
-    pool: Pool
+    pool: Pooling
 
     def _explain(self, row: int, column: int) -> Explanation:
-        values, real = self._under(self.source, row, column)
-        counted = real
-        if self.pool.kind == "avg" and self.pool.count_include_pad:
-            down, across = self.landing(row, column)
-            counted = (down < self.window.rows.padded)[:, None] & (across < self.window.columns.padded)
-        explanation = Explanation(values, real, counted, values, self.result.array.cell(row, column).shown)
-        return dataclasses.replace(explanation, terms=self.shared(values, explanation))
-
-    def shared(self, values: Estimate, cell: Explanation) -> Estimate:
-        """Give each tap of a cell its share of some values: an equal part of a mean, or all for a maximum's winner."""
-        if self.pool.kind == "avg":
-            return values * Estimate.of(cell.counted / cell.counted.sum())
-        wins = np.zeros(cell.window.values.shape, bool)
-        for channel, taps in enumerate(wins):
-            taps[cell.winners(channel)[0]] = True
-        return values.map(lambda whole: np.where(wins, whole, 0))
+        return self.pool.explain(self._cell(row, column))
 
 
-def kernel_grid(symbol: str, values: Array, fractions: tuple[str, ...], kind: GridKind = "kernel") -> Grid:
-    """Weights are coloured a little short of the palette's ends, which keeps the numbers on them calm."""
-    weights = StoredArray(values)
-    top = 1.5 * weights.bound or 1.0
-    return Grid("Kernel", symbol, weights, Colouring("signed", -top, top), fractions=fractions, kind=kind)
+@dataclass(frozen=True, eq=False)
+class FormulaStage(Stage):
+    """Any op that has no figure of its own. Its explanation has an `expression` to write out."""
+
+    op: Op
+    others: tuple[Grid, ...] = ()
+    """Its inputs after the first."""
+    of_vector: Explanation | None = None
+    """Where the result is a vector that is laid out like the source, the explanation of all its units."""
+
+    @property
+    def partner(self) -> Grid | None:
+        return self.others[0] if self.others else None
+
+    @property
+    def pairing_sign(self) -> str:
+        return self.op.sign
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        if self.of_vector is None:
+            return self.op.explain(self._cell(row, column, *self.others))
+        shape = self.result.array.shape
+        return self.of_vector.of_channels(np.ravel_multi_index((np.arange(shape[0]), row, column), shape))

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from convscope_core.util.arrays import Shape
 
 Unit = Literal["product", "cell", "row"]
+LAST_TERM = 2**31
+"""A term beyond any cell's last, which `Steps.clamped` brings back to that."""
 
 
 class Position(NamedTuple):
@@ -19,6 +21,8 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True)
 class Steps:
+    """The positions of a stage that has this many cells, each with a term for every tap."""
+
     rows: int
     columns: int
     taps: Shape

@@ -1,107 +1,79 @@
-"""A document's pipeline, laid out as stages that compute what is asked of them."""
+"""A graph laid out as stages, which compute what is asked of them."""
 
-import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from convscope_core.document.document import Document, Source
-from convscope_core.document.edits import with_filters
 from convscope_core.explain.colouring import Colouring, Display
-from convscope_core.explain.lazy_arrays import ActivationField, ConvField, LazyArray, PoolField, StoredArray
+from convscope_core.explain.costs import layer_costs
+from convscope_core.explain.grids import Grid, GridKind, kernel_grid
+from convscope_core.explain.lazy_arrays import LazyArray
+from convscope_core.explain.lazy_outputs import LazyOutput
 from convscope_core.explain.stages import (
     ActivationStage,
-    Grid,
-    GridKind,
+    FormulaStage,
     PoolStage,
     Stage,
     StageError,
     StageKey,
     SumStage,
-    kernel_grid,
 )
-from convscope_core.ops.geometry import Window
-from convscope_core.util.arrays import Array, working_dtype
+from convscope_core.nn.graph import INPUT, Graph
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Convolution
+from convscope_core.ops.geometry import Pair, Window
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.op import Op, Parameters
+from convscope_core.ops.pool import Pooling
+from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
 
-LUMA = np.array([0.299, 0.587, 0.114])
 THUMBNAIL_SIDE = 160
-_Maker = Callable[[StageKey, str, Document, Grid], Stage]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a trace is of, as far as that bears on how it is shown."""
+
+    name: str
+    plane: Pair
+    """The rows and columns of the input."""
+    is_image: bool = False
+    is_colour: bool = False
+    selected: int = 0
+    """The filter on show."""
+    fractions: tuple[str, ...] = ()
+    """Weights that were typed as fractions."""
+
+
+@dataclass(frozen=True, eq=False)
+class Computation:
+    """A graph with its parameters and its input. If `x` has more channels than the graph takes, it runs over each."""
+
+    graph: Graph
+    parameters: Mapping[int, Parameters]
+    x: Grid
+    subject: Subject
+
+    @property
+    def copies(self) -> int:
+        """How many times the graph runs."""
+        return self.x.array.shape[0] // self.graph.input_shape[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """A document with the stages that follow from it. The two travel together, so neither is ever stale."""
+    """The stages that a stepper can show."""
 
-    document: Document
+    subject: Subject
     stages: tuple[Stage | StageError, ...]
+    computation: Computation | None = field(default=None, kw_only=True)
+    """The graph behind the stages, which can be written out as a program."""
 
     def stage(self, key: str) -> Stage | StageError:
         """Return the stage with this key, or else the first."""
         return next((stage for stage in self.stages if stage.key == key), self.stages[0])
-
-
-@functools.lru_cache(2)
-def input_grid(source: Source, gray: bool) -> Grid:
-    """Kept between traces, so that editing a kernel never rereads the photo."""
-    values = _gray(source) if gray and len(source.values) > 1 else source.values
-    return Grid("Input", "X", StoredArray(values), Colouring.for_input(values, source.is_image), kind="input")
-
-
-@np.errstate(all="ignore")
-def _gray(source: Source) -> Array:
-    values = source.values
-    weights = LUMA if source.is_colour else np.full(len(values), 1 / len(values))
-    if values.dtype == np.uint8:
-        mixed = functools.reduce(np.add, map(np.multiply, weights.astype(np.float32), values))
-        return np.asarray(mixed.round().astype(np.uint8)[None])
-    return np.asarray(np.einsum("c,chw->hw", weights, values)[None], working_dtype(values.dtype))
-
-
-def input_array(document: Document) -> StoredArray:
-    field = input_grid(document.source, document.gray).array
-    assert isinstance(field, StoredArray)
-    return field
-
-
-def convolution_window(document: Document) -> tuple[Window, bool]:
-    """Return the window that slides over the input, and whether the kernel meets it turned 180°."""
-    bank, sliding = document.bank, document.sliding
-    if bank.depth not in (1, document.channels):
-        raise InputError(f"The filter has {bank.depth} channels, but the input has {document.channels}.")
-    window = sliding.window(document.plane, bank.size)
-    return (window.reversed(), not sliding.flip) if sliding.transposed else (window, sliding.flip)
-
-
-def forward_stages(document: Document) -> list[Stage | StageError]:
-    stages: list[Stage | StageError] = []
-    grid = input_grid(document.source, document.gray)
-    makers: list[tuple[StageKey, str, _Maker]] = []
-    if document.convolves:
-        makers.append(("conv", "Transposed conv" if document.sliding.transposed else "Convolve", _convolve))
-    if document.activation:
-        makers.append(("activation", document.activation.title, _activate))
-    if document.pool:
-        makers.append(("pool", document.pool.title, _pool))
-    for key, title, make in makers:
-        if stages and isinstance(stages[-1], StageError):
-            stages.append(StageError(key, title, stages[-1].message))
-            continue
-        try:
-            stage = make(key, title, document, grid)
-        except InputError as error:
-            stages.append(StageError(key, title, str(error)))
-        else:
-            stages.append(stage)
-            grid = stage.result
-    return stages or [StageError("conv", "Nothing to do", "Choose a kernel, an activation or a pooling.")]
-
-
-def forward_trace(document: Document) -> Trace:
-    return Trace(document, tuple(forward_stages(document)))
 
 
 def warmed(trace: Trace, shown: str) -> Trace:
@@ -115,61 +87,97 @@ def warmed(trace: Trace, shown: str) -> Trace:
                 grid.array.cell(0, 0)
             stage.explain(0, 0)
         except InputError as error:
-            misfit = StageError(stage.key, stage.title, str(error))
-            return Trace(trace.document, tuple(misfit if each is stage else each for each in trace.stages))
+            failed = StageError(stage.key, stage.title, str(error))
+            stages = tuple(failed if each is stage else each for each in trace.stages)
+            return Trace(trace.subject, stages, computation=trace.computation)
     return trace
 
 
-def layer_output(document: Document, key: str) -> Source:
-    """Return a stage's result for all the filters, stacked, to be the input of a next layer."""
-    grids = []
-    for index in range(len(document.bank.weights) if document.convolves else 1):
-        stage = forward_trace(with_filters(document, [index], 0)).stage(key)
-        if isinstance(stage, StageError):
-            raise InputError(stage.message)
-        grids.append(stage.result)
-    check_memory(2 * sum(math.prod(grid.array.shape) * grid.array.dtype.itemsize for grid in grids), "This result")
-    is_image = document.source.is_image and len(grids) == 1 and isinstance(grids[0].natural, Colouring)
-    values = np.concatenate([grid.array.whole() for grid in grids])
-    # One filter that runs over each channel of a colour picture leaves a colour picture.
-    are_maps = len(grids) > 1 or document.source.are_maps
-    name = f"{grids[0].symbol} of {document.source.name}"[:80]
-    return Source.of(name, values, is_image=is_image, are_maps=are_maps)
+def stage_key(op: Op) -> StageKey:
+    if isinstance(op, WeightedSum):
+        return "conv"
+    return "activation" if isinstance(op, Activation) else "pool" if isinstance(op, Pooling) else "formula"
 
 
-def _result(kind: GridKind, role: str, symbol: str, field: LazyArray, natural: Display | Colouring) -> Grid:
-    return Grid(role, symbol, field, natural, follows_display=True, kind=kind)
+def _title(op: Op) -> str:
+    return "Convolve" if isinstance(op, Conv) else op.title
 
 
-def _convolve(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
-    bank, (window, turned) = document.bank, convolution_window(document)
-    maps = document.channels // bank.depth
-    check_memory(4 * maps * math.prod(window.output_shape), "This output")
-    is_photo = document.source.is_image and document.source.is_colour
+def forward_stages(computation: Computation) -> list[Stage | StageError]:
+    """Return a stage for each node. After a weighted sum, they go on with the selected filter's maps alone."""
+    stages: list[Stage | StageError] = []
+    grids = {INPUT: computation.x}
+    for index, (op, inputs) in enumerate(computation.graph.nodes):
+        if stages and isinstance(stages[-1], StageError):
+            stages.append(StageError(stage_key(op), _title(op), stages[-1].message))
+            continue
+        sources = [grids[source] for source in inputs]
+        try:
+            stage = node_stage(
+                op, computation.parameters.get(index, {}), sources, computation.subject, computation.copies
+            )
+        except InputError as error:
+            stages.append(StageError(stage_key(op), _title(op), str(error)))
+        else:
+            stages.append(stage)
+            grids[index] = stage.result
+    return stages
+
+
+def forward_trace(computation: Computation) -> Trace:
+    return Trace(computation.subject, tuple(forward_stages(computation)), computation=computation)
+
+
+def node_stage(op: Op, parameters: Parameters, sources: Sequence[Grid], subject: Subject, copies: int = 1) -> Stage:
+    """Lay one op out over its inputs, each of which holds `copies` of them. A weighted sum must have one group."""
+    source = sources[0]
+    depth = source.array.shape[0] // copies
+    if isinstance(op, WeightedSum):
+        return _sum_stage(op, parameters, source, depth, subject)
+    output = LazyOutput(op, parameters, [grid.array for grid in sources], depth)
+    window = output.window or Window.over(output.shape[1:], (1, 1))
+    if isinstance(op, Activation):
+        result = _result("activated", "Activated", "A", output, "signed" if op.function.bound else source.natural)
+        return ActivationStage("activation", op.title, source, result, window, op)
+    if isinstance(op, Pooling):
+        return PoolStage("pool", op.title, source, _result("pooled", "Pooled", "P", output, source.natural), window, op)
+    result = _result("other", "Output", "Y", output, source.natural if op.arity == 1 else "signed")
+    return FormulaStage("formula", op.title, source, result, window, op, tuple(sources[1:]))
+
+
+def _result(kind: GridKind, role: str, symbol: str, array: LazyArray, natural: Display | Colouring) -> Grid:
+    return Grid(role, symbol, array, natural, follows_display=True, kind=kind)
+
+
+def _sum_stage(op: WeightedSum, parameters: Parameters, source: Grid, depth: int, subject: Subject) -> SumStage:
+    shape = (depth, *source.array.shape[1:])
+    copies = source.array.shape[0] // depth
+    window = op.window(shape)
+    check_memory(4 * copies * math.prod(window.output_shape), "This output")
+    is_photo = subject.is_image and subject.is_colour
     filters = []
-    for weights, bias in zip(bank.weights, bank.bias, strict=True):
-        field = ConvField(input_array(document), window, weights[:, ::-1, ::-1] if turned else weights, float(bias))
+    for index, weights in enumerate(op.kernels(parameters["weight"], shape)):
+        output = LazyOutput(*op.narrowed(parameters, range(index, index + 1)), [source.array], depth)
         # A kernel that keeps brightness makes a picture; any other makes a map of responses.
-        natural: Display | Colouring = "abs" if maps == 3 and is_photo else "signed"
-        if document.source.is_image and 0.75 <= weights.sum() <= 1.25:
-            natural = grid.natural
-        result = _result("convolved", "Output", "Z", field, natural)
-        filters.append((kernel_grid("K", weights, bank.fractions), result))
-    kernel, result = filters[bank.selected]
-    others = tuple((each, made.thumbnail(THUMBNAIL_SIDE)) for each, made in filters if len(filters) > 1)
-    return SumStage(key, title, grid, result, window, kernel, float(bank.bias[bank.selected]), turned, others)
-
-
-def _activate(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
-    assert document.activation
-    squashes = document.activation.kind in ("sigmoid", "tanh")
-    field = ActivationField(grid.array, document.activation)
-    result = _result("activated", "Activated", "A", field, "signed" if squashes else grid.natural)
-    return ActivationStage(key, title, grid, result, Window.over(field.shape[1:], (1, 1)), document.activation)
-
-
-def _pool(key: StageKey, title: str, document: Document, grid: Grid) -> Stage:
-    assert document.pool
-    field = PoolField(grid.array, document.pool)
-    result = _result("pooled", "Pooled", "P", field, grid.natural)
-    return PoolStage(key, title, grid, result, field.window, document.pool)
+        natural: Display | Colouring = "abs" if copies == 3 and is_photo else "signed"
+        if subject.is_image and 0.75 <= weights.sum() <= 1.25:
+            natural = source.natural
+        result = _result("convolved", "Output", "Z", output, natural)
+        kernel = kernel_grid("K", weights, subject.fractions)
+        if isinstance(op, Dense):
+            kernel = replace(kernel, role="Weights", symbol="W", is_vector=source.is_vector)
+        filters.append((kernel, result))
+    kernel, result = filters[subject.selected]
+    return SumStage(
+        "conv",
+        _title(op),
+        source,
+        result,
+        window,
+        kernel,
+        bias=float(parameters["bias"][subject.selected]),
+        turned=op.is_turned,
+        bank=tuple((each, made.thumbnail(THUMBNAIL_SIDE)) for each, made in filters if len(filters) > 1),
+        op=op,
+        costs=layer_costs(op, shape, copies) if isinstance(op, Convolution) else None,
+    )

@@ -5,6 +5,7 @@ change to the engine cannot drop or rename anything in a file unnoticed.
 """
 
 import math
+import re
 from typing import Any
 
 import msgspec
@@ -12,32 +13,46 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from convscope_core.data.datasets import Dataset, Origin
+from convscope_core.demos.descent import Learning
 from convscope_core.demos.sharing.settings import CountSetup, CountView
 from convscope_core.demos.signals.settings import SignalSetup, SignalView
 from convscope_core.document import document, views
 from convscope_core.document.project import Project
+from convscope_core.explain.breakpoints import Breakpoints
 from convscope_core.formats import schema
 from convscope_core.io.loaded import legible
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.graph import Node
 from convscope_core.nn.model import Model
-from convscope_core.nn.network import PRESETS, Network, preset_body
-from convscope_core.ops import op
+from convscope_core.nn.network import Network
+from convscope_core.nn.normalization import Normalization
+from convscope_core.nn.preset_names import PRESETS
+from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.conv import Conv, ConvTranspose, Pad
+from convscope_core.ops.dropout import Dropout
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.op import Op
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.saved_runs import SavedRun
-from convscope_core.training.settings import Normalization, Settings
+from convscope_core.training.settings import Settings
 from convscope_core.training.setup import FixedFilter, NetworkSetup
 from convscope_core.training.timeline import SavedTimeline, Snapshot
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 
-RECORDS: dict[type[msgspec.Struct], type[schema.Record]] = {
-    op.Conv: schema.Conv,
-    op.Scale: schema.Scale,
-    op.Pad: schema.Pad,
-    op.Activation: schema.Activation,
-    op.Pool: schema.Pool,
-    op.GlobalPool: schema.GlobalPool,
-    op.Dropout: schema.Dropout,
-    op.Flatten: schema.Flatten,
-    op.Dense: schema.Dense,
+RECORDS: dict[type, type[schema.Record]] = {
+    Conv: schema.Conv,
+    ConvTranspose: schema.ConvTranspose,
+    Softmax: schema.Softmax,
+    Scale: schema.Scale,
+    Pad: schema.Pad,
+    Activation: schema.Activation,
+    Pool: schema.Pool,
+    GlobalPool: schema.GlobalPool,
+    Dropout: schema.Dropout,
+    Flatten: schema.Flatten,
+    Dense: schema.Dense,
     Origin: schema.Origin,
     Dataset: schema.Dataset,
     Model: schema.Model,
@@ -52,14 +67,14 @@ RECORDS: dict[type[msgspec.Struct], type[schema.Record]] = {
     document.Bank: schema.FilterBank,
     document.Sliding: schema.Sliding,
     document.Backprop: schema.Backprop,
-    document.Learning: schema.Learning,
+    Learning: schema.Learning,
     document.Homework: schema.Homework,
     SignalSetup: schema.SignalSetup,
     CountSetup: schema.CountSetup,
     document.Step: schema.Step,
     document.Lesson: schema.Lesson,
     document.Document: schema.Document,
-    views.Breakpoints: schema.Breakpoints,
+    Breakpoints: schema.Breakpoints,
     views.StepperView: schema.StepperView,
     views.LearnView: schema.LearnView,
     views.NetworkView: schema.NetworkView,
@@ -75,8 +90,9 @@ def to_record(value: Any) -> Any:
     """Return a project, or any part of one, as the schema has it."""
     match value:
         case msgspec.Struct():
-            fields = asdict(value) | _saved_differently(value)
-            return RECORDS[type(value)](**{name: to_record(field) for name, field in fields.items()})
+            return _record_of(value, _saved_fields(value))
+        case Op():
+            return _record_of(value, vars(value))
         case tuple():
             return tuple(map(to_record, value))
         case np.generic():
@@ -89,15 +105,21 @@ def to_record(value: Any) -> Any:
     return value
 
 
-def _saved_differently(value: msgspec.Struct) -> dict[str, Any]:
+def _record_of(value: object, fields: dict[str, Any]) -> schema.Record:
+    return RECORDS[type(value)](**{name: to_record(field) for name, field in fields.items()})
+
+
+def _saved_fields(value: msgspec.Struct) -> dict[str, Any]:
+    fields = asdict(value)
     match value:
         case NetworkSetup(body=str(preset)):
-            return {"preset": preset, "body": preset_body(preset)}
+            fields |= {"preset": preset, "body": preset_body(preset)}
         case Model():
-            return {"parameter_order": tuple(value.network().parameter_sizes)}
+            fields["layers"], fields["inputs"] = zip(*fields.pop("nodes"), strict=True)
+            fields["parameter_order"] = tuple(value.network().parameter_sizes)
         case SavedRun():
-            return {"parameter_order": tuple(value.setup.network().parameter_sizes)}
-    return {}
+            fields["parameter_order"] = tuple(value.setup.network().parameter_sizes)
+    return fields
 
 
 def from_record(record: schema.Project) -> Project:
@@ -132,7 +154,10 @@ class _Reader:
                 if preset in PRESETS and preset_body(preset) == fields["body"]:
                     fields["body"] = preset
             case schema.Model():
-                network = Network(fields["input_shape"], fields["layers"])
+                if len(record.layers) != len(record.inputs):
+                    raise InputError(f"The layers of {record.name} are not all wired to their inputs.")
+                fields["nodes"] = tuple(map(Node, fields.pop("layers"), fields.pop("inputs")))
+                network = Network(fields["input_shape"], fields["nodes"])
                 fields["parameters"] = _reordered(fields["parameters"], fields.pop("parameter_order"), network)
             case schema.Run():
                 order, network = fields.pop("parameter_order"), fields["setup"].network()
@@ -144,13 +169,15 @@ class _Reader:
 def _reordered(values: Array, order: tuple[str, ...], network: Network) -> Array:
     """Take tensors that lie end to end in `order` along the last axis, and lay them out as the network does."""
     sizes = network.parameter_sizes
-    if sorted(order) != sorted(sizes) or values.shape[-1:] != (network.parameter_count,):
+    unused = {name: int(found[1]) for name in order if (found := re.fullmatch(r"unused\.([0-9]{1,9})", name))}
+    lengths = [sizes.get(name) or unused.get(name, 0) for name in order]
+    if sorted(name for name in order if name not in unused) != sorted(sizes) or values.shape[-1:] != (sum(lengths),):
         raise InputError(f"The saved weights are not the network's {network.parameter_count:,} parameters.")
     if order == tuple(sizes):
         return values
-    ends = np.cumsum([sizes[name] for name in order])
+    ends = np.cumsum(lengths)
     tensors = dict(zip(order, np.split(values, ends[:-1], axis=-1), strict=True))
-    return np.concatenate([tensors[name] for name in sizes], axis=-1)
+    return np.concatenate([values[..., :0], *(tensors[name] for name in sizes)], axis=-1)
 
 
 def _reordered_timeline(timeline: SavedTimeline, order: tuple[str, ...], network: Network) -> SavedTimeline:

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from convscope_core.explain.colouring import Display
-from convscope_core.explain.stages import Grid
+from convscope_core.explain.grids import Grid
 from convscope_core.io.writing import Style, check_suffix, matrix_text, save_array
 from convscope_core.util.arrays import Array
 from convscope_core.util.cancellation import portion

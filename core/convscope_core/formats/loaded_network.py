@@ -1,7 +1,6 @@
 """A network from a file, for use from Python."""
 
 import functools
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -10,23 +9,23 @@ import numpy as np
 
 from convscope_core.formats.project_file import SUFFIX, open_project
 from convscope_core.formats.unsupported_formats import refuse_foreign
-from convscope_core.kernels.command_buffer import CommandBuffer
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.executor import LANES, Pass, pass_bytes
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.inspection import feature_maps
 from convscope_core.nn.model import Model
 from convscope_core.ops.arguments import as_array
 from convscope_core.training.run import Run
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
-from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory
-from convscope_core.util.threads import DEFAULT_THREADS, share
+from convscope_core.util.limits import check_memory
 
 
 class LoadedNetwork:
     """Arrays go in and come out laid out as in the file, with nothing scaled or normalised."""
 
     def __init__(self, model: Model, dims: tuple[int | None, ...], resized: Any = None) -> None:
-        self._model, self._dims, self._resized = model, dims, resized
+        self._model = model
+        self._dims = dims
+        self._resized = resized
 
     @property
     def layers(self) -> list[str]:
@@ -55,21 +54,7 @@ class LoadedNetwork:
         model, images = self._images(as_array(batch, "batch"))
         network = model.network()
         check_memory(4 * len(images) * network.classes, "The outputs")
-        lanes = LANES if len(images) > 4 and DEFAULT_THREADS * pass_bytes(network, LANES) < MAX_ARRAY_BYTES / 4 else 1
-        scores = np.empty((len(images), network.classes), np.float32)
-
-        @functools.cache
-        def recorded(_worker: int) -> tuple[CommandBuffer, list[Array]]:
-            tape = CommandBuffer(np.float32)
-            return tape, Pass(network, model.parameters, lanes).forward(tape)
-
-        def work(worker: int, chunk: int) -> None:
-            (tape, (x, *_, made)), part = recorded(worker), slice(chunk * lanes, (chunk + 1) * lanes)
-            x[..., : len(scores[part])] = np.moveaxis(images[part], 0, -1)
-            tape.replay()
-            scores[part] = made.reshape(-1, lanes).T[: len(scores[part])]
-
-        share(work, math.ceil(len(images) / lanes))
+        scores = outputs(network, model.parameters, images.astype(np.float32, copy=False))
         if model.head != "scores":
             scores -= scores.max(axis=1, keepdims=True)
             scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
@@ -83,7 +68,8 @@ class LoadedNetwork:
         model, images = self._images(array[None] if array.ndim == len(self._dims) else array)
         if len(images) > 1:
             raise InputError(f"feature_maps takes one image, not {len(images)}.")
-        return Evaluator(model.network()).feature_maps(model.parameters, images[0])[1:]
+        maps = feature_maps(model.network(), model.parameters, images[0])
+        return [maps[node] for node in range(len(model.nodes))]
 
 
 def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:

@@ -3,6 +3,7 @@
 A migration edits plain JSON and knows nothing of the engine, so it stays true however the engine changes.
 """
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -66,5 +67,52 @@ def _restore_threshold(breakpoints: Json) -> None:
         breakpoints["threshold"] = "-inf" if breakpoints.get("condition") == "below" else "inf"
 
 
-_MIGRATIONS: dict[int, Callable[[Json], None]] = {1: _from_format_1}
+# Format 2 to 3
+
+
+def _from_format_2(scene: Json) -> None:
+    document = scene["document"]
+    views = scene.get("views", {})
+    if "workspace" in views:
+        views["page"] = views.pop("workspace")
+    for run in scene.get("runs", ()):
+        # Format 1's migration gives a run the very setup of its document.
+        run["setup"] = copy.deepcopy(run["setup"])
+        setup = run["setup"]
+        run["parameter_order"] = _without_pads(run["parameter_order"], (setup.get("model") or {}).get("layers", ()))
+        _setup_from_format_2(setup)
+    _setup_from_format_2(document["network"])
+    for step in document.get("lesson", {}).get("steps", ()):
+        _from_format_2(step)
+
+
+def _setup_from_format_2(setup: Json) -> None:
+    if "preparation" in setup:
+        setup["normalization"] = setup.pop("preparation")
+    setup["body"] = list(map(_layer_from_format_2, setup["body"]))
+    if model := setup.get("model"):
+        layers = model["layers"]
+        model["parameter_order"] = _without_pads(model["parameter_order"], layers)
+        model["layers"] = list(map(_layer_from_format_2, layers))
+        model["inputs"] = [[index - 1] for index in range(len(layers))]
+
+
+def _layer_from_format_2(layer: Json) -> Json:
+    """Batch norm and padding were written as the 1 × 1 convolutions that ran them."""
+    kept = {"scale": ("layer",), "pad": ("layer", "padding", "padding_mode")}.get(layer["layer"], layer)
+    return {name: value for name, value in layer.items() if name in kept}
+
+
+def _without_pads(order: list[str], layers: list[Json]) -> list[str]:
+    """Padding had a weight of 1 and a bias of 0 for each channel."""
+    unused = {
+        f"{index}.{tensor}": f"unused.{layer['filters']}"
+        for index, layer in enumerate(layers)
+        if layer["layer"] == "pad"
+        for tensor in ("weight", "bias")
+    }
+    return [unused.get(name, name) for name in order]
+
+
+_MIGRATIONS: dict[int, Callable[[Json], None]] = {1: _from_format_1, 2: _from_format_2}
 """By the version that each starts from."""

@@ -6,7 +6,7 @@ from convscope_core.formats.codegen.torch_script import save_torch_script, weigh
 from convscope_core.formats.onnx.exporting import save_onnx
 from convscope_core.formats.onnx.importing import Notes
 from convscope_core.nn.model import Model
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
 from convscope_core.util.errors import InputError
 
 
@@ -15,11 +15,11 @@ def exported_paths(path: Path) -> list[Path]:
     return [path, weights_path(path)] if path.suffix.lower() == ".py" else [path]
 
 
-def export_model(path: Path, model: Model, preparation: Normalization, classes: tuple[str, ...]) -> None:
+def export_model(path: Path, model: Model, normalization: Normalization, classes: tuple[str, ...]) -> None:
     match path.suffix.lower():
         case ".onnx":
-            save_onnx(path, model, Notes(classes, preparation))
+            save_onnx(path, model, Notes(classes, normalization))
         case ".py":
-            save_torch_script(path, model, preparation, classes)
+            save_torch_script(path, model, normalization, classes)
         case _:
             raise InputError(f"Cannot write {path}: the name must end in .onnx or .py.")

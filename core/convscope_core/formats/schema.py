@@ -8,7 +8,7 @@ import msgspec
 
 from convscope_core.util.arrays import Array
 
-VERSION = 2
+VERSION = 3
 
 Pair = tuple[int, int]
 Padding = str | tuple[Pair, Pair]
@@ -33,14 +33,20 @@ class Conv(_Layer, frozen=True, tag="conv"):
     dilation: Pair = (1, 1)
     groups: int = 1
     padding_mode: str = "zeros"
+    flip: bool = False
 
 
-class Scale(Conv, frozen=True, tag="scale"):
+class ConvTranspose(Conv, frozen=True, tag="convtranspose"):
+    output_padding: Pair = (0, 0)
+
+
+class Scale(_Layer, frozen=True, tag="scale"):
     pass
 
 
-class Pad(Conv, frozen=True, tag="pad"):
-    pass
+class Pad(_Layer, frozen=True, tag="pad"):
+    padding: tuple[Pair, Pair]
+    padding_mode: str = "zeros"
 
 
 class Activation(_Layer, frozen=True, tag="activation"):
@@ -74,7 +80,11 @@ class Dense(_Layer, frozen=True, tag="dense"):
     units: int
 
 
-Layer = Conv | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense
+class Softmax(_Layer, frozen=True, tag="softmax"):
+    pass
+
+
+Layer = Conv | ConvTranspose | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense | Softmax
 
 
 # Networks and their runs
@@ -102,8 +112,10 @@ class Model(Record, frozen=True):
     name: str
     input_shape: tuple[int, int, int]
     layers: tuple[Layer, ...]
+    inputs: tuple[tuple[int, ...], ...]
+    """For each layer, the layers that it reads. The image is -1."""
     parameter_order: tuple[str, ...]
-    """The tensors that lie end to end in `parameters`, named by layer as "0.weight" and "0.bias"."""
+    """The tensors that lie end to end in `parameters`, as "0.weight" and "0.bias". "unused.8" is 8 values to skip."""
     parameters: Array
     head: str
     file_shape: tuple[int, ...]
@@ -141,7 +153,7 @@ class NetworkSetup(Record, frozen=True):
     fixed: tuple[FrozenFilter, ...] = ()
     attempt: int = 0
     model: Model | None = None
-    preparation: Normalization = Normalization()
+    normalization: Normalization = Normalization()
     class_names: tuple[str, ...] = ()
 
 
@@ -328,13 +340,14 @@ class CountView(Record, frozen=True):
 
 
 class Views(Record, frozen=True):
-    workspace: str = "convolve"
+    page: str = "convolve"
     convolve: StepperView = StepperView()
     backprop: StepperView = StepperView("first")
     nudge: StepperView = StepperView("first", whole=True)
     check: StepperView = StepperView("first", whole=True)
     learn: LearnView = LearnView()
     network: NetworkView = NetworkView()
+    layer: StepperView = StepperView(whole=True)
     signals: SignalView = SignalView()
     filters: SignalView = SignalView()
     counts: CountView = CountView()

@@ -8,7 +8,8 @@ import numpy as np
 
 from convscope_core.explain.backward.nudging import NudgeStage
 from convscope_core.explain.backward.stages import PairStage, RouteStage
-from convscope_core.explain.stages import ActivationStage, Grid, PoolStage, Stage, SumStage
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.stages import ActivationStage, PoolStage, Stage, SumStage
 from convscope_core.ops.explanation import Explanation
 from convscope_core.ops.geometry import NO_PIXEL
 from convscope_core.util.estimates import Estimate
@@ -120,7 +121,9 @@ def _formula(stage: Stage, row: int, column: int, channel: int) -> str:
     if working.weights is not None:
         bias = f" + {_operand(working.bias)}" if working.bias else ""
         return _joined(_products(stage, working, channels), " + ") + bias
-    if isinstance(stage, PoolStage) and stage.pool.kind == "max":
+    if working.expression:
+        return rf"\text{{{escaped(working.expression(channel))}}}"
+    if isinstance(stage, PoolStage) and stage.pool.takes_max:
         return r"\max(" + _joined(counted, r",\allowbreak ") + ")"
     if isinstance(stage, PoolStage):
         return f"({_joined(counted, ' + ')}) / {working.counted.sum()}"
@@ -186,7 +189,7 @@ def worked_example(stage: Stage, row: int, column: int, name: str) -> str:
         escaped(f"{settings}. " * (stage.window.size != (1, 1) or isinstance(stage, SumStage)) + stage.note),
         "Rows and columns count from 0.",
         *_matrices(stage.source, *(cell if stage.scatters else window)),
-        *(_matrices(stage.partner, *(cell if isinstance(stage, PairStage) else ())) if stage.partner else ()),
+        *(_matrices(stage.partner, *(cell if stage.pairing_sign else ())) if stage.partner else ()),
         *_arithmetic(stage, row, column),
         *_matrices(stage.result, *(window if stage.scatters else cell)),
         r"\end{document}",

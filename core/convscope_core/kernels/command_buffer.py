@@ -4,6 +4,7 @@ A training step is some thirty loops of a few microseconds each. Called from Pyt
 their time handing each other the interpreter lock, and would stand still whenever the window paints.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
@@ -12,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
-from convscope_core.kernels import dots, moves, pointwise, pools, sums
+from convscope_core.kernels import activations, dots, moves, pointwise, pools, sums
 from convscope_core.kernels.compiler import compiled
 from convscope_core.kernels.pieces import MOST_COST, pieces
 from convscope_core.util.arrays import Array
@@ -26,49 +27,58 @@ _LOOPS: dict[Callable[..., None], str] = {
     moves.gather: "f3 i1 i2 n n f3",
     moves.gather_backward: "f3 i1 i2 n n f3",
     moves.clear: "f1",
+    moves.assign: "f1 f1",
     moves.transpose: "f2 f2",
     moves.assemble: "b4 i2 f2 f2",
     pools.pool: "f4 i2 i2 i1 i1 f1 f4 n n n",
     pools.pool_backward: "f4 i2 i2 i1 i1 f1 f4 n n n",
     pools.pool_lines: "f3 i2 i1 f1 f3 n n",
     pools.pool_lines_backward: "f3 i2 i1 f1 f3 n n",
-    pointwise.activate: "f1 f1 n x",
-    pointwise.activate_backward: "f1 f1 n x",
+    activations.activate: "f1 f1 n x",
+    activations.activate_backward: "f1 f1 f1 n x",
+    pointwise.add: "f1 f1 f1",
     pointwise.drop: "f1 f1 i1 n x",
     pointwise.softmax_cross_entropy: "f2 i1 f1 f2 f1",
 }
 _MOST_WORDS = 40
 
 
-class Run(Protocol):
-    """Calls a loop: now, or onto a tape."""
+class Launcher(Protocol):
+    """Calls a function that works on arrays in place: `now`, or on each replay of a `CommandBuffer`."""
 
-    def __call__(self, loop: Callable[..., None], *arguments: Any) -> None: ...
+    def __call__(self, loop: Callable[..., object], *arguments: Any) -> None: ...
 
 
-def now(loop: Callable[..., None], *arguments: Any) -> None:
+def now(loop: Callable[..., Any], *arguments: Any) -> None:
     for piece, _ in pieces(loop, arguments):
         loop(*piece)
 
 
 class CommandBuffer:
-    """A `Run` that records. The arrays are kept, and each replay works on what they hold by then."""
+    """A `Launcher` that records. The arrays are kept, and each replay works on what they hold by then.
+
+    Any function can be recorded. One that is not a known loop is called from Python, between the compiled calls.
+    """
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._like = np.empty(0, dtype)
-        self._stretches: list[Array] = []
-        """The steps of each compiled call."""
+        self._calls: list[Array | Callable[[], None]] = []
+        """The steps of each compiled call, or a Python call."""
         self._last_cost = 0
         self._arrays: list[Array] = []
 
-    def __call__(self, loop: Callable[..., None], *arguments: Any) -> None:
+    def __call__(self, loop: Callable[..., Any], *arguments: Any) -> None:
+        if loop not in _LOOPS:
+            self._calls.append(functools.partial(now, loop, *arguments))
+            return
         for piece, cost in pieces(loop, arguments):
             step = self._encode(loop, piece)
-            if self._stretches and self._last_cost + cost <= MOST_COST:
-                self._stretches[-1] = np.vstack((self._stretches[-1], step))
+            last = self._calls[-1] if self._calls else None
+            if isinstance(last, np.ndarray) and self._last_cost + cost <= MOST_COST:
+                self._calls[-1] = np.vstack((last, step))
                 self._last_cost += cost
             else:
-                self._stretches.append(step[None])
+                self._calls.append(step[None])
                 self._last_cost = cost
 
     def _encode(self, loop: Callable[..., None], arguments: Iterable[Any]) -> Array:
@@ -82,12 +92,15 @@ class CommandBuffer:
                 raise TypeError(f"{loop.__name__} takes a contiguous {kind}, not {argument.dtype} {argument.shape}.")
             self._arrays.append(argument)
             words += [argument.ctypes.data, *argument.shape]
-        return np.pad(words, (0, _MOST_WORDS - len(words)))
+        return np.array(words + [0] * (_MOST_WORDS - len(words)), np.int64)
 
     def replay(self) -> None:
-        for steps in self._stretches:
+        for call in self._calls:
             checkpoint()
-            _replay(steps, self._like)
+            if isinstance(call, np.ndarray):
+                _replay(call, self._like)
+            else:
+                call()
 
 
 def _type_call(typing: Any, step: Any, like: Any) -> Any:

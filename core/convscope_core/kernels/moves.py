@@ -81,6 +81,13 @@ def clear(values: Array) -> None:
 
 
 @compiled
+def assign(source: Array, target: Array) -> None:
+    """Copy `source` into `target`, unless they are one array."""
+    if source.ctypes.data != target.ctypes.data:
+        copy(source, 0, target, 0, target.size)
+
+
+@compiled
 def transpose(source: Array, target: Array) -> None:
     rows, columns = source.shape
     whole_rows, whole_columns = rows - rows % 8, columns - columns % 8

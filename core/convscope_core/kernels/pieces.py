@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, Self
 
-from convscope_core.kernels import dots, moves, pointwise, pools, sums
+from convscope_core.kernels import activations, dots, moves, pools, sums
+from convscope_core.kernels.activation_table import FUNCTIONS, NUMBERS
 from convscope_core.util.arrays import Array
 from convscope_core.util.cancellation import checkpoint
 
@@ -179,20 +180,41 @@ class _Clear(NamedTuple):
         return first, second
 
 
+_CURVED = {NUMBERS[kind] for kind, function in FUNCTIONS.items() if not function.has_kink}
+
+
 class _Activation(NamedTuple):
-    source: Array
-    target: Array
-    kind: int
+    x: Array
+    out: Array
+    number: int
     slope: float
 
     def cost(self) -> int:
-        return self.source.size * (20 if self.kind in (pointwise.SIGMOID, pointwise.TANH) else 1)
+        return self.out.size * (20 if self.number in _CURVED else 1)
 
     def halves(self) -> tuple[Self, Self] | None:
-        if self.source.size <= WIDEST_VECTOR:
+        if self.out.size <= WIDEST_VECTOR:
             return None
-        sides = _sides(_middle(self.source.size, WIDEST_VECTOR))
-        first, second = (self._replace(source=self.source[part], target=self.target[part]) for part in sides)
+        sides = _sides(_middle(self.out.size, WIDEST_VECTOR))
+        first, second = (self._replace(x=self.x[part], out=self.out[part]) for part in sides)
+        return first, second
+
+
+class _ActivationBackward(NamedTuple):
+    gradient: Array
+    at: Array
+    out: Array
+    number: int
+    slope: float
+
+    def cost(self) -> int:
+        return self.out.size * (20 if self.number in _CURVED else 1)
+
+    def halves(self) -> tuple[Self, Self] | None:
+        if self.out.size <= WIDEST_VECTOR:
+            return None
+        sides = _sides(_middle(self.out.size, WIDEST_VECTOR))
+        first, second = (self._replace(gradient=self.gradient[s], at=self.at[s], out=self.out[s]) for s in sides)
         return first, second
 
 
@@ -245,8 +267,8 @@ _CALLS: dict[Callable[..., None], Callable[..., _Call]] = {
     moves.gather: _Gather,
     moves.gather_backward: _Gather,
     moves.clear: _Clear,
-    pointwise.activate: _Activation,
-    pointwise.activate_backward: _Activation,
+    activations.activate: _Activation,
+    activations.activate_backward: _ActivationBackward,
     pools.pool: _Pool,
     pools.pool_backward: _Pool,
     pools.pool_lines: _PoolLines,

@@ -5,58 +5,28 @@ import math
 import numpy as np
 
 from convscope_core.kernels.compiler import compiled
-from convscope_core.kernels.simd import if_above, load, store, zero_bytes
+from convscope_core.kernels.simd import load, store, zero_bytes
 from convscope_core.util.arrays import Array
 
-RELU, LEAKY_RELU, SIGMOID, TANH = range(4)
-
 
 @compiled
-def activate(values: Array, out: Array, kind: int, slope: float) -> None:
-    """`out` may be `values`."""
-    leak, zero, one = values.dtype.type(slope), values.dtype.type(0), values.dtype.type(1)
-    if kind == RELU:
-        # Explicit vectors, since LLVM falls back to one value at a time when the two arrays overlap.
-        floor = zero_bytes(values, 32)
-        whole = values.size - values.size % len(floor)
-        for i in range(0, whole, len(floor)):
-            vector = load(floor, values, i, None)
-            store(if_above(vector, floor, vector, floor), out, i, None)
-        for i in range(whole, values.size):
-            out[i] = zero if values[i] <= zero else values[i]
-    elif kind == LEAKY_RELU:
-        for i in range(values.size):
-            out[i] = values[i] * (leak if values[i] < zero else one)
-    elif kind == SIGMOID:
-        for i in range(values.size):
-            out[i] = one / (one + math.exp(-values[i]))
-    else:
-        for i in range(values.size):
-            out[i] = math.tanh(values[i])
-
-
-@compiled
-def activate_backward(outputs: Array, gradient: Array, kind: int, slope: float) -> None:
-    """Overwrite the gradient at an activation's output with the one at its input. The outputs are all it needs."""
-    leak, zero, one = gradient.dtype.type(slope), gradient.dtype.type(0), gradient.dtype.type(1)
-    if kind == RELU:
-        for i in range(gradient.size):
-            gradient[i] = zero if outputs[i] <= zero else gradient[i]
-    elif kind == LEAKY_RELU:
-        for i in range(gradient.size):
-            gradient[i] *= leak if outputs[i] <= zero else one
-    elif kind == SIGMOID:
-        for i in range(gradient.size):
-            gradient[i] *= outputs[i] * (one - outputs[i])
-    else:
-        for i in range(gradient.size):
-            gradient[i] *= one - outputs[i] * outputs[i]
+def add(first: Array, second: Array, out: Array) -> None:
+    """`out` may be either of the others."""
+    # Explicit vectors, since LLVM takes one value at a time from arrays that overlap.
+    zero = zero_bytes(out, 32)
+    whole = out.size - out.size % len(zero)
+    for i in range(0, whole, len(zero)):
+        store(load(zero, first, i, None) + load(zero, second, i, None), out, i, None)
+    for i in range(whole, out.size):
+        out[i] = first[i] + second[i]
 
 
 @compiled
 def drop(source: Array, target: Array, key: Array, layer: int, rate: float) -> None:
     """Dropout. The mask is a hash of `key[0]`, the layer and the cell, so the backward pass can make it again."""
-    scale, zero, cut = target.dtype.type(1 / (1 - rate)), target.dtype.type(0), np.uint32(rate * 0xFFFFFFFF)
+    scale = target.dtype.type(1 / (1 - rate))
+    zero = target.dtype.type(0)
+    cut = np.uint32(rate * 0xFFFFFFFF)
     start = np.uint32(key[0] + layer * 0x632BE5AB)
     for i in range(target.size):
         bits = np.uint32(start + np.uint32(i) * np.uint32(0x9E3779B9))
@@ -73,7 +43,9 @@ def softmax_cross_entropy(scores: Array, labels: Array, weight: Array, gradient:
     """
     summed = 0.0
     for lane in range(labels.size):
-        top, total, used = scores[0, lane], 0.0, labels[lane] >= 0
+        used = labels[lane] >= 0
+        top = scores[0, lane]
+        total = 0.0
         for k in range(scores.shape[0]):
             top = max(top, scores[k, lane])
         for k in range(scores.shape[0]):

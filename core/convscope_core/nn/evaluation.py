@@ -1,92 +1,114 @@
-"""Running a network without training it: over many images for their scores, or over one for all that it made of it."""
+"""Running a network over many images, several side by side on each thread."""
 
+import functools
 import math
 
 import numpy as np
 
-from convscope_core.kernels.command_buffer import CommandBuffer, now
-from convscope_core.nn.executor import LANES, Pass
+from convscope_core.kernels import moves
+from convscope_core.kernels.command_buffer import CommandBuffer, Launcher
+from convscope_core.nn.executor import Executor
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation
-from convscope_core.util.arrays import Array
-from convscope_core.util.caching import cached_property
+from convscope_core.ops.activation import Activation
+from convscope_core.util.arrays import Array, aligned_zeros, converted
+from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory
 from convscope_core.util.threads import DEFAULT_THREADS, share
 
+LANES = 16
+"""Images in a chunk: few enough for a layer to stay in cache, and enough to fill the vector registers."""
+FEW_IMAGES = 4
 
-class Evaluator:
-    """Use one from one thread at a time."""
 
-    def __init__(self, network: Network, threads: int = DEFAULT_THREADS) -> None:
-        self.network, self._threads = network, threads
-        self._parameters = np.zeros(network.parameter_count, np.float32)
-        self._tapes: dict[int, tuple[CommandBuffer, Array, list[Array]]] = {}
+def forward_bytes(network: Network, lanes: int) -> int:
+    """Return the size of an output and a packed copy for each node."""
+    return 2 * 4 * lanes * network.cell_count
 
-    def _record(self, keeps_maps: bool = False) -> tuple[CommandBuffer, Array, list[Array]]:
-        """Return a tape, with the images that it reads and the maps that it writes."""
-        tape, run = CommandBuffer(np.float32), Pass(self.network, self._parameters, LANES, keeps_maps)
-        images = np.zeros((LANES, *self.network.input_shape), np.uint8)
-        run.load(tape, images, np.arange(LANES)[:, None] * (1, 0, 0))
-        return tape, images, run.forward(tape)
 
-    def outputs(self, parameters: Array, images: Array, channel: int | None = None) -> Array:
-        """Return the last layer's output, or one channel of it, for each uint8 image: (count, values)."""
-        self._parameters[:] = parameters[: len(self._parameters)]
-        shape = self.network.shapes[-1]
-        outputs = np.empty((len(images), math.prod(shape if channel is None else shape[1:])), np.float32)
+class ImageLoader:
+    """Normalises uint8 images into `x`, a stack of one volume with an image in each lane."""
 
-        def work(worker: int, chunk: int) -> None:
-            if worker not in self._tapes:
-                self._tapes[worker] = self._record()
-            (tape, inputs, (*_, made)), part = self._tapes[worker], slice(chunk * LANES, (chunk + 1) * LANES)
-            count = len(outputs[part])
-            inputs[:count] = images[part]
-            tape.replay()
-            outputs[part] = (made if channel is None else made[channel]).reshape(-1, LANES).T[:count]
+    def __init__(self, network: Network, lanes: int) -> None:
+        self.x = aligned_zeros((1, *network.input_shape, lanes), np.float32)
+        self._by_image = aligned_zeros((lanes, math.prod(network.input_shape)), np.float32)
+        self._factors = network.normalization.factors(network.input_shape[0]).astype(np.float32)
 
-        share(work, math.ceil(len(images) / LANES), self._threads)
-        return outputs
+    def load(self, launch: Launcher, images: Array, chosen: Array) -> None:
+        """`chosen` gives each lane's image, and its shift down and across."""
+        launch(moves.assemble, images, chosen, self._factors, self._by_image)
+        launch(moves.transpose, self._by_image, self.x.reshape(-1, len(chosen)))
 
-    def accuracy(self, parameters: Array, images: Array, labels: Array) -> float:
-        return float(np.mean(self.outputs(parameters, images).argmax(axis=1) == labels))
 
-    def dead_channels(self, parameters: Array, images: Array) -> dict[int, Array]:
-        """For each ReLU, say which of its channels are zero on every one of these images."""
-        self._parameters[:] = parameters
-        layers, shapes = self.network.layers, self.network.shapes[1:]
-        dead = {
-            i: np.ones(shapes[i][0], bool)
-            for i, layer in enumerate(layers)
-            if isinstance(layer, Activation) and layer.kind == "relu"
-        }
-        tape, inputs, maps = self._mapping_tape
-        for start in range(0, len(images), LANES):
-            if not any(map(np.any, dead.values())):
-                break
-            inputs[:] = images.take(range(start, start + LANES), axis=0, mode="clip")
-            tape.replay()
-            for index, channels in dead.items():
-                channels[channels] = ~maps[index + 1][channels].any(axis=(1, 2, 3))
+class _Recording:
+    """A forward pass over one chunk of images, which are pixels if they are uint8 and else are normalised already."""
+
+    def __init__(self, network: Network, parameters: Array, like: Array, lanes: int, keeps_values: bool) -> None:
+        check_memory(forward_bytes(network, lanes), "Running this network")
+        self._commands = CommandBuffer(np.float32)
+        loader = ImageLoader(network, lanes)
+        if like.dtype == np.uint8:
+            self._images = np.zeros((lanes, *network.input_shape), np.uint8)
+            loader.load(self._commands, self._images, np.arange(lanes)[:, None] * (1, 0, 0))
+        else:
+            self._images = np.moveaxis(loader.x[0], -1, 0)
+        self._executor = Executor(network, network.split(parameters), loader.x, keeps_values=keeps_values)
+        self._executor.forward(self._commands)
+
+    def run(self, images: Array) -> dict[int, Array]:
+        """Return the values as (channels, rows, columns, images). The next run overwrites them."""
+        self._images[: len(images)] = images
+        self._commands.replay()
+        return {node: stack[0, ..., : len(images)] for node, stack in self._executor.values.items()}
+
+
+def _lanes_for(network: Network, threads: int) -> int:
+    return LANES if threads * forward_bytes(network, LANES) < MAX_ARRAY_BYTES / 4 else 1
+
+
+def outputs(
+    network: Network, parameters: Array, images: Array, *, channel: int | None = None, threads: int = DEFAULT_THREADS
+) -> Array:
+    """Return the output, or one channel of it, for each image: (images, values). Only uint8 images are normalised."""
+    part = slice(None) if channel is None else slice(channel, channel + 1)
+    channels, height, width = network.output_shape
+    results = np.empty((len(images), len(range(channels)[part]) * height * width), np.float32)
+    if len(images) <= FEW_IMAGES and images.dtype != np.uint8:
+        # The threads share each layer instead.
+        check_memory(len(images) * forward_bytes(network, 1), "Running this network")
+        executor = Executor(network, network.split(parameters), converted(images, np.float32)[..., None])
+        return executor.forward()[:, part].reshape(results.shape)
+    lanes = _lanes_for(network, threads)
+
+    @functools.cache
+    def recording(_worker: int) -> _Recording:
+        return _Recording(network, parameters, images, lanes, keeps_values=False)
+
+    def work(worker: int, chunk: int) -> None:
+        own = slice(chunk * lanes, (chunk + 1) * lanes)
+        made = recording(worker).run(images[own])[network.output][part]
+        results[own] = made.reshape(results.shape[1], -1).T
+
+    share(work, math.ceil(len(images) / lanes), threads)
+    return results
+
+
+def accuracy(
+    network: Network, parameters: Array, images: Array, labels: Array, threads: int = DEFAULT_THREADS
+) -> float:
+    return float(np.mean(outputs(network, parameters, images, threads=threads).argmax(axis=1) == labels))
+
+
+def dead_channels(network: Network, parameters: Array, images: Array) -> dict[int, Array]:
+    """For each ReLU, say which of its channels are zero on every one of these images."""
+    relus = [index for index, op in enumerate(network.layers) if isinstance(op, Activation) and op.kind == "relu"]
+    dead = {index: np.ones(network.shape(index)[0], bool) for index in relus}
+    if not relus:
         return dead
-
-    @cached_property
-    def _mapping_tape(self) -> tuple[CommandBuffer, Array, list[Array]]:
-        return self._record(keeps_maps=True)
-
-    @cached_property
-    def _single(self) -> Pass:
-        return Pass(self.network, self._parameters, 1, keeps_maps=True)
-
-    def feature_maps(self, parameters: Array, prepared: Array) -> list[Array]:
-        """Return a prepared image (C, H, W), then each layer's output."""
-        self._parameters[:] = parameters
-        self._single.x[..., 0] = prepared
-        return [values[..., 0].copy() for values in self._single.forward(now)]
-
-    def gradients(self, grad_scores: Array) -> list[Array]:
-        """Carry a gradient at the scores back to each of the maps that `feature_maps` last returned."""
-        gradient = np.array(grad_scores, np.float32).reshape(*self.network.shapes[-1], 1)
-        gradients = [gradient[..., 0].copy()]
-        for runner in reversed(self._single.runners.values()):
-            gradient = runner.backward(now, gradient)
-            gradients.append(gradient[..., 0].copy())
-        return gradients[::-1]
+    lanes = _lanes_for(network, 1)
+    recording = _Recording(network.up_to(relus[-1]), parameters, images, lanes, keeps_values=True)
+    for start in range(0, len(images), lanes):
+        values = recording.run(images[start : start + lanes])
+        for index, channels in dead.items():
+            channels[channels] = ~values[index][channels].any(axis=(1, 2, 3))
+        if not any(map(np.any, dead.values())):
+            break
+    return dead

@@ -1,120 +1,122 @@
-"""A network's forward and backward pass over a few images side by side."""
+"""Running a graph forwards and backwards: for the array functions, the stepper, opened models and training."""
 
-import itertools
-import math
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from convscope_core.kernels import moves, pointwise
-from convscope_core.kernels.command_buffer import Run
-from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Pool
-from convscope_core.training.runners import (
-    ActivationRunner,
-    ConvRunner,
-    DenseRunner,
-    DropoutRunner,
-    FlattenRunner,
-    Parameters,
-    PoolRunner,
-    Runner,
-)
-from convscope_core.util.arrays import Array, aligned_zeros
-from convscope_core.util.limits import check_memory
-
-LANES = 16
-"""Images in a chunk: few enough for a layer to stay in cache, and enough to fill the vector registers."""
+from convscope_core.kernels.command_buffer import Launcher, now
+from convscope_core.nn.graph import INPUT, Graph
+from convscope_core.nn.planner import plan
+from convscope_core.ops.geometry import Window
+from convscope_core.ops.op import Context, Gradients, Op, Parameters
+from convscope_core.util.arrays import Array, Shape, aligned_empty, converted, working_dtype
 
 
-class Chunk(NamedTuple):
-    """What one chunk learns from, and where it leaves what it learned. A tape reads these anew on each replay."""
+class Executor:
+    """A graph with its buffers, for one stack of inputs: (volumes, channels, rows, columns, lanes).
 
-    labels: Array
-    """One a lane; negative for a lane that is unused."""
-    weight: Array
-    """One value, which scales the gradients."""
-    key: Array
-    """One integer, which picks the dropout masks."""
-    loss: Array
-    """One value: the summed loss."""
-    gradients: dict[int, Parameters]
+    It reads `x` and the parameters where they lie, so a recording of its passes follows any change to them. The buffers
+    for gradients are made by the first `backward`. Use one from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        parameters: Mapping[int, Parameters],
+        x: Array,
+        *,
+        keeps_values: bool = False,
+        goes_back: bool = False,
+    ) -> None:
+        """Without `keeps_values`, only the output and the input's gradient are sure to be left at the end."""
+        self._steps = plan(graph, keeps_values=keeps_values, goes_back=goes_back)
+        self._keeps_values = keeps_values
+        self._can_go_back = keeps_values or goes_back
+        self._dtype = working_dtype(x.dtype)
+        if x.dtype != self._dtype and not all(self._steps[reader].op.converts_input for reader in graph.readers[INPUT]):
+            x = converted(x, self._dtype)
+        self.values = {INPUT: x}
+        self.contexts: list[Context] = []
+        for index, step in enumerate(self._steps):
+            inputs = [self.values[source] for source in step.inputs]
+            shape = (len(x), *step.shape, x.shape[-1])
+            in_place = step.op.works_in_place and step.spends_input
+            self.values[index] = inputs[0].reshape(shape) if in_place else aligned_empty(shape, self._dtype)
+            self.contexts.append(
+                Context(inputs, parameters.get(index, {}), self.values[index], step.window, node=index)
+            )
+        self._gradient_buffers: dict[tuple[int, int], Array] = {}
+
+    @property
+    def output(self) -> Array:
+        return self.values[len(self._steps) - 1]
+
+    def forward(self, launch: Launcher = now, dropout_key: Array | None = None) -> Array:
+        for step, context in zip(self._steps, self.contexts, strict=True):
+            context.launch = launch
+            context.dropout_key = dropout_key
+            step.op.forward(context)
+        return self.output
+
+    def backward(
+        self,
+        grad_output: Array,
+        parameter_gradients: Mapping[int, Parameters] | None = None,
+        *,
+        launch: Launcher = now,
+        to_input: bool = True,
+    ) -> dict[int, Array]:
+        """Carry a gradient back from the output, fill `parameter_gradients`, and return the gradient of each value.
+
+        Without `to_input`, it goes only as far as the parameters need.
+        """
+        assert self._can_go_back
+        gradients = {len(self._steps) - 1: grad_output}
+        for index in reversed(range(len(self._steps))):
+            step, context = self._steps[index], self.contexts[index]
+            own = parameter_gradients.get(index) if parameter_gradients else None
+            reaches_inputs = to_input or step.follows_parameters
+            if not (own or reaches_inputs):
+                continue
+            if index not in gradients:
+                # Nothing reads this node.
+                gradients[index] = self._buffer(index, -1, context.output)
+                launch(moves.clear, gradients[index].ravel())
+            shares = self._input_gradient_buffers(index, gradients[index]) if reaches_inputs else []
+            context.launch = launch
+            step.op.backward(context, Gradients(gradients[index], shares, own))
+            for source, share in zip(step.inputs, shares, strict=False):
+                if source in gradients:
+                    total = gradients[source].ravel()
+                    launch(pointwise.add, total, share.ravel(), total)
+                else:
+                    gradients[source] = share
+        return gradients
+
+    def _input_gradient_buffers(self, index: int, grad_output: Array) -> list[Array]:
+        """Memory that was just used is still in the cache, so the first input's gradient takes that where it can."""
+        step = self._steps[index]
+        first, *others = self.contexts[index].inputs
+        # The gradient at the graph's output is the caller's.
+        if step.op.works_in_place and not self._keeps_values and index < len(self._steps) - 1:
+            buffer = grad_output.reshape(first.shape)
+        elif step.spends_input and not step.op.works_in_place:
+            buffer = first
+        else:
+            buffer = self._buffer(index, 0, first)
+        return [buffer, *(self._buffer(index, place, other) for place, other in enumerate(others, 1))]
+
+    def _buffer(self, index: int, place: int, like: Array) -> Array:
+        if (index, place) not in self._gradient_buffers:
+            self._gradient_buffers[index, place] = aligned_empty(like.shape, self._dtype)
+        return self._gradient_buffers[index, place]
 
 
-def pass_bytes(network: Network, lanes: int) -> int:
-    """An output, a gradient and a staged copy for each layer."""
-    return 3 * 4 * lanes * sum(map(math.prod, network.shapes))
-
-
-class Pass:
-    """Buffers for one thread. It reads `parameters` in place, so it follows each update."""
-
-    def __init__(self, network: Network, parameters: Array, lanes: int, keeps_maps: bool = False) -> None:
-        """With `keeps_maps`, layers run in their own order and none overwrites another's output."""
-        check_memory(pass_bytes(network, lanes), "Running this network")
-        layers, dtype, views = network.layers, parameters.dtype, network.split(parameters)
-        self.x = aligned_zeros((*network.input_shape, lanes), dtype)
-        self._by_image = aligned_zeros((lanes, math.prod(network.input_shape)), dtype)
-        self._scaling = network.preparation.factors(network.input_shape[0]).astype(dtype)
-        self._grad_scores = aligned_zeros((*network.shapes[-1], lanes), dtype)
-        self._first_learner = min(views, default=0)
-        order = list(range(len(layers)))
-        for index, pair in enumerate(itertools.pairwise(layers)):
-            match pair:
-                # Pooling first gives the same values and gradients, and leaves ReLU a quarter of the cells.
-                case Activation(kind="relu"), Pool(kind="max") if not keeps_maps:
-                    order[index], order[index + 1] = index + 1, index
-        self.runners: dict[int, Runner] = {}
-        """By layer index, in the order in which they run."""
-        shape, previous = network.input_shape, None
-        for index in order:
-            # Only an activation needs its own output again, and flattening may be a view of one.
-            in_place = not (keeps_maps or previous is None or isinstance(previous, Activation | Flatten))
-            match layer := layers[index]:
-                case Conv():
-                    self.runners[index] = ConvRunner(layer, shape, lanes, views[index])
-                case Dense():
-                    self.runners[index] = DenseRunner(layer, shape, lanes, views[index])
-                case Pool() | GlobalPool():
-                    self.runners[index] = PoolRunner(layer.on(shape), shape, lanes, dtype, in_place)
-                case Flatten():
-                    self.runners[index] = FlattenRunner(shape)
-                case Dropout():
-                    self.runners[index] = DropoutRunner(layer, index, shape, lanes, dtype)
-                case Activation():
-                    self.runners[index] = ActivationRunner(layer, shape, lanes, dtype, in_place)
-            shape, previous = layer.output_shape(shape), layer
-
-    def load(self, run: Run, images: Array, chosen: Array) -> None:
-        """Prepare uint8 images into `x`. `chosen` gives each lane's image, and its shift down and across."""
-        run(moves.assemble, images, chosen, self._scaling, self._by_image)
-        run(moves.transpose, self._by_image, self.x.reshape(-1, len(chosen)))
-
-    def forward(self, run: Run, key: Array | None = None) -> list[Array]:
-        """Return `x`, then what each runner made. The last is the class scores."""
-        values = [self.x]
-        for runner in self.runners.values():
-            if isinstance(runner, DropoutRunner):
-                runner.key = key
-            values.append(runner.forward(run, values[-1]))
-        return values
-
-    def learn(self, run: Run, chunk: Chunk) -> None:
-        scores, gradient, lanes = self.forward(run, chunk.key)[-1], self._grad_scores, self.x.shape[-1]
-        run(
-            pointwise.softmax_cross_entropy,
-            scores.reshape(-1, lanes), chunk.labels, chunk.weight, gradient.reshape(-1, lanes), chunk.loss,
-        )  # fmt: skip
-        for index, runner in reversed(self.runners.items()):
-            if isinstance(runner, ConvRunner | DenseRunner):
-                runner.learn(run, gradient, chunk.gradients[index])
-            if index == self._first_learner:
-                break
-            gradient = runner.backward(run, gradient)
-
-
-def softmax(scores: Array) -> Array:
-    """Turn scores into probabilities along the last axis."""
-    with np.errstate(invalid="ignore"):
-        powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+def run_part(op: Op, inputs: Sequence[Array], parameters: Parameters, window: Window | None, shape: Shape) -> Array:
+    """Run one op on stacks, through a window that makes a part of its output, of this shape."""
+    dtype = working_dtype(np.result_type(*inputs))
+    stacks = [converted(x, x.dtype if op.converts_input else dtype) for x in inputs]
+    output = aligned_empty((len(stacks[0]), *shape, 1), dtype)
+    op.forward(Context(stacks, parameters, output, window, is_part=True))
+    return output

@@ -1,134 +1,99 @@
-"""What a network makes of one image and of the test set, at one step of its training."""
+"""What a network makes of one image. Looking copies no weights, and makes room for gradients only if asked to."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from convscope_core.data.datasets import Dataset
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.executor import softmax
+from convscope_core.nn import attribution
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.graph import INPUT, Graph, GraphParameters
 from convscope_core.nn.network import Network
+from convscope_core.ops.activation import softmax
 from convscope_core.ops.geometry import Pair
-from convscope_core.ops.op import Activation, Conv
-from convscope_core.util.arrays import Array
+from convscope_core.util.arrays import Array, converted
+from convscope_core.util.limits import check_memory
 
-MOST_SAMPLED = 2000
-PATCHES = 8
+Maps = dict[int, Array]
+"""Each value of a graph, or its gradient, as (channels, rows, columns). INPUT is the normalised image."""
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """`maps` and `gradients` start with the prepared input's, so layer i has index i + 1."""
+    """A network's every value for one uint8 image."""
 
     network: Network
-    parameters: Array
+    parameters: GraphParameters
     image: Array
-    maps: list[Array]
+    values: Maps
     probabilities: Array
     target: int
     """The class that gradients and saliency are for."""
-    gradients: list[Array] | None = None
-    """Of the loss, were `target` the right answer."""
+    gradients: Maps | None = None
+    """The gradients of the loss, were `target` the right answer."""
     saliency: Array | None = None
     grad_cam: Array | None = None
 
-    def contributions(self, index: int, unit: int) -> Array:
+    def input_of(self, node: int) -> Array:
+        return self.values[self.network.nodes[node].inputs[0]]
+
+    def contributions(self, node: int, unit: int) -> Array:
         """Return weight × input for one unit of a dense layer, in the shape of that input."""
+        x = self.input_of(node)
         with np.errstate(all="ignore"):
-            weights = self.network.split(self.parameters)[index][0][unit]
-            return np.asarray(weights.reshape(self.maps[index].shape) * self.maps[index])
+            return np.asarray(self.parameters[node]["weight"][unit].reshape(x.shape) * x)
 
 
-def switched_off(network: Network, parameters: Array, channels: Iterable[Pair]) -> Array:
-    """Return the parameters with each (layer, channel) filter zeroed, so that its map is zero."""
+def switched_off(network: Network, parameters: Array, channels: Collection[Pair]) -> Array:
+    """Return the parameters with each (node, channel) filter zeroed, so that its map is zero."""
+    if not channels:
+        return parameters
     parameters = parameters.copy()
     views = network.split(parameters)
-    for index, channel in channels:
-        for values in views.get(index, ()):
+    for node, channel in channels:
+        for values in views.get(node, {}).values():
             values[channel : channel + 1] = 0
     return parameters
 
 
-def look_inside(
-    evaluator: Evaluator, parameters: Array, image: Array, target: int | None, backward: bool
+def _maps(stacks: dict[int, Array]) -> Maps:
+    return {value: stack[0, ..., 0] for value, stack in stacks.items()}
+
+
+def _executed(graph: Graph, parameters: GraphParameters, x: Array) -> Executor:
+    check_memory(4 * graph.cell_count, "Running this network")
+    executor = Executor(graph, parameters, converted(x, np.float32)[None, ..., None], keeps_values=True)
+    executor.forward()
+    return executor
+
+
+def feature_maps(graph: Graph, parameters: Array, x: Array) -> Maps:
+    """Return every value of a graph for one input, (C, H, W), which is taken as it is."""
+    return _maps(_executed(graph, graph.split(parameters), x).values)
+
+
+def inspect(
+    network: Network, parameters: Array, image: Array, target: int | None = None, *, backward: bool = False
 ) -> Inspection:
-    """Run a uint8 image through the network. Without a `target`, the predicted class is taken."""
-    network = evaluator.network
-    maps = evaluator.feature_maps(parameters, network.preparation.apply(image))
-    probabilities = softmax(maps[-1].ravel().astype(np.float64))
-    target = target if target is not None and 0 <= target < network.classes else int(probabilities.argmax())
+    """Run a uint8 image through a network. Without a `target`, the predicted class is taken."""
+    tensors = network.split(parameters)
+    executor = _executed(network, tensors, network.normalization.apply(image))
+    values = _maps(executor.values)
+    probabilities = softmax(values[network.output].ravel().astype(np.float64))
+    if target is None or not 0 <= target < network.classes:
+        target = int(probabilities.argmax())
     if not backward:
-        return Inspection(network, parameters, image, maps, probabilities, target)
+        return Inspection(network, tensors, image, values, probabilities, target)
+
+    def gradients(at_scores: Array) -> Maps:
+        return _maps(executor.backward(at_scores.astype(np.float32).reshape(executor.output.shape)))
+
+    check_memory(2 * 4 * network.cell_count, "This network's gradients")
     wanted = np.arange(network.classes) == target
-    of_loss, of_score = evaluator.gradients(probabilities - wanted), evaluator.gradients(wanted)
-    grad_cam = None
-    if convolutions := [index for index, layer in enumerate(network.layers) if isinstance(layer, Conv)]:
-        # Grad-CAM weighs the last convolution's activated maps by their mean gradients.
-        at = convolutions[-1] + 1
-        at += at < len(network.layers) and isinstance(network.layers[at], Activation)
-        with np.errstate(all="ignore"):
-            grad_cam = np.maximum((of_score[at].mean(axis=(1, 2), keepdims=True) * maps[at]).sum(axis=0), 0)
-    return Inspection(
-        network, parameters, image, maps, probabilities, target, of_loss, np.abs(of_score[0]).max(axis=0), grad_cam
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """How the network does on the test images `tested`."""
-
-    tested: Array
-    labels: Array
-    predictions: Array
-    classes: int
-    dead: dict[int, Array]
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.labels == self.predictions))
-
-    def confusion(self) -> Array:
-        """Return counts, with a row for each true class and a column for each predicted one."""
-        counts = np.bincount(self.labels * self.classes + self.predictions, minlength=self.classes**2)
-        return counts.reshape(self.classes, self.classes)
-
-    def images_in(self, true: int, predicted: int) -> Array:
-        return np.asarray(self.tested[(self.labels == true) & (self.predictions == predicted)])
-
-
-def _sample(data: Dataset, most: int) -> Array:
-    count = len(data.test_labels)
-    return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).permutation(count)[:most])
-
-
-def assess(evaluator: Evaluator, parameters: Array, data: Dataset, in_full: bool = True) -> Assessment:
-    """Unless `in_full`, a large test set is sampled."""
-    tested = _sample(data, len(data.test_labels) if in_full else MOST_SAMPLED)
-    images = data.test_images if len(tested) == len(data.test_labels) else data.test_images[tested]
-    predictions = evaluator.outputs(parameters, images).argmax(axis=1)
-    dead = evaluator.dead_channels(parameters, images if in_full else images[:: len(images) // 256 + 1])
-    return Assessment(tested, data.test_labels[tested], predictions, evaluator.network.classes, dead)
-
-
-class Patch(NamedTuple):
-    image: int
-    value: float
-    pixels: Array
-
-
-def exciting_patches(network: Network, parameters: Array, data: Dataset, index: int, channel: int) -> list[Patch]:
-    """Return the receptive fields on which one channel of a layer is largest, one for each of several test images."""
-    _, height, width = network.shapes[index + 1]
-    tested = _sample(data, min(MOST_SAMPLED, 50_000_000 // (height * width)))
-    outputs = Evaluator(network.up_to(index)).outputs(parameters, data.test_images[tested], channel)
-    peaks, patches = outputs.max(axis=1), []
-    for best in np.argsort(-peaks, kind="stable")[:PATCHES]:
-        pixels = data.test_images[tested[best]]
-        for axis, span in enumerate(network.receptive_span(index, *divmod(int(outputs[best].argmax()), width)), 1):
-            if span.stop - span.start < pixels.shape[axis]:
-                inside = (np.array(span) >= 0) & (np.array(span) < pixels.shape[axis])
-                pixels = pixels.take(span, axis, mode="clip") * (inside[:, None] if axis == 1 else inside)
-        patches.append(Patch(int(tested[best]), float(peaks[best]), pixels))
-    return patches
+    of_score = gradients(wanted)
+    saliency = attribution.saliency(of_score[INPUT])
+    node = attribution.last_feature_maps(network)
+    grad_cam = None if node is None else attribution.grad_cam(values[node], of_score[node])
+    # This overwrites the gradients of the score.
+    of_loss = gradients(probabilities - wanted)
+    return Inspection(network, tensors, image, values, probabilities, target, of_loss, saliency, grad_cam)

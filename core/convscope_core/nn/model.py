@@ -5,20 +5,24 @@ from typing import Literal
 
 import numpy as np
 
+from convscope_core.nn.graph import Node
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Layer, check_range
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.op import Op
 from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_range
 from convscope_core.util.structs import FrozenStruct
 
 Head = Literal["scores", "softmax", "log_softmax"]
 
 
 class Model(FrozenStruct, frozen=True):
+    """A graph and its weights, with the way in which its file lays out the input and the output."""
+
     name: str
     input_shape: Shape
-    layers: tuple[Layer, ...]
+    nodes: tuple[Node, ...]
     parameters: Array
     head: Head
     """What the file does to the last layer's scores."""
@@ -30,9 +34,10 @@ class Model(FrozenStruct, frozen=True):
 
     def __post_init__(self) -> None:
         check_range("size of the input", self.input_shape, 1)
-        network, places = self.network(), self.output_places
+        network = self.network()
+        places = self.output_places
         fits = (
-            self.layers and self.parameters.shape == (network.parameter_count,) and self.parameters.dtype == np.float32
+            self.nodes and self.parameters.shape == (network.parameter_count,) and self.parameters.dtype == np.float32
         )
         if not (fits and math.prod(self.file_shape) == math.prod(self.input_shape)):
             raise InputError(f"The weights of {self.name} do not fit its layers.")
@@ -42,7 +47,11 @@ class Model(FrozenStruct, frozen=True):
     @classmethod
     def of(cls, name: str, network: Network, parameters: Array, head: Head = "scores") -> "Model":
         shape = network.input_shape
-        return cls(name, shape, network.layers, parameters, head, shape, False, np.arange(network.classes))
+        return cls(name, shape, network.nodes, parameters, head, shape, False, np.arange(network.classes))
 
-    def network(self, preparation: Normalization | None = None) -> Network:
-        return Network(self.input_shape, self.layers, preparation or Normalization())
+    @property
+    def layers(self) -> tuple[Op, ...]:
+        return tuple(node.op for node in self.nodes)
+
+    def network(self, normalization: Normalization | None = None) -> Network:
+        return Network(self.input_shape, self.nodes, normalization or Normalization())

@@ -1,4 +1,7 @@
-"""A whole convolution and its gradients, worked band by band so that no padded copy of the input is made."""
+"""The two ways to run a convolution and its gradients on stacks: recorded, or at once on all threads.
+
+Weights are (O, C/groups, kh, kw). Each method fills its last argument, by the time that `finish` returns.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convscope_core.kernels import moves
-from convscope_core.kernels.command_buffer import now
+from convscope_core.kernels.command_buffer import Launcher, now
+from convscope_core.ops.conv_plan import ConvPlan
 from convscope_core.ops.conv_schedule import (
     Geometry,
     Job,
@@ -17,7 +21,7 @@ from convscope_core.ops.conv_schedule import (
     kernel_gradient_schedule,
 )
 from convscope_core.ops.geometry import Window
-from convscope_core.util.arrays import Array, aligned_empty, converted
+from convscope_core.util.arrays import Array, aligned_empty, converted, copy_in_parts
 from convscope_core.util.threads import DEFAULT_THREADS, share
 
 SMALL_KERNEL = 15 * 15
@@ -28,127 +32,151 @@ FEW_OUTPUTS = 128 * 128
 """With more outputs than this, those sums are added up in 64 bits."""
 
 
-class _Pending(NamedTuple):
-    """An array, and the work that will fill it."""
+class RecordedConv:
+    """One volume as one band, in its own precision. It may be recorded several times, on the same buffers."""
 
-    result: Array
+    def __init__(self, window: Window, weights: Array, groups: int, lanes: int) -> None:
+        self.launch: Launcher = now
+        self._plan = ConvPlan(window, weights.shape, groups, lanes, weights.dtype)
+        self._given_weights = weights
+        self._weights = np.ascontiguousarray(weights)
+        self._buffer = self._plan.buffer()
+        self._packed: tuple[Array, Array] | None = None
+        """The input that was packed last, and its lines."""
+
+    def _refresh_weights(self) -> None:
+        if self._weights is not self._given_weights:
+            self.launch(np.copyto, self._weights, self._given_weights)
+
+    def _pack(self, x: Array) -> Array:
+        lines = self._plan.pack(x[0], self._buffer, 0, self.launch)
+        self._packed = x, lines
+        return lines
+
+    def forward(self, x: Array, bias: Array, out: Array) -> None:
+        self._refresh_weights()
+        self._plan.forward(self._pack(x), self._weights, bias, out, 0, self.launch)
+
+    def kernel_gradient(self, x: Array, grad_output: Array, into: Array) -> None:
+        lines = self._packed[1] if self._packed and self._packed[0] is x else self._pack(x)
+        self.launch(moves.clear, into.ravel())
+        self._plan.add_kernel_gradient(lines, grad_output, into, 0, self.launch)
+
+    def input_gradient(self, grad_output: Array, into: Array) -> None:
+        # The packed input gives up its buffer, which is still in the cache.
+        self._packed = None
+        self._refresh_weights()
+        self.launch(moves.clear, into.ravel())
+        self._plan.add_input_gradient(self._weights, grad_output, self._buffer, into[0], 0, self.launch)
+
+    def finish(self) -> None:
+        """Nothing waits: each call was launched as it was made."""
+
+
+class _Task(NamedTuple):
     schedule: Schedule
     do: Callable[[Job], None]
+    sums: Array
+    result: Array
+    """This is `sums` itself, unless those are taken in more bits."""
 
 
-class Convolution:
-    """Volumes come in stacks: (images, channels, rows, columns, lanes). Weights are (O, C/groups, kh, kw)."""
+class ThreadedConv:
+    """Band by band, so that no padded copy of a photo is made, and with long sums in 64 bits."""
 
-    def __init__(
-        self, window: Window, weights: Array, groups: int = 1, lanes: int = 1, rows: range | None = None,
-        columns: range | None = None,
-    ) -> None:  # fmt: skip
-        self._window, self._weights, self._groups, self._lanes = window, np.ascontiguousarray(weights), groups, lanes
-        self._rows, self._columns = rows, columns
+    def __init__(self, window: Window, weights: Array, groups: int = 1, lanes: int = 1) -> None:
+        self._window = window
+        self._weights = np.ascontiguousarray(weights)
+        self._groups = groups
+        self._lanes = lanes
+        self._tasks: list[_Task] = []
 
-    def _geometry(self, images: int, dtype: np.dtype, converts: bool) -> Geometry:
-        return Geometry(
-            self._window, self._weights.shape, self._groups, self._lanes, images, self._rows, self._columns, dtype,
-            converts,
-        )  # fmt: skip
+    def finish(self) -> None:
+        """Do all the jobs in one go, since starting and joining threads costs as much as a small layer."""
+        tasks, self._tasks = self._tasks, []
+        jobs = [(task.do, job) for task in tasks for job in task.schedule.jobs]
+
+        def work(_worker: int, number: int) -> None:
+            do, job = jobs[number]
+            do(job)
+
+        share(work, len(jobs), max([task.schedule.threads for task in tasks], default=1))
+        for task in tasks:
+            if task.sums is not task.result:
+                with np.errstate(over="ignore"):
+                    copy_in_parts(task.sums, task.result)
+
+    def _geometry(self, volumes: int, dtype: np.dtype, converts: bool) -> Geometry:
+        return Geometry(self._window, self._weights.shape, self._groups, self._lanes, volumes, dtype, converts)
 
     @property
     def _working_weights(self) -> Array:
         is_large = math.prod(self._weights.shape[2:]) > SMALL_KERNEL
         return self._weights.astype(np.float64, copy=False) if is_large else self._weights
 
-    def forward(self, stack: Array, bias: Array) -> Array:
-        return self._finish(self._forward(stack, bias))[0]
-
-    def kernel_gradient(self, stack: Array, grad_output: Array) -> Array:
-        return self._finish(self._kernel_gradient(stack, grad_output))[0]
-
-    def input_gradient(self, grad_output: Array) -> Array:
-        return self._finish(self._input_gradient(grad_output))[0]
-
-    def gradients(self, stack: Array, grad_output: Array) -> list[Array]:
-        """Return the input's gradient and the kernel's."""
-        return self._finish(self._input_gradient(grad_output), self._kernel_gradient(stack, grad_output))
-
-    def transposed_gradients(self, stack: Array, grad_output: Array) -> list[Array]:
-        """Like `gradients`, for the transposed convolution that `input_gradient` computes."""
-        no_bias = np.zeros(len(self._weights), self._weights.dtype)
-        return self._finish(self._forward(grad_output, no_bias), self._kernel_gradient(grad_output, stack))
-
-    def _finish(self, *pending: _Pending) -> list[Array]:
-        """Do all the jobs in one go, since starting and joining threads costs as much as a small layer."""
-        jobs = [(each.do, job) for each in pending for job in each.schedule.jobs]
-
-        def work(_worker: int, number: int) -> None:
-            do, job = jobs[number]
-            do(job)
-
-        share(work, len(jobs), max(each.schedule.threads for each in pending))
-        return [self._rounded(each.result) for each in pending]
-
-    def _rounded(self, sums: Array) -> Array:
-        if sums.dtype == self._weights.dtype:
-            return sums
-        with np.errstate(over="ignore"):
-            return converted(sums, self._weights.dtype)
-
-    def _forward(self, stack: Array, bias: Array) -> _Pending:
+    def forward(self, x: Array, bias: Array, out: Array) -> None:
         weights = self._working_weights
         bias = bias.astype(weights.dtype, copy=False)
-        geometry = self._geometry(len(stack), weights.dtype, stack.dtype != weights.dtype)
-        schedule = forward_schedule(geometry, DEFAULT_THREADS)
-        out = aligned_empty((len(stack), len(weights), *schedule.output_shape, self._lanes), weights.dtype)
+        sums = _in_precision(out, weights.dtype)
 
         def do(job: Job) -> None:
-            part, band, places = job
-            buffer = band.buffer()
+            part, plan, places = job
+            buffer = plan.buffer()
             for place in places:
-                image, number = divmod(place, band.count)
-                staged = band.stage(stack[image, part.channels], buffer, number)
-                band.forward(staged, weights[part.filters], bias[part.filters], out[image, part.filters], number)
+                volume, band = divmod(place, plan.band_count)
+                packed = plan.pack(x[volume, part.channels], buffer, band, now)
+                plan.forward(packed, weights[part.filters], bias[part.filters], sums[volume, part.filters], band, now)
 
-        return _Pending(out, schedule, do)
+        geometry = self._geometry(len(x), weights.dtype, x.dtype != weights.dtype)
+        self._tasks.append(_Task(forward_schedule(geometry, DEFAULT_THREADS), do, sums, out))
 
-    def _kernel_gradient(self, stack: Array, grad_output: Array) -> _Pending:
-        dtype = np.dtype(np.float64) if grad_output.shape[3] > SHORT_ROW else self._weights.dtype
-        geometry = self._geometry(len(stack), dtype, stack.dtype != dtype)
-        total = np.empty(self._weights.shape, np.float64 if grad_output[:, 0].size > FEW_OUTPUTS else dtype)
+    def kernel_gradient(self, x: Array, grad_output: Array, into: Array) -> None:
+        wide = np.dtype(np.float64)
+        dtype = wide if grad_output.shape[3] > SHORT_ROW else into.dtype
+        sums = _in_precision(into, wide if grad_output[:, 0].size > FEW_OUTPUTS else dtype)
 
         def do(job: Job) -> None:
-            part, band, places = job
-            buffer = band.buffer()
-            now(moves.clear, total[part.filters].ravel())
+            part, plan, places = job
+            buffer = plan.buffer()
+            now(moves.clear, sums[part.filters].ravel())
             for place in places:
-                image, number = divmod(place, band.count)
-                if number == 0:
-                    gradient = converted(grad_output[image, part.filters], dtype)
-                staged = band.stage(stack[image, part.channels], buffer, number)
-                band.add_kernel_gradient(staged, gradient, total[part.filters], number)
+                volume, band = divmod(place, plan.band_count)
+                if band == 0:
+                    gradient = converted(grad_output[volume, part.filters], dtype)
+                packed = plan.pack(x[volume, part.channels], buffer, band, now)
+                plan.add_kernel_gradient(packed, gradient, sums[part.filters], band, now)
 
-        return _Pending(total, kernel_gradient_schedule(geometry, DEFAULT_THREADS), do)
+        geometry = self._geometry(len(x), dtype, x.dtype != dtype)
+        self._tasks.append(_Task(kernel_gradient_schedule(geometry, DEFAULT_THREADS), do, sums, into))
 
     @property
     def _gathers_gradient(self) -> bool:
         """Each channel has one filter, so its gradient is the turned kernel's convolution. That is quicker."""
         is_plain = all(axis.stride == axis.spread == 1 and axis.mode == "zeros" for axis in self._window.axes)
-        return is_plain and self._weights.shape[:2] == (self._groups, 1) and self._rows is self._columns is None
+        return is_plain and self._weights.shape[:2] == (self._groups, 1)
 
-    def _input_gradient(self, grad_output: Array) -> _Pending:
+    def input_gradient(self, grad_output: Array, into: Array) -> None:
         if self._gathers_gradient:
-            turned = Convolution(self._window.reversed(), self._weights[..., ::-1, ::-1], self._groups, self._lanes)
-            return turned._forward(grad_output, np.zeros(self._groups, self._weights.dtype))
+            turned = ThreadedConv(self._window.reversed(), self._weights[..., ::-1, ::-1], self._groups, self._lanes)
+            turned.forward(grad_output, np.zeros(self._groups, self._weights.dtype), into)
+            self._tasks += turned._tasks
+            return
         weights = self._working_weights
-        geometry = self._geometry(len(grad_output), weights.dtype, converts=False)
-        shape = (len(grad_output), weights.shape[1] * self._groups, *self._window.input_shape, self._lanes)
-        grad_x = np.empty(shape, weights.dtype)
+        sums = _in_precision(into, weights.dtype)
 
         def do(job: Job) -> None:
-            part, band, places = job
-            image, buffer = places[0] // band.count, band.buffer()
+            part, plan, places = job
+            volume = places[0] // plan.band_count
+            buffer = plan.buffer()
             own = np.ascontiguousarray(weights[part.filters, part.depth])
-            gradient = converted(grad_output[image, part.filters], weights.dtype)
-            now(moves.clear, grad_x[image, part.channels].ravel())
-            for number in range(band.count):
-                band.add_input_gradient(own, gradient, buffer, grad_x[image, part.channels], number)
+            gradient = converted(grad_output[volume, part.filters], weights.dtype)
+            now(moves.clear, sums[volume, part.channels].ravel())
+            for band in range(plan.band_count):
+                plan.add_input_gradient(own, gradient, buffer, sums[volume, part.channels], band, now)
 
-        return _Pending(grad_x, input_gradient_schedule(geometry, DEFAULT_THREADS), do)
+        geometry = self._geometry(len(grad_output), weights.dtype, converts=False)
+        self._tasks.append(_Task(input_gradient_schedule(geometry, DEFAULT_THREADS), do, sums, into))
+
+
+def _in_precision(result: Array, dtype: np.dtype) -> Array:
+    return result if result.dtype == dtype else aligned_empty(result.shape, dtype)

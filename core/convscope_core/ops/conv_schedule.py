@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convscope_core.kernels.sums import MANY_SUMS
-from convscope_core.ops.conv_plan import ConvPlan, Region
+from convscope_core.ops.conv_plan import ConvPlan, OutputRegion
 from convscope_core.ops.geometry import Window
 
 BAND_BYTES = 2_000_000
@@ -16,13 +16,13 @@ BAND_CELLS = 130_000
 WORTH_SHARING = 3_000_000
 """Multiplications below which waking a second thread costs more than it saves."""
 ROW_COST = 300
-"""Staging a row, however short, costs as much as this many multiplications."""
+"""Packing a row, however short, costs as much as this many multiplications."""
 WORTH_SPLITTING = 3_000_000
-"""Cells above which it pays to read the inside of an image in place, and stage only its border."""
+"""Cells above which it pays to read the inside of an image in place, and pack only its border."""
 VECTOR = 32
 """The inside starts and ends on a multiple of this many columns, so that its vectors are whole and aligned."""
 FLAT_ROW, FLAT_LONE_ROW = 256, 32
-"""Rows up to this long are staged flat: the first for a bank of filters, the second where each has its own channel."""
+"""Rows up to this long are packed flat: the first for a bank of filters, the second where each has its own channel."""
 FLAT_BYTES = 8_000_000
 """A flat band holds a copy of its rows for each column of the kernel. The thinnest such band must fit in this."""
 PART_WEIGHTS = 300_000
@@ -37,25 +37,22 @@ class Geometry(NamedTuple):
     groups: int
     lanes: int
     images: int
-    rows: range | None
-    """With `columns`, the outputs that are wanted. None is all of them."""
-    columns: range | None
     dtype: np.dtype
-    """Of the sums."""
+    """The type of the sums."""
     converts: bool
     """The input is of another type."""
 
     @property
-    def region(self) -> Region:
-        return Region.of(self.window, self.rows, self.columns)
+    def region(self) -> OutputRegion:
+        return OutputRegion.whole(self.window)
 
     @property
     def work(self) -> int:
         """The cost of one image, in multiplications."""
         rows, columns = self.region.shape
         _, depth, _, across = self.kernel_shape
-        staged_rows = rows * depth * self.groups * (across if columns <= FLAT_LONE_ROW else 1)
-        return rows * columns * self.lanes * math.prod(self.kernel_shape) + ROW_COST * staged_rows
+        packed_rows = rows * depth * self.groups * (across if columns <= FLAT_LONE_ROW else 1)
+        return rows * columns * self.lanes * math.prod(self.kernel_shape) + ROW_COST * packed_rows
 
     def threads(self, most: int) -> int:
         return most if self.images * self.work > WORTH_SHARING else 1
@@ -67,13 +64,15 @@ class Part(NamedTuple):
     channels: slice
     filters: slice
     depth: slice
-    """Of each filter."""
+    """The slices of each filter that it takes."""
     groups: int
 
 
 class Job(NamedTuple):
+    """What one thread does at a time."""
+
     part: Part
-    band: ConvPlan
+    plan: ConvPlan
     places: range
     """Bands, counted on from one image to the next."""
 
@@ -83,12 +82,12 @@ class Schedule(NamedTuple):
 
     jobs: list[Job]
     threads: int
-    output_shape: tuple[int, int]
 
 
 @functools.lru_cache(128)
 def forward_schedule(geometry: Geometry, most_threads: int) -> Schedule:
-    whole, threads = geometry.region, geometry.threads(most_threads)
+    whole = geometry.region
+    threads = geometry.threads(most_threads)
     regions = [whole] if geometry.converts else _inside_and_border(geometry.window, whole)
     # Threads share out whichever is larger, the weights or the image, so that each reads only its own part of it.
     each_image = math.ceil(threads / geometry.images)
@@ -97,22 +96,20 @@ def forward_schedule(geometry: Geometry, most_threads: int) -> Schedule:
     jobs = []
     for part in _parts(geometry, each_image if by_weights else 1):
         for region in regions:
-            band = _band(geometry, part, region, 1 if by_weights else each_image)
+            plan = _plan(geometry, part, region, 1 if by_weights else each_image)
             # Long stretches keep threads off each other's memory pages.
             stretches = 6 * threads if threads > 1 and region is regions[0] else 1
-            places = range(geometry.images * band.count)
-            jobs += [Job(part, band, places[own]) for own in _slices(len(places), stretches)]
-    return Schedule(jobs, threads, whole.shape)
+            places = range(geometry.images * plan.band_count)
+            jobs += [Job(part, plan, places[own]) for own in _slices(len(places), stretches)]
+    return Schedule(jobs, threads)
 
 
 @functools.lru_cache(128)
 def kernel_gradient_schedule(geometry: Geometry, most_threads: int) -> Schedule:
     """Every band adds to the same sums, so a job takes all of them, for some of the filters."""
-    region, threads = geometry.region, geometry.threads(most_threads)
-    bands = [(part, _band(geometry, part, region)) for part in _parts(geometry, threads)]
-    return Schedule(
-        [Job(part, band, range(geometry.images * band.count)) for part, band in bands], threads, region.shape
-    )
+    threads = geometry.threads(most_threads)
+    plans = [(part, _plan(geometry, part, geometry.region)) for part in _parts(geometry, threads)]
+    return Schedule([Job(part, plan, range(geometry.images * plan.band_count)) for part, plan in plans], threads)
 
 
 @functools.lru_cache(128)
@@ -120,13 +117,14 @@ def input_gradient_schedule(geometry: Geometry, most_threads: int) -> Schedule:
     """An image's bands overlap, so a job takes all of them, for some of the channels."""
     # The parts set the order of the additions, so their number must not depend on that of the threads.
     pairs = math.ceil(math.prod(geometry.kernel_shape) / PART_WEIGHTS / 2)
-    region, jobs = geometry.region, []
+    jobs = []
     for part in _parts(geometry, 2 * pairs if geometry.work > WORTH_SHARING else 1, by_channel=True):
-        band = _band(geometry, part, region)
+        plan = _plan(geometry, part, geometry.region)
         jobs += [
-            Job(part, band, range(image * band.count, (image + 1) * band.count)) for image in range(geometry.images)
+            Job(part, plan, range(image * plan.band_count, (image + 1) * plan.band_count))
+            for image in range(geometry.images)
         ]
-    return Schedule(jobs, geometry.threads(most_threads), region.shape)
+    return Schedule(jobs, geometry.threads(most_threads))
 
 
 def _slices(count: int, parts: int, multiple: int = 1) -> list[slice]:
@@ -136,7 +134,9 @@ def _slices(count: int, parts: int, multiple: int = 1) -> list[slice]:
 
 def _parts(geometry: Geometry, count: int, by_channel: bool = False) -> list[Part]:
     """Cut a layer into about `count` parts: by its groups if it has any, and else by filter or by channel."""
-    (filters, depth), groups, whole = geometry.kernel_shape[:2], geometry.groups, slice(None)
+    filters, depth = geometry.kernel_shape[:2]
+    groups = geometry.groups
+    whole = slice(None)
     if groups > 1:
         return [
             Part(_scaled(own, depth), _scaled(own, filters // groups), whole, own.stop - own.start)
@@ -151,8 +151,8 @@ def _scaled(own: slice, factor: int) -> slice:
     return slice(own.start * factor, own.stop * factor)
 
 
-def _band(geometry: Geometry, part: Part, region: Region, count_multiple: int = 1) -> ConvPlan:
-    """Return the band for one part. Its form follows from the whole layer, so that cutting that changes no sum."""
+def _plan(geometry: Geometry, part: Part, region: OutputRegion, count_multiple: int = 1) -> ConvPlan:
+    """Return the plan for one part. Its form follows from the whole layer, so that cutting that changes no sum."""
     window, groups, lanes = geometry.window, geometry.groups, geometry.lanes
     filters, depth, *size = geometry.kernel_shape
     width = len(region.columns)
@@ -164,18 +164,18 @@ def _band(geometry: Geometry, part: Part, region: Region, count_multiple: int = 
     line = size[1] * width if flat else across * (width + size[1]) * lanes
     row_bytes = depth * groups * down * line * geometry.dtype.itemsize
     height = min(BAND_BYTES // row_bytes, max(BAND_CELLS // width, 256))
-    # Each band stages the rows that it shares with the next again, so it must not be too thin.
+    # Each band packs the rows that it shares with the next again, so it must not be too thin.
     height = max(height, window.rows.span // steps[0], 1)
     count = math.ceil(len(region.rows) / height / count_multiple) * count_multiple
     height = math.ceil(len(region.rows) / count)
     shape = (len(range(filters)[part.filters]), len(range(depth)[part.depth]), *size)
     return ConvPlan(
-        window, shape, part.groups, lanes, geometry.dtype, region, height + height % 2, geometry.converts,
-        flat=flat, blocked=True,
+        window, shape, part.groups, lanes, geometry.dtype,
+        region=region, height=height + height % 2, converts=geometry.converts, flat=flat, blocked=True,
     )  # fmt: skip
 
 
-def _inside_and_border(window: Window, whole: Region) -> list[Region]:
+def _inside_and_border(window: Window, whole: OutputRegion) -> list[OutputRegion]:
     rows, columns = (
         range(max(cells.start, axis.inside.start), min(cells.stop, axis.inside.stop))
         for cells, axis in zip((whole.rows, whole.columns), window.axes, strict=True)
@@ -193,7 +193,7 @@ def _inside_and_border(window: Window, whole: Region) -> list[Region]:
         (rows, range(columns.stop, whole.columns.stop)),
     )
     return [
-        Region(down, across, whole.shape, (down.start - whole.rows.start, across.start - whole.columns.start))
+        OutputRegion(down, across, whole.shape, (down.start - whole.rows.start, across.start - whole.columns.start))
         for down, across in parts
         if down and across
     ]

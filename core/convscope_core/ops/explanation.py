@@ -1,5 +1,6 @@
-"""The arithmetic behind one cell of a stage."""
+"""The arithmetic behind one cell of an op's output."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,25 @@ from convscope_core.util.estimates import Estimate, reaches
 
 
 @dataclass(frozen=True, eq=False)
+class Cell:
+    """One place of an output, with all that went into it."""
+
+    windows: Sequence[Estimate]
+    """For each input, what lies under the taps, (C, kh, kw). Zero padding holds zero."""
+    real: Array
+    """Which taps lie on a real cell, (kh, kw)."""
+    overhang: Array
+    """Which taps lie beyond the padding, (kh, kw)."""
+    result: Estimate
+    """The output in each channel."""
+    weights: Estimate | None = None
+    """A weighted sum's filter as it meets the window, (1 or C, kh, kw)."""
+    bias: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Explanation:
-    """Terms are numbered channel by channel, and in row order within a channel."""
+    """The terms of one cell. They are numbered channel by channel, and in row order within a channel."""
 
     window: Estimate
     """What lies under each tap, (C, kh, kw). Padding that is left out of the result holds zero."""
@@ -24,8 +42,25 @@ class Explanation:
     result: Array
     """What each channel of the result reads. With one value for several channels, they are summed."""
     weights: Estimate | None = None
-    """As they meet the window, (1 or C, kh, kw)."""
+    """The filter as it meets the window, (1 or C, kh, kw)."""
     bias: float = 0.0
+    expression: Callable[[int], str] | None = None
+    """One channel's arithmetic as text, from an op that has no figure of its own."""
+
+    @classmethod
+    def of_one_term(cls, cell: Cell, expression: Callable[[int], str] | None = None) -> "Explanation":
+        """Explain a cell in which each channel is made in one step."""
+        terms = cell.result[:, None, None]
+        counted = np.ones_like(cell.real)
+        return cls(cell.windows[0], cell.real, counted, terms, cell.result.shown, expression=expression)
+
+    def of_channels(self, channels: Array) -> "Explanation":
+        """Keep some channels of a cell whose channels are not summed."""
+        expression = self.expression
+        return Explanation(
+            self.window[channels], self.real, self.counted, self.terms[channels], self.result[channels],
+            expression=expression and (lambda channel: expression(int(channels[channel]))),
+        )  # fmt: skip
 
     @property
     def sums_channels(self) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from convscope_core.util.arrays import CELLS_AT_ONCE, Array, shape_text
 from convscope_core.util.cancellation import checkpoint
 from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_range
 
 Pair = tuple[int, int]
 """Rows, columns; or before, after."""
@@ -25,6 +26,13 @@ PADDING_MODES: tuple[PaddingMode, ...] = get_args(PaddingMode)
 NO_PIXEL = -1
 
 
+def check_sliding(stride: Pair, padding: Padding, dilation: Pair) -> None:
+    check_range("stride", stride, 1)
+    check_range("dilation", dilation, 1)
+    if not isinstance(padding, str):
+        check_range("padding", padding[0] + padding[1], 0)
+
+
 @dataclass(frozen=True)
 class Axis:
     """How a window slides along one axis."""
@@ -34,8 +42,8 @@ class Axis:
     stride: int = 1
     dilation: int = 1
     before: int = 0
+    """Cells of padding before the input, as `after` is after it. Negative padding crops."""
     after: int = 0
-    """Negative padding crops."""
     mode: PaddingMode = "zeros"
     spread: int = 1
     """Distance between real pixels: above 1, zeros stand between them."""
@@ -104,6 +112,10 @@ class Axis:
         at = positions - self.before
         return np.asarray((at >= 0) & (at < self.extent) & (at % self.spread == 0))
 
+    def is_overhang(self, positions: Array) -> Array:
+        """Say which positions lie beyond the padding, where only `ceil_mode` reaches."""
+        return positions >= self.padded
+
     def table(self, outputs: range | None = None) -> Array:
         """Return the real pixel that each tap of each output reads, (outputs, taps)."""
         outputs = range(self.outputs) if outputs is None else outputs
@@ -158,6 +170,29 @@ class Axis:
             laid += len(runs[-1])
         return runs, starts
 
+    def part(self, outputs: range) -> "Axis":
+        """Return the axis that makes just these outputs, from the same input."""
+        changes = {"stride": self.start(outputs.step), "before": self.before - self.start(outputs.start)}
+        return _Counted(**{**vars(self), **changes, "count": len(outputs)})
+
+    def excerpt(self, outputs: range) -> tuple["Axis", Array]:
+        """Return an axis that makes just these outputs from just the positions that they read, and the pixel of each.
+
+        Away from the border the axis does not depend on where the outputs are, so its plan is remembered.
+        """
+        landing = self.landing(outputs)
+        positions = np.arange(landing[0, 0], landing[-1, -1] + 1)
+        axis = Axis(positions.size, self.taps, self.start(outputs.step), self.dilation)
+        if landing.size < positions.size:
+            # The windows lie apart, so each tap gets a run of its own.
+            positions = landing.T.ravel()
+            axis = Axis(positions.size, self.taps, dilation=len(outputs))
+        pixels = self.sources(positions)
+        if gaps := np.flatnonzero(pixels == NO_PIXEL).tolist():
+            overhang = np.flatnonzero(self.is_overhang(positions)).tolist()
+            axis = _Gapped(**vars(axis), gaps=tuple(gaps), overhang=tuple(overhang))
+        return axis, pixels
+
     def padded_by(self, padding: PaddingName | Pair) -> Self:
         match padding:
             case "valid":
@@ -190,6 +225,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Window:
+    """How a window slides over a plane: an axis for its rows, and one for its columns."""
+
     rows: Axis
     columns: Axis
 
@@ -217,10 +254,16 @@ class Window:
             )
         )
         if min(window.output_shape) < 1:
-            raise InputError(window._misfit(noun))
+            raise InputError(window._why_not(noun))
         return window
 
     @classmethod
+    def covering(cls, shape: Pair) -> "Window":
+        """Return the window that takes in a whole input of `shape` at once."""
+        return cls.over(shape, shape, shape)
+
+    @classmethod
+    @functools.lru_cache(64)
     def producing(
         cls, shape: Pair, size: Pair, stride: Pair, padding: Padding, dilation: Pair, output_padding: Pair
     ) -> "Window":
@@ -263,13 +306,16 @@ class Window:
     def output_shape(self) -> Pair:
         return self.rows.outputs, self.columns.outputs
 
+    def part(self, rows: range, columns: range) -> "Window":
+        return Window(self.rows.part(rows), self.columns.part(columns))
+
     def reversed(self) -> "Window":
         return Window(self.rows.reversed(), self.columns.reversed())
 
     def swapped(self) -> "Window":
         return Window(self.rows.swapped(), self.columns.swapped())
 
-    def _misfit(self, noun: str) -> str:
+    def _why_not(self, noun: str) -> str:
         span = tuple(axis.span for axis in self.axes)
         subject = f"The {shape_text(self.size)} {noun}"
         if span != self.size:
@@ -292,3 +338,17 @@ class _Counted(Axis):
     @property
     def outputs(self) -> int:
         return self.count
+
+
+@dataclass(frozen=True)
+class _Gapped(Axis):
+    """An axis whose input has its padding written in, as zeros at the `gaps`."""
+
+    gaps: tuple[int, ...] = ()
+    overhang: tuple[int, ...] = ()
+
+    def sources(self, positions: Array) -> Array:
+        return np.where(np.isin(positions, self.gaps), NO_PIXEL, super().sources(positions))
+
+    def is_overhang(self, positions: Array) -> Array:
+        return np.isin(positions, self.overhang)

@@ -1,210 +1,152 @@
-"""Layers as frozen descriptions, and the shapes that they make. They hold no weights."""
+"""What every layer is: one `Op`, which holds its settings and no weights, and says all that there is to know of it.
 
-import math
-from typing import Literal, get_args
+Ops work on *stacks*: contiguous arrays of (volumes, channels, rows, columns, lanes). A lane is one image of a batch.
+"""
 
-import msgspec
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from convscope_core.ops.geometry import NO_PIXEL, Padding, PaddingMode, Pair, Window
-from convscope_core.util.arrays import Shape, shape_text
-from convscope_core.util.errors import InputError
-from convscope_core.util.limits import check_kernel_size, check_memory
+import numpy as np
 
-ActivationKind = Literal["relu", "leaky_relu", "sigmoid", "tanh"]
-PoolKind = Literal["max", "avg"]
-ACTIVATION_KINDS: tuple[ActivationKind, ...] = get_args(ActivationKind)
-ACTIVATION_TITLES = {"relu": "ReLU", "leaky_relu": "Leaky ReLU", "sigmoid": "Sigmoid", "tanh": "Tanh"}
-LARGEST_SETTING = 1_000_000
+from convscope_core.kernels.command_buffer import Launcher, now
+from convscope_core.ops.explanation import Cell, Explanation
+from convscope_core.ops.geometry import Window
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.estimates import Estimate, rounding_of_sum
 
-
-def check_range(name: str, values: tuple[int, ...], least: int) -> None:
-    for value in values:
-        if not least <= value <= LARGEST_SETTING:
-            raise InputError(f"The {name} must be from {least} to {LARGEST_SETTING:,}, not {value}.")
-
-
-def check_sliding(stride: Pair, padding: Padding, dilation: Pair) -> None:
-    check_range("stride", stride, 1)
-    check_range("dilation", dilation, 1)
-    if not isinstance(padding, str):
-        check_range("padding", padding[0] + padding[1], 0)
+Parameters = Mapping[str, Array]
+"""One op's tensors by name, or their gradients."""
+Rerun = Callable[[Sequence[Array], Parameters], Array]
+"""An op's forward pass, on other inputs and parameters of the same shapes."""
 
 
-class _Layer(msgspec.Struct, frozen=True, tag_field="layer", tag=str.lower, forbid_unknown_fields=True):
-    def output_shape(self, shape: Shape) -> Shape:
-        return shape
+class ParameterSpec(NamedTuple):
+    shape: tuple[int, ...]
+    initial: float | None = None
+    """The value that every cell starts with. None is random."""
+    is_learned: bool = True
 
-    def weight_shape(self, shape: Shape) -> tuple[int, ...] | None:
-        """A layer with weights also has a bias for each entry of their first axis."""
+
+@dataclass(eq=False, slots=True)
+class Context:
+    """One use of an op: what it reads, where it writes, and how its work is launched."""
+
+    inputs: Sequence[Array]
+    parameters: Parameters
+    output: Array
+    window: Window | None
+    """The op's own window or, with `is_part`, one that makes a part of its output."""
+    launch: Launcher = now
+    """Every read or write of an array's values goes through this, so that a pass can be recorded."""
+    dropout_key: Array | None = None
+    """In training, an array of one number that picks the masks."""
+    node: int = 0
+    is_part: bool = False
+    saved: Any = None
+    """The op's own: its plans and buffers, and whatever the forward pass leaves for the backward pass."""
+
+    @property
+    def is_recorded(self) -> bool:
+        """A recording has one volume and one thread, and adds term by term, so that a run resumes to the same bits."""
+        return self.launch is not now
+
+
+class Gradients(NamedTuple):
+    """The gradient at an op's output, and the arrays that `Op.backward` fills. Those left out are not wanted."""
+
+    output: Array
+    inputs: Sequence[Array] = ()
+    parameters: Parameters | None = None
+
+
+class Op(ABC):
+    """A layer. Each kind is a frozen dataclass of its settings. `inputs` are the shapes of what it reads."""
+
+    arity = 1
+    """The number of its inputs."""
+    works_in_place = False
+    """Its output may lie in its first input's memory, and that input's gradient in its output's gradient's."""
+    converts_input = False
+    """It takes a photo's bytes as they are, which spares a copy in floats."""
+    sign = ""
+    """What is written between two inputs."""
+    sees_all = False
+    """Every output reads the whole plane of the input, whatever its size."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def output_shape(self, *inputs: Shape) -> Shape:
+        """Return the shape that it makes, or raise an InputError that says why the inputs do not fit."""
+
+    @abstractmethod
+    def parameters(self, *inputs: Shape) -> dict[str, ParameterSpec]: ...
+
+    @abstractmethod
+    def window(self, *inputs: Shape) -> Window | None:
+        """Return the cells that each output reads. None is the one cell in its own place."""
+
+    @abstractmethod
+    def forward(self, context: Context) -> None:
+        """Fill `context.output`."""
+
+    @abstractmethod
+    def backward(self, context: Context, gradients: Gradients) -> None:
+        """Fill the gradients that are wanted. Where a value has several readers, the executor adds theirs up."""
+
+    @abstractmethod
+    def explain(self, cell: Cell) -> Explanation:
+        """Return the arithmetic behind one cell of the output."""
+
+    # What follows is right for most ops as it is.
+
+    @property
+    def short_title(self) -> str:
+        return self.title.split()[0]
+
+    @property
+    def backward_reads_inputs(self) -> bool:
+        return True
+
+    @property
+    def backward_reads_output(self) -> bool:
+        return True
+
+    def channels_read(self, channel: int, *inputs: Shape) -> range:
+        """Return the channels of the input that one channel of the output is made from."""
+        return range(channel, channel + 1)
+
+    def bound(self, parameters: Parameters, *bounds: float) -> float:
+        """Return a size that no finite output exceeds, given one for each input."""
+        return sum(bounds)
+
+    def rounding(self, parameters: Parameters, window: Window | None) -> float:
+        """Return how far rounding may move a cell, as a part of the summed sizes of its terms."""
+        return 2 * rounding_of_sum(sum(window.size) if window else 1)
+
+    def noise(
+        self, rerun: Rerun, inputs: Sequence[Estimate], parameters: Parameters, output: Array, rounding: float
+    ) -> Array:
+        """Bound the noise of each cell of `output`. This way suits an op whose terms cannot cancel each other's."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.abs(rerun([x.raised(rounding) for x in inputs], parameters) - output))
+
+    def settle_ties(self, context: Context, inputs: Callable[[], Estimate]) -> None:  # noqa: B027
+        """Make `backward` follow the first input as it is shown, so that noise opens no ReLU and wins no pool."""
+
+
+class Cellwise(Op):
+    """An op without parameters, each of whose outputs is made from the inputs in its own place."""
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+    def parameters(self, *inputs: Shape) -> dict[str, ParameterSpec]:
+        return {}
+
+    def window(self, *inputs: Shape) -> None:
         return None
-
-
-class Conv(_Layer, frozen=True):
-    filters: int
-    size: Pair = (3, 3)
-    stride: Pair = (1, 1)
-    padding: Padding = "valid"
-    dilation: Pair = (1, 1)
-    groups: int = 1
-    padding_mode: PaddingMode = "zeros"
-
-    def __post_init__(self) -> None:
-        check_range("number of filters", (self.filters,), 1)
-        check_range("number of groups", (self.groups,), 1)
-        check_range("kernel size", self.size, 1)
-        check_kernel_size(*self.size)
-        check_sliding(self.stride, self.padding, self.dilation)
-
-    @property
-    def title(self) -> str:
-        return f"Conv {shape_text(self.size)}"
-
-    def window(self, height: int, width: int) -> Window:
-        return Window.over((height, width), self.size, self.stride, self.padding, self.dilation, self.padding_mode)
-
-    def output_shape(self, shape: Shape) -> Shape:
-        if shape[0] % self.groups or self.filters % self.groups:
-            raise InputError(
-                f"{self.groups} groups must divide both the {shape[0]} channels and the {self.filters} filters."
-            )
-        return (self.filters, *self.window(*shape[1:]).output_shape)
-
-    def weight_shape(self, shape: Shape) -> tuple[int, ...]:
-        return (self.filters, shape[0] // self.groups, *self.size)
-
-
-class Scale(Conv, frozen=True):
-    """A fixed factor and offset for each channel: batch normalisation, as it acts once training is over."""
-
-    @classmethod
-    def over(cls, channels: int) -> "Scale":
-        return cls(channels, (1, 1), groups=channels)
-
-    @property
-    def title(self) -> str:
-        return "Batch norm"
-
-
-class Pad(Conv, frozen=True):
-    """Padding on its own: a fixed 1 × 1 convolution that copies each channel."""
-
-    @property
-    def title(self) -> str:
-        return "Pad"
-
-
-class Activation(_Layer, frozen=True):
-    kind: ActivationKind = "relu"
-    slope: float = 0.01
-    """Of leaky ReLU, below zero."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.slope < math.inf:
-            raise InputError(f"The slope of a leaky ReLU must be zero or more, not {self.slope}.")
-
-    @property
-    def title(self) -> str:
-        return ACTIVATION_TITLES[self.kind]
-
-
-class Pool(_Layer, frozen=True):
-    kind: PoolKind = "max"
-    size: Pair = (2, 2)
-    stride: Pair | None = None
-    """None follows the size."""
-    padding: Padding = "valid"
-    dilation: Pair = (1, 1)
-    ceil_mode: bool = False
-    count_include_pad: bool = True
-
-    def __post_init__(self) -> None:
-        check_range("pooling size", self.size, 1)
-        check_sliding(self.step, self.padding, self.dilation)
-
-    @property
-    def title(self) -> str:
-        return "Max pool" if self.kind == "max" else "Average pool"
-
-    @property
-    def step(self) -> Pair:
-        return self.stride or self.size
-
-    def on(self, shape: Shape) -> "Pool":
-        return self
-
-    def window(self, height: int, width: int) -> Window:
-        window = Window.over(
-            (height, width), self.size, self.step, self.padding, self.dilation,
-            ceil_mode=self.ceil_mode, noun="pooling window",
-        )  # fmt: skip
-        for axis in window.axes:
-            check_memory(axis.outputs * axis.taps * 32, "This pooling")
-            if (axis.table() == NO_PIXEL).all(axis=1).any():
-                raise InputError(
-                    f"With this much padding, a {shape_text(self.size)} pooling window holds nothing but padding. "
-                    f"Use padding of at most {min(self.size) // 2}."
-                )
-        return window
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return (shape[0], *self.window(*shape[1:]).output_shape)
-
-
-class GlobalPool(_Layer, frozen=True):
-    """The mean of each channel."""
-
-    @property
-    def title(self) -> str:
-        return "Global average"
-
-    def on(self, shape: Shape) -> Pool:
-        """Return the ordinary pooling that this is, on an input of this shape."""
-        return Pool("avg", shape[1:])
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return (shape[0], 1, 1)
-
-
-class Dropout(_Layer, frozen=True):
-    rate: float = 0.25
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.rate < 1:
-            raise InputError(f"The dropout rate must be at least 0 and below 1, not {self.rate}.")
-
-    @property
-    def title(self) -> str:
-        return "Dropout"
-
-
-class Flatten(_Layer, frozen=True):
-    """Makes each value a channel. A dense layer needs none before it."""
-
-    @property
-    def title(self) -> str:
-        return "Flatten"
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return (math.prod(shape), 1, 1)
-
-
-class Dense(_Layer, frozen=True):
-    """Reads its input flattened channel by channel, as PyTorch does."""
-
-    units: int
-
-    def __post_init__(self) -> None:
-        check_range("number of units", (self.units,), 1)
-
-    @property
-    def title(self) -> str:
-        return "Dense"
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return (self.units, 1, 1)
-
-    def weight_shape(self, shape: Shape) -> tuple[int, ...]:
-        return (self.units, math.prod(shape))
-
-
-Layer = Conv | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense

@@ -1,16 +1,24 @@
 """The winners of max pooling, where cells that differ only by their noise tie."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from convscope_core.kernels.command_buffer import Launcher
+from convscope_core.ops.geometry import Window
 from convscope_core.util.arrays import Array
 from convscope_core.util.cancellation import checkpoint
 from convscope_core.util.estimates import Estimate, reaches
 
+_CELLS_AT_ONCE = 100_000
+
 
 class Contest:
-    """`rows` and `columns` are (outputs, taps) tables, negative for padding. A cell is named by its flat index."""
+    """The windows of a max pool over some maps.
+
+    `rows` and `columns` are (outputs, taps) tables, negative for padding. A cell is named by its flat index.
+    """
 
     def __init__(self, cells: Estimate, rows: Array, columns: Array) -> None:
         self._rows, self._columns = rows, columns
@@ -57,6 +65,21 @@ def _largest(values: Array, table: Array, axis: int) -> Array:
     return largest
 
 
-def routed(gradient: Array, winners: Array, like: Array) -> Array:
-    """Add each window's gradient to its winner."""
-    return np.bincount(winners.ravel(), gradient.ravel(), like.size).reshape(like.shape)
+class Winners:
+    """The first of the largest cells of each window over some maps."""
+
+    def __init__(self, maps: Estimate, window: Window) -> None:
+        tables = window.rows.table(), window.columns.table()
+        cells_each = maps.values[0].size
+        # A few maps at a time need less memory.
+        count = math.ceil(_CELLS_AT_ONCE / cells_each)
+        firsts = range(0, len(maps.values), count)
+        self.cells = np.concatenate(
+            [Contest(maps[first : first + count], *tables).winners() + first * cells_each for first in firsts]
+        )
+
+    def backward(self, gradient: Array, into: Array, launch: Launcher) -> None:
+        launch(self._route, gradient, into)
+
+    def _route(self, gradient: Array, into: Array) -> None:
+        into[...] = np.bincount(self.cells.ravel(), gradient.ravel(), into.size).reshape(into.shape)

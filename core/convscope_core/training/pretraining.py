@@ -2,6 +2,7 @@
 
 import functools
 
+from convscope_core.nn.evaluation import accuracy
 from convscope_core.training.progress import train
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import SavedRun
@@ -13,12 +14,12 @@ TESTED_SNAPSHOTS = 12
 @functools.lru_cache(2)
 def pretrained(setup: NetworkSetup, steps: int) -> SavedRun:
     run = Run(setup)
-    timeline, data, trainer = run.timeline, run.data, run.trainer_at(run.timeline.head, setup)
+    timeline, data = run.timeline, run.data
+    trainer = run.trainer_at(timeline.head, setup)
     for report in train(trainer, lambda: trainer.steps < steps):
         if report.losses:
             timeline.extend(report.snapshot, report.losses)
     for snapshot in timeline.snapshots[:: len(timeline.snapshots) // TESTED_SNAPSHOTS + 1]:
-        timeline.accuracy.put(
-            snapshot.step, run.assessor.accuracy(snapshot.parameters, data.test_images, data.test_labels)
-        )
+        reached = accuracy(run.network, snapshot.parameters, data.test_images, data.test_labels)
+        timeline.accuracy.put(snapshot.step, reached)
     return run.saved(setup)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convscope_core.nn.evaluation import Evaluator
+from convscope_core.nn.inspection import feature_maps
 from convscope_core.training.settings import Settings
 from convscope_core.training.timeline import Snapshot, is_kept
 from convscope_core.training.trainer import Trainer
@@ -72,11 +72,14 @@ def _up_to_the_fault(trainer: Trainer, last: Snapshot, losses: list[float]) -> I
 
 
 def _blame(trainer: Trainer) -> str:
-    network, evaluator = trainer.network, Evaluator(trainer.network)
-    broken = [i for i, both in network.split(trainer.parameters).items() if not all(np.isfinite(p).all() for p in both)]
-    faults = [(index, 0, "weights") for index in broken]
+    network = trainer.network
+    faults = [
+        (index, 0, "weights")
+        for index, tensors in network.split(trainer.parameters).items()
+        if not all(np.isfinite(values).all() for values in tensors.values())
+    ]
     for image in trainer.data.train_images[trainer.next_batch()[:256]]:
-        maps = evaluator.feature_maps(trainer.parameters, network.preparation.apply(image))[1:]
-        faults += [(index, 1, "outputs") for index, values in enumerate(maps) if not np.isfinite(values).all()]
-    index, _, what = min(faults, default=(len(network.layers) - 1, 1, "outputs"))
+        maps = feature_maps(network, trainer.parameters, network.normalization.apply(image))
+        faults += [(index, 1, "outputs") for index in range(len(network.nodes)) if not np.isfinite(maps[index]).all()]
+    index, _, what = min(faults, default=(network.output, 1, "outputs"))
     return f"the {what} of layer {index + 1}, {network.layers[index].title}, are the first to overflow"

@@ -3,8 +3,6 @@
 import numpy as np
 from msgspec.structs import replace
 
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.executor import LANES, pass_bytes
 from convscope_core.nn.model import Model
 from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.setup import NetworkSetup
@@ -17,25 +15,26 @@ from convscope_core.util.threads import DEFAULT_THREADS
 
 
 class Run:
+    """A network's weights through time. Until it is asked for a trainer, it holds nothing that only training needs."""
+
     def __init__(self, setup: NetworkSetup, saved: SavedRun | None = None) -> None:
-        self.key, self.data, self.network = setup.run_key, setup.dataset, setup.network()
+        self.key = setup.run_key
+        self.data = setup.dataset
+        self.network = setup.network()
         self.title = setup.title
         self.settings = saved.setup.settings if saved else setup.settings
-        """Those of its latest step."""
-        check_memory(64 * self.network.classes**2 * self.data.labelled, "The confusion matrix of this many classes")
-        check_memory(
-            4 * pass_bytes(self.network, LANES if self.data.labelled else 1) + 64 * self.network.parameter_count,
-            "This network",
-        )
+        """The settings of its latest step."""
+        if self.data.labelled:
+            check_memory(64 * self.network.classes**2, "The confusion matrix of this many classes")
+        check_memory(4 * self.network.parameter_count + 4 * 4 * self.network.cell_count, "This network")
         if saved:
             self.timeline = Timeline.restored(saved.timeline)
         else:
             parameters = setup.model.parameters if setup.model else self.network.initial_parameters(setup.settings.seed)
-            self.timeline = Timeline(Snapshot(0, 0, parameters, np.zeros((2, len(parameters)), np.float32)))
+            no_moments = np.broadcast_to(np.float32(0), (2, len(parameters)))
+            self.timeline = Timeline(Snapshot(0, 0, parameters, no_moments))
         self.abandoned = saved.abandoned if saved else None
         """The timeline as it was before it was last rewound and trained over."""
-        self.inspector = Evaluator(self.network)
-        self.assessor = Evaluator(self.network, threads=1)
         self._trainer: Trainer | None = None
 
     @property

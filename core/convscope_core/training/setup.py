@@ -1,19 +1,25 @@
-"""What the Network workspace trains, on what, and how."""
+"""What the Network page trains, on what, and how."""
 
 import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.data.datasets import BUNDLED, Dataset, bundled
 from convscope_core.data.fitting import fitted_dataset
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.graph import chain
 from convscope_core.nn.model import Model
-from convscope_core.nn.network import Network, preset_body
-from convscope_core.ops.op import Conv, Dense, Layer, Pad, Scale
-from convscope_core.training.settings import Normalization, Settings
+from convscope_core.nn.network import Network
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.op import Op
+from convscope_core.training.settings import Settings
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.structs import FrozenStruct
 
-MOST_LAYERS, MOST_MODEL_LAYERS = 40, 200
+MOST_LAYERS = 40
+MOST_MODEL_LAYERS = 200
 PHOTOS = "photos"
 
 
@@ -31,9 +37,11 @@ class FixedFilter(FrozenStruct, frozen=True):
 
 
 class NetworkSetup(FrozenStruct, frozen=True):
+    """The data, the network and the settings of a run."""
+
     data: str | Dataset = "mnist"
     """A bundled data set's name, or the user's own."""
-    body: str | tuple[Layer, ...] = "mini"
+    body: str | tuple[Op, ...] = "mini"
     """A preset's name, or the layers before the last, which is always dense with a unit for each class."""
     settings: Settings = Settings()
     fixed: tuple[FixedFilter, ...] = ()
@@ -41,7 +49,7 @@ class NetworkSetup(FrozenStruct, frozen=True):
     """Counts the resets, so that one can be undone."""
     model: Model | None = None
     """An opened model, which takes the place of `body`. Its data may also be PHOTOS."""
-    preparation: Normalization = Normalization()
+    normalization: Normalization = Normalization()
     class_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -49,7 +57,7 @@ class NetworkSetup(FrozenStruct, frozen=True):
             raise InputError(f"There is no data set named {self.data!r}. Choose from {', '.join(BUNDLED)}.")
         if len(self.body_layers) >= (most := MOST_MODEL_LAYERS if self.model else MOST_LAYERS):
             raise InputError(f"A network can have at most {most} layers.")
-        self.preparation.factors(self.model.input_shape[0] if self.model else 1)
+        self.normalization.factors(self.model.input_shape[0] if self.model else 1)
 
     @property
     def dataset(self) -> Dataset:
@@ -60,16 +68,16 @@ class NetworkSetup(FrozenStruct, frozen=True):
         return fitted_dataset(data, network.input_shape, network.classes)
 
     @property
-    def body_layers(self) -> tuple[Layer, ...]:
+    def body_layers(self) -> tuple[Op, ...]:
         if self.model:
             return self.model.layers[:-1]
         return preset_body(self.body) if isinstance(self.body, str) else self.body
 
     def network(self) -> Network:
         if self.model:
-            return self.model.network(self.preparation)
+            return self.model.network(self.normalization)
         data = self.dataset
-        return Network(data.image_shape, (*self.body_layers, Dense(len(data.classes))))
+        return Network(data.image_shape, chain((*self.body_layers, Dense(len(data.classes)))))
 
     @property
     def parameter_count(self) -> int:
@@ -91,21 +99,23 @@ class NetworkSetup(FrozenStruct, frozen=True):
             self.data,
             self.body_layers,
             self.model,
-            self.preparation,
+            self.normalization,
             settings.seed,
             settings.optimiser,
             self.attempt,
         )
 
-    def with_model(self, model: Model, preparation: Normalization, class_names: tuple[str, ...]) -> "NetworkSetup":
+    def with_model(self, model: Model, normalization: Normalization, class_names: tuple[str, ...]) -> "NetworkSetup":
         """Keep the user's own data if it fits, or else choose what is likeliest to mean something to the model."""
         data, classes = self.data, model.output_places.size
         by_names = next((name for name in BUNDLED if class_names and bundled(name).classes == class_names), None)
         if isinstance(data, str) or len(data.classes) != classes:
             data = by_names or (PHOTOS if model.input_shape[0] != 1 else "fashion" if data == "fashion" else "mnist")
-        return NetworkSetup(data, settings=self.settings, model=model, preparation=preparation, class_names=class_names)
+        return NetworkSetup(
+            data, settings=self.settings, model=model, normalization=normalization, class_names=class_names
+        )
 
-    def with_body(self, body: str | tuple[Layer, ...]) -> "NetworkSetup":
+    def with_body(self, body: str | tuple[Op, ...]) -> "NetworkSetup":
         """Frozen filters stay in the layers that come before the first change."""
         if self.model:
             return NetworkSetup("mnist" if self.data == PHOTOS else self.data, body, self.settings)
@@ -120,7 +130,7 @@ class NetworkSetup(FrozenStruct, frozen=True):
         others = tuple(each for each in self.fixed if (each.layer, each.channel) != (layer, channel))
         if kernel is None:
             return replace(self, fixed=others)
-        shape = self.network().weight_shapes[layer][1:]
+        shape = self.network().parameter_specs[layer]["weight"].shape[1:]
         spare = np.subtract(shape[1:], kernel.shape[1:])
         if spare.min() < 0 or len(kernel) not in (1, shape[0]):
             raise InputError(
@@ -134,16 +144,17 @@ class NetworkSetup(FrozenStruct, frozen=True):
 
     def fixed_parameters(self, network: Network) -> tuple[Array, Array]:
         """Return the indices and values of the frozen parameters. A filter that no longer fits is passed over."""
-        indices, values = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+        indices = [np.zeros(0, np.int64)]
+        values = [np.zeros(0, np.float32)]
         if self.model:
-            for index, places in network.split(np.arange(network.parameter_count)).items():
-                if isinstance(network.layers[index], Scale | Pad):
-                    indices.append(np.append(*places))
+            for index, specs in network.parameter_specs.items():
+                if not any(spec.is_learned for spec in specs.values()):
+                    indices.append(network.parameter_indices(index))
                     values.append(self.model.parameters[indices[-1]])
         for each in self.fixed:
-            shape = network.weight_shapes.get(each.layer)
-            if shape and isinstance(network.layers[each.layer], Conv) and 0 <= each.channel < shape[0]:
-                own = network.filter_indices(each.layer, each.channel)
+            is_convolution = each.layer in network.parameter_specs and isinstance(network.layers[each.layer], Conv)
+            if is_convolution and 0 <= each.channel < network.shape(each.layer)[0]:
+                own = network.parameter_indices(each.layer, each.channel)
                 if own.shape == each.values.shape:
                     indices.append(own)
                     values.append(each.values)

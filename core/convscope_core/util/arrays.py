@@ -30,13 +30,17 @@ def converted(values: Array, dtype: DTypeLike) -> Array:
     if values.size <= CELLS_AT_ONCE or (values.dtype == dtype and values.flags.c_contiguous):
         return np.ascontiguousarray(values, dtype)
     result = np.empty(values.shape, dtype)
+    copy_in_parts(values, result)
+    return result
+
+
+def copy_in_parts(values: Array, result: Array) -> None:
     count = math.ceil(values.size / CELLS_AT_ONCE)
     # The outermost axis that is long enough keeps each part together in memory.
     axis = int(np.argmax(np.minimum(values.shape, count)))
     for source, target in zip(np.array_split(values, count, axis), np.array_split(result, count, axis), strict=True):
         checkpoint()
         target[...] = source
-    return result
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty) -> Array:

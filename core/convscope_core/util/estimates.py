@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from convscope_core.ops.op import Activation, Pool
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
 from convscope_core.util.numbers import denoised
@@ -21,13 +20,6 @@ ROUNDING = 4 * float(np.finfo(np.float64).eps)
 def rounding_of_sum(terms: int) -> float:
     """Along a flat stretch of a photo every addition rounds the same way. The longest sums are added in blocks."""
     return ROUNDING * min(max(terms / 16, 1), 256)
-
-
-def rounding_of(layer: Activation | Pool) -> float:
-    """ReLU and max pooling only choose a value, so they round nothing."""
-    if layer.kind in ("relu", "max"):
-        return 0.0
-    return 2 * rounding_of_sum(sum(layer.size) if isinstance(layer, Pool) else 1)
 
 
 @np.errstate(all="ignore")
@@ -51,6 +43,8 @@ def reaches(upper: Array, bar: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """Values in 64 bits, with their noise."""
+
     values: Array
     noise: Array
     """How far each value may lie from the true one."""
@@ -151,12 +145,6 @@ class Estimate:
         return self.map(lambda terms: np.asarray(terms.sum(axis)))
 
     @np.errstate(all="ignore")
-    def bracket(self, rounding: float) -> Array:
-        """Stack the channels on their upper bounds, to go through a function that never falls as its input rises."""
-        return np.concatenate((self.values, np.fmax(self.values, self.values + self.slack(rounding))))
-
-    @classmethod
-    @np.errstate(all="ignore")
-    def of_bracket(cls, bracket: Array) -> "Estimate":
-        values, upper = np.split(bracket, 2)
-        return cls(values, np.abs(upper - values))
+    def raised(self, rounding: float) -> Array:
+        """Return each value at the top of its slack, to see how far that moves a function of it."""
+        return np.asarray(np.fmax(self.values, self.values + self.slack(rounding)))

@@ -6,6 +6,13 @@ MAX_PIXELS = 120_000_000
 MAX_KERNEL_SIDE = 63
 MAX_TEXT_BYTES = 50_000_000
 MAX_ARRAY_BYTES = 4_000_000_000
+LARGEST_SETTING = 1_000_000
+
+
+def check_range(name: str, values: tuple[int, ...], least: int) -> None:
+    for value in values:
+        if not least <= value <= LARGEST_SETTING:
+            raise InputError(f"The {name} must be from {least} to {LARGEST_SETTING:,}, not {value}.")
 
 
 def check_memory(byte_count: int, what: str) -> None:

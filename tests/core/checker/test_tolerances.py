@@ -12,7 +12,7 @@ from convscope_core.checker.diagnosis import Comparison
 from convscope_core.checker.problems import Call, problems_for
 from convscope_core.document.document import Homework
 from convscope_core.document.homework import homework_trace, with_answer
-from convscope_core.ops.op import Pool
+from convscope_core.ops.pool import Pool
 from documents import document_of
 
 RANDOM = np.random.default_rng(0)

@@ -3,9 +3,10 @@ import pytest
 from scipy import signal
 
 from convscope_core.demos.sharing.counts import Counts, count_words, growth, memory_words
-from convscope_core.demos.sharing.matrix import convolution_trace, matrix_around
+from convscope_core.demos.sharing.matrix import matrix_around
 from convscope_core.demos.sharing.settings import CountSetup
 from convscope_core.document.document import Bank, Document, Sliding, Source
+from convscope_core.document.traces import convolution_trace
 from convscope_core.ops.geometry import PADDING_MODES
 from convscope_core.util.errors import InputError
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -7,23 +9,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import convscope
 from convscope import InputError
-from convscope_core.demos.descent import descend
+from convscope_core.demos.descent import Learning
 from convscope_core.document import edits, samples
 from convscope_core.document.backprop_edits import with_backprop, with_given, with_given_at
-from convscope_core.document.document import Bank, Homework, Learning, Source
+from convscope_core.document.document import Bank, Homework, Source
 from convscope_core.document.from_call import project_for
-from convscope_core.document.gradient_excerpt import gradient_excerpt
 from convscope_core.document.homework import homework_trace
 from convscope_core.document.presets import KERNELS
-from convscope_core.explain.backward.nudging import nudge_trace
-from convscope_core.explain.backward.trace import backward_trace
-from convscope_core.explain.backward.values import Flow
+from convscope_core.document.traces import backward_pass, backward_trace, descent_of, layer_output, nudge_trace
+from convscope_core.explain.backward.values import as_maps
 from convscope_core.explain.stages import Stage, StageError
-from convscope_core.explain.trace import layer_output
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.inspection import look_inside
-from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, Dense, Pool
+from convscope_core.nn.graph import INPUT
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import document_of, documents, totals
 from oracles import finite_differences, noise
 
@@ -66,14 +64,14 @@ def test_a_strided_gradient_has_the_inputs_shape():
 @given(banks())
 def test_gradients_match_finite_differences_of_the_forward_stages(document):
     # Smooth, so that no nudge meets a corner.
-    document = replace(document, activation=Activation("tanh"), pool=replace(document.pool, kind="avg"))
-    flow, x, bank = Flow.of(document), document.source.values.copy(), document.bank
+    document = replace(document, activation=Activation("tanh"), pool=dataclasses.replace(document.pool, kind="avg"))
+    backward, x, bank = backward_pass(document), document.source.values.copy(), document.bank
 
     def loss():
         nudged = replace(document, source=Source.of("Test", x.copy(), is_image=False))
-        return ((layer_output(nudged, "pool").values - flow.given) ** 2).sum() / 2
+        return ((layer_output(nudged, "pool").values - as_maps(backward.given)) ** 2).sum() / 2
 
-    gradients = flow.grad_x[:1, :2].copy(), flow.grad_weights[:1, :1].copy(), flow.grad_bias
+    gradients = as_maps(backward.gradient(INPUT))[:1, :2], backward.kernel_gradient[:1, :1], backward.bias_gradient
     for array, gradient in zip((x[:1, :2], bank.weights[:1, :1], bank.bias), gradients, strict=True):
         assert_allclose(gradient, finite_differences(loss, array), atol=1e-5)
 
@@ -115,7 +113,7 @@ def test_the_two_ways_keep_a_product_in_view():
 def test_only_the_given_gradient_can_be_edited():
     document = replace(HEART, activation=Activation())
     typed = with_given_at(document, "activated_gradient", [0], 0, 0, np.array([[5]]))
-    assert Flow.of(typed).grad_z[0].tolist() == [[5, 0, 0], [1, 0, 0], [0, 0, 0]]
+    assert as_maps(backward_pass(typed).gradient(0))[0].tolist() == [[5, 0, 0], [1, 0, 0], [0, 0, 0]]
     with pytest.raises(InputError, match="worked out from ∂L/∂A"):
         with_given_at(document, "convolved_gradient", [0], 0, 0, np.array([[5]]))
     with pytest.raises(InputError, match="must be 3 × 3"):
@@ -148,35 +146,26 @@ def test_a_nudged_weight_on_a_photo_agrees():
 
 @pytest.mark.parametrize(("photo", "kernel"), [("heart", "vertical-edges"), ("cat", "box-blur"), ("text", "scharr")])
 def test_descent_recovers_the_hidden_kernel(photo, kernel):
-    descent = descend(edits.with_preset(edits.with_source(HEART, samples.sample(photo)), KERNELS[kernel]))
+    descent = descent_of(edits.with_preset(edits.with_source(HEART, samples.sample(photo)), KERNELS[kernel]))
     assert np.abs(descent.kernels[0] - descent.hidden).max() > 0.05
     assert_allclose(descent.kernels[-1], KERNELS[kernel].weights, atol=3e-3)
 
 
 def test_too_large_a_step_runs_away_and_says_so():
-    assert "runs away" in descend(replace(HEART, learning=Learning(2.2, momentum=False))).outcome
-
-
-def test_a_networks_layer_gives_the_networks_gradient():
-    network = Network(
-        (2, 8, 7), (Conv(4), Activation("tanh"), Conv(3, stride=(2, 1), padding="same"), Pool(), Dense(3))
-    )
-    image = np.random.default_rng(0).integers(0, 256, (2, 8, 7), np.uint8)
-    inspection = look_inside(Evaluator(network), network.initial_parameters(0), image, 1, True)
-    assert_allclose(Flow.of(gradient_excerpt(HEART, inspection, 2, 1)).grad_x, inspection.gradients[2], atol=1e-7)
+    assert "runs away" in descent_of(replace(HEART, learning=Learning(2.2, momentum=False))).outcome
 
 
 @pytest.mark.parametrize("question", ["conv", "kernel", "bias", "input", "pool", "unpool"])
 def test_the_first_wrong_cell_of_a_bank_is_brought_into_view(question):
     document = replace(document_of(noise(2, 6, 7), noise(3, 2, 2, 3), 1), pool=Pool())
-    flow = Flow.of(document)
+    backward = backward_pass(document)
     right = {
-        "conv": flow.z,
-        "kernel": flow.grad_weights,
-        "bias": flow.grad_bias,
-        "input": flow.grad_x,
-        "pool": flow.y,
-        "unpool": flow.grad_a,
+        "conv": as_maps(backward.value(0)),
+        "kernel": backward.kernel_gradient,
+        "bias": backward.bias_gradient,
+        "input": as_maps(backward.gradient(INPUT)),
+        "pool": as_maps(backward.value(1)),
+        "unpool": as_maps(backward.gradient(0)),
     }[question]
     assert homework_trace(replace(document, homework=Homework(question, right))).diagnosis.correct
     wrong = right.copy()
@@ -197,7 +186,7 @@ def test_a_layer_object_brings_its_settings():
     expected = convscope.conv2d(
         x, layer.weight, layer.bias, stride=(2, 1), padding=(1, 0), dilation=(1, 2), groups=2, padding_mode="reflect"
     )
-    assert_allclose(Flow.of(project_for(x, layer).document).z, expected, atol=1e-12)
+    assert_allclose(layer_output(project_for(x, layer).document, "conv").values, expected, atol=1e-12)
 
 
 def test_of_a_batch_the_first_wrong_image_is_shown():
@@ -205,5 +194,5 @@ def test_of_a_batch_the_first_wrong_image_is_shown():
     answer = convscope.conv2d(x, kernel, layout="hwc").copy()
     answer[2, 1, 0, 3] = 99
     project = project_for(x, kernel, answer=answer, layout="hwc")
-    assert project.views.workspace == "check"
+    assert project.views.page == "check"
     assert homework_trace(project.document).diagnosis.first_mismatch == (3, 1, 0)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from convscope_core.document.document import Sliding
-from convscope_core.document.views import Breakpoints
 from convscope_core.explain import breakpoints, lazy_arrays
+from convscope_core.explain.breakpoints import Breakpoints
 from documents import document_of, stage_of
 from strategies import pairs
 

@@ -14,17 +14,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 
 from convscope_core.document.backprop_edits import with_backprop
-from convscope_core.document.views import Breakpoints
-from convscope_core.explain.backward.trace import backward_trace
-from convscope_core.explain.backward.values import Flow
-from convscope_core.explain.breakpoints import next_stop
+from convscope_core.document.traces import backward_trace
+from convscope_core.explain.backward.values import BackwardPass
+from convscope_core.explain.breakpoints import Breakpoints, next_stop
 from convscope_core.explain.colouring import Colouring, picture
 from convscope_core.explain.quiz import verdict
 from convscope_core.explain.stepping import Position
 from convscope_core.explain.trace import warmed
 from convscope_core.formats.grids import grid_text
 from convscope_core.formats.worked_example import worked_example
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from convscope_core.util.estimates import Estimate
 from documents import document_of, stage_of
 
@@ -172,13 +172,13 @@ def test_a_float32_kernel_keeps_steps_on_an_offset(offset, step):
 
 def test_a_stages_noise_is_built_when_it_is_warmed():
     document = document_of(THOUSANDTHS / 10, SOBEL / 10, activation=Activation(), pool=Pool())
-    with patch.object(Flow, "input_gradient", autospec=True, side_effect=Flow.input_gradient) as spreading:
+    with patch.object(BackwardPass, "carried_back", autospec=True, side_effect=BackwardPass.carried_back) as spreading:
         trace = warmed(backward_trace(document), "kernel")
-        assert spreading.call_count == 1
+        assert spreading.call_count == 0
         warmed(trace, "turned")
-        assert spreading.call_count == 2
+        assert spreading.call_count == 1
         shown(trace.stage("turned").result)
-        assert spreading.call_count == 2
+        assert spreading.call_count == 1
 
 
 def test_a_number_is_shown_while_a_worker_is_busy_with_others():

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import convscope
 from convscope_core.document.document import Homework
 from convscope_core.document.homework import homework_trace
-from convscope_core.explain.backward.nudging import nudge_trace
-from convscope_core.explain.backward.trace import backward_trace
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.document.traces import backward_trace, nudge_trace
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import document_of, stage_of
 
 RAMP = document_of(np.tile(np.arange(10, 22, dtype=np.uint8), (3, 1)), [[0.1, -0.2, 0.1]] * 3, activation=Activation())

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 import convscope
 from convscope_core.document import edits
+from convscope_core.document.traces import forward_trace, input_array, layer_output
 from convscope_core.explain import lazy_arrays
-from convscope_core.explain.costs import layer_costs
 from convscope_core.explain.stages import StageError
-from convscope_core.explain.trace import forward_trace, input_array, layer_output
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import document_of, documents, stage_of, totals, working_stages
 from oracles import noise
 
@@ -126,7 +126,7 @@ def test_use_counts(padding, corner):
 
 
 def test_costs_of_a_colour_filter_beside_a_dense_layer():
-    own, dense = layer_costs(document_of(np.zeros((3, 1024, 1024), np.uint8), np.ones((3, 3, 3))))
+    own, dense = stage_of(document_of(np.zeros((3, 1024, 1024), np.uint8), np.ones((3, 3, 3)))).costs
     assert own == (28, 27 * 1022**2)
     assert dense == ((3 * 1024**2 + 1) * 1022**2, 3 * 1024**2 * 1022**2)
 

@@ -52,7 +52,7 @@ def test_constants_that_each_fit_cannot_add_up_beyond_the_limit(tmp_path, monkey
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_damaged_bytes_are_refused_or_run(tmp_path):
     setup, path, chance, ran = small_setup(), tmp_path / "model.onnx", random.Random(0), 0
-    export_model(path, Run(setup).model_shown(setup), setup.preparation, ())
+    export_model(path, Run(setup).model_shown(setup), setup.normalization, ())
     whole = path.read_bytes()
     for _ in range(200):
         at = chance.randrange(len(whole))

@@ -12,12 +12,19 @@ from convscope import InputError
 from convscope_core.formats.codegen.torch_script import save_torch_script, weights_path
 from convscope_core.formats.onnx.exporting import save_onnx
 from convscope_core.formats.onnx.importing import Notes, import_model
-from convscope_core.nn.evaluation import Evaluator
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.graph import chain
 from convscope_core.nn.model import Model
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Conv, Dense, Dropout, GlobalPool, Pool, Scale
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.dropout import Dropout
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.run import Run
-from convscope_core.training.settings import Normalization
 from convscope_core.training.setup import NetworkSetup
 from onnx_models import CHAINS, CONV, NORM, runtime, save_chain, weights
 from strategies import pairs
@@ -40,7 +47,7 @@ def test_a_model_matches_onnx_runtime_in_and_out_again(name, tmp_path):
 
 def test_keras_rescales_its_own_input(tmp_path):
     model, notes = import_model(save_chain(tmp_path / "m.onnx", *CHAINS["keras"]))
-    assert (model.input_shape, notes.preparation.scale) == ((3, 9, 8), 255)
+    assert (model.input_shape, notes.normalization.scale) == ((3, 9, 8), 255)
 
 
 def test_feature_maps_are_each_layers_output(tmp_path):
@@ -112,7 +119,7 @@ _LAYERS = st.one_of(
         pairs(1, 2),
         padding_mode=st.sampled_from(["zeros", "replicate"]),
     ),
-    st.builds(Activation, st.sampled_from(ACTIVATION_KINDS)),
+    st.builds(Activation, st.sampled_from(list(ACTIVATION_TITLES))),
     st.builds(Pool, st.sampled_from(["max", "avg"]), pairs(2, 3), pairs(1, 2), st.sampled_from(["valid", "same"])),
     st.sampled_from([GlobalPool(), Dropout(), Dense(4)]),
 )
@@ -122,7 +129,7 @@ _LAYERS = st.one_of(
 @given(st.lists(_LAYERS, max_size=5))
 def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
     try:
-        network = Network((2, 11, 12), (*layers, Dense(3)))
+        network = Network((2, 11, 12), chain((*layers, Dense(3))))
     except InputError:
         assume(False)
     path, parameters = tmp_path_factory.mktemp("export") / "m.onnx", weights(network.parameter_count)
@@ -131,7 +138,7 @@ def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
     images = np.random.default_rng(0).integers(0, 256, (3, 2, 11, 12), np.uint8)
     assert_allclose(
         runtime(path, (images / 255).astype(np.float32)),
-        Evaluator(network).outputs(parameters, images),
+        outputs(network, parameters, images),
         rtol=1e-3,
         atol=1e-4,
     )
@@ -139,7 +146,10 @@ def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
 
 
 def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_path):
-    network, name = Network((1, 8, 8), (Conv(2, (2, 2), padding="same"), Activation(), Pool(), Dense(2))), '"""); boom('
+    network, name = (
+        Network((1, 8, 8), chain((Conv(2, (2, 2), padding="same"), Activation(), Pool(), Dense(2)))),
+        '"""); boom(',
+    )
     save_torch_script(
         tmp_path / "net.py", Model.of("m", network, weights(network.parameter_count)), Normalization(), (name, "b")
     )
@@ -164,11 +174,11 @@ def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_pa
 
 
 def test_further_training_leaves_batch_normalisation_alone():
-    network = Network((1, 28, 28), (Conv(4), Scale.over(4), Activation(), Pool(), Dense(10)))
+    network = Network((1, 28, 28), chain((Conv(4), Scale(), Activation(), Pool(), Dense(10))))
     setup = NetworkSetup().with_model(Model.of("m", network, weights(network.parameter_count)), Normalization(), ())
     run = Run(setup)
     trainer = run.trainer_at(run.timeline.head, setup)
     losses = [trainer.step() for _ in range(30)]
     before, after = network.split(setup.model.parameters), network.split(trainer.parameters)
-    assert [np.array_equal(before[index][0], after[index][0]) for index in before] == [False, True, False]
+    assert [np.array_equal(before[index]["weight"], after[index]["weight"]) for index in before] == [False, True, False]
     assert losses[-1] < losses[0] / 2

@@ -42,7 +42,7 @@ def test_any_document_comes_back(tmp_path_factory, document):
 
 def test_looking_is_not_work_but_training_is(project):
     rewound = replace(project.run, timeline=replace(project.run.timeline, shown=0))
-    elsewhere = replace(project.views, workspace="signals", network=replace(project.views.network, selected=None))
+    elsewhere = replace(project.views, page="signals", network=replace(project.views.network, selected=None))
     assert project.has_same_work(Project(project.document, elsewhere, (rewound,)))
     assert not project.has_same_work(Project(project.document, runs=project.runs)), "The probe is the user's own."
     assert not project.has_same_work(replace(project, runs=()))

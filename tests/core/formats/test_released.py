@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from convscope import load_network
-from convscope_core.explain.trace import forward_trace, layer_output
+from convscope_core.document.traces import forward_trace, layer_output
 from convscope_core.formats.project_file import open_project, save_project
-from convscope_core.ops.op import Activation, Conv, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.pool import Pool
 from convscope_core.training.run import Run
 from convscope_core.util.structs import same
 
@@ -31,7 +33,7 @@ def test_format_1():
     assert (document.activation, document.pool) == (Activation("leaky_relu", 0.1), Pool("avg", ceil_mode=True))
     assert (document.backprop.target.shape, document.homework.answer.tolist()) == ((2, 2, 2), [[1, 2]])
     assert (document.signals.g, document.counts.units, document.learning.seed) == ("triangle", 10, 3)
-    assert (project.views.workspace, project.views.convolve.breakpoints.cells) == ("network", ((1, 2),))
+    assert (project.views.page, project.views.convolve.breakpoints.cells) == ("network", ((1, 2),))
     assert [step.title for step in document.lesson.steps] == ["Плоско", "A model"]
     assert document.lesson.steps[1].document.network.model.layers[0] == Conv(2)
 

@@ -1,5 +1,6 @@
 """What is saved does not depend on the engine's names, its presets, or the order of its parameters."""
 
+import dataclasses
 import math
 from pathlib import Path
 
@@ -10,13 +11,17 @@ from msgspec.structs import replace
 
 from convscope_core.document.edits import first_document
 from convscope_core.document.project import Project
-from convscope_core.document.views import Breakpoints, StepperView, Views
+from convscope_core.document.views import StepperView, Views
+from convscope_core.explain.breakpoints import Breakpoints
 from convscope_core.formats import conversion, schema
 from convscope_core.formats.project_file import open_project, save_project
-from convscope_core.nn.network import PRESETS, preset_body
-from convscope_core.ops.op import Conv
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.preset_names import PRESETS
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.op import Op
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.util.structs import same
+from every_op import all_ops
 from networks import project_of, rewrite, small_setup
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "format-1.convscope"
@@ -42,10 +47,14 @@ def structs_within(kind):
 
 
 def test_every_type_and_field_of_a_project_has_a_place_in_the_schema():
-    assert structs_within(Project) == set(conversion.RECORDS)
+    assert structs_within(Project) | set(all_ops()) == set(conversion.RECORDS)
     assert structs_within(schema.Project) == set(conversion.RECORDS.values())
     for kind, record in conversion.RECORDS.items():
-        assert set(kind.__struct_fields__) == set(record.__struct_fields__) - {"preset", "parameter_order"}, kind
+        own = (
+            {field.name for field in dataclasses.fields(kind)} if issubclass(kind, Op) else set(kind.__struct_fields__)
+        )
+        saved = set(record.__struct_fields__) - {"preset", "parameter_order"}
+        assert (own - {"nodes"} | {"layers", "inputs"} if "nodes" in own else own) == saved, kind
 
 
 @pytest.mark.parametrize("threshold", [math.inf, -math.inf, math.nan, np.float32("inf"), 1e-320])

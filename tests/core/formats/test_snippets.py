@@ -4,9 +4,9 @@ from hypothesis import assume, given, settings
 from msgspec.structs import replace
 
 from convscope_core.document.document import Bank
-from convscope_core.explain.trace import forward_trace
+from convscope_core.document.traces import forward_trace
 from convscope_core.formats.codegen.snippets import snippet
-from convscope_core.ops.op import Pool
+from convscope_core.ops.pool import Pool
 from convscope_core.util.errors import InputError
 from documents import assert_snippet_agrees, document_of, documents, working_stages
 from oracles import noise

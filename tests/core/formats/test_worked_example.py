@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from convscope_core.document.document import Backprop, Bank, Sliding
-from convscope_core.explain.backward.nudging import nudge_trace
-from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.document.traces import backward_trace, nudge_trace
 from convscope_core.formats.worked_example import escaped, worked_example
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import document_of, stage_of, working_stages
 from oracles import noise
 

@@ -3,7 +3,8 @@ import re
 import numpy as np
 import pytest
 
-from convscope_core.io.matrices.parsing import parse_matrix, parse_number
+from convscope_core.io.matrices.cells import parse_number
+from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.util.errors import InputError
 
 EXPECTED = [[1.5, -2, 0], [0.25, 7, -3]]

@@ -9,8 +9,9 @@ from scipy import signal
 import oracles
 from convscope import avg_pool2d, avg_pool2d_backward, conv2d, conv2d_backward, max_pool2d, max_pool2d_backward
 from convscope_core.kernels.command_buffer import CommandBuffer
-from convscope_core.ops.op import GlobalPool
-from convscope_core.training.runners import PoolRunner
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.graph import INPUT, Graph, chain
+from convscope_core.ops.pool import GlobalPool
 
 LAST_BIT = 2e-7
 ONE_BLOCK = 5e-6
@@ -32,11 +33,12 @@ def test_the_gradient_of_a_large_overlapping_mean():
     assert_allclose(gradient, expected, rtol=LAST_BIT)
 
 
-def test_a_networks_global_mean_on_a_tape():
-    shape, tape = (2, 200, 300), CommandBuffer(np.float32)
-    runner = PoolRunner(GlobalPool().on(shape), shape, 4, np.dtype(np.float32), in_place=False)
-    means, gradient = runner.forward(tape, flat(*shape, 4)), runner.backward(tape, flat(2, 1, 1, 4, level=6))
-    tape.replay()
+def test_a_networks_global_mean_in_a_recording():
+    shape, launch = (2, 200, 300), CommandBuffer(np.float32)
+    executor = Executor(Graph(shape, chain([GlobalPool()])), {}, flat(1, *shape, 4), goes_back=True)
+    means = executor.forward(launch)[0]
+    gradient = executor.backward(flat(1, 2, 1, 1, 4, level=6), launch=launch)[INPUT]
+    launch.replay()
     assert_array_equal(means, flat(2, 1, 1, 4))
     assert_allclose(gradient, 1e-4, rtol=LAST_BIT)
 

@@ -1,74 +1,137 @@
+import dataclasses
+import random
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import oracles
+from convscope import InputError
 from convscope_core.kernels.command_buffer import CommandBuffer, now
 from convscope_core.kernels.pointwise import softmax_cross_entropy
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.executor import Chunk, Pass, softmax
-from convscope_core.nn.network import Network, preset_layers
-from convscope_core.ops.op import Activation, Conv, Dense, Dropout, GlobalPool, Pool
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.graph import INPUT, Graph, Node, chain
+from convscope_core.nn.inspection import feature_maps
+from convscope_core.nn.network import Network
+from convscope_core.ops.activation import Activation, softmax
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.op import Op
+from every_op import EXAMPLES, all_ops, alone, random_graph
 from oracles import finite_differences, noise
 
-NETWORKS = {
-    "dense": (Dense(7), Activation("tanh"), Dense(3)),
-    "relu and max": (Conv(3, padding="same"), Activation(), Pool(), Conv(2, (2, 3)), Activation(), Dense(3)),
-    "every option": (
-        Conv(4, (1, 1)),
-        Activation("leaky_relu", 0.2),
-        Conv(6, (2, 3), (2, 1), ((1, 0), (2, 1)), (1, 2), 2, "reflect"),
-        Activation("sigmoid"),
-        Pool("avg", (3, 2), (2, 2), ((1, 1), (0, 0)), ceil_mode=True, count_include_pad=False),
-        Dense(3),
-    ),
-    "no weights at first": (Activation("tanh"), Pool("max", stride=(1, 2)), Conv(2), Conv(3, (1, 1)), Dense(3)),
-    "activations in a row": (Conv(2), Activation("sigmoid"), Activation("tanh"), Dense(3)),
-    "dropout, global average": (Conv(5), Activation("tanh"), Dropout(0.4), Activation(), GlobalPool(), Dense(3)),
+KEY = np.array([7])
+MODES = {
+    "at once": {"volumes": 2, "lanes": 1},
+    "keeping values": {"volumes": 1, "lanes": 4, "keeps_values": True},
+    "recorded": {"volumes": 1, "lanes": 16, "is_recorded": True},
 }
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-@pytest.mark.parametrize(("lanes", "recorded"), [(4, False), (16, True)])
-def test_a_whole_network_against_finite_differences(name, lanes, recorded):
-    network = Network((2, 6, 9), NETWORKS[name])
-    parameters, gradient = noise(network.parameter_count) / 3, np.full(network.parameter_count, np.nan)
-    run, x, labels = Pass(network, parameters, lanes), noise(2, 6, 9, lanes), np.arange(lanes - 1) % 3
+def assert_gradients_match_differences(graph, volumes, lanes, keeps_values=False, is_recorded=False):
+    """The input and each tensor are moved along directions of their own, in a pass that overwrites nothing."""
+    vector, x = noise(graph.parameter_count) / 3, noise(volumes, *graph.input_shape, lanes)
+    upstream = noise(volumes, *graph.output_shape, lanes, seed=1)
+    parameters, grads = graph.split(vector), graph.split(np.full(len(vector), np.nan))
+    plain = Executor(graph, parameters, x, keeps_values=True)
 
-    chunk = Chunk(np.append(labels, -1), np.array([0.5]), np.array([7]), np.zeros(1), network.split(gradient))
+    executor = Executor(graph, parameters, x, keeps_values=keeps_values, goes_back=True)
+    launch = CommandBuffer(np.float64) if is_recorded else now
+    # The second time round shows anything that the first left in a buffer, or kept of the old values.
+    for round_number in range(2):
+        for values in (vector, x):
+            values *= -1.1
+        if round_number == 0 or not is_recorded:
+            output = executor.forward(launch, KEY)
+            launch(np.copyto, kept := np.empty_like(output), output)
+            grad_x = executor.backward(upstream, grads, launch=launch)[INPUT]
+        if is_recorded:
+            launch.replay()
+    assert_allclose(kept, plain.forward(now, KEY), atol=1e-12)
 
-    def loss():
-        run.x[...] = x
-        scores = run.forward(now, chunk.key)[-1].reshape(-1, lanes)
-        return -special.log_softmax(scores, axis=0)[labels, np.arange(len(labels))].sum()
+    pairs = [(x, grad_x), *((parameters[node][name], grads[node][name]) for node in grads for name in grads[node])]
+    for number, (values, gradient) in enumerate(pairs):
+        for direction in noise(2, *values.shape, seed=number + 2):
+            start, losses = values.copy(), []
+            for step in (1e-7, -1e-7):
+                values[...] = start + step * direction
+                losses.append(np.vdot(plain.forward(now, KEY), upstream))
+            values[...] = start
+            assert np.vdot(gradient, direction) == pytest.approx((losses[0] - losses[1]) / 2e-7, rel=1e-5, abs=1e-5)
 
-    expected, tape = finite_differences(loss, parameters), CommandBuffer(np.float64)
-    if recorded:
-        run.learn(tape, chunk)
-    # The second time round shows anything that the first left in a buffer.
-    for _ in range(2):
-        run.x[...] = x
-        tape.replay() if recorded else run.learn(now, chunk)
-        assert chunk.loss[0] == pytest.approx(loss())
-        assert_allclose(gradient, expected / 2, atol=1e-6)
+
+def test_there_is_an_example_of_every_op():
+    assert {type(op) for op in EXAMPLES} == set(all_ops())
+
+
+@pytest.mark.parametrize("op", EXAMPLES, ids=lambda op: op.title)
+@pytest.mark.parametrize("mode", MODES)
+def test_each_op_against_finite_differences(op, mode):
+    assert_gradients_match_differences(alone(op), **MODES[mode])
+
+
+@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("mode", MODES)
+def test_random_branching_graphs_against_finite_differences(seed, mode):
+    assert_gradients_match_differences(random_graph(random.Random(seed), 3 + seed % 10), **MODES[mode])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_learning_alone_gives_the_same_gradients_and_going_forwards_alone_the_same_output(seed):
+    graph = random_graph(random.Random(seed), 9)
+    parameters, x = graph.split(noise(graph.parameter_count) / 3), noise(1, *graph.input_shape, 4)
+    upstream, before = noise(1, *graph.output_shape, 4), x.copy()
+    whole, learned = np.full((2, graph.parameter_count), np.nan)
+    for gradients, options in ((whole, {"keeps_values": True}), (learned, {"goes_back": True})):
+        executor = Executor(graph, parameters, x, **options)
+        assert_array_equal(executor.forward(), Executor(graph, parameters, x).forward())
+        executor.backward(upstream, graph.split(gradients), to_input=gradients is whole)
+    assert_allclose(learned, whole, atol=1e-12, equal_nan=False)
+    assert_array_equal(x, before)
+    assert_array_equal(upstream, noise(1, *graph.output_shape, 4))
+
+
+@pytest.mark.parametrize("part", ["title", "output_shape", "parameters", "window", "forward", "backward", "explain"])
+def test_an_op_that_lacks_a_part_cannot_be_made(part):
+    parts = {name: lambda *_: None for name in Op.__abstractmethods__}
+    assert isinstance(type("Whole", (Op,), parts)(), Op)
+    del parts[part]
+    with pytest.raises(TypeError, match=part):
+        type("Lacking", (Op,), parts)()
+
+
+def test_an_unknown_layer_raises():
+    with pytest.raises(TypeError, match="not an op"):
+        Graph((1, 4, 4), chain([dataclasses.make_dataclass("Mystery", [])()]))
+    with pytest.raises(InputError, match="no activation named 'swirl'"):
+        Activation("swirl")
+
+
+@pytest.mark.parametrize("inputs", [(), (1,), (-2,), (0, 0)])
+def test_a_node_reads_only_values_before_it(inputs):
+    with pytest.raises(InputError, match=r"Layer 2, Conv 3 × 3, must read 1 of the values before it"):
+        Graph((1, 9, 9), (Node(Conv(1), (INPUT,)), Node(Conv(1), inputs)))
 
 
 def test_mini_agrees_with_naive_layers():
-    network = Network((1, 8, 12), preset_layers("mini", 5))
+    network = Network((1, 8, 12), chain((*preset_body("mini"), Dense(5))))
     parameters = noise(network.parameter_count).astype(np.float32) / 3
     images = np.random.default_rng(0).integers(0, 256, (6, 1, 8, 12), np.uint8)
-    *convolutions, (weights, bias) = network.split(parameters).values()
+    *convolutions, dense = network.split(parameters).values()
     maps = [images / 255]
-    for kernel, offset in convolutions:
-        maps.append(oracles.conv2d(maps[-1], kernel, offset, padding=((1, 1), (1, 1))))
+    for tensors in convolutions:
+        maps.append(oracles.conv2d(maps[-1], tensors["weight"], tensors["bias"], padding=((1, 1), (1, 1))))
         maps.append(maps[-1].clip(0))
         maps.append(oracles.pool2d("max", maps[-1], (2, 2), stride=(2, 2)))
-    scores = maps[-1].reshape(6, -1) @ weights.T + bias
+    scores = maps[-1].reshape(6, -1) @ dense["weight"].T + dense["bias"]
 
-    evaluator = Evaluator(network)
-    assert_allclose(evaluator.outputs(parameters, images), scores, atol=1e-4)
-    inspected = evaluator.feature_maps(parameters, maps[0][1])
+    assert_allclose(outputs(network, parameters, images), scores, atol=1e-4)
+    for count in (1, 6):
+        assert_allclose(outputs(network, parameters, maps[0][:count]), scores[:count], atol=1e-4)
+    inspected = feature_maps(network, parameters, maps[0][1]).values()
     for actual, expected in zip(inspected, [*maps, scores[..., None, None]], strict=True):
         assert_allclose(actual, expected[1], atol=1e-4)
 

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 
 from convscope import InputError
-from convscope_core.nn.network import Network, preset_layers
-from convscope_core.ops.op import Conv, Dense, Pool
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.graph import chain
+from convscope_core.nn.network import Network
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import Pool
 
 
 @pytest.mark.parametrize(
@@ -11,15 +15,15 @@ from convscope_core.ops.op import Conv, Dense, Pool
     [("mini", (1, 28, 28), 9_098), ("lenet", (1, 28, 28), 61_706), ("tinyvgg", (3, 64, 64), 19_920)],
 )
 def test_parameter_counts(name, shape, count):
-    assert Network(shape, preset_layers(name, 10)).parameter_count == count
+    assert Network(shape, chain((*preset_body(name), Dense(10)))).parameter_count == count
 
 
 def test_the_layers_share_out_every_parameter_once():
-    network = Network((1, 28, 28), preset_layers("lenet", 10))
+    network = Network((1, 28, 28), chain((*preset_body("lenet"), Dense(10))))
     parameters = np.zeros(network.parameter_count)
-    for weights, bias in network.split(parameters).values():
-        weights += 1
-        bias += 1
+    for tensors in network.split(parameters).values():
+        for values in tensors.values():
+            values += 1
     assert (parameters == 1).all()
 
 
@@ -33,4 +37,4 @@ def test_the_layers_share_out_every_parameter_once():
 )
 def test_a_network_that_cannot_work_says_why(shape, layers, message):
     with pytest.raises(InputError, match=message):
-        Network(shape, layers)
+        Network(shape, chain(layers))

@@ -149,5 +149,5 @@ def test_too_much_is_refused_before_it_is_allocated(attempt):
 def test_the_python_interface_loads_no_qt():
     script = "import sys; from convscope import *; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "convscope_core.ops.functional" in modules
+    assert "convscope_core.nn.functional" in modules
     assert not {"PySide6", "pyqtgraph"} & set(modules)

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import InputError, conv2d, conv2d_backward
-from convscope_core.ops.conv_runners import Convolution
+from convscope_core.explain.lazy_arrays import StoredArray
+from convscope_core.nn.executor import run_part
+from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
 from oracles import NUMPY_MODES, noise
 from strategies import MODES, convolutions
@@ -73,8 +75,13 @@ def test_a_region_is_a_slice_of_the_whole(case, first, step):
     settings = (options[name] for name in ("stride", "padding", "dilation", "padding_mode"))
     window = Window.over(x.shape[2:], kernel.shape[2:], *settings)
     rows, columns = (range(first % count, count, step) for count in window.output_shape)
-    region = Convolution(window, kernel, options["groups"], 1, rows, columns).forward(x[..., None], bias)
-    assert_allclose(region[..., 0], conv2d(x, kernel, bias, **options)[:, :, rows][..., columns])
+    expected = conv2d(x, kernel, bias, **options)[:, :, rows][..., columns]
+    op, parameters = Conv(len(kernel), groups=options["groups"]), {"weight": kernel, "bias": bias}
+    shape = (len(kernel), len(rows), len(columns))
+    assert_allclose(run_part(op, [x[..., None]], parameters, window.part(rows, columns), shape)[..., 0], expected)
+    (down, row_pixels), (across, column_pixels) = window.rows.excerpt(rows), window.columns.excerpt(columns)
+    gathered = StoredArray(x[0]).take(row_pixels, column_pixels)[None, ..., None]
+    assert_allclose(run_part(op, [gathered], parameters, Window(down, across), shape)[..., 0], expected)
 
 
 def test_a_misfit_says_what_would_fit():

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 
 import convscope
 from convscope import conv2d, conv2d_backward, conv_transpose2d, conv_transpose2d_backward
-from convscope_core.ops.activation import activate, activate_backward
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.nn.functional import activate
+from convscope_core.ops.activation import Activation
 from oracles import finite_differences, noise
 from strategies import MODES, convolutions, poolings, transposed_convolutions
 
@@ -95,7 +96,7 @@ def test_pooling(name, extra, case, layout):
     assert_gradients(lambda x: forward(x, size, **options), lambda g: [backward(x, size, g, **options)], (x,))
 
 
-@pytest.mark.parametrize("kind", ACTIVATION_KINDS)
+@pytest.mark.parametrize("kind", ACTIVATION_TITLES)
 def test_activations(kind):
     layer, x, upstream = Activation(kind, slope=0.2), noise(3, 7), noise(3, 7, seed=1)
     values = {
@@ -106,4 +107,6 @@ def test_activations(kind):
     }
     assert_allclose(activate(layer, x.copy()), values[kind])
     expected = finite_differences(lambda: np.vdot(activate(layer, x.copy()), upstream), x)
-    assert_allclose(activate_backward(layer, values[kind], upstream), expected, atol=1e-7)
+    assert_allclose(
+        upstream * layer.slopes(values[kind] if layer.function.derives_from_output else x), expected, atol=1e-7
+    )

@@ -5,9 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import avg_pool2d, conv2d, conv2d_backward, max_pool2d, max_pool2d_backward
+from convscope_core.nn.graph import chain
 from convscope_core.nn.network import Network
+from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Window
-from convscope_core.ops.op import Conv, Dense, Pool
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import Pool
 from oracles import noise
 
 
@@ -20,8 +23,8 @@ VERTICAL = matrix("1 0 -1; 1 0 -1; 1 0 -1")
 
 
 def test_a_filter_has_far_fewer_weights_than_a_dense_layer():
-    assert np.prod(Dense(1000).weight_shape((3, 1024, 1024))) == 3_145_728_000
-    assert Network((3, 1024, 1024), (Conv(1),)).parameter_count == 27 + 1
+    assert np.prod(Dense(1000).parameters((3, 1024, 1024))["weight"].shape) == 3_145_728_000
+    assert Network((3, 1024, 1024), chain((Conv(1),))).parameter_count == 27 + 1
 
 
 @pytest.mark.parametrize(
@@ -63,7 +66,7 @@ def test_pooling_halves_and_has_no_parameters():
     x = matrix("1 3 2 1; 2 9 1 1; 1 3 2 3; 5 6 1 2")
     assert_array_equal(max_pool2d(x, 2), matrix("9 2; 6 3"))
     assert_array_equal(avg_pool2d(x, 2), matrix("3.75 1.25; 3.75 2"))
-    assert Network((1, 4, 4), (Pool(),)).parameter_count == 0
+    assert Network((1, 4, 4), chain((Pool(),))).parameter_count == 0
 
 
 def test_gradient_descent_recovers_an_edge_detector():

@@ -6,9 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from convscope import InputError
 from convscope_core.formats.project_file import open_project, save_project
 from convscope_core.kernels.command_buffer import now
-from convscope_core.nn.executor import Pass
+from convscope_core.nn.evaluation import ImageLoader
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.graph import Graph, chain
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, Dropout
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.dropout import Dropout
 from convscope_core.training import timeline as timelines
 from convscope_core.training.run import Run
 from convscope_core.training.saved_runs import distinguishing_titles
@@ -55,7 +59,7 @@ def test_a_saved_run_resumes_exactly(optimiser, threads, tmp_path):
     resumed = Run(opened.document.network, opened.run)
     train_to(resumed, opened.document.network, 11, threads[1])
     assert same(resumed.timeline.saved(), project_of(setup, 11).run.timeline)
-    weights, bias = resumed.network.split(resumed.timeline.head.parameters)[0]
+    weights, bias = resumed.network.split(resumed.timeline.head.parameters)[0].values()
     assert_array_equal(np.append(weights[1], bias[1]), np.append(KERNEL, 0.5))
 
 
@@ -86,7 +90,7 @@ def test_divergence_stops_the_run_one_step_after_finite_weights():
 def test_a_fault_names_the_first_layer_to_overflow(value, blamed):
     setup = small_setup((Conv(4), Conv(4), Conv(2)))
     run = Run(setup)
-    run.network.split(run.timeline.head.parameters)[1][0][...] = value
+    run.network.split(run.timeline.head.parameters)[1]["weight"][...] = value
     assert f"the {blamed}, Conv 3 × 3" in train_to(run, setup, 3).fault
 
 
@@ -94,9 +98,9 @@ def test_a_fault_names_the_first_layer_to_overflow(value, blamed):
 def test_a_shift_moves_the_image_and_never_wraps_it(shift):
     image = np.zeros((1, 1, 9, 9), np.uint8)
     image[0, 0, 4, 4] = 255
-    run = Pass(Network((1, 9, 9), ()), np.zeros(0, np.float32), 1)
-    run.load(now, image, np.array([[0, *shift]]))
-    moved = (np.argwhere(run.x[0, ..., 0]) - 4).tolist()
+    loader = ImageLoader(Network((1, 9, 9), ()), 1)
+    loader.load(now, image, np.array([[0, *shift]]))
+    moved = (np.argwhere(loader.x[0, 0, ..., 0]) - 4).tolist()
     assert moved == ([list(shift)] if shift[0] < 9 else [])
 
 
@@ -106,13 +110,12 @@ def test_shifts_change_what_is_learned():
 
 @pytest.mark.parametrize("rate", [0, 0.25, 0.75])
 def test_dropout_drops_its_share_keeps_the_mean_and_rests_outside_training(rate):
-    run = Pass(Network((4, 32, 32), (Dropout(rate),)), np.zeros(0, np.float32), 16)
-    run.x[...] = 1
-    first, second = (run.forward(now, np.array([key]))[-1].copy() for key in (1, 2))
+    executor = Executor(Graph((4, 32, 32), chain([Dropout(rate)])), {}, np.ones((1, 4, 32, 32, 16), np.float32))
+    first, second = (executor.forward(now, np.array([key])).copy() for key in (1, 2))
     assert (first == 0).mean() == pytest.approx(rate, abs=0.01)
     assert ((first == 0) & (second == 0)).mean() == pytest.approx(rate**2, abs=0.01)
     assert_allclose(first[first != 0], 1 / (1 - rate), rtol=1e-6)
-    assert (run.forward(now)[-1] == 1).all()
+    assert (executor.forward() == 1).all()
 
 
 def test_a_frozen_filter_outlasts_edits_to_later_layers_only():

@@ -6,12 +6,15 @@ from scipy import special
 
 from convscope import InputError
 from convscope_core.data.datasets import bundled
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.network import Network, preset_layers
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.graph import chain
+from convscope_core.nn.network import Network
+from convscope_core.ops.linear import Dense
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 
-MINI = Network((1, 28, 28), preset_layers("mini", 10))
+MINI = Network((1, 28, 28), chain((*preset_body("mini"), Dense(10))))
 
 
 def trained(threads=1, **settings):
@@ -32,7 +35,7 @@ def test_the_seed_changes_the_run():
 def test_a_batch_in_chunks_follows_its_mean_gradient():
     data, batch = bundled("mnist"), np.arange(37)
     trainer = Trainer(MINI, data, Settings("sgd", learning_rate=1))
-    scores = Evaluator(MINI).outputs(trainer.parameters, data.train_images[batch])
+    scores = outputs(MINI, trainer.parameters, data.train_images[batch])
     probabilities, labels = special.softmax(scores, axis=1), data.train_labels[batch]
     assert trainer.learn_from(batch) == pytest.approx(-np.log(probabilities[batch, labels]).mean(), rel=1e-5)
     assert_allclose(trainer.parameters[-10:], (np.eye(10)[labels] - probabilities).mean(axis=0), atol=1e-6)

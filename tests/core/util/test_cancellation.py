@@ -12,13 +12,17 @@ from convscope_core.io import atomic
 from convscope_core.io.loading import load
 from convscope_core.io.writing import save_array
 from convscope_core.kernels import command_buffer, pieces
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.executor import Chunk, Pass
+from convscope_core.nn import functional
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.executor import Executor
+from convscope_core.nn.functional import activate
+from convscope_core.nn.graph import chain
 from convscope_core.nn.network import Network
-from convscope_core.ops import functional
-from convscope_core.ops.activation import activate
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Axis
-from convscope_core.ops.op import Activation, Conv, Dense, Pool
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.pool import Pool
 from convscope_core.training.progress import train
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
@@ -148,14 +152,14 @@ def trainer():
     images = np.random.default_rng(0).integers(0, 256, (40, 2, 10, 10), np.uint8)
     labels = np.arange(40) % 3
     layers = Conv(9, padding="same"), Activation(), Pool(), Conv(14), Activation("tanh"), Pool("avg", stride=(1, 1))
-    network = Network((2, 10, 10), (*layers, Dense(11), Dense(3)))
+    network = Network((2, 10, 10), chain((*layers, Dense(11), Dense(3))))
     return Trainer(network, Dataset("", ("a", "b", "c"), images, labels, images, labels), Settings(batch_size=20))
 
 
 def trained():
     learner = trainer()
     losses = [learner.step() for _ in range(3)]
-    return losses, learner.parameters, Evaluator(learner.network).outputs(learner.parameters, learner.data.test_images)
+    return losses, learner.parameters, outputs(learner.network, learner.parameters, learner.data.test_images)
 
 
 WORK = {
@@ -201,12 +205,17 @@ def test_a_wide_window_has_its_table_made_in_parts():
 
 def test_no_piece_of_a_heavy_layer_is_long():
     """The calls are only listed, and the arrays are never touched."""
-    network = Network((3, 224, 224), (Conv(64, (63, 63)), Activation("tanh"), Pool("max", (60, 60), (1, 1)), Dense(2)))
-    parameters, costs = np.zeros(network.parameter_count, np.float32), []
-    chunk = Chunk(np.zeros(4, int), np.ones(1), np.zeros(1, int), np.zeros(1), network.split(parameters))
-    Pass(network, parameters, 4).learn(
-        lambda loop, *call: costs.extend(cost for _, cost in pieces.pieces(loop, call)), chunk
+    network = Network(
+        (3, 224, 224), chain((Conv(64, (63, 63)), Activation("tanh"), Pool("max", (60, 60), (1, 1)), Dense(2)))
     )
+    parameters, costs = np.zeros(network.parameter_count, np.float32), []
+
+    def launch(loop, *call):
+        costs.extend(cost for _, cost in pieces.pieces(loop, call))
+
+    tensors = network.split(parameters)
+    executor = Executor(network, tensors, np.zeros((1, *network.input_shape, 4), np.float32), goes_back=True)
+    executor.backward(executor.forward(launch), tensors, launch=launch, to_input=False)
     assert sum(costs) > 100 * pieces.MOST_COST >= 100 * max(costs)
 
 

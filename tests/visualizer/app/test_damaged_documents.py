@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 from convscope import InputError
-from convscope_core.document.views import PageKey
+from convscope_core.document.page_keys import PageKey
 from convscope_core.formats.project_file import open_project
 from networks import rewrite, spoil
 

@@ -1,4 +1,4 @@
-"""Edited layers, runs and documents are saved, or asked about. Real threads, and the real dialogs."""
+"""Runs and documents are saved, or asked about. Real threads, and the real dialogs."""
 
 import math
 
@@ -21,44 +21,6 @@ def user(threaded):
 @pytest.fixture
 def file(tmp_path):
     return tmp_path / "talk.convscope"
-
-
-# A network's layer
-
-
-@pytest.fixture
-def in_layer(user, file):
-    """Saved work with a kernel of its own, and a layer of its network on screen."""
-    user.start_from(project_of(small_setup(), 1))
-    user.press("Ctrl+1")
-    type_weight(user, 55)
-    user.press("Ctrl+3")
-    user.answer("Ctrl+S", file)
-    user.click_at(user.map_cell(0, 0, 1, 1))
-
-
-@pytest.mark.parametrize("keys", [(), ("Ctrl+3",), ("Ctrl+4",)], ids=["on screen", "left", "on another tab"])
-def test_an_edited_layer_is_asked_about_and_saved_apart(user, in_layer, file, tmp_path, keys):
-    type_weight(user, 77)
-    user.press(*keys)
-    (asked,) = user.answer("Ctrl+Q", "Save", layer := tmp_path / "layer.convscope")
-    assert asked.startswith("Save the changes to “Layer 1, Conv")
-    assert (user.window.isHidden(), weight(open_project(layer)), weight(open_project(file))) == (True, 77, 55)
-
-
-def test_the_other_tabs_edit_ones_own_document_after_a_layer(user, in_layer, file):
-    user.press("Ctrl+5")
-    user.enter("Filters", "7")
-    user.answer("Ctrl+S")
-    assert (open_project(file).document.counts.filters, weight(open_project(file))) == (7, 55)
-
-
-def test_a_layer_that_was_set_aside_is_kept_only_where_it_came_from(user, in_layer):
-    type_weight(user, 77)
-    user.press("Ctrl+3")
-    assert "set aside" in user.message
-    user.command("4  Finding edges")
-    assert (user.message, user.window.isWindowModified()) == ("", True)
 
 
 # Runs

@@ -8,8 +8,12 @@ from msgspec.structs import asdict, replace
 from convscope.cli import main
 from convscope_core.data.datasets import bundled
 from convscope_core.formats.project_file import open_project
-from convscope_core.nn.evaluation import Evaluator
-from convscope_core.nn.network import Network, preset_layers
+from convscope_core.nn import evaluation
+from convscope_core.nn.architectures import preset_body
+from convscope_core.nn.evaluation import outputs
+from convscope_core.nn.graph import chain
+from convscope_core.nn.network import Network
+from convscope_core.ops.linear import Dense
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 from networks import small_data
@@ -41,10 +45,12 @@ def test_mini_learns_the_digits(capsys):
 @pytest.mark.parametrize("net", ["lenet", "tinyvgg"])
 def test_the_run_is_the_trainers_own(net, few_images, capsys):
     result = report(capsys, f"--net {net} --data fashion --epochs 2 --batch-size 20 --lr 0.01 --seed 7 --threads 1")
-    trainer = Trainer(Network((1, 28, 28), preset_layers(net, 10)), few_images, Settings("adam", 0.01, 20, seed=7))
+    trainer = Trainer(
+        Network((1, 28, 28), chain((*preset_body(net), Dense(10)))), few_images, Settings("adam", 0.01, 20, seed=7)
+    )
     losses = [trainer.step() for _ in range(6)]
     assert result["final_loss"] == pytest.approx(np.average(losses[3:], weights=[20, 20, 10]))
-    scores = Evaluator(trainer.network).outputs(trainer.parameters, few_images.test_images)
+    scores = outputs(trainer.network, trainer.parameters, few_images.test_images)
     assert result["test_accuracy"] == np.mean(scores.argmax(axis=1) == few_images.test_labels)
 
 
@@ -85,7 +91,7 @@ def test_own_data_is_trained_on_and_saved_inside_the_document(tmp_path, capsys):
     )  # fmt: skip
     result = report(capsys, f"--data {tmp_path / 'own.npz'} --epochs 2 --batch-size 20 -o {output}")
     project = open_project(output)
-    assert project.views.workspace == "network"
+    assert project.views.page == "network"
     assert set(map(bytes, project.document.network.dataset.test_images)) == set(map(bytes, data.test_images))
     assert project.run.timeline.accuracy[-1].tolist() == [6, result["test_accuracy"]]
 
@@ -126,7 +132,7 @@ def test_doubtful_labels_are_chosen_with_an_option(tmp_path, capsys):
 
 
 def test_ctrl_c_in_a_slow_test_keeps_the_run_and_claims_no_accuracy(few_images, tmp_path, monkeypatch, capsys):
-    accuracy, tests = Evaluator.accuracy, []
+    accuracy, tests = evaluation.accuracy, []
 
     def interrupted_accuracy(*arguments):
         tests.append(arguments)
@@ -134,7 +140,7 @@ def test_ctrl_c_in_a_slow_test_keeps_the_run_and_claims_no_accuracy(few_images, 
             signal.raise_signal(signal.SIGINT)
         return accuracy(*arguments)
 
-    monkeypatch.setattr(Evaluator, "accuracy", interrupted_accuracy)
+    monkeypatch.setattr(evaluation, "accuracy", interrupted_accuracy)
     monkeypatch.setattr("convscope.cli.train.LAST_TEST_SECONDS", 0)
     assert main(["train", "--data", "fashion", "--batch-size", "10", "--json", "-o", str(tmp_path / "a.onnx")]) == 130
     result = json.loads(capsys.readouterr().out)
@@ -142,7 +148,7 @@ def test_ctrl_c_in_a_slow_test_keeps_the_run_and_claims_no_accuracy(few_images, 
 
 
 def test_ctrl_c_before_the_first_step_keeps_an_earlier_file(few_images, tmp_path, monkeypatch):
-    monkeypatch.setattr(Evaluator, "accuracy", lambda *_: signal.raise_signal(signal.SIGINT) or 0.0)
+    monkeypatch.setattr(evaluation, "accuracy", lambda *_: signal.raise_signal(signal.SIGINT) or 0.0)
     (output := tmp_path / "run.convscope").write_text("earlier")
     assert main(["train", "--data", "fashion", "-o", str(output)]) == 130
     assert output.read_text() == "earlier"

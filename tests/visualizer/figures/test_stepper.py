@@ -10,7 +10,8 @@ from convscope.figures.cells import ink_on, luminance
 from convscope.figures.theme import THEMES
 from convscope_core.document.document import Sliding
 from convscope_core.explain.colouring import GRAY_PALETTE, SIGNED_PALETTE
-from convscope_core.ops.op import Activation, Pool
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from documents import document_of, documents
 from oracles import noise
 

@@ -12,7 +12,9 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.network.tiles import draw_kernels
 from convscope.figures.theme import DARK, LIGHT
 from convscope_core.explain.colouring import NAN_COLOUR, SIGNED_PALETTE
-from convscope_core.ops.op import Activation, Conv, Dense
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
 from driver import LEFT
 from lecturer import Lecturer
 from networks import project_of, small_setup

@@ -9,8 +9,8 @@ from PySide6.QtTest import QTest
 from convscope.figures.caption import _lines
 from convscope.figures.formula import Word
 from convscope_core.document.lessons import catalogue
-from convscope_core.explain.costs import layer_costs
 from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.receptive_fields import receptive_span
 
 
 class Scene:
@@ -40,7 +40,7 @@ class Scene:
 
     @property
     def sees(self):
-        return [len(span) for span in self.network.receptive_span(self.user.page.view.selected[0])]
+        return [len(span) for span in receptive_span(self.network, self.user.page.view.selected[0])]
 
     @property
     def counts(self):
@@ -100,8 +100,11 @@ CLAIMS = {
     "Or take the mean": lambda s: [s.cell.window.shown.sum(), s.cell.result[0]],
     "Convolution is a matrix product": lambda s: [np.prod(s.window.input_shape), s.z.size],
     "Sparse: one output sees few inputs": lambda s: [s.k.size, np.prod(s.window.input_shape)],
-    "Shared: one weight is used everywhere": lambda s: [s.k.size, layer_costs(s.document)[1].multiplications],
-    "Two blocks, then a decision": lambda s: [np.prod(s.network.shapes[-2]), s.network.classes],
+    "Shared: one weight is used everywhere": lambda s: [
+        s.k.size,
+        forward_trace(s.document).stages[0].costs[1].multiplications,
+    ],
+    "Two blocks, then a decision": lambda s: [np.prod(s.network.shape(s.network.output - 1)), s.network.classes],
     "Gradient descent": lambda s: [s.network.parameter_count],
     "A hidden kernel": lambda s: [s.k.size],
     "An edge detector appears": lambda s: (

@@ -107,7 +107,7 @@ def test_show_hands_the_arrays_to_another_process(monkeypatch):
     project = open_project(launched[0])
     launched[0].unlink()
     launched[0].parent.rmdir()
-    assert (project.views.workspace, project.document.sliding.stride) == ("check", (1, 2))
+    assert (project.views.page, project.document.sliding.stride) == ("check", (1, 2))
 
 
 def test_a_student_brings_the_input_and_the_kernel_without_leaving_check(student):

@@ -12,8 +12,10 @@ from convscope_core.document import edits
 from convscope_core.document.from_call import project_for
 from convscope_core.document.from_network import suits_photo
 from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.graph import chain
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Conv, Dense
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
 from oracles import noise
 
 COLOUR_NAMES = {"All", "R", "G", "B"}
@@ -77,7 +79,7 @@ def test_show_tells_a_loaded_photo_from_maps():
 
 
 def test_a_filter_over_three_maps_is_not_offered_for_a_photo():
-    network = Network((3, 12, 12), (Conv(3), Conv(2), Dense(2)))
+    network = Network((3, 12, 12), chain((Conv(3), Conv(2), Dense(2))))
     assert [suits_photo(network, index) for index in (0, 1)] == [True, False]
 
 

@@ -181,7 +181,7 @@ def test_with_real_workers_the_figure_ends_on_the_last_edit(user, qtbot, tmp_pat
     Image.fromarray(pixels).save(tmp_path / "photo.png")
 
     def wait_until(done):
-        qtbot.waitUntil(lambda: done() and user.stepper.trace.document is user.document, timeout=60_000)
+        qtbot.waitUntil(lambda: done() and user.stepper.is_current, timeout=60_000)
 
     user.drop(tmp_path / "photo.png")
     wait_until(lambda: user.document.plane == (600, 800))

@@ -56,7 +56,7 @@ def test_a_run_is_saved_reopened_from_the_recent_files_and_resumed(lecturer):
 def test_saving_from_the_stepper_saves_the_users_own_document(lecturer, tmp_path):
     own = lecturer.document
     lecturer.click_at(lecturer.map_cell(0, 0, 1, 1))
-    assert lecturer.document is not own
+    assert lecturer.window.pages.key == "layer"
     lecturer.press("Ctrl+S")
     saved = open_project(tmp_path / "talk.convscope")
     assert same(saved.document, own)

@@ -12,10 +12,13 @@ from convscope.cli import main
 from convscope_core.data.readers.reading import read_dataset, read_for_model
 from convscope_core.formats.model_export import export_model
 from convscope_core.formats.project_file import save_project
+from convscope_core.nn.graph import chain
 from convscope_core.nn.model import Model
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, GlobalPool
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.pool import GlobalPool
 from convscope_core.util.errors import InputError
 
 SIDE = 128
@@ -28,7 +31,7 @@ def stripes(label, number):
 
 
 def save_model(path, classes=2):
-    network = Network((1, SIDE, SIDE), (Conv(classes, (2, 2)), Activation(), GlobalPool()))
+    network = Network((1, SIDE, SIDE), chain((Conv(classes, (2, 2)), Activation(), GlobalPool())))
     weights = [1, -1, 0, 0, 1, 0, -1, 0, *[0] * 4 * (classes - 2)]
     export_model(path, Model.of("m", network, np.array(weights + [0] * classes, np.float32)), Normalization(), ())
     return path

@@ -9,10 +9,14 @@ from convscope.cli import main
 from convscope_core.data.datasets import bundled
 from convscope_core.formats.model_export import export_model
 from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.graph import INPUT, chain
 from convscope_core.nn.model import Model
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, GlobalPool, Pad, Scale
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.pool import GlobalPool
 from oracles import noise
 
 
@@ -25,14 +29,14 @@ def user(threaded):
 def colour_model(tmp_path):
     layers = (
         Conv(6, groups=3),
-        Scale.over(6),
+        Scale(),
         Activation(),
-        Pad(6, (1, 1), padding=((1, 1), (0, 1)), groups=6),
+        Pad(((1, 1), (0, 1))),
         Activation(),
         Conv(4),
         GlobalPool(),
     )
-    network = Network((3, 20, 24), layers)
+    network = Network((3, 20, 24), chain(layers))
     export_model(
         tmp_path / "colour.onnx",
         Model.of("m", network, noise(network.parameter_count).astype(np.float32)),
@@ -58,7 +62,7 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
     image = bundled("fashion").test_images[10:11] / 255
     assert_allclose(
         convscope.load_network(tmp_path / "further.onnx").predict(image)[0],
-        user.page.analysis.inspection.maps[-1].ravel(),
+        user.page.analysis.inspection.values[max(user.page.analysis.inspection.values)].ravel(),
         atol=1e-4,
     )
 
@@ -66,18 +70,18 @@ def test_a_trained_network_leaves_as_onnx_and_comes_back(user, tmp_path, capsys)
 @pytest.mark.parametrize(("layer", "channel"), [(0, 5), (1, 2), (3, 1), (5, 3)])
 def test_any_cell_of_a_model_opens_in_the_stepper(user, colour_model, layer, channel):
     user.drop(colour_model)
-    maps = user.page.analysis.inspection.maps
+    maps = user.page.analysis.inspection.values
     click_cell(user, layer, channel)
-    assert np.array_equal(user.stepper.stage.result.array.whole()[0], maps[layer + 1][channel])
+    assert np.array_equal(user.stepper.stage.result.array.whole()[user.page.view.channel or 0], maps[layer][channel])
 
 
-def test_a_layers_real_gradient_opens_in_backprop(user, colour_model):
+def test_a_layers_real_gradient_is_stepped(user, colour_model):
     user.drop(colour_model)
     user.press("G")
     gradients = user.page.analysis.inspection.gradients
     click_cell(user, 5, 1)
     user.press("]", "]")
-    assert_allclose(user.result, gradients[5][0], atol=1e-6)
+    assert_allclose(user.result, gradients[4][0], atol=1e-6)
     user.press("Esc")
     assert user.window.pages.key == "network"
 
@@ -91,10 +95,12 @@ def test_the_input_is_prepared_and_the_classes_named_as_the_user_says(user, colo
     assert "4 outputs" in user.message
     user.enter("Classes", "cat, dog, <b>emu</b>, yak")
     inspection = user.page.analysis.inspection
-    assert_allclose(inspection.maps[0], (inspection.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4)
+    assert_allclose(
+        inspection.values[INPUT], (inspection.image - np.reshape([100, 110, 120], (3, 1, 1))) / 2, atol=1e-4
+    )
     assert user.reads("<b>emu</b>")
     save_project(tmp_path / "a.convscope", user.window.pages.project())
-    assert open_project(tmp_path / "a.convscope").document.network.preparation.mean == (100, 110, 120)
+    assert open_project(tmp_path / "a.convscope").document.network.normalization.mean == (100, 110, 120)
 
 
 def test_training_without_fitting_data_says_what_it_needs(user, colour_model):

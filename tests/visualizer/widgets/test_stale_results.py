@@ -7,7 +7,7 @@ import pytest
 from PIL import ImageQt
 from PySide6.QtCore import QObject
 
-from convscope.pages import visits
+from convscope.pages import navigator
 from convscope.state import feed as feeds
 from convscope.state.feed import Feed
 from convscope.state.jobs import Worker
@@ -113,7 +113,7 @@ def test_a_network_in_training_is_not_dimmed_however_slow_it_is_to_look_into(win
 
 def test_no_untrained_network_stands_under_a_trained_ones_caption(user, qtbot, monkeypatch):
     gate, steps_shown = threading.Event(), set()
-    monkeypatch.setattr(visits, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
+    monkeypatch.setattr(navigator, "pretrained", lambda setup, _: gate.wait(WAIT / 1000) and pretrained(setup, 3))
     user.window.lecture.open("volumes")
     user.press("PgDown", "PgDown")
     training = user.window.pages.training
@@ -136,7 +136,7 @@ def test_quick_edits_never_flicker(user, qtbot, hold, monkeypatch):
     feed.changed.connect(lambda: seen.extend(veils(user)))
     hold().set()
     user.click("Same", "Full", "Valid", "Same")
-    qtbot.waitUntil(lambda: user.stepper.trace.document is user.document, timeout=WAIT)
+    qtbot.waitUntil(lambda: user.stepper.is_current, timeout=WAIT)
     assert seen == []
 
 

@@ -11,9 +11,9 @@ from convscope.figures.theme import DARK, LIGHT
 from convscope.lecture.lecture import Lecture
 from convscope.pages.clipboard import clipboard_data
 from convscope.pages.file_actions import FileActions
+from convscope.pages.navigator import PageNavigator
 from convscope.pages.opening import Opener
 from convscope.pages.registry import TITLES, tab_of
-from convscope.pages.visits import PageNavigator
 from convscope.state.jobs import Worker
 from convscope.state.preferences import recent_files, remember
 from convscope.state.session import Session
@@ -25,7 +25,6 @@ from convscope.widgets.form import SIDEBAR_WIDTH
 from convscope.widgets.shortcuts_dialog import ShortcutsDialog
 from convscope.widgets.style import apply_theme, current_theme
 from convscope.widgets.toast import ProgressToasts, Toast
-from convscope.widgets.visit_bar import VisitBar
 from convscope.widgets.zoom import current_zoom, fix_size, set_zoom, zoom_for
 
 SMALLEST_SIZE = (940, 480)
@@ -56,9 +55,7 @@ class MainWindow(QWidget):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self._header)
-        self._visit_bar = VisitBar(self.pages.end_visit, lambda: self.pages.end_visit(keep=True))
         column.addWidget(self.lecture.band)
-        column.addWidget(self._visit_bar)
         column.addWidget(self.pages, 1)
         self.toast = Toast(self)
         self.progress = ProgressToasts(self)
@@ -95,12 +92,7 @@ class MainWindow(QWidget):
         return header
 
     def _show_page(self) -> None:
-        visit = self.pages.visit
         self._tabs.show_value(tab_of(self.pages.key))
-        self._visit_bar.setVisible(visit is not None)
-        if visit:
-            self._visit_bar.title.setText(visit.layer.step.title)
-            self._visit_bar.back.setText(f"← Back to {TITLES[tab_of(visit.views.workspace)]}")
         self._fill_menus()
 
     def _fill_menus(self) -> None:
@@ -143,8 +135,8 @@ class MainWindow(QWidget):
         """Leave one thing, the innermost first."""
         if self.toast.isVisible():
             self.toast.hide()
-        elif self.pages.visit:
-            self.pages.end_visit()
+        elif self.pages.key == "layer":
+            self.pages.switch_to("network")
         elif self.lecture.presenter.active:
             self.lecture.presenter.stop()
         elif self.pages.in_lesson:

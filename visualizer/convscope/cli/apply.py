@@ -1,32 +1,27 @@
 """`convscope apply`: one convolution, then an optional activation and pooling."""
 
-import itertools
 import os.path
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from convscope.cli import options
 from convscope_core.document.presets import KERNELS, find_kernel
-from convscope_core.explain.colouring import DISPLAY_TITLES, Display, picture, scale_range
+from convscope_core.explain.colouring import DISPLAY_TITLES
 from convscope_core.io.atomic import check_not_an_input, check_writable
 from convscope_core.io.loaded import within
 from convscope_core.io.loading import read, read_array
 from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.io.matrices.readings import READINGS
 from convscope_core.io.writing import check_suffix, matrix_text, save_array
-from convscope_core.ops.arguments import as_padding, as_pair, kernel_channels
-from convscope_core.ops.geometry import PADDING_MODES, Window
-from convscope_core.ops.op import ACTIVATION_KINDS, Activation, Pool
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.ops.arguments import kernel_channels
+from convscope_core.ops.geometry import PADDING_MODES
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import ChoiceNeeded, InputError
-
-if TYPE_CHECKING:
-    from convscope_core.explain.lazy_arrays import LazyArray
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--dilation", type=options.pair, default=1, metavar="D", help="default: 1")
     add("--flip", action="store_true", help="turn the kernel by 180 degrees, as mathematics does")
     add("--bias", default="0", metavar="B", help="one number, or one for each map")
-    add("--activation", choices=ACTIVATION_KINDS, help="applied after the convolution")
+    add("--activation", choices=tuple(ACTIVATION_TITLES), help="applied after the convolution")
     add("--pool", choices=("max", "avg"), help="applied last")
     add("--pool-size", type=options.pair, metavar="N", help="default: 2")
     add("--pool-stride", type=options.pair, metavar="S", help="default: the size")
@@ -74,12 +69,12 @@ def run(arguments: Namespace) -> int:
     if suffix == ".png" and kernel.ndim == 4 and len(kernel) > 1:
         raise InputError(f"{len(kernel)} filters make {len(kernel)} maps, not one picture. Save them as .npy or .csv.")
 
-    result = (_written if suffix in (None, ".csv") else _compute)(x, kernel, bias, arguments)
-    maps = _maps(x, kernel, bias, arguments)
+    from convscope.cli.filtering import Filtering
+
+    filtering = Filtering(x, kernel, bias, arguments)
+    result = filtering.written() if suffix in (None, ".csv") else filtering.computed()
     if suffix:
-        save_array(
-            arguments.output, result, to_pixels=lambda values: _picture(values, maps, arguments.display or "clip")
-        )
+        save_array(arguments.output, result, to_pixels=partial(filtering.pixels, display=arguments.display or "clip"))
     else:
         _print_aligned(result)
     return 0
@@ -96,67 +91,6 @@ def _kernel(text: str, array: str | None, table: str | None) -> Array:
         return parse_matrix(text, table=table or "plain").values  # Nobody types row numbers.
     except ChoiceNeeded as doubt:
         raise InputError(doubt.for_command("kernel-")) from doubt
-
-
-def _compute(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Array:
-    from convscope_core.ops.activation import activate
-    from convscope_core.ops.functional import conv2d, pool2d
-
-    result = conv2d(x, kernel, bias, **_sliding(arguments), flip=arguments.flip, layout="chw")
-    if arguments.activation:
-        activate(Activation(arguments.activation), result)
-    if arguments.pool:
-        result = pool2d(_pool(arguments), result, "chw")
-    return result
-
-
-def _written(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Array:
-    from convscope_core.ops.functional import conv2d_shape
-
-    shape = conv2d_shape(x, kernel, bias, **_sliding(arguments))
-    values = np.concatenate([array.written() for array in _maps(x, kernel, bias, arguments)])
-    return values.reshape(*shape[:-2], *values.shape[1:])
-
-
-def _sliding(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("stride", "padding", "dilation", "padding_mode")}
-
-
-def _pool(arguments: Namespace) -> Pool:
-    return Pool(arguments.pool, arguments.pool_size or (2, 2), arguments.pool_stride)
-
-
-def _maps(x: Array, kernel: Array, bias: Array, arguments: Namespace) -> Iterator["LazyArray"]:
-    """Yield each map of the result as the window has it, which knows what its cells read without their noise."""
-    from convscope_core.explain.lazy_arrays import ActivationField, ConvField, PoolField, StoredArray
-
-    stride, dilation = as_pair(arguments.stride, "stride"), as_pair(arguments.dilation, "dilation")
-    window = Window.over(
-        x.shape[-2:], kernel.shape[-2:], stride, as_padding(arguments.padding), dilation, arguments.padding_mode
-    )
-    depth = kernel.shape[-3] if kernel.ndim > 2 else 1
-    filters = (kernel[..., ::-1, ::-1] if arguments.flip else kernel).reshape(-1, depth, *window.size)
-    sources = map(StoredArray, x.reshape(-1, depth, *window.input_shape))
-    for (source, weights), offset in zip(itertools.product(sources, filters), itertools.cycle(bias.ravel())):
-        array: LazyArray = ConvField(source, window, weights, float(offset))
-        if arguments.activation:
-            array = ActivationField(array, Activation(arguments.activation))
-        yield PoolField(array, _pool(arguments)) if arguments.pool else array
-
-
-def _picture(values: Array, maps: Iterator["LazyArray"], display: Display) -> Array:
-    if display == "clip":
-        return picture(values, display)
-    arrays = list(maps)
-
-    def exact(value: float) -> float:
-        index, row, column = np.unravel_index(np.argmax(values == value), (len(arrays), *values.shape[-2:]))
-        return float(arrays[index].cell(int(row), int(column)).shown[0])
-
-    data = None
-    if any(array.data for array in arrays):
-        data = np.concatenate([(array.data or array).whole() for array in arrays]).reshape(values.shape)
-    return picture(values, display, scale_range(values, data, exact, max(array.bound for array in arrays)))
 
 
 def _print_aligned(values: Array) -> None:

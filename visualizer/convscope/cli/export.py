@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from convscope.cli.options import add_reading, announce_reading, reading
 from convscope.export.formats import FORMATS, SCENE_SECONDS, Library, Options, parse_size, suffix_of
-from convscope_core.document.views import PageKey
+from convscope_core.document.page_keys import PageKey
 from convscope_core.io.atomic import check_not_an_input, check_writable
 from convscope_core.util.cancellation import Token, checkpoint
 

@@ -16,16 +16,16 @@ from tqdm import tqdm
 
 from convscope_core.data.datasets import BUNDLED, Dataset
 from convscope_core.io.atomic import check_not_an_input, check_writable
-from convscope_core.nn.network import PRESETS
-from convscope_core.ops.op import check_range
+from convscope_core.nn.preset_names import PRESETS
 from convscope_core.training.settings import Settings
-from convscope_core.training.setup import NetworkSetup
 from convscope_core.util.cancellation import Cancelled, Token
 from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_range
 from convscope_core.util.threads import DEFAULT_THREADS
 
 if TYPE_CHECKING:
     from convscope_core.training.run import Run
+    from convscope_core.training.setup import NetworkSetup
 
 OUTPUT_SUFFIXES = (".convscope", ".onnx")
 LAST_TEST_SECONDS = 0.5
@@ -55,10 +55,12 @@ def run(arguments: Namespace) -> int:
             raise InputError(f"Cannot write {arguments.output}: the name must end in {' or '.join(OUTPUT_SUFFIXES)}.")
         check_writable(arguments.output)
         check_not_an_input(arguments.output, _data_files(arguments.data))
-    setup = NetworkSetup(_data(arguments.data, arguments.labels, arguments.seed), arguments.net, settings)
+    data = _data(arguments.data, arguments.labels, arguments.seed)
 
     from convscope_core.training.run import Run
+    from convscope_core.training.setup import NetworkSetup
 
+    setup = NetworkSetup(data, arguments.net, settings)
     learner = Run(setup)
     # The first step compiles the loops. It is then taken back, so the real run is neither slowed nor changed.
     learner.trainer_at(learner.timeline.head, setup, arguments.threads).step()
@@ -128,19 +130,21 @@ def _accuracy(learner: "Run") -> float:
     return dict(learner.timeline.accuracy.points).get(learner.timeline.head.step, math.nan)
 
 
-def _train(learner: "Run", setup: NetworkSetup, epochs: int, training: Token, testing: Token) -> tuple[float, float]:
+def _train(learner: "Run", setup: "NetworkSetup", epochs: int, training: Token, testing: Token) -> tuple[float, float]:
     """Return the last epoch's mean loss, and the images a second of the training steps."""
-    from convscope_core.nn.evaluation import Evaluator
+    from convscope_core.nn.evaluation import accuracy
     from convscope_core.training.progress import train
 
     timeline, data, count = learner.timeline, learner.data, len(learner.data.train_labels)
     trainer = learner.trainer_at(timeline.head, setup)
-    evaluator, seconds, loss = Evaluator(learner.network, trainer.threads), 0.0, math.nan
+    seconds = 0.0
+    loss = math.nan
 
     def test() -> None:
         with suppress(Cancelled), testing.watching():
-            accuracy = evaluator.accuracy(timeline.head.parameters, data.test_images, data.test_labels)
-            timeline.accuracy.put(timeline.head.step, accuracy)
+            head = timeline.head
+            reached = accuracy(learner.network, head.parameters, data.test_images, data.test_labels, trainer.threads)
+            timeline.accuracy.put(head.step, reached)
 
     def goes_on(epoch: int) -> bool:
         return trainer.epochs < epoch
@@ -174,7 +178,7 @@ def _train(learner: "Run", setup: NetworkSetup, epochs: int, training: Token, te
     return loss, timeline.head.images_seen / seconds if seconds else 0.0
 
 
-def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:
+def _save(path: Path, learner: "Run", setup: "NetworkSetup") -> None:
     from convscope_core.document.edits import first_document
     from convscope_core.document.project import Project
     from convscope_core.document.views import Views
@@ -183,7 +187,7 @@ def _save(path: Path, learner: "Run", setup: NetworkSetup) -> None:
     if path.suffix.lower() == ".onnx":
         from convscope_core.formats.model_export import export_model
 
-        export_model(path, learner.model_shown(setup), setup.preparation, learner.class_names(setup))
+        export_model(path, learner.model_shown(setup), setup.normalization, learner.class_names(setup))
     else:
         document = msgspec.structs.replace(first_document(), network=setup)
         save_project(path, Project(document, Views("network"), (learner.saved(setup),)))

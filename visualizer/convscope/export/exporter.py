@@ -11,7 +11,7 @@ from convscope.export.child import export_in_child
 from convscope.export.dialog import ExportDialog, Product
 from convscope.export.formats import FORMATS, Library, Options
 from convscope.export.painting import page_image
-from convscope.pages.visits import PageNavigator
+from convscope.pages.navigator import PageNavigator
 from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.commands import Command

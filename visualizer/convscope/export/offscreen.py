@@ -15,10 +15,10 @@ from convscope.export.painting import blank_image, paint_page
 from convscope.figures.canvas import Canvas, LayerCache
 from convscope.figures.caption import Caption
 from convscope.figures.theme import THEMES
+from convscope.pages.navigator import PageNavigator
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.pages.stepping import SteppingPage
-from convscope.pages.visits import PageNavigator
 from convscope.state.jobs import Worker
 from convscope.state.session import Notice, Session
 from convscope.widgets.style import apply_theme, current_theme
@@ -47,7 +47,7 @@ class Scene:
         """Return the scene with a run to play back, if it shows a network and has none."""
         step = self.step
         run = run_of(step.document.network, step.runs)
-        if step.views.workspace != "network" or step.trained or (run and len(run.timeline.snapshots) > 1):
+        if step.views.page != "network" or step.trained or (run and len(run.timeline.snapshots) > 1):
             return self
         steps = max(TRAINING_STEPS, run.timeline.head.step if run else 0)
         others = tuple(each for each in step.runs if each is not run)

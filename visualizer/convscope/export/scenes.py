@@ -12,7 +12,8 @@ from convscope.figures.caption import Caption, place_in
 from convscope_core.document import edits
 from convscope_core.document.document import Lesson, Source, Step
 from convscope_core.document.lessons import PREFIX, shipped_lesson
-from convscope_core.document.views import PageKey, StepperView, Views
+from convscope_core.document.page_keys import PageKey
+from convscope_core.document.views import StepperView, Views
 from convscope_core.formats.project_file import SUFFIX, open_project
 from convscope_core.io.loaded import Loaded
 from convscope_core.io.loading import read
@@ -68,13 +69,13 @@ def chosen_scenes(target: Target, suffix: str, number: int | None, page: PageKey
 
 
 def steps_through_cells(step: Step) -> bool:
-    return isinstance(step.views.of(step.views.workspace), StepperView)
+    return isinstance(step.views.of(step.views.page), StepperView)
 
 
 def _on_page(step: Step, page: PageKey | None) -> Step:
-    if page in (None, step.views.workspace):
+    if page in (None, step.views.page):
         return step
-    return replace(step, views=replace(step.views, workspace=page))
+    return replace(step, views=replace(step.views, page=page))
 
 
 def _caption(lesson: Lesson, number: int) -> Caption:

@@ -15,8 +15,8 @@ from convscope.export.offscreen import OffscreenRenderer, Scene, open_renderer
 from convscope.export.stills import write_pdf, write_png, write_svg
 from convscope.pages.page import Page
 from convscope.state.stepper import Stepper
+from convscope_core.document.traces import input_array
 from convscope_core.explain.stages import StageError
-from convscope_core.explain.trace import input_array
 from convscope_core.formats.codegen.snippets import input_file_name, snippet
 from convscope_core.formats.worked_example import worked_example
 from convscope_core.io.atomic import atomic_write
@@ -79,4 +79,4 @@ def latex_of(page: Page) -> str:
     stage = trace.stage(stepper.view.stage)
     if isinstance(stage, StageError):
         raise InputError(stage.message)
-    return worked_example(stage, *stepper.position[:2], trace.document.source.name)
+    return worked_example(stage, *stepper.position[:2], trace.subject.name)

@@ -16,8 +16,8 @@ from convscope.figures.plot import Plot
 from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
 from convscope_core.explain.colouring import Colouring, scale_range
 from convscope_core.explain.no_data import blanked
-from convscope_core.explain.stages import ActivationStage, PoolStage, Stage, SumStage
-from convscope_core.ops.activation import activate
+from convscope_core.explain.stages import ActivationStage, FormulaStage, PoolStage, Stage, SumStage
+from convscope_core.nn.functional import activate
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.numbers import is_exact, number_text
 
@@ -30,6 +30,10 @@ def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: S
             _PoolPanel(canvas, panel, frame, stage).write_out(stage)
         case ActivationStage():
             _ActivationPanel(canvas, panel, frame, stage).write_out(stage)
+        case FormulaStage():
+            _FormulaPanel(canvas, panel, frame, stage).write_out(stage)
+        case _:
+            raise TypeError(f"A {type(stage).__name__} has no arithmetic.")
 
 
 def draw_puzzle(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
@@ -74,7 +78,7 @@ class _SumPanel(ArithmeticPanel):
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
         weights = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
         products = Cells(terms, Colouring("signed", -top, top), blank=waiting)
-        kernel = "kernel" if stage.key == "conv" else stage.kernel.symbol
+        kernel = stage.kernel.role.lower() if stage.key == "conv" else stage.kernel.symbol
         self.draw_grids(
             [("window", self.window_cells()), ("turned" if stage.turned else kernel, weights), ("products", products)],
             "×=",
@@ -126,13 +130,13 @@ class _SumPanel(ArithmeticPanel):
 
 class _PoolPanel(ArithmeticPanel):
     def write_out(self, stage: PoolStage) -> None:
-        cell, is_max = self.cell, stage.pool.kind == "max"
+        cell, is_max = self.cell, stage.pool.takes_max
         (grid,) = self.draw_grids([("window", self.window_cells())], "")
         winners = cell.winners(self.channel, self.taken_in(self.channel))
         count = int(cell.counted.sum())
         heading = f"{self.name} = the mean of {count} cell{'s' * (count > 1)}"
         if count < self.taps:
-            heading += f", {'overhang' if stage.pool.count_include_pad else 'padding'} left out"
+            heading += f", {'overhang' if stage.pool.counts_padding else 'padding'} left out"
         if is_max:
             for rank, tap in enumerate(winners):
                 self.outline(grid, tap, dashed=rank > 0)
@@ -164,30 +168,47 @@ class _PoolPanel(ArithmeticPanel):
         self.write_footnote()
 
 
+class _FormulaPanel(ArithmeticPanel):
+    def write_out(self, stage: FormulaStage) -> None:
+        expression = self.cell.expression
+        assert expression
+        row, column, _ = self.frame.position
+        inputs = ", ".join(cell_name(grid, row, column) for grid in (stage.source, *stage.others))
+        self.heading(
+            f"{self.name} = {stage.title}({inputs})"
+            if stage.window.input_shape == stage.window.output_shape
+            else self.name
+        )
+        for channel, middle, size in self.lines():
+            self.write(middle, [*self.label(channel), Word(expression(channel))], size)
+        self.answer(self.results([]))
+        self.write_footnote()
+
+
 class _ActivationPanel(ArithmeticPanel):
     def write_out(self, stage: ActivationStage) -> None:
         values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))
         self.heading(f"{self.name} = {stage.title}({cell_name(stage.source, *self.frame.position[:2])})")
         for channel, middle, size in self.lines():
-            if self.channels == 1 or stage.activation.kind != "sigmoid":
-                formula = activation_formula(stage, number_text(values[channel], 6))
-            else:
-                formula = f"σ({number_text(values[channel], 6)})"
+            argument = number_text(values[channel], 6)
+            formula = activation_formula(stage, argument)
+            if self.channels > 1 and isinstance(formula, Over):
+                formula = f"{stage.activation.function.symbol or stage.title}({argument})"
             x = self.write(middle, self.label(channel), size)
             draw_formula(self.canvas, x, middle, formula, min(size, 17 if isinstance(formula, Over) else 20))
-        # Sigmoid and tanh come as near to 1 as floats can tell, but are exact only at zero.
-        squashed = np.isfinite(values) & (values != 0) & (stage.activation.kind in ("sigmoid", "tanh"))
-        self.answer(self.results(np.flatnonzero(squashed).tolist()))
+        # A curve may come as near to a round number as floats can tell, but is exact only at zero.
+        inexact = np.isfinite(values) & (values != 0) & (not stage.activation.function.has_kink)
+        self.answer(self.results(np.flatnonzero(inexact).tolist()))
         self.write_footnote()
 
     def _draw_curve(self, stage: ActivationStage, value: float) -> None:
         """Plot the activation, with the current cell on it."""
         rect = QRectF(self.x, self.panel.top() + 14, 1.6 * (self.panel.height() - 28), self.panel.height() - 28)
-        squashes = stage.activation.kind in ("sigmoid", "tanh")
+        is_curved = not stage.activation.function.has_kink
         colouring = stage.source.colouring()
         value = value if math.isfinite(value) else 0.0
-        reach = max(5 if squashes else max(-colouring.low, colouring.high), 1.1 * abs(value))
+        reach = max(5 if is_curved else max(-colouring.low, colouring.high), 1.1 * abs(value))
         xs = np.append(np.linspace(-reach, reach, 101), value)
         ys = activate(stage.activation, xs.astype(stage.result.array.dtype)).astype(float)
         low, high, result = min(float(ys.min()), -0.1 * float(ys.max())), float(ys.max()), float(ys[-1])

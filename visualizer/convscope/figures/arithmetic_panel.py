@@ -11,8 +11,7 @@ from convscope.figures.frame import StepperFrame, cell_name
 from convscope.figures.marks import draw_pin
 from convscope.figures.stepper_layout import padding_text
 from convscope.figures.sums import TERM_DIGITS, equals, signed
-from convscope_core.explain.costs import layer_costs
-from convscope_core.explain.stages import PoolStage, Stage
+from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.util.arrays import Array
 from convscope_core.util.estimates import Estimate
 from convscope_core.util.numbers import number_text
@@ -160,8 +159,8 @@ class ArithmeticPanel:
         elif self.stage.note:
             tone = {False: self.theme.danger, True: self.theme.good, None: None}[self.stage.is_right]
             self.write(middle, Word(self.stage.note, tone or muted, bool(tone)), 15 if tone else 12)
-        elif self.stage.key == "conv":
-            own, dense = layer_costs(self.frame.trace.document)
+        elif isinstance(self.stage, SumStage) and self.stage.costs:
+            own, dense = self.stage.costs
             parameters, products = map(_rough, dense)
             compared = f"{parameters} of each" if parameters == products else f"{parameters} and {products}"
             text = f"{own.parameters:,} parameters, {_rough(own.multiplications)} multiplications. "

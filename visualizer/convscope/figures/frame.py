@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from convscope_core.document.views import StepperView
-from convscope_core.explain.stages import Grid, PoolStage, Stage, SumStage
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.explain.stepping import Position
 from convscope_core.explain.trace import Trace
 from convscope_core.util.caching import cached_property
@@ -15,6 +16,8 @@ _COLOURS = ("R", "G", "B")
 
 def cell_name(grid: Grid, row: int, column: int) -> str:
     """A filter's bias is one number, so its gradient takes no index."""
+    if grid.is_vector:
+        return f"{grid.symbol}[{row * grid.array.shape[2] + column}]"
     return grid.symbol if grid.kind == "bias_gradient" else f"{grid.symbol}[{row}, {column}]"
 
 
@@ -71,7 +74,7 @@ class StepperFrame:
     @property
     def is_colour(self) -> bool:
         """Three channels on this stage are red, green and blue."""
-        return self.trace.document.source.is_colour and not (self.stage and self.stage.by_filter)
+        return self.trace.subject.is_colour and not (self.stage and self.stage.by_filter)
 
     def channel_shown(self, channels: int) -> int | None:
         """Which of a grid's channels its grid view shows. None is all three, as colour."""

@@ -24,7 +24,8 @@ from convscope_core.explain.backward.stages import (
     StampStage,
     TotalStage,
 )
-from convscope_core.explain.stages import Grid, Stage
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.stages import Stage
 from convscope_core.explain.trace import Trace
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import is_exact, number_text
@@ -40,7 +41,7 @@ def draw_panel(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage)
             view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
             is_right, note = _verdict(stage, frame)
             working = replace(stage.working, note=note, is_right=is_right)
-            draw_panel(canvas, panel, StepperFrame(Trace(frame.trace.document, (working,)), view), working)
+            draw_panel(canvas, panel, StepperFrame(Trace(frame.trace.subject, (working,)), view), working)
         case PairStage():
             _PairPanel(canvas, panel, frame, stage).write_out(stage)
         case ScatterStage():
@@ -154,7 +155,7 @@ class _ScatterPanel(ArithmeticPanel):
         seen = replace(self.window_cells(), colouring=forward.colouring())
         window, *_ = self.draw_grids([(f"{forward.symbol}, forward", seen), *grids], "→→")
         count = int(self.cell.counted.sum())
-        if stage.forward.pool.kind == "avg":
+        if not stage.forward.pool.takes_max:
             self.heading(f"{self.name} is shared equally by the {count} cells of its mean")
             line, share = (
                 f"{gradient} / {count}",

@@ -33,7 +33,7 @@ def gradient_rule(stage: Stage) -> Formula | None:
         case "mask":
             return result, " = ", source, " ⊙ ", partner
         case "unpool" if isinstance(stage, RouteStage):
-            if stage.forward.pool.kind == "max":
+            if stage.forward.pool.takes_max:
                 return result, " [winner] += ", source
             return result, " [window] += ", source, " / n"
         case "kernel":

@@ -19,7 +19,7 @@ from convscope.figures.cells import (
     tile,
 )
 from convscope_core.explain.colouring import Colouring
-from convscope_core.explain.stages import Grid
+from convscope_core.explain.grids import Grid
 from convscope_core.ops.geometry import Axis, Pair, Window
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property

@@ -11,7 +11,7 @@ from convscope.figures.cells import SMALLEST_TILE, corner_radius, tile
 from convscope.figures.frame import Spot, StepperFrame
 from convscope.figures.grid_view import MOST_OUTLINES, GridView
 from convscope.figures.stepper_layout import StepperLayout
-from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage, TotalStage
+from convscope_core.explain.backward.stages import CompareStage, RouteStage, TotalStage
 from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.util.numbers import number_text
 
@@ -61,7 +61,7 @@ def _draw_window(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: Step
     kernel = _kernel_slice(layout, frame.channel)
 
     stops = [(source, window), (result, cell)]
-    if kernel and isinstance(stage, PairStage):
+    if kernel and stage.pairing_sign:
         partner = kernel.mark(row, column)
         stops.insert(1, (kernel, partner))
         kernel.outline(canvas, partner, amber, 4)
@@ -84,12 +84,12 @@ def _draw_window(canvas: Canvas, frame: StepperFrame, stage: Stage, layout: Step
     _, i, j = stage.steps.tap(position)
     if frame.by_product:
         source.outline(canvas, source.mark(top + i * down.dilation, left + j * across.dilation), amber, 5)
-        if kernel and not isinstance(stage, PairStage):
+        if kernel and not stage.pairing_sign:
             kernel.outline(canvas, kernel.mark(*stage.weight_under(i, j)), amber, 5)
     pooling = stage.forward if isinstance(stage, RouteStage) else stage
     # The winner's dot would answer a question to the room.
     shows_winners = (row, column) == position[:2] and not frame.view.ask
-    if isinstance(pooling, PoolStage) and pooling.pool.kind == "max" and shows_winners:
+    if isinstance(pooling, PoolStage) and pooling.pool.takes_max and shows_winners:
         draw_winners(canvas, frame, pooling, source, (top, left))
     if position.term < stage.steps.terms - 1 and isinstance(stage, SumStage | TotalStage):
         _draw_running_sum(canvas, frame, stage, result)
@@ -167,7 +167,7 @@ def _draw_links(canvas: Canvas, hover: Spot, stage: Stage, layout: StepperLayout
     """
     accent = canvas.theme.accent
     down, across = stage.window.axes
-    if isinstance(stage, PairStage):
+    if stage.pairing_sign:
         for _, each in layout.grid_views():
             each.highlight(canvas, np.array([hover.row]), np.array([hover.column]), accent)
     elif hover.role == "kernel":

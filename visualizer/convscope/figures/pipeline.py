@@ -8,11 +8,13 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Formula, Over, Rounded, draw_formula, formula_width, on_one_line
 from convscope.figures.gradient_rules import gradient_rule
 from convscope.figures.theme import text_width
-from convscope_core.explain.stages import ActivationStage, Grid, Stage, StageError, SumStage
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.stages import ActivationStage, FormulaStage, Stage, StageError, SumStage
 from convscope_core.explain.trace import Trace
+from convscope_core.ops.conv import Convolution, ConvTranspose, Pad
 from convscope_core.ops.geometry import Axis
+from convscope_core.ops.linear import Dense
 from convscope_core.util.arrays import shape_text
-from convscope_core.util.numbers import number_text
 
 ARROW = 26
 _SIBLINGS = ("bias", "scatter", "turned", "pixel")
@@ -21,6 +23,8 @@ _SIBLINGS = ("bias", "scatter", "turned", "pixel")
 
 def _stack_shape(grid: Grid, copies: int) -> str:
     channels, rows, columns = grid.array.shape
+    if grid.is_vector:
+        return str(rows * columns)
     return shape_text((channels * copies, rows, columns)[channels * copies == 1 :])
 
 
@@ -61,7 +65,7 @@ def draw_pipeline(
         if rect is not rects[0] and stage.key not in _SIBLINGS:
             canvas.text(rect.left() - ARROW / 2, middle, "→", 14, theme.muted, align="centre")
     if isinstance(current, Stage) and not hides_sizes:
-        _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current, trace))
+        _draw_rule(canvas, strip.adjusted(rects[-1].right() - strip.left() + 18, 0, -2, 0), *_rule(current))
 
 
 def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: list[Formula]) -> None:
@@ -83,16 +87,20 @@ def _draw_rule(canvas: Canvas, room: QRectF, general: Formula, filled: list[Form
             return
 
 
-def _rule(stage: Stage, trace: Trace) -> tuple[Formula, list[Formula]]:
+def _rule(stage: Stage) -> tuple[Formula, list[Formula]]:
     """Return the rule in symbols, and with the numbers of each axis where they differ."""
     if (formula := gradient_rule(stage)) is not None:
         return "", [formula]
     if isinstance(stage, ActivationStage):
         return f"{stage.result.symbol} = ", [activation_formula(stage, stage.source.symbol)]
+    op = stage.op if isinstance(stage, SumStage | FormulaStage) else None
+    if isinstance(op, Dense):
+        return "", ["Z = Σ X · W + bias"]
+    if op and not isinstance(op, Convolution | Pad):
+        return "", []
     axes, rule = stage.window.axes, _size_rule
-    document = trace.document
-    if stage.key == "conv" and document.sliding.transposed:
-        axes, rule = document.sliding.window(document.plane, document.bank.size).axes, _transposed_rule
+    if isinstance(op, ConvTranspose):
+        axes, rule = op.stamping_window(stage.window.input_shape).axes, _transposed_rule
     symbols = rule(max(axes, key=lambda axis: (axis.dilation > 1, axis.before != axis.after)), False)
     down, across = (rule(axis, True) for axis in axes)
     if down == across:
@@ -127,15 +135,5 @@ def _transposed_rule(axis: Axis, filled: bool) -> Formula:
 
 
 def activation_formula(stage: ActivationStage, argument: str) -> Formula:
-    match stage.activation.kind:
-        case "relu":
-            return f"max(0, {argument})"
-        case "leaky_relu":
-            factor = f"({argument})" if argument.startswith("−") else argument
-            slope = stage.activation.slope
-            return f"{'max' if slope <= 1 else 'min'}({number_text(slope)}·{factor}, {argument})"
-        case "sigmoid":
-            negated = argument[1:] if argument.startswith("−") else f"−{argument}"
-            return Over("1", f"1 + exp({negated})")
-        case "tanh":
-            return f"tanh({argument})"
+    formula = stage.activation.function.formula(argument, stage.activation.slope)
+    return formula if isinstance(formula, str) else Over(*formula)

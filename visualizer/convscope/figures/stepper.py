@@ -17,9 +17,11 @@ from convscope.figures.marks import draw_marks
 from convscope.figures.pipeline import chip_rects, draw_pipeline
 from convscope.figures.stepper_layout import FOOTER, HEADING, Cards, StepperLayout, lay_out
 from convscope.figures.theme import text_width
-from convscope_core.explain.backward.stages import PairStage, ScatterStage
+from convscope_core.explain.backward.stages import ScatterStage
 from convscope_core.explain.colouring import DISPLAY_TITLES
 from convscope_core.explain.stages import Stage, StageError, SumStage
+from convscope_core.ops.conv import Convolution
+from convscope_core.ops.linear import Dense
 from convscope_core.util.arrays import shape_text
 from convscope_core.util.numbers import full_digits, is_exact, number_text
 
@@ -138,7 +140,7 @@ class StepperFigure:
             canvas.text(centre.x(), centre.y() - 13, stage.title, 14, muted, align="centre")
             canvas.text(centre.x(), centre.y() + 10, "→", 26, muted, align="centre")
             return
-        sign = stage.operator if isinstance(stage, PairStage) else "×" if stage.scatters else "⊛"
+        sign = stage.pairing_sign or ("×" if stage.scatters or _is_dense(stage) else "⊛")
         for place, text in ((centre, sign), (others[0], "→" if stage.scatters else "=")):
             draw_formula(canvas, place.x() - formula_width(text, 26) / 2, place.y(), text, 26, muted)
 
@@ -177,7 +179,7 @@ class StepperFigure:
     def _draw_bank(self, canvas: Canvas, layout: StepperLayout) -> None:
         if not layout.bank:
             return
-        theme, selected = canvas.theme, self.frame.trace.document.bank.selected
+        theme, selected = canvas.theme, self.frame.trace.subject.selected
         x, top = layout.bank[0][0].box.left(), layout.slots["result"].top() - HEADING
         room = self.cards.grids.right() - 8 - x
         canvas.text(x, top + 22, f"{len(layout.bank)} filters", 16, bold=True, room=room)
@@ -230,7 +232,7 @@ class StepperFigure:
         canvas.text(x, slot.top() - HEADING + 42, text, 12, tone, room=slot.right() + 24 - x)
 
     def _description(self, stage: Stage, layout: StepperLayout, role: Role) -> str:
-        if role == "kernel" and stage.key == "conv" and isinstance(stage, SumStage):
+        if role == "kernel" and isinstance(stage, SumStage) and isinstance(stage.op, Convolution):
             return f"{stage.kernel.shape_text}, {'used turned 180°' if stage.turned else 'not flipped'}"
         if role == "kernel":
             return layout.kernels[0].grid.shape_text
@@ -243,6 +245,10 @@ class StepperFigure:
         return text + (
             f" · zoom {number_text(self.frame.view.zoom, 2)}×" if self.frame.view.zoom > 1 and role == "source" else ""
         )
+
+
+def _is_dense(stage: Stage) -> bool:
+    return isinstance(stage, SumStage) and isinstance(stage.op, Dense)
 
 
 def _title(layout: StepperLayout, role: Role) -> str:

@@ -11,8 +11,9 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from convscope.figures.frame import Role, Spot, StepperFrame
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.theme import text_width
-from convscope_core.explain.backward.stages import CompareStage, PairStage, RouteStage
-from convscope_core.explain.stages import Grid, PoolStage, Stage, SumStage
+from convscope_core.explain.backward.stages import CompareStage, RouteStage
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.ops.geometry import Pair, Window
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 
@@ -139,7 +140,7 @@ def lay_out(frame: StepperFrame, stage: Stage, card: QRectF) -> StepperLayout:
     result_shape = frame_shape(result_frame)
     unturned = stage.before_turning if kernel and isinstance(stage, SumStage) else None
     # A map between the two is shown and zoomed like them. A kernel has a grid view for each slice.
-    is_map = kernel is not None and (isinstance(stage, PairStage) or max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE)
+    is_map = kernel is not None and (bool(stage.pairing_sign) or max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE)
     channels = _kernel_channels(frame, kernel, 0 if is_map or unturned else room.height())
     kernel_shape = (kernel.array.shape[1] * len(channels), kernel.array.shape[2]) if kernel else None
     slots, cells = _share_out(room, source_shape, kernel_shape, result_shape, len(channels), is_map)
@@ -195,10 +196,10 @@ def padding_text(stage: Stage) -> str:
         return padding_text(stage.forward)
     if not isinstance(stage, PoolStage):
         return "0"
-    if stage.pool.kind == "max":
+    if stage.pool.takes_max:
         return "−∞"
     overhangs = frame_shape(stage.window) != stage.window.padded_shape
-    return "0" if stage.pool.count_include_pad and not overhangs else ""
+    return "0" if stage.pool.counts_padding and not overhangs else ""
 
 
 def _kernel_channels(frame: StepperFrame, kernel: Grid | None, height: float) -> list[int]:

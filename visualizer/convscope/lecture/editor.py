@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 
 from convscope.figures.caption import Caption
 from convscope.lecture.playing import LessonPlayer
-from convscope.pages.visits import PageNavigator
+from convscope.pages.navigator import PageNavigator
 from convscope.state.session import Session
 from convscope.widgets.caption_widget import CaptionWidget
 from convscope.widgets.controls import ARROWS, Key, Switch, Well, button, describe, label
@@ -160,7 +160,7 @@ class LessonEditor(QDialog):
     def _take_scene(self, **fields: Any) -> Step:
         """Make a step of the scene on screen. If that is another step, changed, the changes go to the new one."""
         step = replace(self._pages.scene(), **fields)
-        draft = self._pages.layer_draft() or self._pages.step_draft()
+        draft = self._pages.step_draft()
         if draft and draft.is_own:
             draft.branch_to(step)
         elif draft:

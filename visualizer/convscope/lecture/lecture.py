@@ -11,7 +11,7 @@ from convscope.lecture.editor import LessonEditor
 from convscope.lecture.playing import LessonPlayer
 from convscope.lecture.presenting import Presenter
 from convscope.pages.file_actions import FileActions
-from convscope.pages.visits import PageNavigator
+from convscope.pages.navigator import PageNavigator
 from convscope.state.drafts import with_drafts
 from convscope.state.session import Session
 from convscope.widgets.caption_widget import CaptionWidget

@@ -1,10 +1,10 @@
-"""Playing a lesson: each step is a visit, so the user's own work waits untouched."""
+"""Playing a lesson: each step is shown in place of the document, so the user's own work waits untouched."""
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 from convscope.figures.caption import Caption, place_in
+from convscope.pages.navigator import PageNavigator
 from convscope.pages.stepping import SteppingPage
-from convscope.pages.visits import PageNavigator
 from convscope.state.session import Session
 from convscope_core.document.document import Lesson, Step
 from convscope_core.document.views import StepperView
@@ -45,8 +45,6 @@ class LessonPlayer(QObject):
         return Caption(step.title, text, f"{place} · changed" if self._step_is_changed else place)
 
     def start(self, lesson: Lesson, index: int = 0) -> None:
-        # Leaving a layer changes the page, which must not be taken for leaving this lesson.
-        self._pages.end_visit()
         self.lesson = lesson
         self.is_own = lesson is self._pages.own_document.lesson
         self.go(index)

@@ -7,7 +7,7 @@ import numpy as np
 from convscope.widgets.cell_editor import Corner
 from convscope_core.document import edits
 from convscope_core.document.document import Document
-from convscope_core.explain.trace import input_array
+from convscope_core.document.traces import input_array
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
 

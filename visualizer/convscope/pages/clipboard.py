@@ -10,7 +10,8 @@ from PySide6.QtGui import QImage, QImageWriter
 from PySide6.QtWidgets import QApplication
 
 from convscope_core.io.layout import as_input
-from convscope_core.io.loading import Loaded, read
+from convscope_core.io.loaded import Loaded
+from convscope_core.io.loading import read
 from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.util.errors import InputError
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec.structs import replace
-
 from convscope.figures.frame import Spot
 from convscope.pages.cell_writers import write_input, write_weights
 from convscope.pages.input_choice import add_input_choice
@@ -13,30 +11,24 @@ from convscope.pages.layer_controls import LayerControls
 from convscope.pages.opening import Opener
 from convscope.pages.stepping import SteppingPage
 from convscope.state.session import Session
+from convscope.state.stepper import Stepper
 from convscope.state.tasks import Task
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button
 from convscope.widgets.stepper_widget import Tool
 from convscope_core.document import edits
 from convscope_core.document.document import Document
-from convscope_core.document.views import Breakpoints, StepperView
-from convscope_core.explain.colouring import DISPLAY_TITLES
-from convscope_core.explain.trace import forward_trace, input_array, layer_output
-
-_CONDITIONS = {
-    None: "Marked cells only",
-    "above": "Above",
-    "below": "Below",
-    "not_finite": "Not finite",
-    "padding": "Touches padding",
-}
+from convscope_core.document.traces import forward_trace, input_array, layer_output
+from convscope_core.document.views import StepperView
 
 
 class ConvolvePage(SteppingPage):
     """Steps through a layer's forward pass, with the controls of the layer and the tools for its input."""
 
     def __init__(self, session: Session, opener: Opener) -> None:
-        super().__init__(session, forward_trace, StepperView(), {"kernel": write_weights, "input": write_input})
+        super().__init__(
+            Stepper(session, forward_trace, StepperView()), {"kernel": write_weights, "input": write_input}
+        )
         self._opener = opener
         self._sending = Task(self, session)
         self._brush = Brush(session)
@@ -47,8 +39,10 @@ class ConvolvePage(SteppingPage):
         controls.add_window()
         controls.add_activation()
         controls.add_pooling()
-        self._add_view_controls()
-        self._add_debug_controls()
+        self.add_display_controls(
+            button("Use this result as the input", "Feed it to the next layer (Ctrl+Return)", self._send_on)
+        )
+        self.add_debug_controls()
         self.form.refresh()
         self._stages = (False, False)
         session.changed.connect(self._show_added_stage)
@@ -112,75 +106,6 @@ class ConvolvePage(SteppingPage):
         stage = self.stepper.stage
         if self.figure.tool and trace and stage and stage is not trace.stages[0] and not self.stepper.busy:
             self._take_tool(None)
-
-    def _add_view_controls(self) -> None:
-        form = self.form
-        stepper = self.stepper
-        with form.fold("Display: colours, use counts", lambda: stepper.view.display or stepper.view.uses):
-            form.choice(
-                "Output",
-                "How the output is coloured. The numbers never change.",
-                lambda: {"": {None: "Automatic", **DISPLAY_TITLES}},
-                lambda: stepper.view.display,
-                lambda display: stepper.set(display=display),
-                titled=True,
-            )
-            form.switch(
-                "Whole output",
-                "Also show the cells ahead of the window (W)",
-                lambda: stepper.view.whole,
-                lambda on: stepper.set(whole=on),
-            )
-            form.switch(
-                "Use counts",
-                "Show how often each pixel is used (U)",
-                lambda: stepper.view.uses,
-                lambda on: stepper.set(uses=on),
-            )
-            form.buttons(
-                button("Use this result as the input", "Feed it to the next layer (Ctrl+Return)", self._send_on)
-            )
-
-    def _add_debug_controls(self) -> None:
-        form = self.form
-        stepper = self.stepper
-        breakpoints = self.breakpoints
-
-        def current() -> Breakpoints:
-            return stepper.view.breakpoints
-
-        def change(**changes: Any) -> None:
-            stepper.set(breakpoints=replace(current(), **changes))
-
-        with form.fold("Debug: breakpoints, jumps, pin", lambda: current() or stepper.view.pin):
-            form.choice(
-                "Stop at",
-                "Playing and Continue stop at marked cells, and where this holds",
-                lambda: {"": _CONDITIONS},
-                lambda: current().condition,
-                lambda condition: change(condition=condition),
-                titled=True,
-            )
-            with form.when(lambda: current().condition in ("above", "below")):
-                form.number(
-                    "Threshold",
-                    "The value to compare with",
-                    lambda: current().threshold,
-                    lambda value: change(threshold=value),
-                )
-            form.buttons(
-                button("Mark cell", "Set or remove a breakpoint on this cell (B)", breakpoints.toggle_breakpoint),
-                button("Pin cell", "Watch this cell as the kernel changes (I)", breakpoints.toggle_pin),
-                button("Clear", "Remove all breakpoints and the pin", breakpoints.clear),
-            )
-            form.buttons(
-                button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: breakpoints.resume(False)),
-                button("Continue ›", "Continue to the next breakpoint (F5)", lambda: breakpoints.resume(True)),
-            )
-            form.buttons(
-                button("Smallest", "Jump to the smallest output (Shift+M)", lambda: breakpoints.jump_to_extreme(False)),
-                button("Largest", "Jump to the largest output (M)", lambda: breakpoints.jump_to_extreme(True)),
-            )
 
     def _send_on(self) -> None:
         """Make the result on show the input."""

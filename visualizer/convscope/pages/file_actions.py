@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
+from convscope.pages.navigator import PageNavigator
 from convscope.pages.opening import Opener
-from convscope.pages.visits import PageNavigator
 from convscope.state.drafts import Draft
 from convscope.state.recovery import Recovery
 from convscope.state.session import Session
@@ -68,7 +68,7 @@ class FileActions(QObject):
         return not self._pages.project().has_same_work(self._saved)
 
     def _unsaved_drafts(self) -> list[Draft]:
-        """List the changed steps and layers that saving the user's own document would not keep."""
+        """List the changed steps that saving the user's own document would not keep."""
         return [draft for draft in self._pages.drafts() if not draft.is_own and draft.is_unsaved]
 
     def _show_title(self) -> None:
@@ -163,10 +163,9 @@ class FileActions(QObject):
     # Saving
 
     def save(self, ask: bool = False) -> None:
-        """Save what is on screen. A network's layer, or a step that ships, becomes a document of its own."""
+        """Save what is on screen. A step that ships becomes a document of its own."""
         self._pages.finish_typing()
-        layer = self._pages.layer_draft()
-        draft = layer if layer and layer.is_changed else self._pages.step_draft()
+        draft = self._pages.step_draft()
         # If nothing on screen is new, it is the user's own work that they mean.
         if draft and not draft.is_own and (draft.is_unsaved or not self._own_is_unsaved()):
             self._save_draft(draft, ask)

@@ -11,7 +11,7 @@ from convscope.figures.grid_view import GridView
 from convscope.state.session import Session
 from convscope_core.document import edits
 from convscope_core.document.document import Document
-from convscope_core.explain.trace import input_array
+from convscope_core.document.traces import input_array
 from convscope_core.ops.geometry import Pair
 
 BRUSH_RADIUS = 6

@@ -1,5 +1,6 @@
 """The sidebar sections that set up one convolution layer. Convolve and Backprop share them."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +12,12 @@ from convscope.widgets.form import Form, whole_numbers
 from convscope_core.document import edits
 from convscope_core.document.document import Document, Sliding
 from convscope_core.document.presets import KERNELS, preset_name
-from convscope_core.io.matrices.parsing import parse_matrix, parse_number
+from convscope_core.io.matrices.cells import parse_number
+from convscope_core.io.matrices.parsing import parse_matrix
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.ops.activation import Activation
 from convscope_core.ops.geometry import Axis, Padding, Pair
-from convscope_core.ops.op import ACTIVATION_TITLES, Activation, Pool
+from convscope_core.ops.pool import Pool
 from convscope_core.util.arrays import shape_text
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 from convscope_core.util.numbers import number_text, spellings
@@ -297,7 +301,7 @@ class LayerControls:
             return self._document.pool or Pool()
 
         def change(**changes: Any) -> None:
-            self._apply(replace, pool=replace(pool(), **changes))
+            self._apply(replace, pool=dataclasses.replace(pool(), **changes))
 
         form.heading("Pooling")
         form.segments(

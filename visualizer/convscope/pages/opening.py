@@ -17,8 +17,8 @@ from convscope.widgets.dialogs import ask_what_to_open
 from convscope_core.document import edits
 from convscope_core.document.document import Source
 from convscope_core.formats.unsupported_formats import FOREIGN, advice, conversion_line
-from convscope_core.io.loaded import ImagePage
-from convscope_core.io.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, Loaded, read, read_array
+from convscope_core.io.loaded import ImagePage, Loaded
+from convscope_core.io.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, read, read_array
 from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.util.errors import ChoiceNeeded
 

@@ -12,8 +12,9 @@ from convscope.pages.page import Page
 from convscope.state.session import Session
 from convscope_core.document.document import Lesson, Step
 from convscope_core.document.history import History
+from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
-from convscope_core.document.views import PageKey, Views
+from convscope_core.document.views import Views
 from convscope_core.training.saved_runs import SavedRun
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _TABS: dict[PageKey, PageKey] = {
     "nudge": "backprop",
     "learn": "backprop",
     "check": "backprop",
+    "layer": "network",
     "filters": "signals",
     "matrix": "counts",
 }
@@ -41,7 +43,7 @@ def tab_of(key: PageKey) -> PageKey:
     return _TABS.get(key, key)
 
 
-def _page_class(key: PageKey) -> Callable[[Session, Opener], Page]:
+def _page_class(key: PageKey, stack: "PageStack") -> Callable[[Session, Opener], Page]:
     """Import a page's class. Launching loads only the page that it shows."""
     match key:
         case "convolve":
@@ -68,6 +70,10 @@ def _page_class(key: PageKey) -> Callable[[Session, Opener], Page]:
             from convscope.pages.network.page import NetworkPage
 
             return NetworkPage
+        case "layer":
+            from convscope.pages.network.layer import LayerPage
+
+            return lambda _session, _opener: LayerPage(stack.network.training, stack.network.analysis)
         case "signals":
             from convscope.pages.signals.functions import FunctionsPage
 
@@ -100,11 +106,12 @@ class PageStack(QStackedWidget):
         """What the pages that are not built yet will start from."""
         self.key: PageKey = "convolve"
         session.page_wanted.connect(self.switch_to)
+        session.view_wanted.connect(self._open_on)
 
     def page(self, key: PageKey) -> Page:
         """Return a page, built now if it has not been wanted before."""
         if key not in self._built:
-            page = _page_class(key)(self._session, self._opener)
+            page = _page_class(key, self)(self._session, self._opener)
             self._built[key] = page
             page.restore(self._views.of(key))
             self.addWidget(page)
@@ -128,6 +135,10 @@ class PageStack(QStackedWidget):
             self._leave_current()
         self._enter(key)
 
+    def _open_on(self, key: PageKey, view: object) -> None:
+        self.page(key).restore(view)
+        self.switch_to(key)
+
     def _enter(self, key: PageKey) -> None:
         self.key = key
         self.setCurrentWidget(self.current)
@@ -145,7 +156,7 @@ class PageStack(QStackedWidget):
     # The work on screen
 
     def views(self) -> Views:
-        return replace(self._views, workspace=self.key, **{key: each.view for key, each in self._built.items()})
+        return replace(self._views, page=self.key, **{key: each.view for key, each in self._built.items()})
 
     def runs(self) -> tuple[SavedRun, ...]:
         return self.training.saved_runs() if "network" in self._built else ()
@@ -158,7 +169,7 @@ class PageStack(QStackedWidget):
         project = self.project_on_screen()
         runs = tuple(run.as_shown() if run is project.run else run.thinned() for run in project.runs)
         document = replace(project.document, lesson=Lesson())
-        return Step("", "", document, project.views, runs if self.key == "network" else ())
+        return Step("", "", document, project.views, runs if tab_of(self.key) == "network" else ())
 
     def finish_typing(self) -> None:
         """Take the focus from any text field, which then takes in its text."""
@@ -185,7 +196,7 @@ class PageStack(QStackedWidget):
             page.restore(views.of(key))
         if runs or (runs is not None and "network" in self._built):
             self.training.restore(views.network, runs)
-        self._enter(views.workspace)
+        self._enter(views.page)
 
     def show_runs(self, runs: tuple[SavedRun, ...]) -> None:
         self.training.restore(self.training.view, runs)

@@ -1,40 +1,46 @@
 """A page round the stepper: its keys, its menus, and taking a grid away."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QPoint
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QPushButton
 
 from convscope.figures.frame import Spot, StepperFrame
 from convscope.pages.page import Page
 from convscope.state.breakpoints import BreakpointController
 from convscope.state.jobs import Worker
-from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.ask_bar import AskBar
 from convscope.widgets.cell_editor import Writers
 from convscope.widgets.commands import Command, pop_up
+from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope.widgets.stepper_widget import StepperWidget
-from convscope_core.document import edits
-from convscope_core.document.document import Document
 from convscope_core.document.views import StepperView
-from convscope_core.explain.stages import Grid
-from convscope_core.explain.trace import Trace
+from convscope_core.explain.breakpoints import Breakpoints
+from convscope_core.explain.colouring import DISPLAY_TITLES
+from convscope_core.explain.grids import Grid
 from convscope_core.formats.grids import grid_text, save_grid
 from convscope_core.io.writing import Style
 
 _STYLES: dict[Style, str] = {"spreadsheet": "For a spreadsheet", "numpy": "For NumPy", "latex": "For LaTeX"}
+_CONDITIONS = {
+    None: "Marked cells only",
+    "above": "Above",
+    "below": "Below",
+    "not_finite": "Not finite",
+    "padding": "Touches padding",
+}
 
 
 class SteppingPage(Page):
-    """A page whose figure is the stepper's. `build` makes the trace of a document."""
+    """A page whose figure is the stepper's."""
 
-    def __init__(
-        self, session: Session, build: Callable[[Document], Trace], view: StepperView, writers: Writers
-    ) -> None:
-        self.stepper = Stepper(session, build, view)
+    def __init__(self, stepper: Stepper, writers: Writers) -> None:
+        session = stepper.session
+        self.stepper = stepper
         self.breakpoints = BreakpointController(self.stepper)
         self.figure = StepperWidget(self.stepper, self.breakpoints, writers)
         super().__init__(session, self.stepper, self.figure)
@@ -45,6 +51,74 @@ class SteppingPage(Page):
         self.figure.menu_wanted.connect(self._show_menu)
         self._settings_shown: object = None
         self.stepper.changed.connect(self._refresh_form)
+
+    def add_display_controls(self, *buttons: QPushButton) -> None:
+        form = self.form
+        stepper = self.stepper
+        with form.fold("Display: colours, use counts", lambda: stepper.view.display or stepper.view.uses):
+            form.choice(
+                "Output",
+                "How the output is coloured. The numbers never change.",
+                lambda: {"": {None: "Automatic", **DISPLAY_TITLES}},
+                lambda: stepper.view.display,
+                lambda display: stepper.set(display=display),
+                titled=True,
+            )
+            form.switch(
+                "Whole output",
+                "Also show the cells ahead of the window (W)",
+                lambda: stepper.view.whole,
+                lambda on: stepper.set(whole=on),
+            )
+            form.switch(
+                "Use counts",
+                "Show how often each pixel is used (U)",
+                lambda: stepper.view.uses,
+                lambda on: stepper.set(uses=on),
+            )
+            if buttons:
+                form.buttons(*buttons)
+
+    def add_debug_controls(self) -> None:
+        form = self.form
+        stepper = self.stepper
+        breakpoints = self.breakpoints
+
+        def current() -> Breakpoints:
+            return stepper.view.breakpoints
+
+        def change(**changes: Any) -> None:
+            stepper.set(breakpoints=replace(current(), **changes))
+
+        with form.fold("Debug: breakpoints, jumps, pin", lambda: current() or stepper.view.pin):
+            form.choice(
+                "Stop at",
+                "Playing and Continue stop at marked cells, and where this holds",
+                lambda: {"": _CONDITIONS},
+                lambda: current().condition,
+                lambda condition: change(condition=condition),
+                titled=True,
+            )
+            with form.when(lambda: current().condition in ("above", "below")):
+                form.number(
+                    "Threshold",
+                    "The value to compare with",
+                    lambda: current().threshold,
+                    lambda value: change(threshold=value),
+                )
+            form.buttons(
+                button("Mark cell", "Set or remove a breakpoint on this cell (B)", breakpoints.toggle_breakpoint),
+                button("Pin cell", "Watch this cell as the kernel changes (I)", breakpoints.toggle_pin),
+                button("Clear", "Remove all breakpoints and the pin", breakpoints.clear),
+            )
+            form.buttons(
+                button("‹ Back", "Continue back to a breakpoint (Shift+F5)", lambda: breakpoints.resume(False)),
+                button("Continue ›", "Continue to the next breakpoint (F5)", lambda: breakpoints.resume(True)),
+            )
+            form.buttons(
+                button("Smallest", "Jump to the smallest output (Shift+M)", lambda: breakpoints.jump_to_extreme(False)),
+                button("Largest", "Jump to the largest output (M)", lambda: breakpoints.jump_to_extreme(True)),
+            )
 
     def _refresh_form(self) -> None:
         """Refresh the sidebar if a setting in it has changed, and not for the position, which changes each frame."""
@@ -159,7 +233,7 @@ class SteppingPage(Page):
                 "Next filter",
                 self._next_filter,
                 ("F",),
-                enabled=lambda: len(self.session.document.bank.weights) > 1,
+                enabled=self._has_filters,
             ),
         ]
 
@@ -214,8 +288,12 @@ class SteppingPage(Page):
         place = order.index(channel) if channel in order else 0
         self.stepper.set(channel=order[(place + 1) % len(order)])
 
+    def _has_filters(self) -> bool:
+        return len(self.session.document.bank.weights) > 1
+
     def _next_filter(self) -> None:
-        self.session.amend(lambda document: edits.selecting(document, document.bank.selected + 1))
+        assert self.stepper.trace
+        self.stepper.select_filter(self.stepper.trace.subject.selected + 1)
 
     # Taking a grid away
 

@@ -7,17 +7,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from convscope.state.feed import Feed
 from convscope.state.training import Training
-from convscope_core.nn.inspection import (
-    Assessment,
-    Inspection,
-    Patch,
-    assess,
-    exciting_patches,
-    look_inside,
-    switched_off,
-)
+from convscope_core.nn.inspection import Inspection, inspect, switched_off
 from convscope_core.ops.geometry import Pair
-from convscope_core.ops.op import Dense
+from convscope_core.ops.linear import Dense
+from convscope_core.training.assessment import Assessment, Patch, assess, exciting_patches
 from convscope_core.training.run import Run
 
 TESTING_SHARE = 0.15
@@ -26,15 +19,19 @@ TESTING_SHARE = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """What the test set says of one step."""
+
     step: int
     whole: Assessment
-    """With every channel on."""
+    """The assessment with every channel on."""
     shown: Assessment
     selected: Pair | None
     patches: list[Patch]
 
 
 class Analysis(QObject):
+    """Looks at the probe and tests the network in the background, each time that its weights or the view change."""
+
     looked = Signal()
     tested = Signal()
 
@@ -44,10 +41,14 @@ class Analysis(QObject):
         self.intact: Inspection | None = None
         """The same, but with the weights of the channels that are switched off."""
         self.findings: Findings | None = None
-        self._training, self._active = training, False
+        self.step = 0
+        """The training step of `inspection`."""
+        self._training = training
+        self._active = False
+        self._holds_still = False
         self.looker = Feed(self)
         self.tester = Feed(self)
-        self._looked_for: object = None
+        self._looked_for: tuple[object, ...] | None = None
         self._tested_for: object = None
         self._rest = QTimer(self, singleShot=True)
         self._rest.timeout.connect(self._follow)
@@ -56,9 +57,10 @@ class Analysis(QObject):
         training.run_changed.connect(self._forget)
         training.changed.connect(self._follow)
 
-    def set_active(self, active: bool) -> None:
-        """Out of sight, only the accuracy curve is kept up."""
+    def set_active(self, active: bool, *, holds_still: bool = False) -> None:
+        """Out of sight, only the accuracy curve is kept up. With `holds_still`, running training brings no new look."""
         self._active = active
+        self._holds_still = holds_still
         self._follow()
 
     def _forget(self) -> None:
@@ -76,7 +78,9 @@ class Analysis(QObject):
         question = (view.probe, id(view.picture), view.target, view.show)
         # While training runs, every result is a few steps behind, and that does not make it an old one.
         settled = weights[1:] if training.playing else weights
-        looking = (*weights, *question)
+        looking: tuple[object, ...] = (*weights, *question)
+        if self._holds_still and training.playing and self._looked_for:
+            looking = (self._looked_for[0], *looking[1:])
         # Training would overtake every look at a slow network, and none would be seen.
         still_looking = training.playing and self.looker.busy
         if self._active and looking != self._looked_for and not still_looking:
@@ -94,18 +98,20 @@ class Analysis(QObject):
         target = run.truth(view.probe) if view.picture is None and view.target is None else view.target
         backward = view.show in ("gradients", "saliency")
 
+        step = run.timeline.shown.step
+
+        def look() -> Inspection:
+            shown = switched_off(run.network, parameters, view.off)
+            return inspect(run.network, shown, image, target, backward=backward)
+
         def seen(inspection: Inspection) -> None:
-            self.inspection, self.intact = inspection, replace(inspection, parameters=parameters)
+            self.inspection = inspection
+            self.intact = replace(inspection, parameters=run.network.split(parameters))
+            self.step = step
             self.looked.emit()
             self._follow()
 
-        self.looker.request(
-            lambda: look_inside(
-                run.inspector, switched_off(run.network, parameters, view.off), image, target, backward
-            ),
-            seen,
-            key,
-        )
+        self.looker.request(look, seen, key)
 
     def _test(self, run: Run, key: object) -> None:
         view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
@@ -113,9 +119,9 @@ class Analysis(QObject):
         abandoned = run.abandoned
 
         def test() -> Findings:
-            shown = whole = assess(run.assessor, parameters, run.data, in_full)
+            shown = whole = assess(run.network, parameters, run.data, in_full)
             if view.off:
-                shown = assess(run.assessor, switched_off(run.network, parameters, view.off), run.data, in_full)
+                shown = assess(run.network, switched_off(run.network, parameters, view.off), run.data, in_full)
             patches = []
             if view.selected and not isinstance(run.network.layers[run.network.owner(view.selected[0]) or 0], Dense):
                 patches = exciting_patches(run.network, parameters, run.data, *view.selected)

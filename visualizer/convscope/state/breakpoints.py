@@ -7,8 +7,7 @@ from PySide6.QtCore import QObject
 
 from convscope.state.jobs import Worker
 from convscope.state.stepper import Stepper
-from convscope_core.document.views import Breakpoints
-from convscope_core.explain.breakpoints import extreme, next_stop
+from convscope_core.explain.breakpoints import Breakpoints, extreme, next_stop
 from convscope_core.explain.stages import Stage
 from convscope_core.ops.geometry import Pair
 from convscope_core.util.cancellation import Token

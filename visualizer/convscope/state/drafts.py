@@ -1,4 +1,4 @@
-"""What has been done to a lesson's step, or to a network's layer in the stepper."""
+"""What has been done to a lesson's step."""
 
 from msgspec.structs import replace
 
@@ -130,7 +130,7 @@ def with_scenes(document: Document, scenes: dict[Document, Step]) -> Document:
 
 def _still_asking(views: Views, written: Views) -> Views:
     """Return `views` with the written question. Revealing an answer must not take it out of the lesson."""
-    key = written.workspace
+    key = written.page
     view = views.of(key)
     written_view = written.of(key)
     if isinstance(view, StepperView) and isinstance(written_view, StepperView) and not view.ask:

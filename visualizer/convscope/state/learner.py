@@ -3,8 +3,9 @@
 from convscope.state.feed import Feed
 from convscope.state.frame_player import FramePlayer
 from convscope.state.session import Session
-from convscope_core.demos.descent import Descent, descend
+from convscope_core.demos.descent import Descent
 from convscope_core.document.document import Document
+from convscope_core.document.traces import descent_of
 from convscope_core.document.views import LearnView
 from convscope_core.util.errors import InputError
 
@@ -34,7 +35,7 @@ class Learner(FramePlayer[LearnView]):
 
         def work() -> Descent | str:
             try:
-                return descend(document)
+                return descent_of(document)
             except InputError as error:
                 return str(error)
 

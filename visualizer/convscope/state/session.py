@@ -37,8 +37,8 @@ class Session(QObject):
     progressed = Signal(str, object)
     """What long work is doing, which is empty once it has ended, and the function that cancels that work."""
     page_wanted = Signal(str)
-    visit_wanted = Signal(str, object, object)
-    """A title, a document and its views, to be shown in place of the user's own for a while."""
+    view_wanted = Signal(str, object)
+    """A page, and the view that it is to open on."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)

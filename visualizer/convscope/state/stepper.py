@@ -13,11 +13,12 @@ from convscope.state.clock import FrameClock
 from convscope.state.feed import Feed
 from convscope.state.player import Player
 from convscope.state.session import Session
-from convscope_core.document.document import Document
+from convscope_core.document.edits import selecting
 from convscope_core.document.views import StepperView
 from convscope_core.explain.stages import Stage
 from convscope_core.explain.stepping import Position, Unit
 from convscope_core.explain.trace import Trace, warmed
+from convscope_core.ops.geometry import Pair
 
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3
@@ -26,13 +27,15 @@ FEWEST_GLIDING_FRAMES = 4
 
 
 class Stepper(Player):
+    """Steps through the trace that `build` makes of the document."""
+
     traced = Signal()
     """A new trace or another of its stages is shown."""
     moved = Signal()
     units = MappingProxyType({"product": "Product", "cell": "Cell", "row": "Row"})
     view: StepperView
 
-    def __init__(self, session: Session, build: Callable[[Document], Trace], view: StepperView) -> None:
+    def __init__(self, session: Session, build: Callable[[Any], Trace], view: StepperView) -> None:
         super().__init__(session, view)
         self.trace: Trace | None = None
         self.stop_at: Position | None = None
@@ -45,9 +48,10 @@ class Stepper(Player):
         self._build = build
         self._wanted_stage = view.stage
         self._wanted_view: StepperView | None = None
-        self._wanted_plane = session.document.plane
+        self._wanted_plane = self._plane
         """The size of the input that the wanted view is of."""
-        self._asked_for: Document | None = None
+        self._asked_for: object = None
+        self._traced_for: object = None
         self._active = False
         self.feed = Feed(self)
         self.feed.refused.connect(session.complain)
@@ -57,15 +61,32 @@ class Stepper(Player):
         self._glide_from, self._glide_start, self._glide_seconds = (0.0, 0.0), 0.0, 0.0
         self._posed_glide = 0.0
         """How much of a glide is left in a movie's frame, where no clock runs."""
-        session.changed.connect(self._follow_document)
+        session.changed.connect(self.follow_source)
 
     # The trace
+
+    @property
+    def _source(self) -> object:
+        """What the trace is built from, or None while that is on its way."""
+        return self.session.document
+
+    @property
+    def _plane(self) -> Pair | None:
+        return self.session.document.plane
+
+    def select_filter(self, index: int) -> None:
+        self.session.amend(lambda document: selecting(document, index))
 
     @property
     def stage(self) -> Stage | None:
         """The stage on screen, unless its settings cannot work."""
         stage = self.trace and self.trace.stage(self.view.stage)
         return stage if isinstance(stage, Stage) else None
+
+    @property
+    def is_current(self) -> bool:
+        """The trace on screen is of the work as it now stands."""
+        return self._traced_for == self._source
 
     @property
     def busy(self) -> bool:
@@ -75,7 +96,7 @@ class Stepper(Player):
         """A stepper that is out of sight computes nothing."""
         self._active = active
         self.pause()
-        self._follow_document()
+        self.follow_source()
 
     def show_stage(self, key: str) -> None:
         self._wanted_stage = key
@@ -90,7 +111,7 @@ class Stepper(Player):
         """Show this view as soon as the present document is traced."""
         self.pause()
         self._wanted_view, self._wanted_stage = view, view.stage
-        self._wanted_plane = self.session.document.plane
+        self._wanted_plane = self._plane
         self._request()
 
     @property
@@ -101,22 +122,26 @@ class Stepper(Player):
     def settled_view(self) -> StepperView:
         return self._wanted_view or self.view
 
-    def _follow_document(self) -> None:
-        if self.session.document is not self._asked_for:
+    def follow_source(self) -> None:
+        if self._source != self._asked_for:
             self._request()
 
     def _request(self) -> None:
-        if not self._active:
-            self._asked_for = None
+        source = self._source if self._active else None
+        self._asked_for = source
+        if source is None:
             return
-        document, key, known, build = self.session.document, self._wanted_stage, self.trace, self._build
-        view, self._asked_for = self._wanted_view, document
+        key = self._wanted_stage
+        view = self._wanted_view
+        known = self.trace if source == self._traced_for else None
         # Another input may come before the view's own was ever shown, as a photo does on the first launch.
-        outgrown = view is not None and document.plane != self._wanted_plane
-        self.feed.request(
-            lambda: warmed(known if known and known.document is document else build(document), key),
-            lambda trace: self._publish(trace, key, view, outgrown),
-        )
+        outgrown = view is not None and self._plane != self._wanted_plane
+
+        def publish(trace: Trace) -> None:
+            self._traced_for = source
+            self._publish(trace, key, view, outgrown)
+
+        self.feed.request(lambda: warmed(known or self._build(source), key), publish)
 
     def _publish(self, trace: Trace, key: str, view: StepperView | None, outgrown: bool) -> None:
         before, old_trace, position = self.stage, self.trace, self.position
@@ -128,7 +153,7 @@ class Stepper(Player):
             self._wanted_view = None if view is self._wanted_view else self._wanted_view
             if outgrown:
                 self.view = self._opening_view(trace)
-        elif old_trace and old_trace.document.plane != trace.document.plane:
+        elif old_trace and old_trace.subject.plane != trace.subject.plane:
             self.view = self._opening_view(trace)
             self.playing = False
         elif stage and before and (cell := stage.linked_cell(before, *position[:2])):
@@ -151,7 +176,7 @@ class Stepper(Player):
         view = StepperView(
             self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses, bare=self.view.bare
         )
-        if math.prod(trace.document.plane) <= FEW_CELLS:
+        if math.prod(trace.subject.plane) <= FEW_CELLS:
             return view
         steps = self.stage and self.stage.steps
         middle = steps and steps.cell(steps.rows // 2, steps.columns // 2)

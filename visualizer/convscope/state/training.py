@@ -56,7 +56,7 @@ class Training(Player):
         return self.session.document.network
 
     def show_view(self, view: NetworkView) -> None:
-        self.view = view.fitted(self.run.network.shapes, len(self.run.data.test_labels)) if self.run else view
+        self.view = view.fitted(self.run.network, len(self.run.data.test_labels)) if self.run else view
         self.changed.emit()
 
     # Which run is on screen

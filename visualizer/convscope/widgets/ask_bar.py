@@ -5,8 +5,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLineEdit
 from convscope.state.stepper import Stepper
 from convscope.widgets.controls import button, describe, label
 from convscope.widgets.zoom import fix_size
-from convscope_core.document.views import Ask
-from convscope_core.explain.quiz import question, verdict
+from convscope_core.explain.quiz import Ask, question, verdict
 
 
 class AskBar(QFrame):

@@ -3,26 +3,25 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
 from convscope.figures.frame import Spot
 from convscope.figures.grid_view import GridView
+from convscope.figures.stepper_layout import StepperLayout
 from convscope.state.session import Session
 from convscope.widgets.controls import ARROWS, Key, describe
+from convscope.widgets.figure_widget import FigureWidget
 from convscope_core.document.document import Document
-from convscope_core.explain.stages import GridKind
-from convscope_core.io.matrices.parsing import parse_matrix, parse_number
+from convscope_core.explain.grids import GridKind
+from convscope_core.io.matrices.cells import parse_number
+from convscope_core.io.matrices.parsing import parse_matrix
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import ChoiceNeeded, InputError
 from convscope_core.util.numbers import fraction_value, number_text
-
-if TYPE_CHECKING:
-    from convscope.widgets.stepper_widget import StepperWidget
 
 Place = tuple[int | None, int, int]
 """Channel (None for all), row and column."""
@@ -40,13 +39,18 @@ _STARTS_A_NUMBER = "0123456789+-−.,"
 class CellEditor(QLineEdit):
     """The selection in the stepper's figure, and the text field that lies over it during typing."""
 
-    def __init__(self, widget: "StepperWidget", session: Session, writers: Writers) -> None:
+    selected = Signal()
+
+    def __init__(
+        self, widget: FigureWidget, layout: Callable[[], StepperLayout | None], session: Session, writers: Writers
+    ) -> None:
         super().__init__(widget)
         self.setObjectName("cellEditor")
         self.setAlignment(Qt.AlignmentFlag.AlignCenter)
         describe(self, "Cell value", "A number, or a fraction such as 1/9. Enter moves on; Esc cancels.")
         self.selection: Spot | None = None
         self._widget = widget
+        self._layout = layout
         self._session = session
         self._writers = writers
         self._before: Document | None = None
@@ -58,7 +62,7 @@ class CellEditor(QLineEdit):
 
     def editable(self, spot: Spot | None) -> tuple[GridView, Place] | None:
         """Return the grid view and the real cell at a spot, or None if it cannot be edited."""
-        layout = self._widget.figure and self._widget.figure.layout
+        layout = self._layout()
         grid_view = spot and layout and layout.grid_view_of(spot)
         if not (spot and grid_view and grid_view.grid.kind in self._writers):
             return None
@@ -71,7 +75,7 @@ class CellEditor(QLineEdit):
     def select(self, spot: Spot | None) -> None:
         self.finish()
         self.selection = spot if self.editable(spot) else None
-        self._widget.redraw()
+        self.selected.emit()
 
     def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
         """Write a block of values with its corner at a spot."""
@@ -146,7 +150,7 @@ class CellEditor(QLineEdit):
             return
         grid_view, (channel, row, column) = target
         depth, rows, columns = grid_view.grid.array.shape
-        layout = self._widget.figure and self._widget.figure.layout
+        layout = self._layout()
         stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
         shape = (depth if stacked else 1, rows, columns)
         layer = (channel or 0) if stacked else 0

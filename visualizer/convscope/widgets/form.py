@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout
 from convscope.state.session import Session
 from convscope.widgets.controls import Choice, Fold, Segments, Spinner, Switch, Well, label
 from convscope.widgets.zoom import fix_size
-from convscope_core.io.matrices.parsing import parse_number
+from convscope_core.io.matrices.cells import parse_number
 from convscope_core.ops.geometry import Pair
 from convscope_core.util.errors import InputError
 from convscope_core.util.numbers import number_text

@@ -17,7 +17,6 @@ from convscope.state.stepper import GLIDE_SECONDS, Stepper
 from convscope.widgets.cell_editor import CellEditor, Writers
 from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
-from convscope_core.document.edits import selecting
 
 LARGEST_ZOOMED_CELL = 110
 READABLE_CELL = 48
@@ -46,7 +45,8 @@ class StepperWidget(FigureWidget):
         self._breakpoints = breakpoints
         # The editor comes after the veil, so that what is being typed stays clear.
         Veil(self, stepper.feed)
-        self.editor = CellEditor(self, stepper.session, writers)
+        self.editor = CellEditor(self, lambda: self._layout, stepper.session, writers)
+        self.editor.selected.connect(self.redraw)
         self.tool: Tool | None = None
         self._pointer: QPointF | None = None
         self._dragging: Callable[[QPointF], object] | None = None
@@ -167,7 +167,7 @@ class StepperWidget(FigureWidget):
         elif layout and spot and spot.role != "kernel":
             self._press_grid(layout, spot, point, event.button() == Qt.MouseButton.MiddleButton)
         elif layout and (index := layout.filter_at(point)) is not None:
-            self._stepper.session.amend(lambda document: selecting(document, index))
+            self._stepper.select_filter(index)
         if layout:
             for rect, _, channel in layout.tabs:
                 if rect.contains(point):

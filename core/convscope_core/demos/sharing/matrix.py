@@ -5,11 +5,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
-from convscope_core.document.document import Document
 from convscope_core.explain.stages import SumStage
-from convscope_core.explain.trace import Trace, forward_stages
 from convscope_core.ops.geometry import NO_PIXEL, Axis, Pair
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
@@ -20,10 +17,6 @@ MOST_CELLS = 121
 """With more inputs or outputs than this, only a part of the matrix is written out."""
 PART_OUTPUTS, PART_PIXELS = 3, 11
 """The most that a part takes along each axis."""
-
-
-def convolution_trace(document: Document) -> Trace:
-    return Trace(document, tuple(forward_stages(replace(document, convolves=True, activation=None, pool=None))))
 
 
 @dataclass(frozen=True, eq=False)

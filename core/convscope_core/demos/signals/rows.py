@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from convscope_core.ops.functional import conv2d
+from convscope_core.nn.functional import conv2d
 from convscope_core.util.arrays import Array
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 

@@ -1,81 +1,113 @@
 """How far a right gradient may lie from ours, where rounding decides the side of a kink or the winner of a tie."""
 
+from typing import Literal
+
 import numpy as np
 
-from convscope_core.document.document import Question
-from convscope_core.explain.backward.values import Flow
-from convscope_core.ops.activation import activate_backward
-from convscope_core.ops.ties import routed
+from convscope_core.explain.backward.values import BackwardPass, as_maps
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pooling
+from convscope_core.ops.ties import Contest
 from convscope_core.util.arrays import Array
 
+GradientName = Literal["unpool", "kernel", "bias", "input"]
+"""The gradient at the pooling's input, or one of the convolution's three."""
 
-def levelled(flow: Flow) -> Array:
-    """Return what is pooled, with the cells that tie made equal."""
-    values = flow.a.copy()
-    if flow.pools_maxima:
-        for cells, ties in flow.contest().ties():
-            values.put(cells[ties], flow.y[ties])
+
+def _takes_max(backward: BackwardPass, node: int) -> bool:
+    op = backward.graph.layers[node]
+    return isinstance(op, Pooling) and op.takes_max
+
+
+def _planes(stack: Array) -> Array:
+    return stack.reshape(-1, *stack.shape[2:4])
+
+
+def _contest(backward: BackwardPass, node: int) -> Contest:
+    window = backward.graph.window(node)
+    assert window
+    return Contest(backward.estimates.value(node - 1).map(_planes), window.rows.table(), window.columns.table())
+
+
+def levelled(backward: BackwardPass, node: int) -> Array:
+    """Return what a node pools, with the cells that tie made equal."""
+    values = backward.value(node - 1).copy()
+    if _takes_max(backward, node):
+        largest = _planes(backward.value(node))
+        for cells, ties in _contest(backward, node).ties():
+            values.put(cells[ties], largest[ties])
     return values
 
 
 @np.errstate(all="ignore")
-def nearest_right(flow: Flow, question: Question, answer: Array, expected: Array) -> Array | None:
+def nearest_right(backward: BackwardPass, name: GradientName, answer: Array, expected: Array) -> Array | None:
     """Return the right gradient that is nearest to an answer, or None if only the expected one will do."""
-    if question in ("conv", "pool") or answer.shape != expected.shape or _is_exact(flow):
+    if answer.shape != expected.shape or _is_exact(backward):
         return None
-    low, high = _limits_of_grad_a(flow)
-    if question != "unpool":
-        corners = [gradient * slopes for gradient in (low, high) for slopes in _limits_of_slopes(flow)]
-        low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-    ours = flow.grad_a if question == "unpool" else flow.grad_z
+    value = backward.graph.output - 1 if name == "unpool" else 0
+    low, high = _limits(backward, value)
     # An answer at the very end of the range has its own rounding too.
-    middle, reach = (low + high) / 2 - ours, (high - low) * 0.50001
+    middle = (low + high) / 2 - backward.gradient(value)
+    reach = (high - low) * 0.50001
     if not reach.any():
         return None
-    if question == "kernel":
-        middle, reach = map(flow.turned, map(flow.kernel_gradient, (middle, reach), (flow.x, np.abs(flow.x))))
-    elif question == "input":
-        middle, reach = map(flow.input_gradient, (middle, reach), (flow.weights, np.abs(flow.weights)))
-    elif question == "bias":
-        middle, reach = map(flow.bias_gradient, (middle, reach))
+    if name == "kernel":
+        middle = backward.kernel_gradient_of(middle, backward.x)
+        reach = backward.kernel_gradient_of(reach, np.abs(backward.x))
+    elif name == "input":
+        middle = as_maps(backward.carried_back(0, middle))
+        reach = as_maps(backward.carried_back(0, reach, by_size=True))
+    elif name == "bias":
+        middle, reach = middle.sum(axis=(0, 2, 3, 4)), reach.sum(axis=(0, 2, 3, 4))
+    else:
+        middle, reach = as_maps(middle), as_maps(reach)
     # The question may be about the selected filter alone.
-    first = flow.document.bank.selected * expected.size if middle.size > expected.size else 0
+    first = backward.selected * expected.size if middle.size > expected.size else 0
     least, most = (
         np.ravel(end)[first:][: expected.size].reshape(expected.shape) for end in (middle - reach, middle + reach)
     )
     nearest = np.clip(answer, expected + least, expected + most)
     # Whichever cell wins, each gradient goes back once.
-    if question == "unpool" and abs(nearest.sum() - flow.grad_y.sum()) > 1e-4 * np.abs(flow.grad_y).sum():
+    given = backward.grad_output
+    if name == "unpool" and abs(nearest.sum() - given.sum()) > 1e-4 * np.abs(given).sum():
         return None
     return np.asarray(nearest)
 
 
-def _is_exact(flow: Flow) -> bool:
+def _is_exact(backward: BackwardPass) -> bool:
     """Whole numbers, halves and the like add up to the same in any order, so their corners go by the usual rules."""
-    terms = flow.x, flow.weights, flow.document.bank.bias
-    return not flow.document.convolves or all((256 * values % 1 == 0).all() for values in terms)
+    tensors = backward.parameters.get(0)
+    return not tensors or all((256 * values % 1 == 0).all() for values in (backward.x, *tensors.values()))
 
 
-def _limits_of_grad_a(flow: Flow) -> tuple[Array, Array]:
-    if not flow.pools_maxima:
-        return flow.grad_a, flow.grad_a
-    contest, is_noisy = flow.contest(), flow.activated(flow.estimated_z).noise > 0
+def _limits(backward: BackwardPass, value: int) -> tuple[Array, Array]:
+    """Return the least and the most that the gradient of each cell of a value may rightly be."""
+    reader = value + 1
+    op = backward.graph.layers[reader] if value < backward.graph.output else None
+    if isinstance(op, Activation):
+        slopes = [backward.slopes(reader)]
+        if op.function.has_kink:
+            x = backward.estimates.value(value)
+            slopes.append(op.slopes(x.values + x.noise))
+        corners = [gradient * each for gradient in _limits(backward, reader) for each in slopes]
+        return np.min(corners, axis=0), np.max(corners, axis=0)
+    if op and _takes_max(backward, reader):
+        return _limits_before_maximum(backward, reader)
+    return backward.gradient(value), backward.gradient(value)
+
+
+def _limits_before_maximum(backward: BackwardPass, node: int) -> tuple[Array, Array]:
+    contest = _contest(backward, node)
+    gradient = backward.gradient(node)
+    given = _planes(gradient)
+    is_noisy = backward.estimates.value(node - 1).noise > 0
     # Most of ReLU's zeros are exact, and the first of those wins.
     has_noise = sum(ties & is_noisy.take(cells, mode="clip") for cells, ties in contest.ties()) > 0
     is_open = has_noise & (sum(ties for _, ties in contest.ties()) > 1)
-    low = routed(np.where(is_open, 0, flow.grad_y), flow.winners, flow.a)
+    low = backward.carried_back(node, np.where(is_open, 0, given).reshape(gradient.shape))
     high = low.copy()
     for cells, ties in contest.ties():
         takes = ties & is_open
-        np.add.at(low.reshape(-1), cells[takes], np.minimum(flow.grad_y[takes], 0))
-        np.add.at(high.reshape(-1), cells[takes], np.maximum(flow.grad_y[takes], 0))
+        np.add.at(low.reshape(-1), cells[takes], np.minimum(given[takes], 0))
+        np.add.at(high.reshape(-1), cells[takes], np.maximum(given[takes], 0))
     return low, high
-
-
-def _limits_of_slopes(flow: Flow) -> list[Array]:
-    activation, z = flow.document.activation, flow.estimated_z
-    if not activation:
-        return [np.ones(1)]
-    if not flow.rectifies:
-        return [flow.slopes]
-    return [flow.slopes, activate_backward(activation, z.values + z.noise, np.ones_like(z.values))]

@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from convscope_core.document.document import Document
-from convscope_core.explain.backward.noise import FlowEstimates
-from convscope_core.explain.backward.trace import calm_grid, cell_by_cell, flow_field, traced
-from convscope_core.explain.backward.values import Flow
-from convscope_core.explain.stages import Stage, kernel_grid
-from convscope_core.explain.trace import Trace, input_grid
+from convscope_core.explain.backward.trace import PassArrays, calm_grid, cell_by_cell, traced
+from convscope_core.explain.backward.values import BackwardPass, Loss
+from convscope_core.explain.stages import Stage, SumStage
+from convscope_core.explain.trace import Computation, Trace
+from convscope_core.nn.graph import INPUT
+from convscope_core.ops.activation import Activation
 from convscope_core.ops.explanation import Explanation
+from convscope_core.ops.ties import Winners
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import denoised
 
@@ -23,7 +24,7 @@ CURVE_POINTS = 21
 
 @dataclass(frozen=True, eq=False)
 class Nudge:
-    """Changes are in the loss, from what it is without the nudge."""
+    """What one nudge does. Its changes are in the loss, from what that is without the nudge."""
 
     step: float
     loss: float
@@ -40,19 +41,26 @@ class Nudge:
 
 @dataclass(frozen=True, eq=False)
 class NudgeStage(Stage):
-    flow: Flow
+    """Move one cell of the source by `step` each way, and run the whole pass again."""
+
+    backward: BackwardPass
+    step: float
     _nudges: dict[tuple[int, ...], Nudge] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     def _explain(self, row: int, column: int) -> Explanation:
-        values, real = self._under(self.source, row, column)
+        cell = self._cell(row, column)
         self.nudge(0, row, column)
-        return Explanation(values, real, real, values, self.result.array.cell(row, column).shown)
+        return Explanation(cell.windows[0], cell.real, cell.real, cell.windows[0], cell.result.shown)
 
-    def _moved(self, cell: tuple[int, ...], by: float) -> Flow:
-        name, index = ("weights", (self.flow.document.bank.selected, *cell)) if self.key == "weight" else ("x", cell)
-        values = getattr(self.flow, name).copy()
-        values[index] += by
-        return dataclasses.replace(self.flow, **{name: values})
+    def _moved(self, cell: tuple[int, ...], by: float) -> BackwardPass:
+        backward = self.backward
+        if self.key == "weight":
+            weight = backward.parameters[0]["weight"].copy()
+            backward.kernels(weight)[backward.selected, *cell] += by
+            return dataclasses.replace(backward, parameters={0: {**backward.parameters[0], "weight": weight}})
+        x = backward.x.copy()
+        x.reshape(self.source.array.shape)[cell] += by
+        return dataclasses.replace(backward, x=x)
 
     def nudge(self, *cell: int) -> Nudge:
         """Nudge the source at a channel, row and column."""
@@ -63,62 +71,66 @@ class NudgeStage(Stage):
         return self._nudges[cell]
 
     def _measure(self, cell: tuple[int, ...]) -> Nudge:
-        step, terms = self.flow.document.backprop.nudge, self.flow.loss_terms
+        step = self.step
+        terms = self.backward.loss_terms
 
-        def change(flow: Flow) -> float:
+        def change(moved: BackwardPass) -> float:
             # Term by term, so that the terms that do not move cancel exactly.
-            return float((flow.loss_terms - terms).sum())
+            return float((moved.loss_terms - terms).sum())
 
         higher, lower = self._moved(cell, step), self._moved(cell, -step)
-        up, down, analytic = change(higher), change(lower), self.result.array.cell(*cell[1:])[cell[0]]
+        up, down = change(higher), change(lower)
+        analytic = self.result.array.cell(*cell[1:])[cell[0]]
         curve = [(-step, down), (0.0, 0.0), (step, up)]
-        if self.flow.z.size <= CHEAP_CELLS:
+        if self.backward.value(0).size <= CHEAP_CELLS:
             curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
         rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
         agrees = math.isclose((up - down) / (2 * step), analytic.values, rel_tol=1e-4, abs_tol=rounding)
-        corner = None if agrees else _corner(self.flow, higher, lower)
         noise = 1e-7 * max(abs(up), abs(down)) + step * float(analytic.noise)
-        changes = denoised([up, down], noise).tolist()
-        slope = float(denoised((up - down) / (2 * step), noise / step))
+        shown_up, shown_down = denoised([up, down], noise).tolist()
         return Nudge(
-            step,
-            float(terms.sum()),
-            changes[0],
-            changes[1],
-            slope,
-            float(analytic.shown),
-            agrees,
-            corner,
-            np.array(curve),
+            step=step,
+            loss=float(terms.sum()),
+            up=shown_up,
+            down=shown_down,
+            slope=float(denoised((up - down) / (2 * step), noise / step)),
+            analytic=float(analytic.shown),
+            agrees=agrees,
+            corner=None if agrees else _corner(self.backward, higher, lower),
+            curve=np.array(curve),
         )
 
 
-def _corner(middle: Flow, higher: Flow, lower: Flow) -> Literal["kink", "tie"] | None:
-    flows = middle, higher, lower
-    if middle.rectifies:
-        crosses = (higher.z > 0) != (lower.z > 0)
-        crosses |= (middle.estimated_z.zeroed() == 0) & (higher.z != lower.z)
-        if any(flow.grad_a[crosses].any() for flow in flows):
-            return "kink"
-    if middle.pools_maxima:
-        return "tie" if any((flow.winners != middle.winners).any() for flow in (higher, lower)) else None
+def _corner(middle: BackwardPass, higher: BackwardPass, lower: BackwardPass) -> Literal["kink", "tie"] | None:
+    for node, op in enumerate(middle.graph.layers):
+        if isinstance(op, Activation) and op.function.has_kink:
+            above, below = higher.value(node - 1), lower.value(node - 1)
+            crosses = (above > 0) != (below > 0)
+            crosses |= (middle.estimates.value(node - 1).zeroed() == 0) & (above != below)
+            if crosses.any() and any(each.gradient(node)[crosses].any() for each in (middle, higher, lower)):
+                return "kink"
+        if isinstance(winners := middle.choices(node), Winners):
+            moved = (each.choices(node) for each in (higher, lower))
+            if any(isinstance(others, Winners) and (others.cells != winners.cells).any() for others in moved):
+                return "tie"
     return None
 
 
-def nudge_trace(document: Document) -> Trace:
-    def stages(flow: Flow, _forward: list[Stage]) -> list[Stage]:
-        arrays, bank, x = FlowEstimates.of(flow), document.bank, input_grid(document.source, document.gray)
-        of_x = calm_grid("Gradient", "∂L/∂X", flow_field(arrays, "grad_x"))
-        pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), flow, caption="checks ∂L/∂X")
-        if not document.convolves:
+def nudge_trace(computation: Computation, loss: Loss, step: float) -> Trace:
+    def stages(backward: BackwardPass, forward: list[Stage]) -> list[Stage]:
+        arrays = PassArrays(backward)
+        first = forward[0]
+        x = first.source
+        every_channel = np.s_[0, ..., 0] if computation.copies == 1 else np.s_[:, 0, ..., 0]
+        of_x = calm_grid("Gradient", "∂L/∂X", arrays.gradient(INPUT, every_channel))
+        pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), backward, step, caption="checks ∂L/∂X")
+        if not isinstance(first, SumStage):
             return [pixel]
-        kernel = kernel_grid("K", bank.kernel, bank.fractions)
-        of_kernel = calm_grid("Gradient", "∂L/∂K", flow_field(arrays, "grad_weights", bank.selected))
-        return [
-            NudgeStage(
-                "weight", "Nudge a weight", kernel, of_kernel, cell_by_cell(kernel), flow, caption="checks ∂L/∂K"
-            ),
-            pixel,
-        ]
+        of_kernel = calm_grid("Gradient", "∂L/∂K", arrays.kernel_gradient())
+        window = cell_by_cell(first.kernel)
+        weight = NudgeStage(
+            "weight", "Nudge a weight", first.kernel, of_kernel, window, backward, step, caption="checks ∂L/∂K"
+        )
+        return [weight, pixel]
 
-    return traced(document, "Nudge", stages)
+    return traced(computation, loss, "Nudge", stages)

@@ -7,14 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from convscope_core.explain.grids import Grid
 from convscope_core.explain.lazy_arrays import LazyArray
-from convscope_core.explain.stages import Grid, PoolStage, Stage
+from convscope_core.explain.stages import PoolStage, Stage
 from convscope_core.explain.stepping import Position
-from convscope_core.ops.conv_runners import Convolution
+from convscope_core.ops.conv_runners import ThreadedConv
 from convscope_core.ops.explanation import Explanation
-from convscope_core.ops.geometry import NO_PIXEL, Axis
-from convscope_core.ops.pool_plan import PoolPlan, divisors
-from convscope_core.ops.ties import Contest, routed
+from convscope_core.ops.geometry import NO_PIXEL, Axis, Window
+from convscope_core.ops.op import Context, Gradients
 from convscope_core.util.arrays import Array
 from convscope_core.util.estimates import Estimate, rounding_of_sum
 
@@ -30,10 +30,12 @@ class PairStage(Stage):
     def partner(self) -> Grid:
         return self.other
 
+    @property
+    def pairing_sign(self) -> str:
+        return self.operator
+
     def _explain(self, row: int, column: int) -> Explanation:
-        values, real = self._under(self.source, row, column)
-        result = self.result.array.cell(row, column)
-        return Explanation(values, real, real, result[:, None, None], result.shown)
+        return Explanation.of_one_term(self._cell(row, column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,8 @@ class ScatterStage(Stage):
         """Return the result as it stands after a position."""
         if position not in self._so_far:
             self._so_far.clear()
-            field = _PartialArray(self, position)
-            self._so_far[position] = dataclasses.replace(self.result, array=field, natural=self.result.colouring())
+            partial = _PartialArray(self, position)
+            self._so_far[position] = dataclasses.replace(self.result, array=partial, natural=self.result.colouring())
         return self._so_far[position]
 
     @abstractmethod
@@ -98,11 +100,15 @@ class StampStage(ScatterStage):
 
     def spread(self, gradient: Array, rows: range, columns: range, *, by_size: bool = False) -> Array:
         weights = self.kernel.array.whole()[:, None].astype(gradient.dtype)
-        convolution = Convolution(self.window, np.abs(weights) if by_size else weights, rows=rows, columns=columns)
-        return convolution.input_gradient(gradient[None, ..., None])[0, ..., 0]
+        result = np.empty((1, 1, *self.window.input_shape, 1), gradient.dtype)
+        convolution = ThreadedConv(self.window.part(rows, columns), np.abs(weights) if by_size else weights)
+        convolution.input_gradient(np.ascontiguousarray(gradient)[None, ..., None], result)
+        convolution.finish()
+        return result[0, ..., 0]
 
     def _explain(self, row: int, column: int) -> Explanation:
-        weights, (_, real) = Estimate.of(self.kernel.array.whole()), self._under(self.result, row, column)
+        weights = Estimate.of(self.kernel.array.whole())
+        real = self._real_taps(row, column)
         gradient = self.source.array.cell(row, column)
         values = gradient.map(lambda cell: np.broadcast_to(cell[:, None, None], self.kernel.array.shape))
         return Explanation(values, real, np.ones_like(real), values * weights, gradient.shown, weights)
@@ -115,33 +121,43 @@ class RouteStage(ScatterStage):
     forward: PoolStage
 
     def spread(self, gradient: Array, rows: range, columns: range, *, by_size: bool = False) -> Array:
-        pool, (down, across) = self.forward.pool, self.window.axes
-        tables = down.table(rows), across.table(columns)
-        spans = [range(table[table != NO_PIXEL].min(), table.max() + 1) for table in tables]
-        x = self.forward.source.array.estimate(*spans)
-        local = tables[0] - spans[0].start, tables[1] - spans[1].start
-        if pool.kind == "max":
-            shares = routed(gradient, Contest(x, *local).winners(), x.values)
-        else:
-            pooling = PoolPlan(pool, local, (divisors(pool, down, rows), divisors(pool, across, columns)))
-            cells = np.ascontiguousarray(x.values)[..., None]
-            pooling.forward(cells, pooling.output_like(cells))
-            shares = pooling.backward(gradient[..., None], np.empty_like(cells))[..., 0]
+        (down, row_span), (across, column_span) = map(_cropped, self.window.axes, (rows, columns))
+        x = self.forward.source.array.estimate(row_span, column_span).map(lambda cells: cells[None, ..., None])
+        grad_output = np.ascontiguousarray(gradient)[None, ..., None]
+        shares = np.empty(x.values.shape)
+        pool = self.forward.pool
+        context = Context([x.values], {}, np.empty_like(grad_output), Window(down, across), is_part=True)
+        pool.forward(context)
+        pool.settle_ties(context, lambda: x)
+        pool.backward(context, Gradients(grad_output, [shares]))
         result = np.zeros(self.result.array.shape, gradient.dtype)
-        result[:, *(slice(span.start, span.stop) for span in spans)] = shares
+        result[:, row_span.start : row_span.stop, column_span.start : column_span.stop] = shares[0, ..., 0]
         return result
 
     def _explain(self, row: int, column: int) -> Explanation:
-        pooled, gradient = self.forward.explain(row, column), self.source.array.cell(row, column)
-        terms = self.forward.shared(gradient[:, None, None], pooled)
+        pooled = self.forward.explain(row, column)
+        gradient = self.source.array.cell(row, column)
+        terms = self.forward.pool.shares(gradient[:, None, None], pooled)
         return dataclasses.replace(pooled, terms=terms, result=gradient.shown)
 
 
+def _cropped(axis: Axis, outputs: range) -> tuple[Axis, range]:
+    """Return the axis that makes these outputs of a pooling from the span of cells that they read, and that span."""
+    table = axis.table(outputs)
+    span = range(table[table != NO_PIXEL].min(), table.max() + 1)
+    part = axis.part(outputs)
+    after = part.after + axis.size - span.stop
+    return dataclasses.replace(part, size=len(span), before=part.before + span.start, after=after), span
+
+
 class _PartialArray(LazyArray):
+    """A scatter's result as it stands after a position."""
+
     def __init__(self, stage: ScatterStage, position: Position) -> None:
         whole = stage.result.array
         super().__init__(whole.shape, whole.dtype, whole.bound)
-        self._stage, self._position = stage, position
+        self._stage = stage
+        self._position = position
 
     def read(self, rows: range, columns: range) -> Array:
         return self._added(rows, columns, of_noise=False)
@@ -151,7 +167,8 @@ class _PartialArray(LazyArray):
 
     def _added(self, rows: range, columns: range, *, of_noise: bool) -> Array:
         """Add up the shares that have landed, or their noise."""
-        stage, (row, column, term) = self._stage, self._position
+        stage = self._stage
+        row, column, term = self._position
 
         def part(shares: Estimate) -> Array:
             return shares.slack(rounding_of_sum(stage.steps.terms)) if of_noise else shares.values

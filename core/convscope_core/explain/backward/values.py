@@ -1,25 +1,36 @@
-"""Every array of a document's forward and backward pass, for all of its filters."""
+"""Every array of a forward and backward pass through a chain of ops, for all of its filters."""
 
 import dataclasses
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from convscope_core.document.document import Document
-from convscope_core.explain.trace import convolution_window, input_array
-from convscope_core.ops.activation import activate, activate_backward
-from convscope_core.ops.conv_runners import Convolution
-from convscope_core.ops.functional import pool2d
-from convscope_core.ops.ties import Contest, routed
+from convscope_core.explain.trace import Computation
+from convscope_core.nn.executor import Executor, run_part
+from convscope_core.nn.graph import INPUT, Graph
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.op import Gradients, Parameters
+from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.caching import cached_property
 from convscope_core.util.errors import InputError
-from convscope_core.util.estimates import Estimate, rounding_of, rounding_of_sum
+from convscope_core.util.estimates import ROUNDING, Estimate
 
 MOST_CELLS = 4_000_000
 """Every cell is a term of each weight's gradient, so unlike the forward pass this cannot be worked piecemeal."""
-_CONTEST_CELLS = 100_000
+
+Upstream = Literal["ones", "typed", "target"]
+
+
+class Loss(NamedTuple):
+    """Where the gradient at the output comes from."""
+
+    upstream: Upstream
+    given: Array | None = None
+    """The gradient or the target, as maps. Cells that the output has and these lack are zero."""
 
 
 def fitted(values: Array | None, shape: tuple[int, ...]) -> Array:
@@ -31,192 +42,198 @@ def fitted(values: Array | None, shape: tuple[int, ...]) -> Array:
     return result
 
 
+def as_maps(stack: Array) -> Array:
+    """Lay a stack out as a person gives and gets it: filter by filter, (filters · copies, H, W)."""
+    return stack[..., 0].swapaxes(0, 1).reshape(-1, *stack.shape[2:4])
+
+
 @dataclass(frozen=True, eq=False)
-class Flow:
-    """Maps are stacked filter by filter: (filters · maps of each, H, W). Arrays are computed when first asked for.
+class BackwardPass:
+    """The arrays are the executor's stacks, computed when first asked for. A value is named as in the graph.
 
     They have 64 bits: in 32, a gradient that sums a whole photo could not hold the total of its parts. Kinks and ties
     go by the numbers as they are shown, so noise opens no ReLU and wins no pool.
     """
 
-    document: Document
+    computation: Computation
+    loss: Loss
     x: Array
-    weights: Array
+    parameters: Mapping[int, Parameters]
 
     @classmethod
-    def of(cls, document: Document) -> "Flow":
-        x = input_array(document).values
-        cells = max(x.size, x.size * len(document.bank.weights) // document.bank.depth // 16)
-        if document.convolves:
-            cells = max(cells, len(x) // document.bank.depth * math.prod(convolution_window(document)[0].output_shape))
-        if cells > MOST_CELLS:
+    def of(cls, computation: Computation, loss: Loss) -> "BackwardPass":
+        x = computation.x.array.whole()
+        filters, *plane = computation.graph.shape(0)
+        if (
+            max(x.size, computation.copies * math.prod(plane), x[0].size * computation.copies * filters // 16)
+            > MOST_CELLS
+        ):
             raise InputError(
                 f"Backprop works on up to {MOST_CELLS:,} values, and this layer is larger: its input is "
                 f"{shape_text(x.shape)}. Crop it in Convolve, or make it gray."
             )
-        return cls(document, x.astype(np.float64, copy=False), document.bank.weights.astype(np.float64))
+        parameters = {
+            node: {name: np.array(values, np.float64, order="C") for name, values in tensors.items()}
+            for node, tensors in computation.parameters.items()
+        }
+        return cls(computation, loss, _as_input(x, computation.graph), parameters)
 
     @property
-    def maps_each(self) -> int:
-        """How many maps each filter makes."""
-        return len(self.x) // self.weights.shape[1] if self.document.convolves else len(self.x)
+    def graph(self) -> Graph:
+        return self.computation.graph
+
+    @property
+    def selected(self) -> int:
+        """The channel, in each copy, of the maps on show."""
+        return self.computation.subject.selected
 
     @property
     def own_maps(self) -> range:
-        """The selected filter's."""
-        first = self.document.bank.selected * self.maps_each * self.document.convolves
-        return range(first, first + self.maps_each)
-
-    @property
-    def rectifies(self) -> bool:
-        return bool(self.document.activation and self.document.activation.kind in ("relu", "leaky_relu"))
-
-    @property
-    def pools_maxima(self) -> bool:
-        return bool(self.document.pool and self.document.pool.kind == "max")
+        """The places of the selected filter's maps in `as_maps`."""
+        copies = self.computation.copies
+        return range(self.selected * copies, (self.selected + 1) * copies)
 
     @cached_property
-    def data(self) -> "Flow | None":
-        """If the input has no-data markers, the same flow with NaN in their place."""
-        field = input_array(self.document).data
-        return dataclasses.replace(self, x=field.whole().astype(np.float64)) if field else None
+    def data(self) -> "BackwardPass | None":
+        """If the input has no-data markers, the same pass with NaN in their place."""
+        data = self.computation.x.array.data
+        return dataclasses.replace(self, x=_as_input(data.whole(), self.graph)) if data else None
 
-    def turned(self, weights: Array) -> Array:
-        """Turn weights into the ones that slide, or back."""
-        return weights[..., ::-1, ::-1] if convolution_window(self.document)[1] else weights
-
-    def _convolution(self, weights: Array) -> Convolution:
-        return Convolution(convolution_window(self.document)[0], self.turned(weights))
-
-    def _stack(self, x: Array) -> Array:
-        return np.ascontiguousarray(x).reshape(self.maps_each, -1, *x.shape[1:], 1)
-
-    def _grad_stack(self, grad_z: Array) -> Array:
-        return np.ascontiguousarray(grad_z.reshape(-1, self.maps_each, *grad_z.shape[1:], 1).swapaxes(0, 1))
-
-    def convolved(self, x: Array, weights: Array, bias: Array) -> Array:
-        made = self._convolution(weights).forward(self._stack(x), bias)
-        return np.ascontiguousarray(made[..., 0].swapaxes(0, 1)).reshape(-1, *made.shape[2:4])
-
-    def kernel_gradient(self, grad_z: Array, x: Array) -> Array:
-        """For the weights as they slide, which may be turned."""
-        return self._convolution(self.weights).kernel_gradient(self._stack(x), self._grad_stack(grad_z))
-
-    @np.errstate(all="ignore")
-    def bias_gradient(self, grad_z: Array) -> Array:
-        return np.asarray(grad_z.reshape(len(self.weights), -1).sum(axis=1))
-
-    def input_gradient(self, grad_z: Array, weights: Array) -> Array:
-        return self._convolution(weights).input_gradient(self._grad_stack(grad_z)).reshape(self.x.shape)
+    # Forwards
 
     @cached_property
-    def z(self) -> Array:
-        return self.convolved(self.x, self.weights, self.document.bank.bias) if self.document.convolves else self.x
+    def _executor(self) -> Executor:
+        executor = Executor(self.graph, self.parameters, self.x, keeps_values=True)
+        executor.forward()
+        return executor
+
+    def value(self, value: int) -> Array:
+        return self._executor.values[value]
 
     @cached_property
-    def a(self) -> Array:
-        return activate(self.document.activation, self.z.copy()) if self.document.activation else self.z
+    def estimates(self) -> "ValueEstimates":
+        given = self.computation.x.array.whole()
+        noise = Estimate.of(given.reshape(self.x.shape) if given.dtype == np.float32 else self.x).noise
+        return ValueEstimates(self, Estimate(self.x, noise))
 
-    @cached_property
-    def y(self) -> Array:
-        return pool2d(self.document.pool, self.a, "chw") if self.document.pool else self.a
-
-    def noise_of_z(self, x: Estimate, rounding: float) -> Array:
-        return self.convolved(x.slack(rounding), np.abs(self.weights), rounding * np.abs(self.document.bank.bias))
-
-    @cached_property
-    def estimated_x(self) -> Estimate:
-        given = input_array(self.document).values
-        return Estimate(self.x, Estimate.of(given if given.dtype == np.float32 else self.x).noise)
-
-    @cached_property
-    def estimated_z(self) -> Estimate:
-        if not self.document.convolves:
-            return self.estimated_x
-        noise = self.noise_of_z(self.estimated_x, rounding_of_sum(self.weights[0].size))
-        return Estimate(self.z, noise).made_with(self.weights)
-
-    def activated(self, z: Estimate) -> Estimate:
-        activation = self.document.activation
-        return Estimate.of_bracket(activate(activation, z.bracket(rounding_of(activation)))) if activation else z
-
-    def contest(self, maps: slice = slice(None)) -> Contest:
-        assert self.document.pool
-        rows, columns = self.document.pool.window(*self.z.shape[1:]).axes
-        return Contest(self.activated(self.estimated_z[maps]), rows.table(), columns.table())
-
-    @cached_property
-    def winners(self) -> Array:
-        # A few maps at a time need less memory.
-        count, each = math.ceil(_CONTEST_CELLS / self.z[0].size), self.z[0].size
-        return np.concatenate(
-            [
-                self.contest(slice(first, first + count)).winners() + first * each
-                for first in range(0, len(self.z), count)
-            ]
-        )
-
-    def unpooled(self, grad_y: Array) -> Array:
-        if not self.document.pool:
-            return grad_y
-        if self.pools_maxima:
-            return routed(grad_y, self.winners, self.z)
-        return pool2d(self.document.pool, self.a, "chw", grad_y, back=True)
-
-    @cached_property
-    def slopes(self) -> Array:
-        activation = self.document.activation
-        assert activation
-        # Of a rectifier's outputs only the signs are read, and its inputs have the same.
-        outputs = self.estimated_z.zeroed() if self.rectifies else self.a
-        return activate_backward(activation, outputs, np.ones_like(outputs))
+    # The loss
 
     @cached_property
     def given(self) -> Array:
         """What the user gave: the target, or the gradient at the output."""
-        backprop, pool = self.document.backprop, self.document.pool
-        shape = (len(self.z), *pool.window(*self.z.shape[1:]).output_shape) if pool else self.z.shape
-        if backprop.upstream == "ones":
-            return np.ones(shape)
-        return fitted(backprop.target if backprop.upstream == "target" else backprop.gradient, shape)
+        channels, *plane = self.graph.output_shape
+        if self.loss.upstream == "ones":
+            return np.ones((len(self.x), channels, *plane, 1))
+        maps = fitted(self.loss.given, (channels * len(self.x), *plane))
+        return np.ascontiguousarray(maps.reshape(channels, len(self.x), *plane, 1).swapaxes(0, 1))
 
     @cached_property
-    def grad_y(self) -> Array:
+    def grad_output(self) -> Array:
         with np.errstate(all="ignore"):
-            return np.asarray(self.y - self.given) if self.document.backprop.upstream == "target" else self.given
+            return np.asarray(self._executor.output - self.given) if self.loss.upstream == "target" else self.given
 
     @cached_property
     def loss_terms(self) -> Array:
         """½ (Y − T)² for a target. Otherwise ∂L/∂Y · Y, the simplest loss that has the given gradient."""
+        other = self.grad_output / 2 if self.loss.upstream == "target" else self._executor.output
         with np.errstate(all="ignore"):
-            return np.asarray(
-                self.grad_y * (self.grad_y / 2 if self.document.backprop.upstream == "target" else self.y)
-            )
+            return np.asarray(self.grad_output * other)
+
+    # Backwards
 
     @cached_property
-    def grad_a(self) -> Array:
-        return self.unpooled(self.grad_y)
+    def _settled(self) -> Executor:
+        for (op, (source,)), context in zip(self.graph.nodes, self._executor.contexts, strict=True):
+            op.settle_ties(context, lambda source=source: self.estimates.value(source))  # type: ignore[misc]
+        return self._executor
+
+    def choices(self, node: int) -> object:
+        """Return what a node's backward pass goes by, such as the winners of a max pool."""
+        return self._settled.contexts[node].saved
 
     @cached_property
-    def grad_z(self) -> Array:
-        if not self.document.activation:
-            return self.grad_a
-        # A shut ReLU stops even an infinite gradient.
-        with np.errstate(all="ignore"):
-            return np.multiply(self.grad_a, self.slopes, out=np.zeros(self.z.shape), where=self.slopes != 0)
+    def _gradients(self) -> tuple[dict[int, Array], Mapping[int, Parameters]]:
+        of_parameters = {node: _empty_like(tensors) for node, tensors in self.parameters.items()}
+        return self._settled.backward(self.grad_output, of_parameters), of_parameters
 
-    @cached_property
-    def grad_sliding_weights(self) -> Array:
-        return self.kernel_gradient(self.grad_z, self.x)
+    def gradient(self, value: int) -> Array:
+        return self.grad_output if value == self.graph.output else self._gradients[0][value]
+
+    def kernels(self, weight: Array) -> Array:
+        """Lay the first node's weight, or its gradient, out as (filters, depth, kh, kw)."""
+        op = self.graph.layers[0]
+        assert isinstance(op, WeightedSum)
+        return op.kernels(weight, self.graph.input_shape)
 
     @property
-    def grad_weights(self) -> Array:
-        return self.turned(self.grad_sliding_weights)
+    def kernel_gradient(self) -> Array:
+        return self.kernels(self._gradients[1][0]["weight"])
 
     @property
-    def grad_bias(self) -> Array:
-        return self.bias_gradient(self.grad_z)
+    def bias_gradient(self) -> Array:
+        return self._gradients[1][0]["bias"]
 
-    @cached_property
-    def grad_x(self) -> Array:
-        return self.input_gradient(self.grad_z, self.weights) if self.document.convolves else self.grad_z
+    def slopes(self, node: int) -> Array:
+        op, at = self.graph.layers[node], self.choices(node)
+        assert isinstance(op, Activation)
+        assert isinstance(at, np.ndarray)
+        return op.slopes(at).reshape(self.value(node).shape)
+
+    # One node's backward pass, on other numbers
+
+    def carried_back(self, node: int, gradient: Array, *, by_size: bool = False) -> Array:
+        """Return what a gradient at a node's output comes to at its input. With `by_size`, no weight is negative."""
+        context = self._settled.contexts[node]
+        if by_size:
+            sizes = {name: np.abs(values) for name, values in context.parameters.items()}
+            context = dataclasses.replace(context, parameters=sizes)
+        result = np.empty(context.inputs[0].shape)
+        self.graph.layers[node].backward(context, Gradients(np.ascontiguousarray(gradient), [result]))
+        return result
+
+    def kernel_gradient_of(self, gradient: Array, x: Array) -> Array:
+        """Return the first node's kernel gradient, were this its input and this the gradient at its output."""
+        context = dataclasses.replace(self._executor.contexts[0], inputs=[np.ascontiguousarray(x)])
+        result = _empty_like(context.parameters)
+        self.graph.layers[0].backward(context, Gradients(np.ascontiguousarray(gradient), (), result))
+        return self.kernels(result["weight"])
+
+
+def _as_input(x: Array, graph: Graph) -> Array:
+    return x.astype(np.float64, copy=False).reshape(-1, *graph.input_shape, 1)
+
+
+def _empty_like(tensors: Parameters) -> Parameters:
+    return {name: np.empty_like(values) for name, values in tensors.items()}
+
+
+class ValueEstimates:
+    """The values of a pass, each with the noise of its cells."""
+
+    def __init__(self, backward: BackwardPass, x: Estimate, *, even: bool = False) -> None:
+        """If `even`, every step rounds by `ROUNDING` however long its sums, so that noise measures their terms."""
+        self.backward = backward
+        self.even = even
+        self._known = {INPUT: x}
+
+    def rounding(self, usual: float) -> float:
+        return min(usual, ROUNDING) if self.even else usual
+
+    def value(self, value: int) -> Estimate:
+        if value not in self._known:
+            self._known[value] = self._estimate(value)
+        return self._known[value]
+
+    def _estimate(self, node: int) -> Estimate:
+        graph = self.backward.graph
+        op, sources = graph.nodes[node]
+        window = graph.window(node)
+        parameters = self.backward.parameters.get(node, {})
+
+        def rerun(inputs: Sequence[Array], tensors: Parameters) -> Array:
+            return run_part(op, inputs, tensors, window, graph.shape(node))
+
+        values = self.backward.value(node)
+        rounding = self.rounding(op.rounding(parameters, window))
+        output = Estimate(values, op.noise(rerun, list(map(self.value, sources)), parameters, values, rounding))
+        return output.made_with(parameters["weight"]) if parameters and not self.even else output

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from convscope_core.document.document import Document
 from convscope_core.ops.geometry import Pair, Window
-from convscope_core.ops.op import Pool
+from convscope_core.ops.pool import Pool
 
 IMPORTS = "import numpy as np\nfrom numpy.lib.stride_tricks import sliding_window_view"
 ACTIVATIONS = {

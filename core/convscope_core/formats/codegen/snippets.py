@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from convscope_core.document.document import Document
+from convscope_core.document.traces import forward_trace, input_array
 from convscope_core.explain.stages import StageError
-from convscope_core.explain.trace import forward_stages, input_array
 from convscope_core.formats.codegen import numpy_code, torch_code
 from convscope_core.io.writing import matrix_text
+from convscope_core.ops.conv import ConvTranspose
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
 
@@ -26,7 +27,7 @@ def input_file_name(document: Document, stem: str) -> str | None:
 
 
 def snippet(document: Document, library: Literal["numpy", "torch"], input_file: str | None = None) -> str:
-    stages = forward_stages(document)
+    stages = forward_trace(document).stages
     if isinstance(last := stages[-1], StageError):
         raise InputError(last.message)
     code = torch_code if library == "torch" else numpy_code
@@ -36,7 +37,12 @@ def snippet(document: Document, library: Literal["numpy", "torch"], input_file: 
     for stage in stages:
         assert not isinstance(stage, StageError)
         if stage.key == "conv":
-            lines = code.convolution(document, document.sliding.window(document.plane, document.bank.size))
+            lines = code.convolution(
+                document,
+                op.stamping_window(document.plane)
+                if isinstance(op := document.convolution, ConvTranspose)
+                else stage.window,
+            )
         elif stage.key == "pool" and document.pool:
             lines = code.pooling(document.pool, stage.window)
         else:

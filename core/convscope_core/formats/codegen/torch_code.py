@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from convscope_core.document.document import Document
 from convscope_core.formats.codegen.numpy_code import PAD_MODES, cropping, overhang_of, padding_of, surplus_dropped
 from convscope_core.ops.geometry import Pair, Window
-from convscope_core.ops.op import Pool
+from convscope_core.ops.pool import Pool
 
 IMPORTS = "import numpy as np\nimport torch\nimport torch.nn.functional as F"
 ACTIVATIONS = {

@@ -2,16 +2,22 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from convscope_core.io.atomic import atomic_write
 from convscope_core.nn.model import Model
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Pair, Window
-from convscope_core.ops.op import Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Layer, Pad, Pool, Scale
-from convscope_core.training.settings import Normalization
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.op import Op
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.arrays import Array, Shape, shape_text
 from convscope_core.util.errors import InputError
 
@@ -42,7 +48,7 @@ model.eval()
 
 def prepare(pixels):
     """Turn (N, {channels}, {height}, {width}) pixels, from 0 to 255, into what the model takes."""
-    return {preparation}
+    return {normalization}
 
 
 if __name__ == "__main__":
@@ -68,8 +74,8 @@ def _sides(window: Window) -> tuple[int, ...]:
     return window.columns.before, window.columns.after, window.rows.before, window.rows.after
 
 
-def _convolution(layer: Conv, shape: Shape) -> list[str]:
-    window = layer.window(*shape[1:])
+def _convolution(layer: Conv | Pad, shape: Shape) -> list[str]:
+    window = layer.window(shape)
     if layer.padding_mode not in _PADS:
         raise InputError(f"PyTorch has no {layer.padding_mode} padding.")
     for axis in window.axes:
@@ -88,7 +94,7 @@ def _convolution(layer: Conv, shape: Shape) -> list[str]:
 
 def _evened(layer: Pool, shape: Shape) -> Pool:
     """Padding at the end that is left out of the result is what `ceil_mode` does."""
-    window = layer.window(*shape[1:])
+    window = layer.window(shape)
     rows, columns = ((axis.before, axis.before) for axis in window.axes)
     if (layer.kind == "max" or not layer.count_include_pad) and any(axis.before != axis.after for axis in window.axes):
         with suppress(InputError):
@@ -99,7 +105,7 @@ def _evened(layer: Pool, shape: Shape) -> Pool:
 
 def _pooling(layer: Pool, shape: Shape) -> list[str]:
     layer = _evened(layer, shape)
-    window, is_max = layer.window(*shape[1:]), layer.kind == "max"
+    window, is_max = layer.window(shape), layer.kind == "max"
     even = all(axis.before == axis.after <= axis.taps // 2 for axis in window.axes)
     if not is_max and (layer.dilation != (1, 1) or not (even or (layer.count_include_pad and not layer.ceil_mode))):
         raise InputError(
@@ -114,13 +120,13 @@ def _pooling(layer: Pool, shape: Shape) -> list[str]:
     return [pad] * (not even) + [f"{'Max' if is_max else 'Avg'}Pool2d({_short(layer.size)}{options})"]
 
 
-def _modules(layer: Layer, shape: Shape, is_flat: bool) -> list[str]:
+def _modules(layer: Op, shape: Shape, is_flat: bool) -> list[str]:
     """The last module holds the layer's weights, if it has any."""
     unflatten = [f"Unflatten(1, {shape})"] * is_flat
     match layer:
         case Scale():
             return [f"BatchNorm{1 if is_flat else 2}d({shape[0]})"]
-        case Conv():
+        case Conv() | Pad():
             return unflatten + _convolution(layer, shape)
         case Pool():
             return unflatten + _pooling(layer, shape)
@@ -134,28 +140,33 @@ def _modules(layer: Layer, shape: Shape, is_flat: bool) -> list[str]:
             return ["Flatten()"]
         case Dense():
             return ["Flatten()"] * (not is_flat) + [f"Linear({math.prod(shape)}, {layer.units})"]
+    raise InputError(f"{layer.title} cannot be written for PyTorch.")
 
 
-def _preparation(preparation: Normalization) -> str:
+def _preparation(normalization: Normalization) -> str:
     mean, deviation = (
         repr(values[0]) if len(values) == 1 else f"torch.tensor({list(values)}).view(-1, 1, 1)"
-        for values in (preparation.mean, preparation.deviation)
+        for values in (normalization.mean, normalization.deviation)
     )
     scaled = {1: "pixels / 255", 255: "pixels.float()"}.get(
-        int(preparation.scale) if preparation.scale in (1, 255) else 0, f"pixels / 255 * {preparation.scale!r}"
+        int(normalization.scale) if normalization.scale in (1, 255) else 0, f"pixels / 255 * {normalization.scale!r}"
     )
-    return scaled if (preparation.mean, preparation.deviation) == ((0,), (1,)) else f"({scaled} - {mean}) / {deviation}"
+    return (
+        scaled
+        if (normalization.mean, normalization.deviation) == ((0,), (1,))
+        else f"({scaled} - {mean}) / {deviation}"
+    )
 
 
-def save_torch_script(path: Path, model: Model, preparation: Normalization, classes: tuple[str, ...]) -> None:
+def save_torch_script(path: Path, model: Model, normalization: Normalization, classes: tuple[str, ...]) -> None:
     network, modules, is_flat = model.network(), [], False
     state: dict[str, Array] = {}
     parameters = network.split(model.parameters)
     for index, layer in enumerate(network.layers):
-        modules += _modules(layer, network.shapes[index], is_flat)
+        modules += _modules(layer, network.input_shapes(index)[0], is_flat)
         is_flat = isinstance(layer, Dense | Flatten) or (is_flat and isinstance(layer, Activation | Dropout | Scale))
         if index in parameters and not isinstance(layer, Pad):
-            weights, bias = parameters[index]
+            weights, bias = parameters[index].values()
             own = {"weight": weights, "bias": bias}
             if isinstance(layer, Scale):
                 # With PyTorch's usual epsilon, these statistics change nothing.
@@ -174,7 +185,7 @@ def save_torch_script(path: Path, model: Model, preparation: Normalization, clas
     channels, height, width = network.input_shape
     program = _PROGRAM.format(
         classes=list(classes), modules="\n".join(f"    nn.{module}," for module in modules),
-        preparation=_preparation(preparation), channels=channels, height=height, width=width,
+        normalization=_preparation(normalization), channels=channels, height=height, width=width,
     )  # fmt: skip
     with atomic_write(path) as script, atomic_write(weights_path(path)) as archive:
         np.savez(archive, allow_pickle=False, **state)

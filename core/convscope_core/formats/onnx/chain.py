@@ -10,8 +10,11 @@ import math
 import numpy as np
 
 from convscope_core.nn.model import Head
+from convscope_core.ops.conv import Conv, Pad
 from convscope_core.ops.geometry import PaddingMode, Pair
-from convscope_core.ops.op import Conv, Dense, Flatten, Layer, Pad, Scale
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.op import Op
 from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
@@ -20,7 +23,7 @@ from convscope_core.util.limits import check_memory
 class Chain:
     def __init__(self, shape: Shape, batch: int) -> None:
         self.shape, self.batch = shape, batch
-        self.layers: list[Layer] = []
+        self.layers: list[Op] = []
         self.parameters: list[tuple[Array, Array] | None] = []
         self.head: Head = "scores"
         self.places = self._in_order()
@@ -46,10 +49,7 @@ class Chain:
             self.pad((rows, columns), "circular")
 
     def pad(self, sides: tuple[Pair, Pair], mode: PaddingMode) -> None:
-        channels = self.shape[0]
-        self.append(
-            Pad(channels, (1, 1), padding=sides, groups=channels, padding_mode=mode), np.ones((channels, 1, 1, 1))
-        )
+        self.append(Pad(sides, mode))
 
     def image_places(self) -> Array:
         """Return the first image's places. Each other image must be laid out like it."""
@@ -61,9 +61,11 @@ class Chain:
             raise InputError("its input mixes the images of a batch")
         return np.asarray(self.places[0])
 
-    def append(self, layer: Layer, weights: Array | None = None, bias: Array | None = None) -> None:
+    def append(self, layer: Op, weights: Array | None = None, bias: Array | None = None) -> None:
         """Add a layer. One that keeps its input's shape leaves the axes as they were."""
-        expected, before = layer.weight_shape(self.shape), self.shape
+        before = self.shape
+        specs = layer.parameters(self.shape)
+        expected = specs["weight"].shape if specs else None
         if expected and weights is not None:
             bias = np.zeros(expected[0]) if bias is None else bias
             if weights.shape != expected or bias.shape != expected[:1]:
@@ -80,7 +82,6 @@ class Chain:
 
     def remove_last(self, pad: Pad) -> None:
         """Take back padding that is about to be merged into the next layer."""
-        assert not isinstance(pad.padding, str)
         del self.layers[-1], self.parameters[-1]
         self.shape = (self.shape[0], self.shape[1] - sum(pad.padding[0]), self.shape[2] - sum(pad.padding[1]))
         self.places = self._in_order()
@@ -119,4 +120,4 @@ class Chain:
         if own and (isinstance(last, Scale) or (may_fold and type(last) in (Conv, Dense))):
             self.parameters[-1] = (own[0].T * factors).T, own[1] * factors + offsets
         else:
-            self.append(Scale.over(self.shape[0]), factors.reshape(-1, 1, 1, 1), offsets)
+            self.append(Scale(), factors, offsets)

@@ -11,8 +11,14 @@ from onnx import helper, numpy_helper
 from convscope_core.formats.onnx.importing import NOTE_KEY, Notes
 from convscope_core.io.atomic import atomic_write
 from convscope_core.nn.model import Model
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Window
-from convscope_core.ops.op import Activation, Conv, Dense, Dropout, Flatten, GlobalPool, Layer, Pad, Pool, Scale
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.op import Op
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.arrays import Array, Shape
 from convscope_core.util.errors import InputError
 
@@ -44,7 +50,7 @@ class _Writer:
             self.add("Unsqueeze", np.array([2, 3]))
         self.is_flat = False
 
-    def layer(self, layer: Layer, shape: Shape, parameters: tuple[Array, ...]) -> None:
+    def layer(self, layer: Op, shape: Shape, parameters: tuple[Array, ...]) -> None:
         match layer:
             case Scale():
                 # With these statistics, batch normalisation is just its scale and shift.
@@ -56,15 +62,15 @@ class _Writer:
                     0 * parameters[1] + 1,
                     epsilon=0.0,
                 )
-            case Conv():
-                self._convolution(layer, layer.window(*shape[1:]), parameters)
+            case Conv() | Pad():
+                self._convolution(layer, layer.window(shape), parameters)
             case Pool():
                 self.unflatten()
                 extra = {"count_include_pad": int(layer.count_include_pad)} if layer.kind == "avg" else {}
                 self.add(
                     "MaxPool" if layer.kind == "max" else "AveragePool",
                     ceil_mode=int(layer.ceil_mode),
-                    **_sliding(layer.window(*shape[1:])),
+                    **_sliding(layer.window(shape)),
                     **extra,
                 )
             case GlobalPool():
@@ -82,7 +88,7 @@ class _Writer:
                 self.flatten()
                 self.add("Gemm", *parameters, transB=1)
 
-    def _convolution(self, layer: Conv, window: Window, parameters: tuple[Array, ...]) -> None:
+    def _convolution(self, layer: Conv | Pad, window: Window, parameters: tuple[Array, ...]) -> None:
         self.unflatten()
         sliding = _sliding(window)
         if layer.padding_mode not in _MODES:
@@ -109,7 +115,7 @@ def save_onnx(path: Path, model: Model, notes: Notes) -> None:
     network, writer = model.network(), _Writer()
     parameters = network.split(model.parameters)
     for index, layer in enumerate(network.layers):
-        writer.layer(layer, network.shapes[index], parameters.get(index, ()))
+        writer.layer(layer, network.input_shapes(index)[0], tuple(parameters.get(index, {}).values()))
     writer.flatten()
     if model.head != "scores":
         writer.add("Softmax" if model.head == "softmax" else "LogSoftmax")

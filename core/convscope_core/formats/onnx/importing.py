@@ -13,9 +13,10 @@ from onnx.reference import ReferenceEvaluator
 from convscope_core.formats.onnx.chain import Chain
 from convscope_core.formats.onnx.operators import OPERATORS, Call
 from convscope_core.formats.onnx.reading import Graph, attributes, node_title, read_graph
+from convscope_core.nn.graph import chain as chain_of
 from convscope_core.nn.model import Model
-from convscope_core.ops.op import Scale
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.norm import Scale
 from convscope_core.util.arrays import Array, Shape, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
@@ -34,7 +35,7 @@ class Notes(msgspec.Struct):
     """What an exported file says about its own input and output."""
 
     classes: tuple[str, ...] = ()
-    preparation: Normalization | None = None
+    normalization: Normalization | None = msgspec.field(default=None, name="preparation")
 
 
 class _Refusal(InputError):
@@ -164,7 +165,7 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
             return Model(
                 graph.name,
                 shape,
-                tuple(chain.layers),
+                chain_of(chain.layers),
                 parameters,
                 chain.head,
                 given,
@@ -183,12 +184,12 @@ def import_model(path: Path) -> tuple[Model, Notes]:
     model = build_model(graph)
     try:
         notes = msgspec.json.decode(graph.notes.get(NOTE_KEY, "{}"), type=Notes)
-        (notes.preparation or Normalization()).factors(model.input_shape[0])
+        (notes.normalization or Normalization()).factors(model.input_shape[0])
     except (msgspec.DecodeError, InputError):
         notes = Notes()
-    if notes.preparation is None:
+    if notes.normalization is None:
         # Keras models often begin by dividing by 255 themselves.
         rescales = isinstance(model.layers[0], Scale) and abs(model.parameters[0]) < 0.03
         is_imagenet = model.input_shape[0] == 3 and model.output_places.size == 1000
-        notes.preparation = Normalization(255) if rescales else _IMAGENET if is_imagenet else Normalization()
+        notes.normalization = Normalization(255) if rescales else _IMAGENET if is_imagenet else Normalization()
     return model, notes

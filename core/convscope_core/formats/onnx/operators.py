@@ -1,16 +1,18 @@
 """What each ONNX operator adds to a chain. An operator or an attribute that is not listed here is refused."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import onnx
-from msgspec.structs import replace
 
 from convscope_core.formats.onnx.chain import Chain
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Axis, Padding, PaddingMode, Pair
-from convscope_core.ops.op import Activation, Conv, Dropout, GlobalPool, Pad, Pool, PoolKind
+from convscope_core.ops.pool import GlobalPool, Pool, PoolKind
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 

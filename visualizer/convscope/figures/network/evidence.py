@@ -9,9 +9,10 @@ from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
 from convscope_core.explain.colouring import SIGNED_PALETTE, Colouring
+from convscope_core.nn.attribution import last_feature_maps
 from convscope_core.nn.inspection import Inspection
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Conv
+from convscope_core.nn.receptive_fields import receptive_span
 from convscope_core.util.arrays import Array, finite_range, shape_text
 
 
@@ -50,10 +51,11 @@ def draw_evidence(canvas: Canvas, layout: NetworkLayout, inspection: Inspection)
 
 def last_maps_over(picture: QRectF, network: Network) -> QRectF:
     """Place the last convolution's maps over the input, each cell on the middle of its receptive field."""
-    index = max(index for index, layer in enumerate(network.layers) if isinstance(layer, Conv))
-    firsts, seconds = network.receptive_span(index), network.receptive_span(index, 1, 1)
+    index = last_feature_maps(network)
+    assert index is not None
+    firsts, seconds = receptive_span(network, index), receptive_span(network, index, 1, 1)
     edges = []
-    for first, second, cells in zip(firsts, seconds, network.shapes[index + 1][1:], strict=True):
+    for first, second, cells in zip(firsts, seconds, network.shape(index)[1:], strict=True):
         pitch = second.start - first.start
         edges.append(((first.start + first.stop - pitch) / 2, cells * pitch))
     (top, height), (left, width) = np.array(edges) * picture.width() / network.input_shape[2]

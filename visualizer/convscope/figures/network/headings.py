@@ -2,19 +2,6 @@
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.theme import text_width
-from convscope_core.ops.op import GlobalPool, Layer, Pool, Scale
-
-
-def short_title(layer: Layer) -> str | None:
-    """Return a word for a layer whose title's first word will not do."""
-    match layer:
-        case Pool(kind="avg"):
-            return "Avg"
-        case GlobalPool():
-            return "Mean"
-        case Scale():
-            return "Norm"
-    return None
 
 
 def draw_heading(

@@ -8,7 +8,10 @@ from typing import NamedTuple
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope_core.nn.network import Network
-from convscope_core.ops.op import Activation, Conv, Dropout, Pad, Scale
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.dropout import Dropout
+from convscope_core.ops.norm import Scale
 
 HEADING, FOOTER, PADDING = 52, 44, 20
 LARGEST_TILE = 96
@@ -48,7 +51,7 @@ class NetworkLayout:
         for column in self.columns.values():
             for channel, tile in enumerate(column.tiles if column.area.adjusted(-2, -2, 2, 2).contains(point) else ()):
                 if tile.contains(point):
-                    _, height, width = self.network.shapes[column.index + 1]
+                    _, height, width = self.network.shape(column.index)
                     down, across = (point.y() - tile.top()) / tile.height(), (point.x() - tile.left()) / tile.width()
                     return Cell(
                         column.index, channel, min(int(down * height), height - 1), min(int(across * width), width - 1)
@@ -87,7 +90,7 @@ class _Block(NamedTuple):
 
 
 def _block(network: Network, index: int, side: float, height: float, most: int) -> _Block:
-    channels, rows, columns = network.shapes[index + 1]
+    channels, rows, columns = network.shape(index)
     channels, gap = min(channels, MOST_TILES if (rows, columns) == (1, 1) else most), min(max(side / 12, 1), 4)
     if (rows, columns) == (1, 1):
         side, gap = min(max(side / 3, min(side, 9)), 18), 1
@@ -95,15 +98,15 @@ def _block(network: Network, index: int, side: float, height: float, most: int) 
     across = math.ceil(channels / max(int((height + gap) / (tile[1] + gap)), 1))
     first = (
         isinstance(network.layers[index], Conv)
-        and index == min(network.weight_shapes)
-        and network.shapes[index][0] in (1, 3)
+        and index == min(network.parameter_specs)
+        and network.input_shapes(index)[0][0] in (1, 3)
     )
     return _Block(channels, across, math.ceil(channels / across), *tile, ICON * side * first, gap)
 
 
 def _largest_tile(network: Network, height: float, is_enlarged: bool) -> int:
     """A few channels read best as one column, even if two would allow larger maps."""
-    in_one_column = (height + 4) / network.shapes[1][0] - 4
+    in_one_column = (height + 4) / network.shape(0)[0] - 4
     largest = 300 if is_enlarged else min(in_one_column, LARGEST_TILE) if in_one_column >= 40 else LARGEST_TILE
     return int(max(min(largest, height), 3))
 
@@ -122,7 +125,7 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
     if len(shown) > MOST_COLUMNS:
         shown = [index for index in shown if not isinstance(network.layers[index], Activation | Scale | Pad)] or shown
     # Connections run into each layer that has weights, and need room to be seen.
-    gaps = {index: 2.6 if index in network.weight_shapes else 1.0 for index in shown}
+    gaps = {index: 2.6 if index in network.parameter_specs else 1.0 for index in shown}
     length, shares = classes.left() - picture.right(), sum(gaps.values()) + 2
     narrowest = min(52, 0.8 * length / max(len(shown), 1))
 
@@ -152,7 +155,7 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
             tiles.append(QRectF(left + block.icon, upper, block.width, block.height))
             if icon := 0.88 * block.icon:
                 icons.append(QRectF(left, upper + (block.height - icon) / 2, icon, icon))
-        is_vector = network.shapes[index + 1][1:] == (1, 1)
+        is_vector = network.shape(index)[1:] == (1, 1)
         placed[index] = Column(index, QRectF(x, room.top(), width, room.height()), tiles, icons, is_vector)
         x += width
     return NetworkLayout(network, room, picture, placed, classes)

@@ -10,13 +10,16 @@ from PySide6.QtGui import QPainterPath
 from convscope.figures.canvas import Canvas, pen
 from convscope.figures.network.evidence import draw_evidence
 from convscope.figures.network.frame import NetworkFrame
-from convscope.figures.network.headings import draw_heading, short_title
+from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import FOOTER, Column, lay_out
 from convscope.figures.network.probabilities import class_rows, draw_probabilities
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.explain.colouring import Colouring
-from convscope_core.ops.op import Conv, Dense
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.graph import INPUT
+from convscope_core.nn.normalization import Normalization
+from convscope_core.nn.receptive_fields import receptive_field
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.linear import Dense
 from convscope_core.util.arrays import Array, finite_range, shape_text
 from convscope_core.util.numbers import number_text
 
@@ -39,7 +42,7 @@ class NetworkFigure:
         self.frame, self._size, self._card, self._network = frame, size, card_in(size), frame.inspection.network
         card = self._card
         self.layout = lay_out(self._network, (card.x(), card.y(), card.width(), card.height()), frame.view.enlarged)
-        self._weights = self._network.split(frame.inspection.parameters)
+        self._weights = {node: tensors["weight"] for node, tensors in frame.inspection.parameters.items()}
         self.shows_maps = frame.view.show != "saliency"
 
     def class_rows(self) -> list[tuple[int, QRectF]]:
@@ -65,7 +68,7 @@ class NetworkFigure:
         layout, network, theme = self.layout, self._network, canvas.theme
         canvas.card(self._card)
         last = network.layers[-1]
-        sizes = f"{np.prod(network.shapes[-2])} → {network.classes}"
+        sizes = f"{np.prod(network.input_shapes(network.output)[0])} → {network.classes}"
         self._heading(canvas, layout.classes.left(), layout.classes.width(), f"{last.title}, softmax", sizes)
         if not self.shows_maps:
             return
@@ -74,12 +77,13 @@ class NetworkFigure:
             canvas, layout.room.left(), edges[0] - layout.room.left(), "Input", shape_text(network.input_shape)
         )
         for column, edge in zip(layout.columns.values(), edges[1:], strict=True):
-            shape, layer = network.shapes[column.index + 1], network.layers[column.index]
-            title, short = layer.title, short_title(layer)
+            shape, layer = network.shape(column.index), network.layers[column.index]
+            title, short = layer.title, layer.short_title
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
             if self.frame.view.enlarged is not None:
-                title, short = f"Layer {column.index + 1}, {title}", None
-                source = f"layer {column.index}" if column.index else "the input"
+                title, short = f"Layer {column.index + 1}, {title}", ""
+                read = network.nodes[column.index].inputs
+                source = " and ".join("the input" if each == INPUT else f"layer {each + 1}" for each in read)
                 text += f", from {source} · click here for all layers"
             self._heading(canvas, column.area.left(), edge - column.area.left() - 9, title, text, short)
             if hidden := shape[0] - len(column.tiles):
@@ -109,16 +113,12 @@ class NetworkFigure:
         if self.frame.view.enlarged:
             # The layer before is not on show, and the picture is not what this one reads.
             return []
-        before = columns.get(max((each for each in columns if each < index), default=-1))
-        if not before:
-            return [self.layout.picture]
-        layer = network.layers[index]
-        if isinstance(layer, Dense):
-            return before.tiles
-        depth, made = network.shapes[index][0], network.shapes[index + 1][0]
-        groups = layer.groups if isinstance(layer, Conv) else depth
-        first = channel // (made // groups) * (depth // groups)
-        return before.tiles[first : first + depth // groups]
+        tiles = []
+        for source in network.nodes[index].inputs:
+            shown = next((each for each in network.first_inputs_back_from(source) if each in columns), None)
+            read = network.channels_read(index, channel)
+            tiles += [self.layout.picture] if shown is None else columns[shown].tiles[read.start : read.stop]
+        return tiles
 
     def _blocks(self) -> Iterator[list[Column]]:
         """A layer with weights shares its colour scale with those that follow it."""
@@ -127,9 +127,8 @@ class NetworkFigure:
 
     def _values(self, index: int) -> Array:
         inspection = self.frame.inspection
-        return (
-            inspection.gradients if self.frame.view.show == "gradients" and inspection.gradients else inspection.maps
-        )[index + 1]
+        shows_gradients = self.frame.view.show == "gradients"
+        return (inspection.gradients if shows_gradients and inspection.gradients else inspection.values)[index]
 
     def _pooled(self, block: list[Column]) -> Array:
         return np.concatenate([self._values(column.index).ravel() for column in block])
@@ -142,8 +141,8 @@ class NetworkFigure:
             for column in block:
                 is_conv = isinstance(self._network.layers[column.index], Conv)
                 if is_conv and self.frame.view.show == "kernels":
-                    draw_kernels(canvas, [_inset(tile) for tile in column.tiles], self._weights[column.index][0])
-                    legend, span = shared_scale(self._weights[column.index][0]), column.area
+                    draw_kernels(canvas, [_inset(tile) for tile in column.tiles], self._weights[column.index])
+                    legend, span = shared_scale(self._weights[column.index]), column.area
                 elif self.frame.view.show != "kernels" or column.is_vector:
                     draw_maps(canvas, column.tiles, self._values(column.index), colouring)
                 else:
@@ -151,7 +150,7 @@ class NetworkFigure:
                     draw_maps(canvas, column.tiles, self._values(column.index), colouring)
                     canvas.painter.setOpacity(1)
                 if column.icons:
-                    draw_kernels(canvas, column.icons, self._weights[column.index][0], as_colour=True)
+                    draw_kernels(canvas, column.icons, self._weights[column.index], as_colour=True)
                 self._mark_channels(canvas, column)
             draw_scale(canvas, QRectF(span.left() - 6, room.bottom() + 4, span.width() + 12, 16), legend)
 
@@ -159,7 +158,7 @@ class NetworkFigure:
         frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
         notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
         for note, is_broken in (("∞", np.isinf), ("NaN", np.isnan)):
-            broken = is_broken(frame.inspection.maps[column.index + 1]).any(axis=(1, 2))
+            broken = is_broken(frame.inspection.values[column.index]).any(axis=(1, 2))
             notes |= dict.fromkeys(np.flatnonzero(broken).tolist(), note)
         notes |= {channel: "off" for index, channel in frame.view.off if index == owner}
         for channel, note in notes.items():
@@ -186,13 +185,13 @@ class NetworkFigure:
         canvas.text(
             rect.center().x(), rect.bottom() + 13, caption, 12, theme.muted, align="centre", room=rect.width() + 34
         )
-        if self._network.preparation != Normalization():
-            low, high = (number_text(value, 3) for value in finite_range(frame.inspection.maps[0]))
+        if self._network.normalization != Normalization():
+            low, high = (number_text(value, 3) for value in finite_range(frame.inspection.values[INPUT]))
             canvas.text(rect.center().x(), rect.bottom() + 29, f"{low} to {high}", 12, theme.muted, align="centre")
         if (hover := frame.hover) and hover.layer in self.layout.columns and frame.view.show != "kernels":
             tile, (_, height, width) = (
                 self.layout.columns[hover.layer].tiles[hover.channel],
-                self._network.shapes[hover.layer + 1],
+                self._network.shape(hover.layer),
             )
             canvas.box(
                 _cells_of(tile, height, width, [hover.row], [hover.column]).adjusted(-1.5, -1.5, 1.5, 1.5),
@@ -201,7 +200,7 @@ class NetworkFigure:
                 1,
                 1.5,
             )
-            rows, columns = self._network.receptive_field(hover.layer, hover.row, hover.column)
+            rows, columns = receptive_field(self._network, hover.layer, hover.row, hover.column)
             if rows.size and columns.size:
                 seen = _cells_of(rect, *self._network.input_shape[1:], rows.tolist(), columns.tolist())
                 canvas.box(seen, None, theme.card, 2, 4.5)
@@ -217,7 +216,7 @@ class NetworkFigure:
                 if isinstance(layer, Dense)
                 else f"channel {hover.channel}, [{hover.row}, {hover.column}]"
             )
-            seen = shape_text(map(len, self._network.receptive_field(hover.layer, hover.row, hover.column)))
+            seen = shape_text(map(len, receptive_field(self._network, hover.layer, hover.row, hover.column)))
             text = (
                 f"Layer {hover.layer + 1}, {layer.title}, {place} = {number_text(float(value), 6)} · sees {seen} pixels"
             )

@@ -12,9 +12,11 @@ from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.tiles import draw_kernels, draw_picture, fitted
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import SIGNED_PALETTE, Colouring
-from convscope_core.nn.inspection import PATCHES, Assessment, Patch
+from convscope_core.nn.graph import GraphParameters
+from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Pair
-from convscope_core.ops.op import Conv, Dense
+from convscope_core.ops.linear import Dense
+from convscope_core.training.assessment import PATCHES, Assessment, Patch
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import number_text
 
@@ -87,7 +89,7 @@ def inspector_title(frame: NetworkFrame, index: int, channel: int) -> str:
     layers = frame.inspection.network.layers
     if index == len(layers) - 1:
         return f"The score of “{frame.class_name(channel)}”"
-    kind = "unit" if frame.inspection.network.shapes[index + 1][1:] == (1, 1) else "channel"
+    kind = "unit" if frame.inspection.network.shape(index)[1:] == (1, 1) else "channel"
     return f"Layer {index + 1}, {layers[index].title}, {kind} {channel}"
 
 
@@ -109,7 +111,9 @@ def patch_at(area: QRectF, point: QPointF) -> int | None:
     return next((place for place, rect in enumerate(_parts(area)[1]) if rect.contains(point)), None)
 
 
-def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters: Array, patches: list[Patch]) -> None:
+def draw_inspector(
+    canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters: GraphParameters, patches: list[Patch]
+) -> None:
     """The filter is taken from `parameters`, so that it shows even while its channel is switched off."""
     assert frame.view.selected
     (index, channel), inspection, muted = frame.view.selected, frame.inspection, canvas.theme.muted
@@ -119,7 +123,7 @@ def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters
         return
     kernel, rects = _parts(area)
     if owner is not None and isinstance(inspection.network.layers[owner], Conv):
-        weights = inspection.network.split(parameters)[owner][0]
+        weights = parameters[owner]["weight"]
         canvas.text(kernel.left(), area.top() + 7, "its filter", 12, muted)
         draw_kernels(canvas, [kernel], weights[channel : channel + 1])
     room = area.right() - rects[0].left()
@@ -133,10 +137,10 @@ def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters
 def _draw_contributions(canvas: Canvas, area: QRectF, frame: NetworkFrame, index: int, unit: int) -> None:
     inspection, theme = frame.inspection, canvas.theme
     terms = np.nan_to_num(inspection.contributions(index, unit))
-    weights, bias = inspection.network.split(inspection.parameters)[index]
+    weights, bias = (inspection.parameters[index][name] for name in ("weight", "bias"))
     largest = np.argsort(-np.abs(terms), axis=None, kind="stable")[:LISTED_CONTRIBUTIONS]
     listed = float(terms.ravel()[largest].sum())
-    others, total = float(terms.sum(dtype=np.float64)) - listed, float(inspection.maps[index + 1][unit, 0, 0])
+    others, total = float(terms.sum(dtype=np.float64)) - listed, float(inspection.values[index][unit, 0, 0])
     text = (
         f"{number_text(listed, 3)} from these, {number_text(others, 3)} from the other {terms.size - len(largest):,}, "
     )
@@ -150,7 +154,7 @@ def _draw_contributions(canvas: Canvas, area: QRectF, frame: NetworkFrame, index
         tint = "#55{:02x}{:02x}{:02x}".format(*SIGNED_PALETTE[255 if term > 0 else 0])
         canvas.box(QRectF(x, middle - pitch / 2 + 1.5, (width - 10) * abs(term) / top, pitch - 3), tint, radius=3)
         name = f"unit {channel}" if terms.shape[1:] == (1, 1) else f"map {channel} [{row}, {column}]"
-        factors = inspection.maps[index].flat[flat], weights[unit, flat]
+        factors = inspection.input_of(index).flat[flat], weights[unit, flat]
         product = " × ".join(number_text(float(factor), 2) for factor in factors) + " ≈ "
         value = number_text(term, 2)
         taken = canvas.text(x + 4, middle, name, 12)

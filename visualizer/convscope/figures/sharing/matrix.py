@@ -15,7 +15,7 @@ from convscope.figures.sharing.matrix_layout import Block, MatrixLayout, Pointed
 from convscope.figures.sums import equals, product_words, signed
 from convscope.figures.theme import LIGHT, text_width
 from convscope_core.demos.sharing.matrix import Matrix
-from convscope_core.explain.stages import Grid
+from convscope_core.explain.grids import Grid
 from convscope_core.ops.geometry import Pair
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import is_exact, number_text

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope_core.demos.sharing.matrix import Matrix
-from convscope_core.explain.stages import Grid
+from convscope_core.explain.grids import Grid
 from convscope_core.ops.geometry import NO_PIXEL, Pair, Window
 
 LARGEST_CELL = 44

@@ -15,11 +15,10 @@ from convscope.widgets.veil import Veil
 from convscope_core.checker.diagnosis import Diagnosis
 from convscope_core.document.document import Homework, Question
 from convscope_core.document.homework import QUESTIONS, Marked, homework_trace, with_answer
-from convscope_core.explain.stepping import Position
+from convscope_core.explain.stepping import LAST_TERM, Position
 from convscope_core.util.arrays import Array
 
 MOST_CAUSES = 2
-LAST_TERM = 2**31
 
 
 def _detail_text(diagnosis: Diagnosis) -> str:

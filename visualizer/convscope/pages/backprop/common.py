@@ -12,17 +12,25 @@ from convscope.pages.layer_controls import LayerControls
 from convscope.pages.opening import Opener
 from convscope.pages.stepping import SteppingPage
 from convscope.state.session import Session
+from convscope.state.stepper import Stepper
 from convscope.widgets.cell_editor import Corner, Writers
 from convscope.widgets.commands import Command
 from convscope.widgets.controls import button, describe
 from convscope.widgets.dialogs import ask_what_to_open
 from convscope.widgets.form import Form
 from convscope_core.document import edits
-from convscope_core.document.backprop_edits import with_backprop, with_given, with_given_at, with_upstream
+from convscope_core.document.backprop_edits import (
+    output_symbol,
+    with_backprop,
+    with_given,
+    with_given_at,
+    with_upstream,
+)
 from convscope_core.document.document import Document
-from convscope_core.document.views import PageKey, StepperView
-from convscope_core.explain.backward.trace import MAP_GRADIENTS, output_symbol
-from convscope_core.explain.stages import GridKind
+from convscope_core.document.page_keys import PageKey
+from convscope_core.document.views import StepperView
+from convscope_core.explain.backward.trace import MAP_GRADIENTS
+from convscope_core.explain.grids import GridKind
 from convscope_core.explain.trace import Trace
 from convscope_core.io.loading import IMAGE_SUFFIXES, MATRIX_SUFFIXES, read_array
 from convscope_core.io.matrices.parsing import parse_matrix
@@ -65,7 +73,7 @@ class BackwardPage(SteppingPage):
     """The base of the Backprop pages that step: the controls of the layer and of the incoming gradient."""
 
     def __init__(self, session: Session, opener: Opener, key: PageKey, build: Callable[[Document], Trace]) -> None:
-        super().__init__(session, build, StepperView(), WRITERS)
+        super().__init__(Stepper(session, build, StepperView()), WRITERS)
         self.opener = opener
         add_page_switch(self.form, key)
 

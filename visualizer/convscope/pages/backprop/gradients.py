@@ -4,8 +4,7 @@ from convscope.pages.backprop.common import BackwardPage
 from convscope.pages.opening import Opener
 from convscope.state.session import Session
 from convscope_core.document.backprop_edits import with_backprop
-from convscope_core.explain.backward.nudging import nudge_trace
-from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.document.traces import backward_trace, nudge_trace
 
 
 class GradientsPage(BackwardPage):

@@ -18,9 +18,9 @@ from convscope.widgets.controls import button
 from convscope.widgets.curve_card import CurveCard
 from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
-from convscope_core.demos.descent import SMALLEST_SIDE
 from convscope_core.document import edits
 from convscope_core.document.presets import KERNELS, preset_name
+from convscope_core.document.traces import SMALLEST_PHOTO
 from convscope_core.util.numbers import number_text
 
 DECADES = 12
@@ -98,7 +98,7 @@ class LearnPage(FramePage):
         add_page_switch(form, "learn")
         add_input_choice(form)
         stand_in = "That is too small to learn from, so a photo stands in."
-        form.note(lambda: stand_in if min(session.document.plane) < SMALLEST_SIDE else "")
+        form.note(lambda: stand_in if min(session.document.plane) < SMALLEST_PHOTO else "")
         form.heading("Hidden kernel")
         form.choice(
             "Hidden kernel",

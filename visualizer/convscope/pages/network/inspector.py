@@ -10,8 +10,8 @@ from convscope.state.training import Training
 from convscope.widgets.controls import button, label
 from convscope.widgets.figure_widget import card_scale
 from convscope_core.document.from_network import filter_on_photo, suits_photo
+from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Pair
-from convscope_core.ops.op import Conv
 
 
 class Inspector(QFrame):

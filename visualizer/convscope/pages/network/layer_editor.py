@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from msgspec.structs import replace
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
@@ -15,14 +15,22 @@ from convscope.state.training import Training
 from convscope.widgets.controls import ARROWS, button, describe
 from convscope.widgets.form import Form
 from convscope.widgets.style import current_theme
+from convscope_core.kernels.activation_table import ACTIVATION_TITLES
+from convscope_core.nn.graph import Node, chain
 from convscope_core.nn.network import Network
+from convscope_core.nn.receptive_fields import receptive_span, sees_all
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Pair
-from convscope_core.ops.op import ACTIVATION_TITLES, Activation, Conv, Dense, Dropout, GlobalPool, Layer, Pool
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.op import Op
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.arrays import Shape, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import MAX_KERNEL_SIDE
 
-_NEW_LAYERS: dict[str, Layer] = {
+_NEW_LAYERS: dict[str, Op] = {
     "Convolution": Conv(8, padding="same"),
     "Activation": Activation(),
     "Max pool": Pool("max"),
@@ -36,19 +44,21 @@ MOST_ROWS = 7
 _FITS = Qt.ItemDataRole.UserRole
 
 
-def summaries(shape: Shape, layers: tuple[Layer, ...]) -> list[tuple[str, bool]]:
+def summaries(shape: Shape, nodes: tuple[Node, ...]) -> list[tuple[str, bool]]:
     """Describe each layer, as far as the first that does not fit, and say whether it does."""
     lines: list[tuple[str, bool]] = []
+    layers = [node.op for node in nodes]
     for index, layer in enumerate(layers):
         try:
-            network = Network(shape, layers[: index + 1])
+            network = Network(shape, nodes[: index + 1])
         except InputError:
             rest = [(f"{number}  {each.title}\n ", True) for number, each in enumerate(layers[index + 1 :], index + 2)]
             return [*lines, (f"{index + 1}  {layer.title}\ndoes not fit its input", False), *rest]
-        made, weights = network.shapes[-1], network.weight_shapes.get(index)
-        facts = [f"{math.prod(weights) + weights[0]:,} parameters"] if weights else []
-        seen = (span.stop - span.start for span in network.receptive_span(index))
-        facts.append("sees all" if network.sees_all(index) else f"sees {shape_text(seen)}")
+        made = network.output_shape
+        count = sum(math.prod(spec.shape) for spec in network.parameter_specs.get(index, {}).values())
+        facts = [f"{count:,} parameters"] if count else []
+        seen = (span.stop - span.start for span in receptive_span(network, index))
+        facts.append("sees all" if sees_all(network, index) else f"sees {shape_text(seen)}")
         size = f"{made[0]}" if made[1:] == (1, 1) else shape_text(made)
         lines.append((f"{index + 1}  {layer.title}  →  {size}\n{' · '.join(facts)}", True))
     return lines
@@ -106,7 +116,7 @@ class LayerEditor:
             self._add_layer_controls()
 
     @property
-    def _body(self) -> tuple[Layer, ...]:
+    def _body(self) -> tuple[Op, ...]:
         return self._training.setup.body_layers
 
     def _refresh(self) -> None:
@@ -117,7 +127,7 @@ class LayerEditor:
         self._list.blockSignals(True)
         self._list.clear()
         for text, fits in summaries(
-            data.image_shape, model.layers if model else (*self._body, Dense(len(data.classes)))
+            data.image_shape, model.nodes if model else chain((*self._body, Dense(len(data.classes))))
         ):
             self._list.addItem(text)
             self._list.item(self._list.count() - 1).setData(_FITS, fits)
@@ -129,10 +139,10 @@ class LayerEditor:
         self._index = max(index, 0)
         self._form.refresh()
 
-    def _set_body(self, body: tuple[Layer, ...]) -> None:
+    def _set_body(self, body: tuple[Op, ...]) -> None:
         self._training.edit(lambda setup: setup.with_body(body))
 
-    def _splice(self, layers: tuple[Layer, ...]) -> None:
+    def _splice(self, layers: tuple[Op, ...]) -> None:
         self._set_body((*self._body[: self._index], *layers, *self._body[self._index + 1 :]))
 
     def _add(self, name: str) -> None:

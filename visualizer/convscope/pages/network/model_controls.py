@@ -17,9 +17,9 @@ from convscope.widgets.dialogs import ask_what_to_open, ask_where_to_save, may_r
 from convscope.widgets.form import Form
 from convscope.widgets.zoom import fix_size
 from convscope_core.io.loading import read_text
-from convscope_core.io.matrices.parsing import parse_number
+from convscope_core.io.matrices.cells import parse_number
 from convscope_core.nn.model import Model
-from convscope_core.training.settings import Normalization
+from convscope_core.nn.normalization import Normalization
 from convscope_core.training.setup import NetworkSetup
 from convscope_core.util.arrays import shape_text
 from convscope_core.util.errors import InputError
@@ -50,7 +50,7 @@ class ModelControls(QObject):
             from convscope_core.formats.onnx.importing import import_model
 
             model, notes = import_model(path)
-            return model, notes.preparation or Normalization(), notes.classes
+            return model, notes.normalization or Normalization(), notes.classes
 
         def take(found: tuple[Model, Normalization, tuple[str, ...]]) -> None:
             opened()
@@ -66,7 +66,7 @@ class ModelControls(QObject):
         with form.when(lambda: setup().model), form.fold("Input: scaling, mean, class names"):
             form.segments(
                 {1: "0 to 1", 255: "0 to 255"}, {1: "Divide pixels by 255", 255: "Leave pixels as they are"},
-                lambda: setup().preparation.scale, lambda scale: self._prepare(scale=float(scale)),
+                lambda: setup().normalization.scale, lambda scale: self._prepare(scale=float(scale)),
             )  # fmt: skip
             for title, name in (("Mean", "mean"), ("Deviation", "deviation")):
                 self._add_numbers(title, name)
@@ -92,12 +92,12 @@ class ModelControls(QObject):
         return f"The images are resized from {shape_text(data.image_shape[1:])} to {shape_text(shape[1:])}."
 
     def _prepare(self, **changes: object) -> None:
-        self._training.edit(lambda setup: replace(setup, preparation=replace(setup.preparation, **changes)))
+        self._training.edit(lambda setup: replace(setup, normalization=replace(setup.normalization, **changes)))
 
     def _add_numbers(self, title: str, name: str) -> None:
         self._add_text(
             title, f"The {name} that the input is normalised by: one number, or one for each channel",
-            lambda: " ".join(map(number_text, getattr(self._setup().preparation, name))),
+            lambda: " ".join(map(number_text, getattr(self._setup().normalization, name))),
             lambda text: self._prepare(**{name: split_numbers(text)}),
         )  # fmt: skip
 
@@ -144,7 +144,7 @@ class ModelControls(QObject):
             return
         paths = exported_paths(path)
         if all(may_replace(self._form, companion, writes.paths) for companion in paths[1:]):
-            writes.add(paths, lambda: export_model(path, model, setup.preparation, names))
+            writes.add(paths, lambda: export_model(path, model, setup.normalization, names))
 
     def commands(self) -> list[Command]:
         return [

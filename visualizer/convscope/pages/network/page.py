@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
@@ -20,16 +19,14 @@ from convscope.pages.network.views import NetworkWidget
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.state.analysis import Analysis
+from convscope.state.layer_stepper import largest_cell, view_of_cell
 from convscope.state.session import Session
 from convscope.state.training import Training
 from convscope.widgets.commands import Command
 from convscope.widgets.veil import Veil
 from convscope_core.data.readers.reading import DATA_SUFFIXES
-from convscope_core.document.from_network import can_step, layer_excerpt
-from convscope_core.document.gradient_excerpt import gradient_excerpt
-from convscope_core.document.views import NetworkShow, Views
+from convscope_core.document.views import NetworkShow
 from convscope_core.io.loading import IMAGE_SUFFIXES
-from convscope_core.ops.op import Conv
 
 PLOT_MILLISECONDS = 120
 ROOMY_WIDTH = 1700
@@ -140,31 +137,19 @@ class NetworkPage(Page):
         self.training.set(show=show)
 
     def _step_through(self, cell: Cell) -> None:
-        inspection, run = self.analysis.inspection, self.training.run
-        if inspection and run:
-            document, view = layer_excerpt(self.session.document, inspection, *cell)
-            layer = inspection.network.layers[cell.layer]
-            title = f"Layer {cell.layer + 1}, {layer.title}, channel {cell.channel}"
-            title += f", at training step {run.timeline.shown.step:,}"
-            views = Views("convolve", convolve=view)
-            if self.training.view.show == "gradients" and inspection.gradients and isinstance(layer, Conv):
-                document = gradient_excerpt(self.session.document, inspection, cell.layer, cell.channel)
-                views = Views("backprop", convolve=view, backprop=replace(view, stage="kernel", position=None))
-                title += ": the gradient of the probe's loss"
-            self.session.visit_wanted.emit(title, document, views)
+        if inspection := self.analysis.inspection:
+            self.session.view_wanted.emit("layer", view_of_cell(inspection, self.training.view, *cell))
 
     def _step_through_selected(self) -> None:
-        """Open the selected channel's largest cell."""
         inspection, selected = self.analysis.inspection, self.training.view.selected
-        if inspection and selected and can_step(inspection.network, selected[0]):
-            values = inspection.maps[selected[0] + 1][selected[1]]
-            self._step_through(Cell(*selected, *divmod(int(values.argmax()), values.shape[1])))
+        if inspection and selected:
+            self._step_through(Cell(*selected, *largest_cell(inspection, *selected)))
 
     def _move_selection(self, layers: int, channels: int) -> None:
         if run := self.training.run:
             layer, channel = self.training.view.selected or (-layers, -channels)
             layer = (layer + layers) % len(run.network.layers)
-            self.training.set(selected=(layer, (channel + channels) % run.network.shapes[layer + 1][0]))
+            self.training.set(selected=(layer, (channel + channels) % run.network.shape(layer)[0]))
 
     def set_active(self, active: bool) -> None:
         """Training goes on out of sight."""

@@ -16,7 +16,8 @@ from convscope.widgets.dialogs import ask_what_to_open
 from convscope.widgets.drawing_pad import DrawingPad
 from convscope.widgets.form import SIDEBAR_WIDTH, Form
 from convscope_core.data.preprocessing import prepare_picture
-from convscope_core.io.loading import IMAGE_SUFFIXES, Loaded, read
+from convscope_core.io.loaded import Loaded
+from convscope_core.io.loading import IMAGE_SUFFIXES, read
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 

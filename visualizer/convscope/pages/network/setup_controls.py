@@ -17,7 +17,7 @@ from convscope.widgets.dialogs import ask_for_folder, ask_to_forget_runs, ask_wh
 from convscope.widgets.form import Form
 from convscope_core.data.datasets import BUNDLED
 from convscope_core.data.readers.reading import DATA_SUFFIXES, LoadedData, read_dataset
-from convscope_core.nn.network import PRESETS
+from convscope_core.nn.preset_names import PRESETS
 from convscope_core.training.saved_runs import SavedRun
 from convscope_core.training.settings import OPTIMISER_TITLES, Settings
 from convscope_core.util.arrays import shape_text

@@ -18,9 +18,8 @@ from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.figure_widget import FigureWidget, card_scale
 from convscope.widgets.zoom import current_zoom, fix_size
-from convscope_core.document.from_network import can_step
-from convscope_core.nn.inspection import Patch
 from convscope_core.ops.geometry import Pair
+from convscope_core.training.assessment import Patch
 from convscope_core.util.arrays import Array
 
 PAGE = panels.GALLERY_COLUMNS * panels.GALLERY_ROWS
@@ -112,7 +111,7 @@ class NetworkWidget(FigureWidget):
             training.set(enlarged=index if view.enlarged is None else None)
         elif cell := layout.cell_at(point):
             training.set(selected=cell[:2])
-            if event.button() == Qt.MouseButton.LeftButton and view.show != "kernels" and can_step(network, cell.layer):
+            if event.button() == Qt.MouseButton.LeftButton and view.show != "kernels":
                 self.cell_clicked.emit(cell)
         else:
             training.set(selected=layout.icon_at(point))

@@ -18,7 +18,8 @@ from convscope.state.session import Session
 from convscope.state.stepper import Stepper
 from convscope.widgets.figure_widget import FigureWidget
 from convscope.widgets.veil import Veil
-from convscope_core.demos.sharing.matrix import convolution_trace, matrix_around
+from convscope_core.demos.sharing.matrix import matrix_around
+from convscope_core.document.traces import convolution_trace
 from convscope_core.document.views import StepperView
 from convscope_core.explain.stages import StageError, SumStage
 

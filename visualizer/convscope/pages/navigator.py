@@ -1,4 +1,4 @@
-"""Whose work the pages show: the user's own, a lesson's step, or a network's layer."""
+"""Whose work the pages show: the user's own, or a lesson's step."""
 
 import time
 from collections.abc import Callable
@@ -9,31 +9,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from convscope.pages.opening import Opener
-from convscope.pages.registry import PageStack, tab_of
+from convscope.pages.registry import PageStack
 from convscope.state.drafts import Draft, with_drafts, with_scenes
 from convscope.state.jobs import Worker
 from convscope.state.session import Session
 from convscope_core.document.document import Document, Step
 from convscope_core.document.history import History
 from convscope_core.document.project import Project
-from convscope_core.document.views import PageKey, Views
+from convscope_core.document.views import Views
 from convscope_core.training.pretraining import pretrained
 from convscope_core.training.saved_runs import SavedRun
-
-_LAYER_TABS = ("convolve", "backprop")
-_LAYER_FIELDS = (
-    "source", "bank", "gray", "convolves", "sliding", "activation", "pool", "backprop", "learning", "homework",
-)  # fmt: skip
-"""The fields of a document that those tabs can edit."""
-
-
-@dataclass(frozen=True)
-class Visit:
-    """A network's layer is on screen. What was there before waits here, and its training goes on."""
-
-    layer: Draft
-    history: History
-    views: Views
 
 
 @dataclass
@@ -49,31 +34,23 @@ class _Home:
 
 
 class PageNavigator(PageStack):
-    """The pages, with what waits behind the work on screen. A visit may be made from a lesson's step."""
+    """The pages, with what waits behind the work on screen."""
 
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__(session, opener)
-        self.visit: Visit | None = None
         self._home: _Home | None = None
         self._step: Draft | None = None
         self._aside: dict[Document, Draft] = {}
-        """The steps and layers that were changed and then left, by their documents as written."""
+        """The steps that were changed and then left, by their documents as written."""
         self._pretrainer = Worker(self)
         self._pretrainer.refused.connect(self._refuse_pretraining)
         opener.handlers[".onnx"] = self._open_model
-        session.visit_wanted.connect(self.begin_visit)
-
-    def switch_to(self, key: PageKey) -> None:
-        if tab_of(key) not in _LAYER_TABS:
-            self.end_visit()
-        super().switch_to(key)
 
     # The user's own work
 
     @property
     def _own_history(self) -> History:
-        waiting = self._home or self.visit
-        return waiting.history if waiting else self._session.history
+        return self._home.history if self._home else self._session.history
 
     @property
     def own_document(self) -> Document:
@@ -90,12 +67,12 @@ class PageNavigator(PageStack):
             document = replace(document, lesson=with_drafts(document.lesson, drafts))
         if self._home:
             return Project(document, self._home.views, self._home.runs)
-        return Project(document, self.visit.views if self.visit else self.views(), self.runs())
+        return Project(document, self.views(), self.runs())
 
     def open(self, project: Project) -> None:
         self._put_step_aside()
         self._aside = {key: draft for key, draft in self._aside.items() if draft.is_unsaved and not draft.is_own}
-        self.visit = self._home = None
+        self._home = None
         self.show_work(History(project.document), project.views, project.runs)
 
     def _open_model(self, path: Path) -> None:
@@ -146,19 +123,13 @@ class PageNavigator(PageStack):
     def step_draft(self) -> Draft | None:
         """Return the step of the lesson that is playing, brought up to date."""
         if self._step:
-            self._step.views = self.visit.views if self.visit else self.views()
+            self._step.views = self.views()
             self._step.runs = self.runs()
         return self._step
 
-    def layer_draft(self) -> Draft | None:
-        """Return the layer that is being visited, brought up to date."""
-        if self.visit:
-            self.visit.layer.views = self.views()
-        return self.visit.layer if self.visit else None
-
     def drafts(self) -> list[Draft]:
-        """List the drafts on screen, the innermost first, and then those that were changed and left."""
-        return [draft for draft in (self.layer_draft(), self.step_draft(), *self._aside.values()) if draft]
+        """List the draft on screen, and then those that were changed and left."""
+        return [draft for draft in (self.step_draft(), *self._aside.values()) if draft]
 
     def write_drafts(self) -> None:
         """Make the changes to the steps of the user's own lesson part of it, and the way the present one looks too."""
@@ -178,49 +149,8 @@ class PageNavigator(PageStack):
     def discard(self, draft: Draft) -> None:
         if draft is self._step:
             self.reset_step()
-        elif draft is self.layer_draft():
-            self._leave_layer()
         self._aside.pop(draft.step.document, None)
         self._session.touched.emit()
-
-    # Visits to a network's layer
-
-    def begin_visit(self, title: str, document: Document, views: Views) -> None:
-        self.end_visit()
-        before = self.views()
-        layer = Draft(Step(title, "", document, replace(views, network=before.network)), is_own=False)
-        self.visit = Visit(layer, self._session.history, before)
-        self.show_work(layer.history, layer.views)
-
-    def end_visit(self, keep: bool = False) -> None:
-        """With `keep`, the layer becomes an edit of the document that was there before."""
-        if not (layer := self._leave_layer()):
-            return
-        if keep:
-            self._adopt(layer)
-        elif layer.is_unsaved:
-            self._aside[layer.step.document] = layer
-            self._session.touched.emit()
-            choices = {
-                "Keep them as my work": partial(self._adopt, layer),
-                "Discard them": partial(self.discard, layer),
-            }
-            self._session.offer("Your changes to that layer were set aside.", choices)
-
-    def _leave_layer(self) -> Draft | None:
-        if not (visit := self.visit):
-            return None
-        self.finish_typing()
-        layer = self.layer_draft()
-        self.visit = None
-        self.show_work(visit.history, visit.views)
-        return layer
-
-    def _adopt(self, layer: Draft) -> None:
-        history, edited = self._session.history, layer.history.current
-        self._aside.pop(layer.step.document, None)
-        history.record(replace(history.current, **{name: getattr(edited, name) for name in _LAYER_FIELDS}))
-        self.show_work(history, layer.views)
 
     # Lessons
 
@@ -230,7 +160,6 @@ class PageNavigator(PageStack):
 
     def show_step(self, step: Step, is_own: bool = False) -> None:
         """Show a step as it was last left."""
-        self.end_visit()
         self._put_step_aside()
         if not self._home:
             self.stand_still()
@@ -239,7 +168,6 @@ class PageNavigator(PageStack):
 
     def reset_step(self) -> None:
         """What Undo cannot bring back is offered."""
-        self.end_visit()
         if draft := self._take_step():
             before, needs_offer = draft.project, draft.is_changed_beyond_undo
             draft.reset()
@@ -256,7 +184,6 @@ class PageNavigator(PageStack):
 
     def go_home(self) -> None:
         """Leave the lesson, and put everything back as the user left it."""
-        self.end_visit()
         if home := self._home:
             self._put_step_aside()
             self._home = None

@@ -1,0 +1,7 @@
+"""The names of the pages. A command's help lists them without loading the engine."""
+
+from typing import Literal
+
+PageKey = Literal[
+    "convolve", "backprop", "nudge", "learn", "check", "network", "layer", "signals", "filters", "counts", "matrix"
+]

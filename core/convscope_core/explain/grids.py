@@ -1,0 +1,72 @@
+"""An array as a figure shows it: with a name and a colouring."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from convscope_core.explain.colouring import Colouring, Display
+from convscope_core.explain.lazy_arrays import LazyArray, StoredArray, ThinnedArray, UseCounts
+from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.caching import cached_property
+from convscope_core.util.numbers import spellings
+
+GridKind = Literal[
+    "input", "kernel", "convolved", "activated", "pooled", "target",
+    "convolved_gradient", "activated_gradient", "pooled_gradient", "bias_gradient", "turned_kernel_gradient",
+    "other",
+]  # fmt: skip
+"""What a grid holds. "kernel" is one filter as it was typed; "other" is any grid that needs no telling apart."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """An array, with what a figure calls it and how it is best coloured. `role` and `symbol` are only shown."""
+
+    role: str
+    symbol: str
+    array: LazyArray
+    natural: Display | Colouring = "signed"
+    follows_display: bool = False
+    """The user's choice of display applies."""
+    fractions: tuple[str, ...] = ()
+    origin: tuple[int, ...] = ()
+    """If it shows some channels of a larger array, which they are."""
+    kind: GridKind = "other"
+    is_vector: bool = False
+    """It is a list of units, laid out in rows."""
+    _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def spellings(self) -> dict[float, str]:
+        return spellings(self.fractions)
+
+    @property
+    def shape_text(self) -> str:
+        channels, rows, columns = self.array.shape
+        if self.is_vector:
+            return f"{rows * columns:,} units" + (f", {columns} to a row" if rows > 1 else "")
+        return shape_text((rows, columns) if channels == 1 else self.array.shape)
+
+    @property
+    def counts_uses(self) -> bool:
+        return isinstance(self.array, UseCounts)
+
+    def colouring(self, display: Display | None = None) -> Colouring:
+        choice = display if display and self.follows_display else self.natural
+        if isinstance(choice, Colouring):
+            return choice
+        if choice not in self._colourings:
+            self._colourings[choice] = Colouring.fitting(self.array.overview, choice, self.array.scale_range)
+        return self._colourings[choice]
+
+    def thumbnail(self, side: int) -> "Grid":
+        """Return a copy thinned to at most `side` cells a side, without computing the rest."""
+        return dataclasses.replace(self, array=ThinnedArray(self.array, math.ceil(max(self.array.shape[1:]) / side)))
+
+
+def kernel_grid(symbol: str, values: Array, fractions: tuple[str, ...], kind: GridKind = "kernel") -> Grid:
+    """Weights are coloured a little short of the palette's ends, which keeps the numbers on them calm."""
+    weights = StoredArray(values)
+    top = 1.5 * weights.bound or 1.0
+    return Grid("Kernel", symbol, weights, Colouring("signed", -top, top), fractions=fractions, kind=kind)

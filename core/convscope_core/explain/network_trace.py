@@ -1,0 +1,164 @@
+"""Any node of a network as stages, on the input that it really had."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from convscope_core.explain.backward.trace import backward_trace
+from convscope_core.explain.backward.values import Loss
+from convscope_core.explain.colouring import Colouring
+from convscope_core.explain.grids import Grid
+from convscope_core.explain.lazy_arrays import ComputedArray, StoredArray
+from convscope_core.explain.stages import FormulaStage, Stage, StageError
+from convscope_core.explain.stepping import LAST_TERM, Position
+from convscope_core.explain.trace import Computation, Subject, Trace, node_stage, stage_key
+from convscope_core.nn.graph import Graph, chain
+from convscope_core.nn.inspection import Inspection
+from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.conv import Convolution, Pad
+from convscope_core.ops.geometry import Window
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.op import Op, Parameters
+from convscope_core.ops.pool import Pooling
+from convscope_core.ops.weighted_sum import WeightedSum
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.errors import InputError
+
+LONGEST_ROW = 12
+
+
+def reads_picture(graph: Graph, node: int) -> bool:
+    """Say whether a node's input still has the picture's own channels, and not maps or units."""
+    before = graph.first_inputs_back_from(graph.nodes[node].inputs[0])
+    return not any(isinstance(graph.layers[each], Convolution | Dense) for each in before)
+
+
+def _is_vector(shape: Sequence[int]) -> bool:
+    return shape[0] > 1 and tuple(shape[1:]) == (1, 1)
+
+
+def _in_rows(count: int) -> Shape:
+    """Return the most nearly square grid that holds just this many units."""
+    rows = max(rows for rows in range(1, math.isqrt(count) + 1) if count % rows == 0) if count > LONGEST_ROW else 1
+    return 1, rows, count // rows
+
+
+def _shown_shape(op: Op, shape: Shape) -> Shape:
+    """A vector is laid out as one grid, unless the op slides over it as over maps of one cell."""
+    slides = isinstance(op, Convolution | Pooling | Pad)
+    return _in_rows(shape[0]) if _is_vector(shape) and not slides else shape
+
+
+def _input_grid(op: Op, values: Array, symbol: str = "X") -> Grid:
+    shown = values.reshape(_shown_shape(op, values.shape))
+    colouring = Colouring.for_input(shown, is_image=False)
+    return Grid("Input", symbol, StoredArray(shown), colouring, is_vector=shown.shape != values.shape)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class NodePart:
+    """As much of a node as goes into one of its channels: of a weighted sum, that channel's group."""
+
+    op: Op
+    parameters: Parameters
+    inputs: list[Array]
+    channels: range
+    """The channels of the node's output that it makes."""
+    subject: Subject
+
+    @classmethod
+    def of(cls, inspection: Inspection, node: int, channel: int) -> "NodePart":
+        network = inspection.network
+        op, sources = network.nodes[node]
+        inputs = [inspection.values[source] for source in sources]
+        parameters: Parameters = inspection.parameters.get(node, {})
+        channels = range(network.shape(node)[0])
+        selected = 0
+        if isinstance(op, WeightedSum):
+            read = network.channels_read(node, channel)
+            inputs = [inputs[0][read.start : read.stop]]
+            channels = op.filters_beside(channel)
+            selected = channels.index(channel)
+            op, parameters = op.narrowed(parameters, channels)
+            parameters = {name: values.astype(np.float64) for name, values in parameters.items()}
+        is_colour = len(inputs[0]) == 3 and reads_picture(network, node) and not _is_vector(inputs[0].shape)
+        plane = _shown_shape(op, inputs[0].shape)[1:]
+        subject = Subject(f"Input of layer {node + 1}", plane, is_colour=is_colour, selected=selected)
+        return cls(op, parameters, inputs, channels, subject)
+
+    def computation(self, x: Grid) -> Computation:
+        """Return it as a graph of one node, on its one input in some layout."""
+        channels, height, width = x.array.shape
+        depth = 1 if isinstance(self.op, Activation | Pooling) else channels
+        return Computation(Graph((depth, height, width), chain([self.op])), {0: self.parameters}, x, self.subject)
+
+
+def node_trace(inspection: Inspection, node: int, channel: int) -> Trace:
+    """Return the stage that makes one channel of a node. After the last node, softmax has one too."""
+    part = NodePart.of(inspection, node, channel)
+    stages = [_stage(part.op, part.parameters, part.inputs, part.subject)]
+    if node == inspection.network.output:
+        scores = inspection.values[node].reshape(-1, 1, 1)
+        stages.append(dataclasses.replace(_stage(Softmax(), {}, [scores], part.subject), key="softmax"))
+    x = Grid("Input", "X", StoredArray(part.inputs[0]))
+    return Trace(part.subject, tuple(stages), computation=part.computation(x) if part.op.arity == 1 else None)
+
+
+def _stage(op: Op, parameters: Parameters, inputs: list[Array], subject: Subject) -> Stage | StageError:
+    sources = [_input_grid(op, values, symbol) for values, symbol in zip(inputs, "XW", strict=False)]
+    try:
+        if isinstance(op, WeightedSum | Activation | Pooling):
+            stage = node_stage(op, parameters, sources, subject)
+            is_vector = sources[0].is_vector and isinstance(op, Activation)
+            return dataclasses.replace(stage, result=dataclasses.replace(stage.result, is_vector=is_vector))
+        stage = node_stage(op, parameters, [Grid("", "", StoredArray(values)) for values in inputs], subject)
+    except InputError as error:
+        return StageError(stage_key(op), op.title, str(error))
+    assert isinstance(stage, FormulaStage)
+    if isinstance(op, Pad) or not _is_vector(stage.result.array.shape):
+        return node_stage(op, parameters, sources, subject)
+    return _laid_out_like(sources, stage)
+
+
+def _laid_out_like(sources: list[Grid], stage: FormulaStage) -> FormulaStage:
+    """Show a vector in the shape of the input that it came from, so that its units are stepped as cells."""
+    shape = sources[0].array.shape
+    units = stage.result.array.cell(0, 0).map(lambda values: values.reshape(shape))
+    array = ComputedArray(units.values, lambda: units.noise)
+    result = dataclasses.replace(stage.result, array=array, natural="signed", is_vector=shape[0] == 1)
+    return dataclasses.replace(
+        stage,
+        source=sources[0],
+        others=tuple(sources[1:]),
+        result=result,
+        window=Window.over(shape[1:], (1, 1)),
+        of_vector=stage.explain(0, 0),
+    )
+
+
+def place_in_trace(graph: Graph, node: int, channel: int, row: int, column: int) -> tuple[Position, int | None]:
+    """Return where `node_trace` shows one cell of a node's output: the position, and the channel to put on show."""
+    op = graph.layers[node]
+    shape = graph.input_shapes(node)[0]
+    if isinstance(op, WeightedSum):
+        return Position(row, column, LAST_TERM), None if reads_picture(graph, node) else 0
+    if _is_vector(graph.shape(node)) and not isinstance(op, Pooling | Pad):
+        channel, row, column = map(int, np.unravel_index(channel, _shown_shape(op, shape)))
+    return Position(row, column, LAST_TERM), channel
+
+
+def steps_backwards(op: Op) -> bool:
+    return isinstance(op, WeightedSum | Activation | Pooling) and not isinstance(op, Dense)
+
+
+def node_gradient_trace(inspection: Inspection, node: int, channel: int, input_channel: int = 0) -> Trace:
+    """Return the backward stages of a node that `steps_backwards`, from the gradient that really reaches it."""
+    assert inspection.gradients
+    part = NodePart.of(inspection, node, channel)
+    x = _input_grid(part.op, part.inputs[0])
+    gradient = inspection.gradients[node][part.channels.start : part.channels.stop]
+    if x.is_vector:
+        gradient = gradient.reshape(x.array.shape)
+    return backward_trace(part.computation(x), Loss("typed", gradient.astype(np.float64)), input_channel)

@@ -1,0 +1,30 @@
+"""Where in an image the evidence for a class lies, from the gradients of that class's score."""
+
+import numpy as np
+
+from convscope_core.nn.graph import Graph
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Convolution
+from convscope_core.util.arrays import Array
+
+
+def saliency(input_gradient: Array) -> Array:
+    return np.asarray(np.abs(input_gradient).max(axis=0))
+
+
+@np.errstate(all="ignore")
+def grad_cam(maps: Array, gradient: Array) -> Array:
+    """Weigh maps by their mean gradients, and keep what is positive of their sum."""
+    return np.asarray(np.maximum((gradient.mean(axis=(1, 2), keepdims=True) * maps).sum(axis=0), 0))
+
+
+def last_feature_maps(graph: Graph) -> int | None:
+    """Return the node whose maps Grad-CAM weighs: the last convolution, followed as far as its activation."""
+    node = max((index for index, op in enumerate(graph.layers) if isinstance(op, Convolution)), default=None)
+    while node is not None and not isinstance(graph.layers[node], Activation) and graph.readers[node]:
+        reader = graph.readers[node][0]
+        window = graph.window(reader)
+        if graph.shape(reader) != graph.shape(node) or (window and window.size != (1, 1)):
+            break
+        node = reader
+    return node

@@ -1,0 +1,61 @@
+"""The pixels behind one cell of a node's output. Where paths join, each axis takes the pixels of all of them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from convscope_core.nn.graph import INPUT, Graph
+from convscope_core.ops.geometry import NO_PIXEL, Axis
+from convscope_core.util.arrays import Array
+
+_Cells = TypeVar("_Cells")
+
+
+def _traced_back(
+    graph: Graph,
+    node: int,
+    start: tuple[_Cells, _Cells],
+    read_by: Callable[[Axis, _Cells], _Cells],
+    union: Callable[[_Cells, _Cells], _Cells],
+) -> tuple[_Cells, _Cells]:
+    reached = {node: start}
+    for index in range(node, INPUT, -1):
+        if index not in reached:
+            continue
+        rows, columns = reached[index]
+        if window := graph.window(index):
+            rows, columns = read_by(window.rows, rows), read_by(window.columns, columns)
+        for source in graph.nodes[index].inputs:
+            known = reached.get(source)
+            reached[source] = (union(known[0], rows), union(known[1], columns)) if known else (rows, columns)
+    return reached[INPUT]
+
+
+def receptive_field(graph: Graph, node: int, row: int, column: int) -> tuple[Array, Array]:
+    """Return the rows and columns of the input that can affect one cell."""
+
+    def read_by(axis: Axis, outputs: Array) -> Array:
+        pixels = np.unique(axis.table()[outputs])
+        return np.asarray(pixels[pixels != NO_PIXEL])
+
+    return _traced_back(graph, node, (np.array([row]), np.array([column])), read_by, np.union1d)
+
+
+def receptive_span(graph: Graph, node: int, row: int = 0, column: int = 0) -> tuple[range, range]:
+    """Like `receptive_field`, but as its bounds, which reach beyond the input where it is padded."""
+
+    def read_by(axis: Axis, outputs: range) -> range:
+        first = axis.start(outputs.start) - axis.before
+        last = axis.start(outputs.stop - 1) + axis.span - 1 - axis.before
+        return range(-(-first // axis.spread), last // axis.spread + 1)
+
+    def union(first: range, second: range) -> range:
+        return range(min(first.start, second.start), max(first.stop, second.stop))
+
+    return _traced_back(graph, node, (range(row, row + 1), range(column, column + 1)), read_by, union)
+
+
+def sees_all(graph: Graph, node: int) -> bool:
+    """Say whether a dense or global layer has joined the whole input by this node."""
+    return any(graph.layers[each].sees_all for each in graph.first_inputs_back_from(node))

@@ -1,0 +1,108 @@
+"""The stepper on one layer of the network, with the input and the weights that the layer has for the probe."""
+
+from typing import NamedTuple
+
+from convscope.state.analysis import Analysis
+from convscope.state.stepper import Stepper
+from convscope.state.training import Training
+from convscope_core.document.views import NetworkView, StepperView
+from convscope_core.explain.network_trace import node_gradient_trace, node_trace, place_in_trace, steps_backwards
+from convscope_core.explain.trace import Trace
+from convscope_core.nn.inspection import Inspection
+from convscope_core.ops.geometry import Pair
+from convscope_core.ops.weighted_sum import WeightedSum
+
+
+class _Layer(NamedTuple):
+    """What a layer's trace is built from."""
+
+    inspection: Inspection
+    node: int
+    channel: int
+    input_channel: int | None
+    """The channel of ∂L/∂X on show, or None for the forward pass."""
+
+    def trace(self) -> Trace:
+        if self.input_channel is None:
+            return node_trace(self.inspection, self.node, self.channel)
+        return node_gradient_trace(self.inspection, self.node, self.channel, self.input_channel)
+
+
+def goes_backwards(inspection: Inspection, view: NetworkView, node: int) -> bool:
+    return view.show == "gradients" and steps_backwards(inspection.network.layers[node])
+
+
+def largest_cell(inspection: Inspection, node: int, channel: int) -> Pair:
+    values = inspection.values[node][channel]
+    return divmod(int(values.argmax()), int(values.shape[1]))
+
+
+def view_of_cell(
+    inspection: Inspection, view: NetworkView, node: int, channel: int, row: int, column: int
+) -> StepperView:
+    """Return the view that opens on one cell of a layer's output."""
+    network = inspection.network
+    position, shown = place_in_trace(network, node, channel, row, column)
+    if goes_backwards(inspection, view, node) and isinstance(network.layers[node], WeightedSum):
+        return StepperView("kernel", whole=True, channel=shown)
+    return StepperView("first", position, whole=True, channel=shown)
+
+
+class LayerStepper(Stepper):
+    """It steps the channel that is selected in the network's view: backwards, if that shows gradients."""
+
+    def __init__(self, training: Training, analysis: Analysis) -> None:
+        self._training = training
+        self._analysis = analysis
+        self.input_channel = 0
+        super().__init__(training.session, _Layer.trace, StepperView(whole=True))
+        analysis.looked.connect(self.follow_source)
+        training.changed.connect(self.follow_source)
+
+    @property
+    def selected(self) -> Pair:
+        return self._training.view.selected or (0, 0)
+
+    @property
+    def is_backward(self) -> bool:
+        inspection = self._analysis.inspection
+        return bool(inspection and goes_backwards(inspection, self._training.view, self.selected[0]))
+
+    @property
+    def _source(self) -> _Layer | None:
+        inspection = self._analysis.inspection
+        if not inspection or (self.is_backward and not inspection.gradients):
+            return None
+        return _Layer(inspection, *self.selected, self.input_channel if self.is_backward else None)
+
+    @property
+    def _plane(self) -> None:
+        return None
+
+    def follow_source(self) -> None:
+        if self.trace and not self._analysis.inspection:
+            # Another network is on its way, and this one's numbers must not pass for its own.
+            self.pause()
+            self.feed.cancel()
+            self.trace = None
+            self.changed.emit()
+        super().follow_source()
+
+    def select(self, node: int, channel: int) -> None:
+        """Open a channel of a layer, on its largest cell."""
+        if inspection := self._analysis.inspection:
+            channel %= inspection.network.shape(node)[0]
+            self._training.set(selected=(node, channel))
+            cell = largest_cell(inspection, node, channel)
+            self.restore(view_of_cell(inspection, self._training.view, node, channel, *cell))
+
+    def select_filter(self, index: int) -> None:
+        node, channel = self.selected
+        if (inspection := self._analysis.inspection) and isinstance(op := inspection.network.layers[node], WeightedSum):
+            filters = op.filters_beside(channel)
+            self._training.set(selected=(node, filters[index % len(filters)]))
+
+    def show_input_channel(self, channel: int) -> None:
+        if inspection := self._analysis.inspection:
+            self.input_channel = channel % len(inspection.network.channels_read(*self.selected))
+            self.follow_source()
