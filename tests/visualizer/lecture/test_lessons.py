@@ -9,6 +9,7 @@ from PySide6.QtTest import QTest
 from convscope.figures.caption import _lines
 from convscope.figures.formula import Word
 from convscope_core.document.lessons import catalogue
+from convscope_core.document.traces import forward_trace
 from convscope_core.formats.project_file import open_project, save_project
 from convscope_core.nn.receptive_fields import receptive_span
 
