@@ -47,13 +47,15 @@ def _broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(_I32, lanes)(None))
 
 
+def _at_most(builder: Any, count: Any, most: int) -> Any:
+    return builder.select(builder.icmp_signed("<", count, count.type(most)), count, count.type(most))
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, lanes: int, count: Any = None) -> Any:
     """Point to `lanes` elements of the flattened array. With a `count`, only so many of them will be touched."""
     fields = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        touched = at.type(lanes)
-        if count is not None:
-            touched = builder.select(builder.icmp_signed("<", count, touched), count, touched)
+        touched = at.type(lanes) if count is None else _at_most(builder, count, lanes)
         with builder.if_then(builder.icmp_signed(">", touched, at.type(0))):
             last = builder.add(at, builder.sub(touched, at.type(1)))
             cgutils.do_boundscheck(context, builder, at, fields.nitems)
@@ -122,7 +124,7 @@ def store(_: Any, vector: Vector, array: Any, at: Any, count: Any) -> Any:
             # A masked store takes dozens of cycles on AMD's processors.
             spilled = cgutils.alloca_once(builder, vector.llvm)
             builder.store(arguments[0], spilled)
-            cgutils.raw_memcpy(builder, address, spilled, arguments[3], align)
+            cgutils.raw_memcpy(builder, address, spilled, _at_most(builder, arguments[3], vector.lanes), align)
         return context.get_dummy_value()
 
     return types.none(vector, array, types.intp, count if whole else types.intp), emit

@@ -50,7 +50,8 @@ def transpose(values, read_at, write_at):
     simd.transpose_eight(values, read_at, 8, values, write_at, 8)
 
 # The margins make a reach that goes unnoticed harmless.
-values = np.ones(192, np.float32)[64:128]
+whole = np.ones(256, np.float32)
+values = whole[64:128]
 inside = [(0, None), (56, None), (61, 3), (56, 99), (64, 0)]
 outside = [(-1, None), (57, None), (62, 3), (57, 99), (-1, 1), (64, 1)]
 for loop, allowed, refused in [
@@ -64,6 +65,7 @@ for loop, allowed, refused in [
     for arguments in refused:
         with pytest.raises(IndexError):
             loop(values, *arguments)
+assert whole[:64].all() and whole[128:].all()
 """
 
 
