@@ -10,15 +10,27 @@ import pytest
 from convscope import load_network
 from convscope_core.document.traces import forward_trace, layer_output
 from convscope_core.formats.project_file import open_project, save_project
+from convscope_core.nn.normalization import Normalization
 from convscope_core.ops.activation import Activation
-from convscope_core.ops.conv import Conv
+from convscope_core.ops.conv import Conv, Pad
 from convscope_core.ops.pool import Pool
 from convscope_core.training.run import Run
 from convscope_core.util.structs import same
 
 SAMPLES = Path(__file__).parents[2] / "samples"
-FORMAT_1 = json.loads((SAMPLES / "format-1" / "expected.json").read_text())
-"""The numbers that release 0.1.0 gave for each of its documents."""
+EXPECTED = {
+    f"{listing.parent.name}/{name}": numbers
+    for listing in sorted(SAMPLES.glob("*/expected.json"))
+    for name, numbers in json.loads(listing.read_text()).items()
+}
+"""The numbers that each document gave in the release that saved it."""
+RUNS = [
+    "format-1/preset-run",
+    "format-1/own-data",
+    "format-1/own-layers-frozen-filter",
+    "format-1/opened-model-trained-on",
+    "format-2/padded-model-two-runs",
+]
 
 
 def test_format_1():
@@ -49,22 +61,22 @@ def test_format_1():
     np.testing.assert_allclose(trainer.parameters, run.timeline.head.parameters, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", FORMAT_1)
-def test_a_document_of_format_1_gives_the_same_numbers_and_is_saved_whole(name, tmp_path):
-    expected, project = FORMAT_1[name], open_project(SAMPLES / "format-1" / name)
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_document_gives_the_same_numbers_and_is_saved_whole(name, tmp_path):
+    expected, project = EXPECTED[name], open_project(SAMPLES / name)
     output = layer_output(project.document, forward_trace(project.document).stages[-1].key).values
     np.testing.assert_allclose(output, expected["output"], atol=1e-6)
     assert [step.title for step in project.document.lesson.steps] == expected["steps"]
     batch = (np.arange(math.prod(expected["batch_shape"])) % 17 / 16).reshape(expected["batch_shape"])
-    scores = load_network(SAMPLES / "format-1" / name).predict(batch.astype(np.float32))
+    scores = load_network(SAMPLES / name).predict(batch.astype(np.float32))
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-4)
-    save_project(tmp_path / name, project)
-    assert same(open_project(tmp_path / name), project)
+    save_project(tmp_path / "again.convscope", project)
+    assert same(open_project(tmp_path / "again.convscope"), project)
 
 
-@pytest.mark.parametrize("name", ["preset-run", "own-data", "own-layers-frozen-filter", "opened-model-trained-on"])
-def test_a_run_of_format_1_takes_the_step_that_it_took(name):
-    project = open_project(SAMPLES / "format-1" / f"{name}.convscope")
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_takes_the_step_that_it_took(name):
+    project = open_project(SAMPLES / f"{name}.convscope")
     before, last = project.run.timeline.snapshots[-2:]
     trainer = Run(project.document.network, project.run).trainer_at(before, project.document.network)
     while trainer.steps < last.step:
@@ -76,3 +88,12 @@ def test_format_1_keeps_its_presets_and_its_infinite_threshold():
     assert isinstance(open_project(SAMPLES / "format-1" / "preset-run.convscope").document.network.body, str)
     breakpoints = open_project(SAMPLES / "format-1" / "infinite-threshold.convscope").views.convolve.breakpoints
     assert (breakpoints.condition, breakpoints.threshold) == ("above", math.inf)
+
+
+def test_format_2_keeps_its_page_its_runs_and_its_normalisation_and_drops_the_weights_of_padding():
+    project = open_project(SAMPLES / "format-2" / "padded-model-two-runs.convscope")
+    setup = project.document.network
+    assert (project.views.page, len(project.runs), project.run.abandoned.head.step) == ("network", 2, 4)
+    assert setup.normalization == Normalization(1, (0.5,), (0.25,))
+    assert setup.model.layers[0] == Pad(((1, 0), (0, 2)), "reflect")
+    assert list(setup.network().parameter_specs) == [2, 3, 7]
