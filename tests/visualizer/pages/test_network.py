@@ -7,8 +7,8 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QListWidget
 
+from convscope.figures.network.confusion import confusion_square
 from convscope.figures.network.evidence import last_maps_over
-from convscope.figures.network.panels import confusion_square
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.dropout import Dropout

@@ -81,6 +81,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _kernel(text: str, array: str | None, table: str | None) -> Array:
+    """Read `--kernel` as a preset's name, else as a file's, else as the matrix itself."""
     if preset := find_kernel(text):
         return preset.weights
     try:

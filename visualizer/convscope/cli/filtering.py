@@ -19,7 +19,6 @@ from convscope_core.util.arrays import Array
 
 
 def _layers_after(arguments: Namespace) -> list[Op]:
-
     layers: list[Op] = [Activation(arguments.activation)] if arguments.activation else []
     if arguments.pool:
         layers.append(Pool(arguments.pool, arguments.pool_size or (2, 2), arguments.pool_stride))
@@ -30,16 +29,16 @@ class Filtering:
     """The command's layers on its arrays."""
 
     def __init__(self, x: Array, kernel: Array, bias: Array, arguments: Namespace) -> None:
-
         self._call = ConvCall.of(x, kernel, 1, "chw")
-        sliding = arguments.stride, arguments.padding, arguments.dilation, arguments.padding_mode, arguments.flip
-        self._convolution = conv_op(self._call, *sliding)
+        self._convolution = conv_op(
+            self._call, arguments.stride, arguments.padding, arguments.dilation, arguments.padding_mode, arguments.flip
+        )
         self._after = _layers_after(arguments)
         self._bias = bias
+        # A bias of the wrong length is refused here, before any result is asked for.
         self._call.bias(bias, self._convolution.filters)
 
     def computed(self) -> Array:
-
         return convolved(self._call, self._convolution, self._bias, self._after)
 
     def written(self) -> Array:
@@ -50,7 +49,7 @@ class Filtering:
         return values.reshape(*shape[:-2], *values.shape[1:])
 
     def maps(self) -> Iterator[LazyArray]:
-        """Yield each map of the result as the window has it, which knows what its cells read without their noise."""
+        """Yield each map of the result as a lazy array, which can give its cells without their noise."""
 
         call = self._call
         one_filter = replace(self._convolution, filters=1)

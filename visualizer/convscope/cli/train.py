@@ -33,7 +33,9 @@ LAST_TEST_SECONDS = 0.5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add, usual, default = parser.add_argument, Settings(), "default: %(default)s"
+    add = parser.add_argument
+    usual = Settings()
+    default = "default: %(default)s"
     add("--net", choices=PRESETS, default="mini", help=default)
     add("--data", default="mnist", metavar="NAME|PATH", help=f"{', '.join(BUNDLED)}, or your own ({default})")
     add("--labels", metavar="WHERE", help="where your own data has its labels, if that is in doubt")
@@ -64,7 +66,8 @@ def run(arguments: Namespace) -> int:
     learner = Run(setup)
     # The first step compiles the loops. It is then taken back, so the real run is neither slowed nor changed.
     learner.trainer_at(learner.timeline.head, setup, arguments.threads).step()
-    training, testing = Token(), Token()
+    training = Token()
+    testing = Token()
 
     def interrupt(*_: object) -> None:
         training.cancel()
@@ -79,7 +82,15 @@ def run(arguments: Namespace) -> int:
     finally:
         signal.signal(signal.SIGINT, usual_handler)
 
-    count, accuracy = learner.network.parameter_count, _accuracy(learner)
+    _print_results(arguments, learner, loss, speed)
+    if training.cancelled:
+        raise KeyboardInterrupt
+    return 0
+
+
+def _print_results(arguments: Namespace, learner: "Run", loss: float, speed: float) -> None:
+    count = learner.network.parameter_count
+    accuracy = _accuracy(learner)
     if arguments.json:
         report = {
             **{name: getattr(arguments, name) for name in ("net", "data", "epochs", "batch_size", "lr", "seed")},
@@ -96,9 +107,6 @@ def run(arguments: Namespace) -> int:
         print(f"{arguments.net} on {learner.data.title}: {count:,} parameters")
         tested = "Not tested" if math.isnan(accuracy) else f"Test accuracy {accuracy:.1%}"
         print(f"{tested}, final loss {loss:.4g}, {speed:,.0f} images a second")
-    if training.cancelled:
-        raise KeyboardInterrupt
-    return 0
 
 
 def _data_files(name: str) -> list[Path]:
@@ -135,7 +143,11 @@ def _train(learner: "Run", setup: "NetworkSetup", epochs: int, training: Token, 
     from convscope_core.nn.evaluation import accuracy
     from convscope_core.training.progress import train
 
-    timeline, data, count = learner.timeline, learner.data, len(learner.data.train_labels)
+    timeline = learner.timeline
+    data = learner.data
+    count = len(data.train_labels)
+    batch_size = setup.settings.batch_size
+    batch_sizes = [min(batch_size, count - first) for first in range(0, count, batch_size)]
     trainer = learner.trainer_at(timeline.head, setup)
     seconds = 0.0
     loss = math.nan
@@ -155,20 +167,19 @@ def _train(learner: "Run", setup: "NetworkSetup", epochs: int, training: Token, 
             if training.cancelled:
                 break
             bar.set_description(f"Epoch {epoch}/{epochs}")
-            start, fault = time.perf_counter(), None
+            start = time.perf_counter()
+            fault = None
             losses: list[float] = []
             with suppress(Cancelled), training.watching():
                 for report in train(trainer, partial(goes_on, epoch)):
                     if report.losses:
                         timeline.extend(report.snapshot, report.losses)
-                    losses, fault = losses + report.losses, report.fault
+                    losses += report.losses
+                    fault = report.fault
                     bar.update(report.snapshot.images_seen - bar.n)
             seconds += time.perf_counter() - start
             if losses:
-                sizes = [
-                    min(setup.settings.batch_size, count - at) for at in range(0, count, setup.settings.batch_size)
-                ]
-                loss = statistics.fmean(losses, sizes[: len(losses)])
+                loss = statistics.fmean(losses, batch_sizes[: len(losses)])
             test()
             bar.set_postfix(loss=loss, accuracy=_accuracy(learner))
             if fault:

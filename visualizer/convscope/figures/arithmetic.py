@@ -10,8 +10,8 @@ from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula, formula_width
+from convscope.figures.forward_rules import activation_formula
 from convscope.figures.frame import StepperFrame, cell_name
-from convscope.figures.pipeline import activation_formula
 from convscope.figures.plot import Plot
 from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
 from convscope_core.explain.colouring import Colouring, scale_range
@@ -37,41 +37,43 @@ def draw_arithmetic(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: S
 
 
 def draw_puzzle(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
-    """The panel while the room guesses: what goes in, and not what comes out."""
-    arithmetic, (down, across) = ArithmeticPanel(canvas, panel, frame, stage), stage.window.axes
+    """Draw the panel while the room guesses: what goes in, and not what comes out."""
     if frame.view.ask == "size":
-        padding = " ".join(map(str, dict.fromkeys((down.before, down.after, across.before, across.after))))
-        facts = {"n": stage.window.input_shape, "f": stage.window.size, "s": (down.stride, across.stride)}
-        words = [f"{name} = {shape_text(dict.fromkeys(pair))}" for name, pair in facts.items()]
-        words.insert(
-            2,
-            f"p = {padding}"
-            if " " not in padding
-            else f"p = {down.before}, {down.after}, {across.before}, {across.after}",
-        )
-        canvas.text(
-            panel.center().x(), panel.center().y(), "        ".join(words), 28, align="centre", room=panel.width()
-        )
+        middle = panel.center()
+        canvas.text(middle.x(), middle.y(), _size_facts(stage), 28, align="centre", room=panel.width())
         return
+    arithmetic = ArithmeticPanel(canvas, panel, frame, stage)
     grids = [("window", arithmetic.window_cells())]
     if isinstance(stage, SumStage):
         kernel = stage.kernel
-        grids.append(
-            (
-                kernel.role.lower(),
-                Cells(arithmetic.cut(stage.weights), kernel.colouring(), kernel.spellings),
-            )
-        )
+        weights = Cells(arithmetic.cut(stage.weights), kernel.colouring(), kernel.spellings)
+        grids.append((kernel.role.lower(), weights))
     arithmetic.draw_grids(grids, "×" * (len(grids) - 1))
-    bias = [Word(f"     the bias is {number_text(arithmetic.cell.bias)}", canvas.theme.muted)] * bool(
-        arithmetic.cell.bias
-    )
-    arithmetic.write(panel.center().y(), [Word(f"{arithmetic.name} = ?", None, True), *bias], 30)
+    words = [Word(f"{arithmetic.name} = ?", None, True)]
+    if bias := arithmetic.cell.bias:
+        words.append(Word(f"     the bias is {number_text(bias)}", canvas.theme.muted))
+    arithmetic.write(panel.center().y(), words, 30)
+
+
+def _size_facts(stage: Stage) -> str:
+    """Write what the output's size follows from. Equal sides are given once."""
+    down, across = stage.window.axes
+    sides = (down.before, down.after, across.before, across.after)
+    facts = {
+        "n": shape_text(dict.fromkeys(stage.window.input_shape)),
+        "f": shape_text(dict.fromkeys(stage.window.size)),
+        "p": str(sides[0]) if len(set(sides)) == 1 else ", ".join(map(str, sides)),
+        "s": shape_text(dict.fromkeys((down.stride, across.stride))),
+    }
+    return "        ".join(f"{name} = {value}" for name, value in facts.items())
 
 
 class _SumPanel(ArithmeticPanel):
+    """The arithmetic of a weighted sum: window times kernel, term by term."""
+
     def write_out(self, stage: SumStage) -> None:
-        cell, muted = self.cell, self.theme.muted
+        cell = self.cell
+        muted = self.theme.muted
         assert cell.weights is not None
         terms = self.cut(cell.terms)
         top = 2 * max(map(abs, scale_range(terms, blanked(self.cut(cell.window))))) or 1.0
@@ -86,12 +88,14 @@ class _SumPanel(ArithmeticPanel):
 
         summed = "Σ channels Σ" if cell.sums_channels else "Σ"
         with_bias = " + bias" if stage.key == "conv" else ""
-        self.heading(f"{self.name} = {summed} window × {'turned ' * stage.turned}{kernel}{with_bias}")
+        factor = f"turned {kernel}" if stage.turned else kernel
+        self.heading(f"{self.name} = {summed} window × {factor}{with_bias}")
         bias = stage.kernel.spellings.get(cell.bias) or number_text(cell.bias)
         exact_bias = cell.bias in stage.kernel.spellings or is_exact(cell.bias)
         rounded = [c for c in range(self.channels) if not exact_bias or any_rounded(cell.terms[c])]
         for channel, middle, size in self.lines():
-            count, ending = self.taken_in(channel), []
+            count = self.taken_in(channel)
+            ending = []
             if count == self.taps and cell.sums_channels:
                 inexact = any_rounded(cell.terms[channel])
                 ending = [Word(f"  {equals(cell.partial_sums[channel], 6, inexact)}", None, True)]
@@ -108,17 +112,18 @@ class _SumPanel(ArithmeticPanel):
         elif cell.sums_channels:
             partials = cell.partial_sums
             rounded += [c for c, part in enumerate(partials) if not is_exact(part)]
-            ending = [Word(signed(bias, False, True), muted)] * bool(cell.bias) + [Word("  "), *self.results(rounded)]
+            ending = [Word(signed(bias, False, True), muted)] if cell.bias else []
+            ending += [Word("  "), *self.results(rounded)]
             room = self.room - formula_width(ending, 19)
-            self.answer(
-                fitted_terms(self.channels, lambda c: Word(signed(number_text(partials[c]), c == 0)), 19, room) + ending
-            )
+            sums = fitted_terms(self.channels, lambda c: Word(signed(number_text(partials[c]), c == 0)), 19, room)
+            self.answer(sums + ending)
         else:
             self.answer(self.results(rounded))
         self.write_footnote()
 
     def _present_product(self, stage: SumStage) -> list[Word]:
-        cell, (channel, i, j) = self.cell, stage.steps.tap(self.frame.position)
+        cell = self.cell
+        channel, i, j = stage.steps.tap(self.frame.position)
         assert cell.weights is not None
         weight = float(cell.weights[min(channel, len(cell.weights.values) - 1), i, j].shown)
         pixel = number_text(float(cell.window[channel, i, j].shown))
@@ -129,19 +134,23 @@ class _SumPanel(ArithmeticPanel):
 
 
 class _PoolPanel(ArithmeticPanel):
+    """The arithmetic of pooling: the largest of a window, or its mean."""
+
     def write_out(self, stage: PoolStage) -> None:
-        cell, is_max = self.cell, stage.pool.takes_max
+        cell = self.cell
+        is_max = stage.pool.takes_max
         (grid,) = self.draw_grids([("window", self.window_cells())], "")
         winners = cell.winners(self.channel, self.taken_in(self.channel))
         count = int(cell.counted.sum())
-        heading = f"{self.name} = the mean of {count} cell{'s' * (count > 1)}"
+        heading = f"{self.name} = the mean of {count} {'cells' if count > 1 else 'cell'}"
         if count < self.taps:
             heading += f", {'overhang' if stage.pool.counts_padding else 'padding'} left out"
         if is_max:
             for rank, tap in enumerate(winners):
                 self.outline(grid, tap, dashed=rank > 0)
             heading = f"{self.name} = the largest in the window"
-            heading += f". {len(winners)} cells tie, and the first wins" * (len(winners) > 1)
+            if len(winners) > 1:
+                heading += f". {len(winners)} cells tie, and the first wins"
         self.heading(heading)
         for channel, middle, size in self.lines():
             taps = np.flatnonzero(cell.counted.ravel()[: self.taken_in(channel)])
@@ -149,9 +158,11 @@ class _PoolPanel(ArithmeticPanel):
 
             def word(index: int, channel: int = channel, taps: Array = taps, values: Array = values) -> Word:
                 text = number_text(values[index], TERM_DIGITS)
-                return Word(
-                    ", " * (index > 0) + text if is_max else signed(text, index == 0), *self.tone(channel, taps[index])
-                )
+                if not is_max:
+                    text = signed(text, index == 0)
+                elif index:
+                    text = f", {text}"
+                return Word(text, *self.tone(channel, taps[index]))
 
             words = fitted_terms(len(taps), word, size, self.room - 120, ", …" if is_max else " + …")
             closing = (")" if is_max else f") / {count}") if self.taken_in(channel) == self.taps else " …"
@@ -169,6 +180,8 @@ class _PoolPanel(ArithmeticPanel):
 
 
 class _FormulaPanel(ArithmeticPanel):
+    """The arithmetic of an op that writes its own expression."""
+
     def write_out(self, stage: FormulaStage) -> None:
         expression = self.cell.expression
         assert expression
@@ -186,6 +199,8 @@ class _FormulaPanel(ArithmeticPanel):
 
 
 class _ActivationPanel(ArithmeticPanel):
+    """The arithmetic of an activation, beside a plot of it."""
+
     def write_out(self, stage: ActivationStage) -> None:
         values = self.cell.window.shown[:, 0, 0]
         self._draw_curve(stage, float(values[self.channel]))
@@ -198,8 +213,8 @@ class _ActivationPanel(ArithmeticPanel):
             x = self.write(middle, self.label(channel), size)
             draw_formula(self.canvas, x, middle, formula, min(size, 17 if isinstance(formula, Over) else 20))
         # A curve may come as near to a round number as floats can tell, but is exact only at zero.
-        inexact = np.isfinite(values) & (values != 0) & (not stage.activation.function.has_kink)
-        self.answer(self.results(np.flatnonzero(inexact).tolist()))
+        inexact = np.flatnonzero(np.isfinite(values) & (values != 0)).tolist()
+        self.answer(self.results([] if stage.activation.function.has_kink else inexact))
         self.write_footnote()
 
     def _draw_curve(self, stage: ActivationStage, value: float) -> None:
@@ -211,8 +226,12 @@ class _ActivationPanel(ArithmeticPanel):
         reach = max(5 if is_curved else max(-colouring.low, colouring.high), 1.1 * abs(value))
         xs = np.append(np.linspace(-reach, reach, 101), value)
         ys = activate(stage.activation, xs.astype(stage.result.array.dtype)).astype(float)
-        low, high, result = min(float(ys.min()), -0.1 * float(ys.max())), float(ys.max()), float(ys[-1])
-        canvas, theme, plot = self.canvas, self.theme, Plot(rect, (-reach, reach), (low, high))
+        low = min(float(ys.min()), -0.1 * float(ys.max()))
+        high = float(ys.max())
+        result = float(ys[-1])
+        canvas = self.canvas
+        theme = self.theme
+        plot = Plot(rect, (-reach, reach), (low, high))
         plot.draw_cross(canvas, theme.faint)
         plot.curve(canvas, xs[:-1], ys[:-1], theme.accent, 2.2)
         canvas.line(plot.point(value, 0), plot.point(value, result), theme.amber, 1.2, dashed=True)

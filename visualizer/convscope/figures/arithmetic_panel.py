@@ -23,17 +23,24 @@ TERM_BLOCK = 64
 
 
 class ArithmeticPanel:
+    """The current cell's explanation, and the means to write it out. Each kind of stage has a subclass."""
+
     def __init__(self, canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage) -> None:
-        self.canvas, self.theme, self.panel, self.frame, self.stage = canvas, canvas.theme, panel, frame, stage
+        self.canvas = canvas
+        self.theme = canvas.theme
+        self.panel = panel
+        self.frame = frame
+        self.stage = stage
         self.cell = stage.explain(*frame.position[:2])
-        self.channel, self.channels = frame.channel, self.cell.channels
+        self.channel = frame.channel
+        self.channels = self.cell.channels
         self.taps = self.cell.counted.size
         self.taken = frame.position.term + 1
         self.complete = self.taken == stage.steps.terms
         self._term_blocks: dict[int, list[float]] = {}
         self.name = cell_name(stage.stepped, *frame.position[:2])
         self.x = panel.left() + 10
-        """Where the next thing is drawn."""
+        """The left edge of the next thing to be drawn."""
 
     @property
     def room(self) -> float:
@@ -48,13 +55,12 @@ class ArithmeticPanel:
     # The small grids
 
     def patch(self) -> tuple[slice, slice]:
-        """A large window shows its middle, or the part round the current product."""
+        """Return the part of the window on show: of a large one, its middle or the part round the current product."""
         tap = self.stage.steps.tap(self.frame.position)[1:]
         cuts = []
         for size, here in zip(self.stage.window.size, tap, strict=True):
-            start = min(
-                max((here if self.frame.by_product else size // 2) - MOST_SIDE // 2, 0), max(size - MOST_SIDE, 0)
-            )
+            middle = here if self.frame.by_product else size // 2
+            start = min(max(middle - MOST_SIDE // 2, 0), max(size - MOST_SIDE, 0))
             cuts.append(slice(start, min(start + MOST_SIDE, size)))
         return cuts[0], cuts[1]
 
@@ -88,7 +94,8 @@ class ArithmeticPanel:
         return placed
 
     def outline(self, grid: tuple[QPointF, float], tap: tuple[int, ...], dashed: bool = False) -> None:
-        (origin, size), (rows, columns) = grid, self.patch()
+        origin, size = grid
+        rows, columns = self.patch()
         if rows.start <= tap[0] < rows.stop and columns.start <= tap[1] < columns.stop:
             rect = QRectF(origin.x() + tap[1] * size, origin.y() + tap[0] * size, size, size)
             self.canvas.box(rect, None, self.theme.amber, corner_radius(size), 2 if dashed else 3, dashed)
@@ -100,7 +107,8 @@ class ArithmeticPanel:
     def window_cells(self) -> Cells:
         source = self.stage.source
         text = padding_text(self.stage) if self.stage.window.rows.mode == "zeros" else None
-        colouring, padding = source.colouring(self.frame.view.display), ~self.cell.real[self.patch()]
+        colouring = source.colouring(self.frame.view.display)
+        padding = ~self.cell.real[self.patch()]
         return Cells(self.cut(self.cell.window), colouring, padding=padding, padding_text=text)
 
     # The words
@@ -124,10 +132,13 @@ class ArithmeticPanel:
         return [(c, self.at(0.3 + 0.14 * (c - first)), 14) for c in range(first, min(first + 3, self.channels))]
 
     def label(self, channel: int) -> list[Word]:
+        if self.channels == 1:
+            return []
         tone = self.theme.ink if channel == self.channel else self.theme.muted
-        return [Word(f"{self.frame.channel_name(channel)}   ", tone, True)] * (self.channels > 1)
+        return [Word(f"{self.frame.channel_name(channel)}   ", tone, True)]
 
     def tone(self, channel: int, tap: int) -> tuple[str | None, bool]:
+        """Return a term's tone, and whether it is bold."""
         current = self.frame.by_product and channel * self.taps + tap == self.taken - 1
         return (self.theme.amber_ink, True) if current else (None, False)
 
@@ -149,7 +160,9 @@ class ArithmeticPanel:
         return [Word(f"{self.frame.channel_name(c)} {value}     ", None, True) for c, value in values.items()]
 
     def write_footnote(self) -> None:
-        middle, pin, muted = self.at(0.92), self.frame.view.pin, self.theme.muted
+        middle = self.at(0.92)
+        pin = self.frame.view.pin
+        muted = self.theme.muted
         if pin and self.frame.pinned_values:
             draw_pin(self.canvas, QPointF(self.x + 6, middle))
             *earlier, present = self.frame.pinned_values

@@ -15,7 +15,7 @@ _COLOURS = ("R", "G", "B")
 
 
 def cell_name(grid: Grid, row: int, column: int) -> str:
-    """A filter's bias is one number, so its gradient takes no index."""
+    """Name a cell, as in "Z[1, 2]". A filter's bias is one number, so its gradient takes no index."""
     if grid.is_vector:
         return f"{grid.symbol}[{row * grid.array.shape[2] + column}]"
     return grid.symbol if grid.kind == "bias_gradient" else f"{grid.symbol}[{row}, {column}]"
@@ -32,6 +32,8 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True)
 class StepperFrame:
+    """One moment of the stepper: a trace, the view of it, and what the pointer is doing."""
+
     trace: Trace
     view: StepperView
     window_at: tuple[float, float] | None = None
@@ -47,7 +49,7 @@ class StepperFrame:
 
     @property
     def shows_uses(self) -> bool:
-        """Counts of how many windows read each cell stand in for the source. They need a window that slides."""
+        """Whether counts of the windows that read each cell stand in for the source. They need a window that slides."""
         return self.view.uses and isinstance(self.stage, SumStage | PoolStage)
 
     @cached_property
@@ -57,7 +59,7 @@ class StepperFrame:
 
     @cached_property
     def by_product(self) -> bool:
-        """One product is singled out."""
+        """Whether one product is singled out."""
         assert self.stage
         terms = self.stage.steps.terms
         return terms > 1 and (self.view.unit == "product" or self.position.term < terms - 1)
@@ -67,13 +69,13 @@ class StepperFrame:
         """The channel whose arithmetic is drawn."""
         assert self.stage
         steps = self.stage.steps
-        return (
-            steps.tap(self.position)[0] if self.by_product else min(max(self.view.channel or 0, 0), steps.taps[0] - 1)
-        )
+        if self.by_product:
+            return steps.tap(self.position)[0]
+        return min(max(self.view.channel or 0, 0), steps.taps[0] - 1)
 
     @property
     def is_colour(self) -> bool:
-        """Three channels on this stage are red, green and blue."""
+        """Whether three channels on this stage are red, green and blue."""
         return self.trace.subject.is_colour and not (self.stage and self.stage.by_filter)
 
     def channel_shown(self, channels: int) -> int | None:

@@ -73,8 +73,11 @@ def _verdict(stage: CompareStage, frame: StepperFrame) -> tuple[bool, str]:
 
 
 class _PairPanel(ArithmeticPanel):
+    """The arithmetic of two grids that are combined cell by cell."""
+
     def write_out(self, stage: PairStage) -> None:
-        (row, column, _), sign = self.frame.position, "×" if stage.operator == "⊙" else stage.operator
+        row, column, _ = self.frame.position
+        sign = "×" if stage.operator == "⊙" else stage.operator
         place = f"[{row}, {column}]"
         if isinstance(stage, CompareStage):
             self.heading(f"Cell {place}: the right value − yours")
@@ -84,7 +87,8 @@ class _PairPanel(ArithmeticPanel):
         for channel, middle, size in self.lines():
             values = [_value(grid, channel, row, column) for grid in (stage.source, stage.other)]
             left, right = ("nothing" if value is None else number_text(value, 6) for value in values)
-            rounded += [channel] * (not all(is_exact(value or 0, 6) for value in values))
+            if not all(is_exact(value or 0, 6) for value in values):
+                rounded.append(channel)
             self.write(middle, [*self.label(channel), f"{left} {sign} {bracketed(right)}"], size)
         is_missing = _value(stage.other, self.channel, row, column) is None
         self.answer([Word(_NO_SUCH_CELL, self.theme.danger)] if is_missing else self.results(rounded))
@@ -92,6 +96,8 @@ class _PairPanel(ArithmeticPanel):
 
 
 class _TotalPanel(ArithmeticPanel):
+    """The sum of a whole grid."""
+
     def write_out(self, stage: TotalStage) -> None:
         self.draw_grids([(stage.source.symbol, self.window_cells())], "")
         self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
@@ -99,7 +105,7 @@ class _TotalPanel(ArithmeticPanel):
             words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
             self.write(middle, self.label(channel) + words, size)
         if self.complete:
-            self.answer(self.results([0] * any_rounded(self.cell.terms)))
+            self.answer(self.results([0] if any_rounded(self.cell.terms) else []))
         else:
             so_far = equals(self.cell.running_sum(self.taken - 1)).removeprefix("= ")
             self.answer([Word("so far ", self.theme.muted), Word(so_far, None, True)])
@@ -107,19 +113,22 @@ class _TotalPanel(ArithmeticPanel):
 
 
 def _span(pixels: Array) -> str:
-    return " to ".join(map(str, sorted({int(pixels[pixels >= 0].min(initial=pixels.max())), int(pixels.max())})))
+    """Write the range of the indices that are not padding, which is negative."""
+    last = int(pixels.max())
+    first = int(pixels[pixels >= 0].min(initial=last))
+    return str(last) if first == last else f"{first} to {last}"
 
 
 class _ScatterPanel(ArithmeticPanel):
-    """Shows this cell's share, and its window of the result with that share added."""
+    """A cell's share, and its window of the result with that share added."""
 
     def write_out(self, stage: ScatterStage) -> None:
-        cell, position, (down, across) = self.cell, self.frame.position, stage.window.axes
-        rows, columns = (
-            axis.sources(at) for axis, at in zip((down, across), stage.landing(*position[:2]), strict=True)
-        )
+        cell = self.cell
+        position = self.frame.position
+        rows, columns = self._landing(stage)
         after = stage.so_far(position).array.estimate_at(rows, columns)
-        colouring, dropped = stage.result.colouring(), ((rows < 0)[:, None] | (columns < 0))[self.patch()]
+        colouring = stage.result.colouring()
+        dropped = ((rows < 0)[:, None] | (columns < 0))[self.patch()]
         waiting = (np.arange(self.taps) >= self.taken_in(self.channel)).reshape(cell.real.shape)[self.patch()]
         share = Cells(self.cut(cell.terms), colouring, blank=waiting)
         total = Cells(self.cut(after), colouring, padding=dropped, padding_text="")
@@ -131,7 +140,8 @@ class _ScatterPanel(ArithmeticPanel):
             kernel = Cells(self.cut(cell.weights), stage.kernel.colouring(), stage.kernel.spellings)
             self.draw_grids([("kernel", kernel), (f"× {gradient}", share), ("so far", total)], "→→")
             self.heading(f"{self.name} × K is added to its window of {stage.result.symbol}")
-            line = [Word(f"{gradient} × each weight" + ", and likewise for each other filter" * (self.channels > 1))]
+            likewise = ", and likewise for each other filter" if self.channels > 1 else ""
+            line = [Word(f"{gradient} × each weight{likewise}")]
             outcome = [Word("lands on rows ", self.theme.muted), Word(_span(rows), None, True)]
             outcome += [Word(", columns ", self.theme.muted), Word(_span(columns), None, True)]
             if self.frame.by_product:
@@ -150,48 +160,54 @@ class _ScatterPanel(ArithmeticPanel):
             self.write(self.at(0.65), outcome, 22)
         self.write_footnote()
 
+    def _landing(self, stage: ScatterStage) -> tuple[Array, Array]:
+        """Return the rows and columns of the result that this cell's window covers."""
+        down, across = stage.window.axes
+        rows, columns = stage.landing(*self.frame.position[:2])
+        return down.sources(rows), across.sources(columns)
+
     def _write_route(self, stage: RouteStage, gradient: str, grids: list[tuple[str, Cells]]) -> None:
-        forward, winners = stage.forward.source, self.cell.winners(self.channel)
+        forward = stage.forward.source
+        winners = self.cell.winners(self.channel)
         seen = replace(self.window_cells(), colouring=forward.colouring())
         window, *_ = self.draw_grids([(f"{forward.symbol}, forward", seen), *grids], "→→")
         count = int(self.cell.counted.sum())
         if not stage.forward.pool.takes_max:
             self.heading(f"{self.name} is shared equally by the {count} cells of its mean")
-            line, share = (
-                f"{gradient} / {count}",
-                equals(self.cell.result[self.channel] / count) + " each",
-            )
+            line = f"{gradient} / {count}"
+            share = equals(self.cell.result[self.channel] / count) + " each"
         else:
             for rank, tap in enumerate(winners):
                 self.outline(window, tap, dashed=rank > 0)
             self.heading(f"{self.name} goes to the cell that won its window")
-            row, column = (
-                axis.sources(at)[tap]
-                for axis, at, tap in zip(
-                    stage.window.axes, stage.landing(*self.frame.position[:2]), winners[0], strict=True
-                )
-            )
-            line = (
-                f"{len(winners)} cells tie, and the first takes it all"
-                if len(winners) > 1
-                else "The others get nothing"
-            )
-            share = f"{stage.result.symbol}[{row}, {column}] += {gradient}"
+            rows, columns = self._landing(stage)
+            i, j = winners[0]
+            line = "The others get nothing"
+            if len(winners) > 1:
+                line = f"{len(winners)} cells tie, and the first takes it all"
+            share = f"{stage.result.symbol}[{rows[i]}, {columns[j]}] += {gradient}"
         self.write(self.at(0.38), line, 18)
         self.write(self.at(0.65), Word(share, None, True), 24)
 
 
 class _NudgePanel(ArithmeticPanel):
+    """A finite difference, beside the slope that backprop gives."""
+
     def write_out(self, stage: NudgeStage) -> None:
-        canvas, theme, (row, column, _) = self.canvas, self.theme, self.frame.position
+        canvas = self.canvas
+        theme = self.theme
+        row, column, _ = self.frame.position
         nudge = stage.nudge(self.channel, row, column)
-        name = f"{stage.source.symbol}[{f'{self.channel}, ' * (self.channels > 1)}{row}, {column}]"
+        index = f"{self.channel}, {row}, {column}" if self.channels > 1 else f"{row}, {column}"
+        name = f"{stage.source.symbol}[{index}]"
         self._plot(nudge, name)
         self.heading(
             f"Move {name} by ε = {number_text(nudge.step)} each way. L = {number_text(nudge.loss, 8)} to begin with."
         )
-        up, down = number_text(nudge.up, 6), number_text(nudge.down, 6)
-        general, filled = Over("L(+ε) − L(−ε)", "2ε"), Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
+        up = number_text(nudge.up, 6)
+        down = number_text(nudge.down, 6)
+        general = Over("L(+ε) − L(−ε)", "2ε")
+        filled = Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
         x = draw_formula(canvas, self.x, self.at(0.43), (general, " = ", filled, " "), 16, theme.ink)
         slope = Word(equals(nudge.slope), None, True)
         backprop = [
@@ -206,15 +222,17 @@ class _NudgePanel(ArithmeticPanel):
         self.write(self.at(0.9), Word(explanation, theme.muted), 13)
 
     def _plot(self, nudge: Nudge, name: str) -> None:
-        """The loss against the nudge, with the slope that backprop gives as a dashed line."""
-        canvas, theme = self.canvas, self.theme
+        """Plot the loss against the nudge, with the slope that backprop gives as a dashed line."""
+        canvas = self.canvas
+        theme = self.theme
         rect = QRectF(self.x, self.panel.top() + 10, 1.45 * (self.panel.height() - 36), self.panel.height() - 36)
         self.x = rect.right() + 30
         reach = float(nudge.curve[-1, 0])
         height = max(float(np.abs(nudge.curve[:, 1]).max()), abs(nudge.analytic) * reach) or 1.0
         if not np.isfinite(nudge.curve).all() or not np.isfinite(height):
             return
-        plot, rise = Plot(rect, (-reach, reach), (-height, height)), reach * nudge.analytic
+        plot = Plot(rect, (-reach, reach), (-height, height))
+        rise = reach * nudge.analytic
         plot.draw_cross(canvas, theme.line)
         plot.curve(canvas, nudge.curve[:, 0], nudge.curve[:, 1], theme.accent, 3)
         canvas.line(plot.point(-reach, -rise), plot.point(reach, rise), theme.amber, 1.8, dashed=True)
@@ -224,6 +242,7 @@ class _NudgePanel(ArithmeticPanel):
 
 
 def _judgement(nudge: Nudge) -> tuple[str, str]:
+    """Return whether the two slopes agree, in words, and the reason."""
     left, right = number_text(-nudge.down / nudge.step), number_text(nudge.up / nudge.step)
     sides = f"The slope is {left} on the left and {right} on the right."
     if nudge.agrees:

@@ -10,13 +10,13 @@ def _typeset(symbol: str) -> Formula:
     derivative, _, remark = symbol.partition(" ")
     if "/" not in derivative:
         return symbol
-    return Over(*derivative.split("/")), f" {remark}" * bool(remark)
+    return Over(*derivative.split("/")), f" {remark}" if remark else ""
 
 
 def _framed(symbol: str, axes: tuple[Axis, Axis]) -> Formula:
     """Say how a grid is spread out and padded before the window slides over it."""
     sides = dict.fromkeys(side for axis in axes for side in (axis.before, axis.after))
-    words = ["spread"] * any(axis.spread > 1 for axis in axes)
+    words = ["spread"] if any(axis.spread > 1 for axis in axes) else []
     if len(sides) > 1 or min(sides) < 0:
         words.append("cropped" if max(sides) <= 0 else "padded")
     elif min(sides):
@@ -25,7 +25,10 @@ def _framed(symbol: str, axes: tuple[Axis, Axis]) -> Formula:
 
 
 def gradient_rule(stage: Stage) -> Formula | None:
-    source, result, axes = _typeset(stage.source.symbol), _typeset(stage.result.symbol), stage.window.axes
+    """Return a stage's formula, or None if it belongs to the forward pass."""
+    source = _typeset(stage.source.symbol)
+    result = _typeset(stage.result.symbol)
+    axes = stage.window.axes
     partner = _typeset(stage.partner.symbol) if stage.partner else ""
     match stage.key:
         case "loss":

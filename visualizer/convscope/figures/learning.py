@@ -7,7 +7,7 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, draw_cells
 from convscope.figures.formula import Over, draw_formula, formula_width
 from convscope.figures.legend import draw_legend
-from convscope.figures.network.tiles import fitted
+from convscope.figures.rects import fitted
 from convscope_core.demos.descent import Descent
 from convscope_core.explain.colouring import Colouring
 from convscope_core.util.arrays import Array

@@ -29,7 +29,7 @@ class _Home:
     views: Views
     runs: tuple[SavedRun, ...]
     settled: Document
-    """As it was when the lesson began, or was last saved. While the lesson plays, Undo goes back no further."""
+    """The document when the lesson began, or was last saved. While the lesson plays, Undo goes back no further."""
     left_at: float = field(default_factory=time.perf_counter)
 
 
@@ -167,9 +167,10 @@ class PageNavigator(PageStack):
         self._show_step(self._aside.pop(step.document, Draft(step, is_own)))
 
     def reset_step(self) -> None:
-        """What Undo cannot bring back is offered."""
+        """Put the step back as it was written, and offer to restore what Undo cannot."""
         if draft := self._take_step():
-            before, needs_offer = draft.project, draft.is_changed_beyond_undo
+            before = draft.project
+            needs_offer = draft.is_changed_beyond_undo
             draft.reset()
             self._show_step(draft)
             if needs_offer:
@@ -193,7 +194,8 @@ class PageNavigator(PageStack):
         self.show_work(draft.history, draft.views, draft.runs)
         self._step = draft
         if draft.needs_training:
-            setup, steps = draft.step.document.network, draft.step.trained
+            setup = draft.step.document.network
+            steps = draft.step.trained
             self.training.await_trained()
             self._pretrainer.submit(lambda: pretrained(setup, steps), partial(self._take_pretrained, draft))
         self._session.touched.emit()

@@ -15,6 +15,7 @@ from convscope_core.training.run import Run
 
 TESTING_SHARE = 0.15
 """The part of one core that testing may take while training runs."""
+LONGEST_REST_SECONDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +26,13 @@ class Findings:
     whole: Assessment
     """The assessment with every channel on."""
     shown: Assessment
+    """The assessment without the channels that are switched off."""
     selected: Pair | None
     patches: list[Patch]
 
 
 class Analysis(QObject):
-    """Looks at the probe and tests the network in the background, each time that its weights or the view change."""
+    """The probe's inspection and the test set's findings, redone in the background as weights or view change."""
 
     looked = Signal()
     tested = Signal()
@@ -39,7 +41,7 @@ class Analysis(QObject):
         super().__init__(training)
         self.inspection: Inspection | None = None
         self.intact: Inspection | None = None
-        """The same, but with the weights of the channels that are switched off."""
+        """The inspection, but keeping the weights of the channels that are switched off."""
         self.findings: Findings | None = None
         self.step = 0
         """The training step of `inspection`."""
@@ -66,12 +68,18 @@ class Analysis(QObject):
     def _forget(self) -> None:
         self.looker.cancel()
         self.tester.cancel()
-        self.inspection = self.intact = self.findings = self._looked_for = self._tested_for = None
+        self.inspection = None
+        self.intact = None
+        self.findings = None
+        self._looked_for = None
+        self._tested_for = None
         self.looked.emit()
         self.tested.emit()
 
     def _follow(self) -> None:
-        training, run, view = self._training, self._training.run, self._training.view
+        training = self._training
+        run = training.run
+        view = training.view
         if not run:
             return
         weights = (run.timeline.shown, training.setup.fixed, view.off)
@@ -93,11 +101,11 @@ class Analysis(QObject):
             self._test(run, settled)
 
     def _look(self, run: Run, key: object) -> None:
-        view, parameters = self._training.view, run.parameters_shown(self._training.setup)
+        view = self._training.view
+        parameters = run.parameters_shown(self._training.setup)
         image = run.data.test_images[view.probe] if view.picture is None else view.picture
         target = run.truth(view.probe) if view.picture is None and view.target is None else view.target
         backward = view.show in ("gradients", "saliency")
-
         step = run.timeline.shown.step
 
         def look() -> Inspection:
@@ -114,12 +122,16 @@ class Analysis(QObject):
         self.looker.request(look, seen, key)
 
     def _test(self, run: Run, key: object) -> None:
-        view, snapshot, in_full = self._training.view, run.timeline.shown, not self._training.playing
-        parameters, began = run.parameters_shown(self._training.setup), time.monotonic()
+        view = self._training.view
+        snapshot = run.timeline.shown
+        in_full = not self._training.playing
+        parameters = run.parameters_shown(self._training.setup)
+        began = time.monotonic()
         abandoned = run.abandoned
 
         def test() -> Findings:
-            shown = whole = assess(run.network, parameters, run.data, in_full)
+            whole = assess(run.network, parameters, run.data, in_full)
+            shown = whole
             if view.off:
                 shown = assess(run.network, switched_off(run.network, parameters, view.off), run.data, in_full)
             patches = []
@@ -134,7 +146,8 @@ class Analysis(QObject):
             if abandoned is run.abandoned or snapshot in run.timeline.snapshots:
                 run.timeline.accuracy.put(snapshot.step, findings.whole.accuracy)
             self.findings = findings
-            self._rest.start(min(round(1000 * (time.monotonic() - began) * (1 / TESTING_SHARE - 1)), 3000))
+            rest_seconds = (time.monotonic() - began) * (1 / TESTING_SHARE - 1)
+            self._rest.start(round(1000 * min(rest_seconds, LONGEST_REST_SECONDS)))
             self.tested.emit()
 
         self.tester.request(test, found, key)

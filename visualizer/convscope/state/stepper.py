@@ -27,7 +27,7 @@ FEWEST_GLIDING_FRAMES = 4
 
 
 class Stepper(Player):
-    """Steps through the trace that `build` makes of the document."""
+    """The player that steps through the trace that `build` makes of the document."""
 
     traced = Signal()
     """A new trace or another of its stages is shown."""
@@ -41,9 +41,9 @@ class Stepper(Player):
         self.stop_at: Position | None = None
         """Where playing pauses, short of the end."""
         self.held = False
-        """Playing waits, while `stop_at` is being found."""
+        """Whether playing waits, while `stop_at` is being found."""
         self.always_whole = False
-        """The result is there to be read, not filled in."""
+        """Whether the result is there to be read, not filled in."""
         self.just_restored = False
         self._build = build
         self._wanted_stage = view.stage
@@ -58,7 +58,9 @@ class Stepper(Player):
         self._clock = FrameClock(self)
         self._clock.ticked.connect(self._tick)
         self._owed = 0.0
-        self._glide_from, self._glide_start, self._glide_seconds = (0.0, 0.0), 0.0, 0.0
+        self._glide_from = (0.0, 0.0)
+        self._glide_start = 0.0
+        self._glide_seconds = 0.0
         self._posed_glide = 0.0
         """How much of a glide is left in a movie's frame, where no clock runs."""
         session.changed.connect(self.follow_source)
@@ -85,7 +87,7 @@ class Stepper(Player):
 
     @property
     def is_current(self) -> bool:
-        """The trace on screen is of the work as it now stands."""
+        """Whether the trace on screen is of the work as it now stands."""
         return self._traced_for == self._source
 
     @property
@@ -93,7 +95,7 @@ class Stepper(Player):
         return self.feed.busy
 
     def set_active(self, active: bool) -> None:
-        """A stepper that is out of sight computes nothing."""
+        """Start or stop following the document. A stepper that is out of sight computes nothing."""
         self._active = active
         self.pause()
         self.follow_source()
@@ -110,7 +112,8 @@ class Stepper(Player):
     def restore(self, view: StepperView) -> None:
         """Show this view as soon as the present document is traced."""
         self.pause()
-        self._wanted_view, self._wanted_stage = view, view.stage
+        self._wanted_view = view
+        self._wanted_stage = view.stage
         self._wanted_plane = self._plane
         self._request()
 
@@ -144,13 +147,17 @@ class Stepper(Player):
         self.feed.request(lambda: warmed(known or self._build(source), key), publish)
 
     def _publish(self, trace: Trace, key: str, view: StepperView | None, outgrown: bool) -> None:
-        before, old_trace, position = self.stage, self.trace, self.position
-        self.trace, self.view = trace, replace(view or self.view, stage=trace.stage(key).key)
+        before = self.stage
+        old_trace = self.trace
+        position = self.position
+        self.trace = trace
+        self.view = replace(view or self.view, stage=trace.stage(key).key)
         if key == self._wanted_stage:
             self._wanted_stage = self.view.stage
         stage = self.stage
         if view:
-            self._wanted_view = None if view is self._wanted_view else self._wanted_view
+            if view is self._wanted_view:
+                self._wanted_view = None
             if outgrown:
                 self.view = self._opening_view(trace)
         elif old_trace and old_trace.subject.plane != trace.subject.plane:
@@ -166,13 +173,15 @@ class Stepper(Player):
             self.view = replace(self.view, pin=None, breakpoints=replace(self.view.breakpoints, cells=()))
         self.view = replace(self.view, whole=self.view.whole or self.always_whole)
         self.just_restored = view is not None
-        self.playing &= stage is not None
-        self._glide_seconds = self._posed_glide = 0
+        if stage is None:
+            self.playing = False
+        self._glide_seconds = 0
+        self._posed_glide = 0
         self.traced.emit()
         self.changed.emit()
 
     def _opening_view(self, trace: Trace) -> StepperView:
-        """A matrix starts at its first cell. A photo shows its whole result, with the window in the middle."""
+        """Return the view of a new input: a matrix at its first cell, a photo whole with the window in the middle."""
         view = StepperView(
             self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses, bare=self.view.bare
         )
@@ -199,7 +208,9 @@ class Stepper(Player):
 
     def go(self, position: Position, glide: float = GLIDE_SECONDS, **changes: Any) -> None:
         if position[:2] != self.position[:2]:
-            self._glide_from, self._glide_start, self._glide_seconds = self.window_at, time.monotonic(), glide
+            self._glide_from = self.window_at
+            self._glide_start = time.monotonic()
+            self._glide_seconds = glide
             self._clock.start()
         self.view = replace(self.view, position=position, **changes)
         self.moved.emit()
@@ -218,17 +229,16 @@ class Stepper(Player):
     def scrub(self, progress: float) -> None:
         self.pause()
         if self.stage:
-            steps, unit = self.stage.steps, self._scrub_unit
-            self.go(
-                steps.end_of(round(progress * (steps.count(unit) - 1)), unit),
-                GLIDE_SECONDS / 2,
-                whole=self.always_whole,
-            )
+            steps = self.stage.steps
+            unit = self._scrub_unit
+            position = steps.end_of(round(progress * (steps.count(unit) - 1)), unit)
+            self.go(position, GLIDE_SECONDS / 2, whole=self.always_whole)
 
     def pose(self, progress: float, frames: int) -> None:
-        """Where there are frames enough, the window glides through the first half of each step."""
+        """Pose for a movie's frame. Given frames enough, the window glides through the first half of each step."""
         if self.stage:
-            steps, unit = self.stage.steps, self._scrub_unit
+            steps = self.stage.steps
+            unit = self._scrub_unit
             number, part = divmod(progress * steps.count(unit), 1)
             self.go(steps.end_of(int(number), unit), 0, whole=self.always_whole)
             self._glide_from = steps.end_of(int(number) - 1, unit)[:2]
@@ -288,18 +298,21 @@ class Stepper(Player):
     def progress(self) -> float:
         if not self.stage:
             return 0.0
-        steps, unit = self.stage.steps, self._scrub_unit
+        steps = self.stage.steps
+        unit = self._scrub_unit
         return steps.number(self.position, unit) / max(steps.count(unit) - 1, 1)
 
     @property
     def status(self) -> str:
         if not self.stage or self.view.ask == "size":
             return ""
-        steps, unit = self.stage.steps, self.view.unit
+        steps = self.stage.steps
+        unit = self.view.unit
         if unit == "product":
             return f"Product {self.position.term + 1:,} of {steps.terms:,}"
         return f"{self.units[unit]} {steps.number(self.position, unit) + 1:,} of {steps.count(unit):,}"
 
     @property
     def pace(self) -> str:
-        return f"{self.rate:,.{int(self.rate < 10)}f} {self.view.unit}s a second"
+        decimals = 1 if self.rate < 10 else 0
+        return f"{self.rate:,.{decimals}f} {self.view.unit}s a second"

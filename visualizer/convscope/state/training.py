@@ -23,10 +23,12 @@ from convscope_core.util.errors import InputError
 POLL_MILLISECONDS = 40
 FASTEST_PACE = 1000
 PLOTTED_RUNS = 3
-"""This many earlier runs are plotted and can be rewound. Older ones keep their curves and last weights."""
+"""How many earlier runs are plotted and can be rewound. Older ones keep their curves and last weights."""
 
 
 class Training(Player):
+    """The player of the document's training run. It trains on a thread, and is called on the GUI thread only."""
+
     run_changed = Signal()
     """Another run is on screen, or none."""
     units = MappingProxyType({"batch": "Batch", "epoch": "Epoch"})
@@ -44,7 +46,8 @@ class Training(Player):
         self._awaited: NetworkSetup | None = None
         """The setup whose run is being trained elsewhere, and will come through `restore`."""
         self._job: TrainingJob | None = None
-        self._builder, self._thread = Worker(self), Worker(self)
+        self._builder = Worker(self)
+        self._thread = Worker(self)
         self._thread.refused.connect(self._refuse)
         self._poller = QTimer(self, interval=POLL_MILLISECONDS)
         self._poller.timeout.connect(self._collect)
@@ -64,7 +67,9 @@ class Training(Player):
     @property
     def data(self) -> Dataset | None:
         """The data set, once it has been loaded."""
-        return self.run.data if self.run else self.setup.dataset if self.problem and not self.setup.model else None
+        if self.run:
+            return self.run.data
+        return self.setup.dataset if self.problem and not self.setup.model else None
 
     def edit(self, change: Callable[[NetworkSetup], NetworkSetup]) -> None:
         self.session.edit(lambda document: replace(document, network=change(document.network)))
@@ -76,7 +81,7 @@ class Training(Player):
         return tuple(run for run in reversed(self._saved) if run is not own)
 
     def named_earlier_runs(self, most: int | None = None) -> list[tuple[str, SavedRun]]:
-        """Name each by what sets it apart from the others and from the run on screen."""
+        """Name each earlier run by what sets it apart from the others and from the run on screen."""
         runs = self.earlier[:most]
         setups = [run.setup for run in runs]
         if runs and self.run and self._followed:
@@ -116,7 +121,8 @@ class Training(Player):
         self.session.touched.emit()
 
     def _follow_document(self) -> None:
-        setup, before = self.setup, self._followed
+        setup = self.setup
+        before = self._followed
         is_another_run = before is None or setup.run_key != before.run_key
         if is_another_run:
             self._leave()
@@ -141,7 +147,8 @@ class Training(Player):
         if self.awaits_trained:
             self._builder.cancel()
             return
-        setup, saved = self.setup, run_of(self.setup, self._saved)
+        setup = self.setup
+        saved = run_of(self.setup, self._saved)
 
         def build() -> Run | str:
             try:
@@ -152,8 +159,12 @@ class Training(Player):
         self._builder.submit(build, lambda run: self._enter(run, keeps_view))
 
     def _enter(self, run: Run | str, keeps_view: bool) -> None:
-        self.run, self.problem = (None, run) if isinstance(run, str) else (run, "")
-        if self.run:
+        if isinstance(run, str):
+            self.run = None
+            self.problem = run
+        else:
+            self.run = run
+            self.problem = ""
             others = self.earlier[::-1]
             self._saved = (*(each.thinned() for each in others[:-PLOTTED_RUNS]), *others[-PLOTTED_RUNS:])
         if not keeps_view:
@@ -193,7 +204,8 @@ class Training(Player):
 
     def _start(self, run: Run, rate: float, until_images: float = math.inf) -> None:
         run.forget_future()
-        job = self._job = TrainingJob(run, run.timeline.head, self.setup, rate, until_images)
+        job = TrainingJob(run, run.timeline.head, self.setup, rate, until_images)
+        self._job = job
         self._poller.start()
         self._thread.submit(job.work, lambda _: self._finish(job), background=self.playing)
         self.changed.emit()
@@ -207,16 +219,18 @@ class Training(Player):
         self.session.complain(error)
 
     def pause(self) -> None:
-        """What the thread has not reported yet is dropped; resuming computes it again, exactly."""
+        """Stop training. What the thread has not reported yet is dropped; resuming computes it again, exactly."""
         if self._job:
             self._thread.cancel()
             self._collect()
             self._poller.stop()
-            self._job, self.playing = None, False
+            self._job = None
+            self.playing = False
             self.changed.emit()
 
     def _collect(self) -> None:
-        job, run = self._job, self.run
+        job = self._job
+        run = self.run
         if not (job and run and job.reports):
             return
         run.settings = job.settings
@@ -230,7 +244,8 @@ class Training(Player):
         self.session.touched.emit()
 
     def _offer_way_back(self, run: Run, fault: str) -> None:
-        finite, calm = run.timeline.snapshots[-2:][0].step, run.timeline.last_calm().step
+        finite = run.timeline.snapshots[-2:][0].step
+        calm = run.timeline.last_calm().step
         choices = {f"Go back to step {finite:,}": partial(self._show_step, run, finite)}
         if calm < finite:
             choices[f"To step {calm:,}, before it grew"] = partial(self._show_step, run, calm)
@@ -249,9 +264,15 @@ class Training(Player):
         if not (run := self.run) or (self.busy and not self.playing and count > 0):
             return
         self.pause()
-        timeline, size = run.timeline, len(run.data.train_labels)
-        seen, by_batch = timeline.shown.images_seen, self.view.unit == "batch"
-        goal = seen + count if by_batch else (seen // size + 1) * size if count > 0 else (seen - 1) // size * size
+        timeline = run.timeline
+        size = len(run.data.train_labels)
+        seen = timeline.shown.images_seen
+        if self.view.unit == "batch":
+            goal = seen + count
+        elif count > 0:
+            goal = (seen // size + 1) * size
+        else:
+            goal = (seen - 1) // size * size
         if goal > timeline.head.images_seen:
             timeline.shown = timeline.head
             self._start(run, math.inf, goal)

@@ -15,14 +15,22 @@ PATIENCE_SECONDS = 0.02
 
 
 class TrainingJob:
-    """The GUI thread takes `reports`, and may set `settings` and `rate`. It ignores a job that it has cancelled."""
+    """Training from one snapshot on, until it is cancelled or has seen enough images.
+
+    The GUI thread takes `reports`, and may set `settings` and `rate`. It ignores a job that it has cancelled.
+    """
 
     def __init__(
         self, run: Run, start: Snapshot, setup: NetworkSetup, rate: float, until_images: float = math.inf
     ) -> None:
         self.reports: deque[Report] = deque()
-        self.settings, self.fixed, self.rate = setup.settings, setup.fixed, rate
-        self._run, self._start, self._setup, self._until_images = run, start, setup, until_images
+        self.settings = setup.settings
+        self.fixed = setup.fixed
+        self.rate = rate
+        self._run = run
+        self._start = start
+        self._setup = setup
+        self._until_images = until_images
         self._last_step_at = -math.inf
 
     def work(self) -> None:

@@ -10,7 +10,8 @@ from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGest
 from convscope.figures.canvas import Canvas
 from convscope.figures.frame import Spot, StepperFrame
 from convscope.figures.grid_view import GridView, frame_shape
-from convscope.figures.stepper import FIRST_LAUNCH, StepperFigure, draw_message
+from convscope.figures.message import FIRST_LAUNCH, draw_message
+from convscope.figures.stepper import StepperFigure
 from convscope.figures.stepper_layout import StepperLayout
 from convscope.state.breakpoints import BreakpointController
 from convscope.state.stepper import GLIDE_SECONDS, Stepper

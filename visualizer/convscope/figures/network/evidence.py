@@ -7,7 +7,8 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.legend import draw_legend
 from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
-from convscope.figures.network.tiles import PIXELS, draw_picture, fitted
+from convscope.figures.network.tiles import PIXELS, draw_picture
+from convscope.figures.rects import fitted
 from convscope_core.explain.colouring import SIGNED_PALETTE, Colouring
 from convscope_core.nn.attribution import last_feature_maps
 from convscope_core.nn.inspection import Inspection
@@ -17,7 +18,7 @@ from convscope_core.util.arrays import Array, finite_range, shape_text
 
 
 class _Strength(Colouring):
-    """For values that are never negative: the white-to-blue half of the signed palette."""
+    """The colouring of values that are never negative: the white-to-blue half of the signed palette."""
 
     @property
     def palette(self) -> Array:
@@ -25,7 +26,8 @@ class _Strength(Colouring):
 
 
 def draw_evidence(canvas: Canvas, layout: NetworkLayout, inspection: Inspection) -> None:
-    room, shape = layout.room, inspection.network.input_shape
+    room = layout.room
+    shape = inspection.network.input_shape
     width = (layout.classes.left() - room.left()) / 3
 
     def panel(place: int, title: str, subtitle: str) -> QRectF:
@@ -39,21 +41,17 @@ def draw_evidence(canvas: Canvas, layout: NetworkLayout, inspection: Inspection)
         _draw_strength(canvas, rect, rect, inspection.saliency, inspection.image, "No pixel moves this score")
     if inspection.grad_cam is not None:
         rect = panel(2, "Grad-CAM", "last maps × their mean gradients")
-        _draw_strength(
-            canvas,
-            rect,
-            last_maps_over(rect, inspection.network),
-            inspection.grad_cam,
-            inspection.image,
-            "Zero: the weighted sum is nowhere positive",
-        )
+        covered = last_maps_over(rect, inspection.network)
+        when_zero = "Zero: the weighted sum is nowhere positive"
+        _draw_strength(canvas, rect, covered, inspection.grad_cam, inspection.image, when_zero)
 
 
 def last_maps_over(picture: QRectF, network: Network) -> QRectF:
     """Place the last convolution's maps over the input, each cell on the middle of its receptive field."""
     index = last_feature_maps(network)
     assert index is not None
-    firsts, seconds = receptive_span(network, index), receptive_span(network, index, 1, 1)
+    firsts = receptive_span(network, index)
+    seconds = receptive_span(network, index, 1, 1)
     edges = []
     for first, second, cells in zip(firsts, seconds, network.shape(index)[1:], strict=True):
         pitch = second.start - first.start

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from convscope.figures.network.layout import Cell
+from convscope.figures.network.layout import MapCell
 from convscope_core.document.views import NetworkView
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.geometry import Pair
@@ -11,13 +11,18 @@ from convscope_core.util.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class NetworkFrame:
+    """What the network made of the probe, and how that is being looked at."""
+
     inspection: Inspection
     view: NetworkView
     classes: tuple[str, ...]
     truth: int | None = None
+    """The probe's label, if it has one."""
     dead: dict[int, Array] = field(default_factory=dict)
+    """A mask of the dead channels, by layer."""
     frozen: tuple[Pair, ...] = ()
-    hover: Cell | None = None
+    """The layer and channel of each filter that does not learn."""
+    hover: MapCell | None = None
 
     def class_name(self, index: int) -> str:
         return self.classes[index] if index < len(self.classes) else str(index)

@@ -7,7 +7,7 @@ from convscope.figures.theme import text_width
 def draw_heading(
     canvas: Canvas, x: float, top: float, room: float, title: str, shape: str, short: str | None = None
 ) -> None:
-    """`top` is the top of the card. In the least room, the title gives way to `short` or else to its first word."""
+    """Draw a heading under `top`, the card's edge. In the least room, the title gives way to `short` or one word."""
     titles = (title, title.replace(" × ", "×"), short or title.split()[0])
     title = next((each for each in titles if text_width(each, 14, True) <= room), titles[-1])
     canvas.text(x, top + 20, title, 14 if text_width(title, 14, True) <= room else 11, bold=True, room=room)

@@ -13,7 +13,9 @@ from convscope_core.ops.conv import Conv, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.norm import Scale
 
-HEADING, FOOTER, PADDING = 52, 44, 20
+HEADING = 52
+FOOTER = 44
+PADDING = 20
 LARGEST_TILE = 96
 MOST_TILES = 512
 LEGIBLE_TILE = 15
@@ -22,7 +24,9 @@ ICON = 0.55
 """The width that a first-layer kernel takes beside its map, in tiles."""
 
 
-class Cell(NamedTuple):
+class MapCell(NamedTuple):
+    """One cell of one of a layer's maps."""
+
     layer: int
     channel: int
     row: int
@@ -31,31 +35,37 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
+    """The place of one layer's maps."""
+
     index: int
     area: QRectF
     tiles: list[QRectF]
-    """One for each channel."""
+    """The rectangle of each channel's map."""
     icons: list[QRectF]
+    """The rectangle of each channel's kernel, in the first layer only."""
     is_vector: bool
 
 
 @dataclass(frozen=True)
 class NetworkLayout:
+    """Where everything in the network figure lies. Painting and pointing both read this."""
+
     network: Network
     room: QRectF
     picture: QRectF
     columns: dict[int, Column]
     classes: QRectF
 
-    def cell_at(self, point: QPointF) -> Cell | None:
+    def cell_at(self, point: QPointF) -> MapCell | None:
         for column in self.columns.values():
-            for channel, tile in enumerate(column.tiles if column.area.adjusted(-2, -2, 2, 2).contains(point) else ()):
+            if not column.area.adjusted(-2, -2, 2, 2).contains(point):
+                continue
+            for channel, tile in enumerate(column.tiles):
                 if tile.contains(point):
                     _, height, width = self.network.shape(column.index)
-                    down, across = (point.y() - tile.top()) / tile.height(), (point.x() - tile.left()) / tile.width()
-                    return Cell(
-                        column.index, channel, min(int(down * height), height - 1), min(int(across * width), width - 1)
-                    )
+                    down = int((point.y() - tile.top()) / tile.height() * height)
+                    across = int((point.x() - tile.left()) / tile.width() * width)
+                    return MapCell(column.index, channel, min(down, height - 1), min(across, width - 1))
         return None
 
     def icon_at(self, point: QPointF) -> tuple[int, int] | None:
@@ -76,6 +86,8 @@ class NetworkLayout:
 
 
 class _Block(NamedTuple):
+    """The grid of one layer's tiles, before it has a place."""
+
     channels: int
     across: int
     down: int
@@ -91,42 +103,72 @@ class _Block(NamedTuple):
 
 def _block(network: Network, index: int, side: float, height: float, most: int) -> _Block:
     channels, rows, columns = network.shape(index)
-    channels, gap = min(channels, MOST_TILES if (rows, columns) == (1, 1) else most), min(max(side / 12, 1), 4)
+    channels = min(channels, MOST_TILES if (rows, columns) == (1, 1) else most)
+    gap = min(max(side / 12, 1), 4)
     if (rows, columns) == (1, 1):
-        side, gap = min(max(side / 3, min(side, 9)), 18), 1
+        side = min(max(side / 3, min(side, 9)), 18)
+        gap = 1
     tile = side * columns / max(rows, columns), side * rows / max(rows, columns)
     across = math.ceil(channels / max(int((height + gap) / (tile[1] + gap)), 1))
-    first = (
+    shows_kernels = (
         isinstance(network.layers[index], Conv)
         and index == min(network.parameter_specs)
         and network.input_shapes(index)[0][0] in (1, 3)
     )
-    return _Block(channels, across, math.ceil(channels / across), *tile, ICON * side * first, gap)
+    down = math.ceil(channels / across)
+    return _Block(channels, across, down, *tile, icon=ICON * side if shows_kernels else 0.0, gap=gap)
 
 
 def _largest_tile(network: Network, height: float, is_enlarged: bool) -> int:
-    """A few channels read best as one column, even if two would allow larger maps."""
+    """Return the most that a tile's side may be."""
     in_one_column = (height + 4) / network.shape(0)[0] - 4
-    largest = 300 if is_enlarged else min(in_one_column, LARGEST_TILE) if in_one_column >= 40 else LARGEST_TILE
+    if is_enlarged:
+        largest = 300.0
+    elif in_one_column >= 40:
+        # A few channels read best as one column, even if two would allow larger maps.
+        largest = min(in_one_column, LARGEST_TILE)
+    else:
+        largest = LARGEST_TILE
     return int(max(min(largest, height), 3))
+
+
+def _shown_layers(network: Network, enlarged: int | None) -> list[int]:
+    """List the layers that get a column. A deep network leaves out those that change least."""
+    layers = network.layers
+    shown = [i for i, layer in enumerate(layers[:-1]) if not isinstance(layer, Dropout) and enlarged in (None, i)]
+    if len(shown) > MOST_COLUMNS:
+        return [index for index in shown if not isinstance(layers[index], Activation | Scale | Pad)] or shown
+    return shown
+
+
+def _column(network: Network, index: int, block: _Block, area: QRectF) -> Column:
+    top = area.center().y() - (block.down * (block.height + block.gap) - block.gap) / 2
+    tiles = []
+    icons = []
+    for channel in range(block.channels):
+        row, column = divmod(channel, block.across)
+        left = area.left() + column * block.pitch
+        upper = top + row * (block.height + block.gap)
+        tiles.append(QRectF(left + block.icon, upper, block.width, block.height))
+        if icon := 0.88 * block.icon:
+            icons.append(QRectF(left, upper + (block.height - icon) / 2, icon, icon))
+    return Column(index, area, tiles, icons, is_vector=network.shape(index)[1:] == (1, 1))
 
 
 @functools.lru_cache(4)
 def lay_out(network: Network, card: tuple[float, float, float, float], enlarged: int | None) -> NetworkLayout:
+    """Lay the network out on a card, with tiles as large as will fit."""
     room = QRectF(*card).adjusted(PADDING, HEADING, -PADDING, -FOOTER)
     _, rows, columns = network.input_shape
     side = min(0.11 * room.width(), room.height())
     picture = QRectF(0, 0, side * columns / max(rows, columns), side * rows / max(rows, columns))
     picture.moveCenter(QPointF(room.left() + side / 2, room.center().y()))
     classes = room.adjusted(room.width() - min(0.19 * room.width(), 210), 0, 0, 0)
-    shown = [
-        i for i, layer in enumerate(network.layers[:-1]) if not isinstance(layer, Dropout) and enlarged in (None, i)
-    ]
-    if len(shown) > MOST_COLUMNS:
-        shown = [index for index in shown if not isinstance(network.layers[index], Activation | Scale | Pad)] or shown
+    shown = _shown_layers(network, enlarged)
     # Connections run into each layer that has weights, and need room to be seen.
     gaps = {index: 2.6 if index in network.parameter_specs else 1.0 for index in shown}
-    length, shares = classes.left() - picture.right(), sum(gaps.values()) + 2
+    length = classes.left() - picture.right()
+    shares = sum(gaps.values()) + 2
     narrowest = min(52, 0.8 * length / max(len(shown), 1))
 
     def widths(blocks: dict[int, _Block]) -> dict[int, float]:
@@ -144,18 +186,11 @@ def lay_out(network: Network, card: tuple[float, float, float, float], enlarged:
         tile, blocks = largest_blocks(most)
         if tile >= LEGIBLE_TILE:
             break
-    share, x, placed = max(length - sum(widths(blocks).values()), 0) / shares, picture.right(), {}
+    share = max(length - sum(widths(blocks).values()), 0) / shares
+    x = picture.right()
+    placed = {}
     for index, width in widths(blocks).items():
-        block, x = blocks[index], x + share * gaps[index]
-        top = room.center().y() - (block.down * (block.height + block.gap) - block.gap) / 2
-        tiles, icons = [], []
-        for channel in range(block.channels):
-            row, column = divmod(channel, block.across)
-            left, upper = x + column * block.pitch, top + row * (block.height + block.gap)
-            tiles.append(QRectF(left + block.icon, upper, block.width, block.height))
-            if icon := 0.88 * block.icon:
-                icons.append(QRectF(left, upper + (block.height - icon) / 2, icon, icon))
-        is_vector = network.shape(index)[1:] == (1, 1)
-        placed[index] = Column(index, QRectF(x, room.top(), width, room.height()), tiles, icons, is_vector)
+        x += share * gaps[index]
+        placed[index] = _column(network, index, blocks[index], QRectF(x, room.top(), width, room.height()))
         x += width
     return NetworkLayout(network, room, picture, placed, classes)

@@ -11,7 +11,7 @@ from convscope.figures.canvas import Canvas, pen
 from convscope.figures.network.evidence import draw_evidence
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.headings import draw_heading
-from convscope.figures.network.layout import FOOTER, Column, lay_out
+from convscope.figures.network.layout import FOOTER, Column, MapCell, lay_out
 from convscope.figures.network.probabilities import class_rows, draw_probabilities
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.explain.colouring import Colouring
@@ -38,8 +38,13 @@ def card_in(size: QSizeF) -> QRectF:
 
 
 class NetworkFigure:
+    """A frame laid out at one size, ready to be painted or pointed at."""
+
     def __init__(self, frame: NetworkFrame, size: QSizeF) -> None:
-        self.frame, self._size, self._card, self._network = frame, size, card_in(size), frame.inspection.network
+        self.frame = frame
+        self._size = size
+        self._card = card_in(size)
+        self._network = frame.inspection.network
         card = self._card
         self.layout = lay_out(self._network, (card.x(), card.y(), card.width(), card.height()), frame.view.enlarged)
         self._weights = {node: tensors["weight"] for node, tensors in frame.inspection.parameters.items()}
@@ -65,7 +70,9 @@ class NetworkFigure:
         draw_heading(canvas, x, self._card.top(), room, title, shape, short)
 
     def _draw_still(self, canvas: Canvas) -> None:
-        layout, network, theme = self.layout, self._network, canvas.theme
+        layout = self.layout
+        network = self._network
+        theme = canvas.theme
         canvas.card(self._card)
         last = network.layers[-1]
         sizes = f"{np.prod(network.input_shapes(network.output)[0])} → {network.classes}"
@@ -77,11 +84,14 @@ class NetworkFigure:
             canvas, layout.room.left(), edges[0] - layout.room.left(), "Input", shape_text(network.input_shape)
         )
         for column, edge in zip(layout.columns.values(), edges[1:], strict=True):
-            shape, layer = network.shape(column.index), network.layers[column.index]
-            title, short = layer.title, layer.short_title
+            shape = network.shape(column.index)
+            layer = network.layers[column.index]
+            title = layer.title
+            short = layer.short_title
             text = f"{shape[0]}" if column.is_vector else shape_text(shape)
             if self.frame.view.enlarged is not None:
-                title, short = f"Layer {column.index + 1}, {title}", ""
+                title = f"Layer {column.index + 1}, {title}"
+                short = ""
                 read = network.nodes[column.index].inputs
                 source = " and ".join("the input" if each == INPUT else f"layer {each + 1}" for each in read)
                 text += f", from {source} · click here for all layers"
@@ -89,8 +99,9 @@ class NetworkFigure:
             if hidden := shape[0] - len(column.tiles):
                 under = max(tile.bottom() for tile in column.tiles) + 9
                 canvas.text(column.area.left(), min(under, column.area.bottom() - 1), f"+{hidden}", 11, theme.muted)
-            for tile in column.tiles * (not column.is_vector):
-                canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
+            if not column.is_vector:
+                for tile in column.tiles:
+                    canvas.box(tile.adjusted(-0.5, -0.5, 0.5, 0.5), theme.page, theme.line)
         if first := layout.columns.get(0):
             leftmost = [rect for rect in first.icons or first.tiles if rect.left() < first.area.left() + 1]
             for rect in leftmost[:MOST_LINKS]:
@@ -99,7 +110,8 @@ class NetworkFigure:
 
     def _draw_selected_links(self, canvas: Canvas) -> None:
         """Show what the selected channel reads."""
-        selected, columns = self.frame.view.selected, self.layout.columns
+        selected = self.frame.view.selected
+        columns = self.layout.columns
         if not selected or selected[0] not in columns or selected[1] >= len(columns[selected[0]].tiles):
             return
         column = columns[selected[0]]
@@ -109,7 +121,8 @@ class NetworkFigure:
 
     def _sources(self, index: int, channel: int) -> list[QRectF]:
         """Return the tiles on show that a channel is made from: every map before it, its group's, or just its own."""
-        network, columns = self._network, self.layout.columns
+        network = self._network
+        columns = self.layout.columns
         if self.frame.view.enlarged:
             # The layer before is not on show, and the picture is not what this one reads.
             return []
@@ -121,7 +134,7 @@ class NetworkFigure:
         return tiles
 
     def _blocks(self) -> Iterator[list[Column]]:
-        """A layer with weights shares its colour scale with those that follow it."""
+        """Group the columns that share a colour scale: a layer with weights, and those that follow it."""
         groups = itertools.groupby(self.layout.columns.values(), lambda column: self._network.owner(column.index))
         return (list(group) for _, group in groups)
 
@@ -136,13 +149,15 @@ class NetworkFigure:
     def _draw_layers(self, canvas: Canvas) -> None:
         room = self.layout.room
         for block in self._blocks():
-            legend = colouring = Colouring.fitting(self._pooled(block), "signed")
+            colouring = Colouring.fitting(self._pooled(block), "signed")
+            legend = colouring
             span = block[0].area.united(block[-1].area)
             for column in block:
                 is_conv = isinstance(self._network.layers[column.index], Conv)
                 if is_conv and self.frame.view.show == "kernels":
                     draw_kernels(canvas, [_inset(tile) for tile in column.tiles], self._weights[column.index])
-                    legend, span = shared_scale(self._weights[column.index]), column.area
+                    legend = shared_scale(self._weights[column.index])
+                    span = column.area
                 elif self.frame.view.show != "kernels" or column.is_vector:
                     draw_maps(canvas, column.tiles, self._values(column.index), colouring)
                 else:
@@ -155,7 +170,9 @@ class NetworkFigure:
             draw_scale(canvas, QRectF(span.left() - 6, room.bottom() + 4, span.width() + 12, 16), legend)
 
     def _mark_channels(self, canvas: Canvas, column: Column) -> None:
-        frame, theme, owner = self.frame, canvas.theme, self._network.owner(column.index)
+        frame = self.frame
+        theme = canvas.theme
+        owner = self._network.owner(column.index)
         notes = dict.fromkeys(np.flatnonzero(frame.dead.get(column.index, ())).tolist(), "dead")
         for note, is_broken in (("∞", np.isinf), ("NaN", np.isnan)):
             broken = is_broken(frame.inspection.values[column.index]).any(axis=(1, 2))
@@ -171,14 +188,17 @@ class NetworkFigure:
                     canvas.line(tile.topLeft(), tile.bottomRight(), ink)
                     canvas.line(tile.topRight(), tile.bottomLeft(), ink)
         for index, channel in frame.frozen:
-            for rect in (column.icons or column.tiles)[channel : channel + 1] * (index == column.index):
+            if index == column.index and channel < len(column.tiles):
+                rect = (column.icons or column.tiles)[channel]
                 canvas.box(rect.adjusted(-1, -1, 1, 1), None, theme.ink, 2, 1.5, dashed=True)
-        if frame.view.selected and frame.view.selected[0] == column.index:
-            for tile in column.tiles[frame.view.selected[1] :][:1]:
-                canvas.box(tile.adjusted(-1, -1, 1, 1), None, theme.amber, 3, 3)
+        selected = frame.view.selected
+        if selected and selected[0] == column.index and selected[1] < len(column.tiles):
+            canvas.box(column.tiles[selected[1]].adjusted(-1, -1, 1, 1), None, theme.amber, 3, 3)
 
     def _draw_probe(self, canvas: Canvas) -> None:
-        frame, rect, theme = self.frame, self.layout.picture, canvas.theme
+        frame = self.frame
+        rect = self.layout.picture
+        theme = canvas.theme
         draw_picture(canvas, rect, frame.inspection.image)
         canvas.box(rect, None, theme.line)
         caption = "as prepared" if frame.truth is None else f"labelled {frame.class_name(frame.truth)}"
@@ -189,28 +209,30 @@ class NetworkFigure:
             low, high = (number_text(value, 3) for value in finite_range(frame.inspection.values[INPUT]))
             canvas.text(rect.center().x(), rect.bottom() + 29, f"{low} to {high}", 12, theme.muted, align="centre")
         if (hover := frame.hover) and hover.layer in self.layout.columns and frame.view.show != "kernels":
-            tile, (_, height, width) = (
-                self.layout.columns[hover.layer].tiles[hover.channel],
-                self._network.shape(hover.layer),
-            )
-            canvas.box(
-                _cells_of(tile, height, width, [hover.row], [hover.column]).adjusted(-1.5, -1.5, 1.5, 1.5),
-                None,
-                theme.accent,
-                1,
-                1.5,
-            )
-            rows, columns = receptive_field(self._network, hover.layer, hover.row, hover.column)
-            if rows.size and columns.size:
-                seen = _cells_of(rect, *self._network.input_shape[1:], rows.tolist(), columns.tolist())
-                canvas.box(seen, None, theme.card, 2, 4.5)
-                canvas.box(seen, None, theme.accent, 2, 2.5)
+            self._draw_receptive_field(canvas, hover)
+
+    def _draw_receptive_field(self, canvas: Canvas, cell: MapCell) -> None:
+        """Outline a cell, and the pixels of the probe that it sees."""
+        theme = canvas.theme
+        tile = self.layout.columns[cell.layer].tiles[cell.channel]
+        _, height, width = self._network.shape(cell.layer)
+        outline = _cells_of(tile, height, width, [cell.row], [cell.column])
+        canvas.box(outline.adjusted(-1.5, -1.5, 1.5, 1.5), None, theme.accent, 1, 1.5)
+        rows, columns = receptive_field(self._network, cell.layer, cell.row, cell.column)
+        if rows.size and columns.size:
+            seen = _cells_of(self.layout.picture, *self._network.input_shape[1:], rows.tolist(), columns.tolist())
+            canvas.box(seen, None, theme.card, 2, 4.5)
+            canvas.box(seen, None, theme.accent, 2, 2.5)
 
     def _draw_footer(self, canvas: Canvas) -> None:
-        frame, room, hover = self.frame, self.layout.room, self.frame.hover
-        text, tone = _HINTS[frame.view.show].format(frame.class_name(frame.inspection.target)), canvas.theme.muted
+        frame = self.frame
+        room = self.layout.room
+        hover = frame.hover
+        text = _HINTS[frame.view.show].format(frame.class_name(frame.inspection.target))
+        tone = canvas.theme.muted
         if hover and frame.view.show in ("maps", "gradients"):
-            layer, value = self._network.layers[hover.layer], self._values(hover.layer)[hover[1:]]
+            layer = self._network.layers[hover.layer]
+            value = self._values(hover.layer)[hover[1:]]
             place = (
                 f"unit {hover.channel}"
                 if isinstance(layer, Dense)
@@ -225,7 +247,7 @@ class NetworkFigure:
 
 
 def _inset(tile: QRectF) -> QRectF:
-    """Filters need a margin, or a column of them reads as one long picture."""
+    """Give a filter a margin, without which a column of them reads as one long picture."""
     margin = min(tile.width(), tile.height()) / 10
     return tile.adjusted(margin, margin, -margin, -margin)
 
@@ -236,8 +258,9 @@ def _cells_of(rect: QRectF, height: int, width: int, rows: list[int], columns: l
     return QRectF(rect.topLeft() + QPointF(columns[0] * across, rows[0] * down), size)
 
 
-def _link(canvas: Canvas, source: QRectF, target: QRectF, name: str) -> None:
+def _link(canvas: Canvas, source: QRectF, target: QRectF, tone: str) -> None:
     start, end = QPointF(source.right(), source.center().y()), QPointF(target.left(), target.center().y())
-    path, pull = QPainterPath(start), QPointF((end.x() - start.x()) / 2, 0)
+    path = QPainterPath(start)
+    pull = QPointF((end.x() - start.x()) / 2, 0)
     path.cubicTo(start + pull, end - pull, end)
-    canvas.painter.strokePath(path, pen(name, 1.2))
+    canvas.painter.strokePath(path, pen(tone, 1.2))

@@ -12,7 +12,7 @@ MOST_CLASSES = 12
 
 
 def class_rows(area: QRectF, probabilities: Array) -> list[tuple[int, QRectF]]:
-    """Of many classes, only the likeliest are listed."""
+    """Return each listed class with its row. Of many classes, only the likeliest are listed."""
     listed = (
         range(len(probabilities))
         if len(probabilities) <= MOST_CLASSES
@@ -31,15 +31,20 @@ def _chosen_class(frame: NetworkFrame) -> int | None:
 
 
 def draw_probabilities(canvas: Canvas, area: QRectF, frame: NetworkFrame) -> None:
-    theme, probabilities, chosen = canvas.theme, frame.inspection.probabilities, _chosen_class(frame)
-    rows, best = class_rows(area, probabilities), probabilities.argmax() if np.isfinite(probabilities).all() else None
-    names = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * area.width())
+    theme = canvas.theme
+    probabilities = frame.inspection.probabilities
+    chosen = _chosen_class(frame)
+    rows = class_rows(area, probabilities)
+    best = probabilities.argmax() if np.isfinite(probabilities).all() else None
+    name_width = min(max(text_width(frame.class_name(index), 13, True) for index, _ in rows), 0.42 * area.width())
     for index, rect in rows:
-        middle, is_best, probability = rect.center().y(), bool(index == best), probabilities[index]
+        middle = rect.center().y()
+        is_best = bool(index == best)
+        probability = probabilities[index]
         if index == chosen:
             canvas.box(QRectF(rect.left() - 7, middle - 12, rect.width() + 14, 24), None, theme.amber, 6, 2)
-        canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=is_best, room=names + 1)
-        bar = QRectF(rect.left() + names + 9, middle - 6, rect.width() - names - 52, 12)
+        canvas.text(rect.left(), middle, frame.class_name(index), 13, bold=is_best, room=name_width + 1)
+        bar = QRectF(rect.left() + name_width + 9, middle - 6, rect.width() - name_width - 52, 12)
         canvas.box(bar, theme.well, radius=4)
         if probability > 0.004:
             bar.setWidth(bar.width() * probability)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QPainter
 
 from convscope.figures.canvas import Canvas, image_of
 from convscope.figures.legend import draw_legend
+from convscope.figures.rects import fitted
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import Colouring
 from convscope_core.util.arrays import Array, finite_range
@@ -28,7 +29,9 @@ def draw_scale(canvas: Canvas, rect: QRectF, colouring: Colouring) -> None:
     if sum(text_width(label, 12) for label in colouring.labels) + 56 <= inner.width():
         draw_legend(canvas, inner, colouring)
         return
-    reach, left, middle = f"±{number_text(colouring.high, 2)}", rect.left() + 6, rect.center().y()
+    reach = f"±{number_text(colouring.high, 2)}"
+    left = rect.left() + 6
+    middle = rect.center().y()
     length = min(rect.width() - text_width(reach, 11) - 12, 48)
     if length >= 12:
         canvas.image(QRectF(left, middle - 4, length, 8), colouring.palette[None])
@@ -48,7 +51,8 @@ def _coloured(maps: Array, colouring: Colouring) -> Array:
 
 def _draw_tiles(canvas: Canvas, rects: list[QRectF], tiles: Array) -> None:
     """Draw each of (N, H, W, 3) pictures in its rectangle, from one image of them all."""
-    (_, height, width, _), painter = tiles.shape, canvas.painter
+    _, height, width, _ = tiles.shape
+    painter = canvas.painter
     strip = image_of(tiles.reshape(-1, width, 3))
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
@@ -56,13 +60,6 @@ def _draw_tiles(canvas: Canvas, rects: list[QRectF], tiles: Array) -> None:
     for place, rect in enumerate(rects):
         painter.drawImage(rect, strip, QRectF(0, place * height, width, height))
     painter.restore()
-
-
-def fitted(rect: QRectF, rows: int, columns: int) -> QRectF:
-    cell = min(rect.width() / columns, rect.height() / rows)
-    inner = QRectF(0, 0, columns * cell, rows * cell)
-    inner.moveCenter(rect.center())
-    return inner
 
 
 def draw_picture(canvas: Canvas, rect: QRectF, image: Array) -> None:

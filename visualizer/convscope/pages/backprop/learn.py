@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.learning import draw_outputs, draw_step
-from convscope.figures.stepper import draw_message
+from convscope.figures.message import draw_message
 from convscope.pages.backprop.common import add_page_switch
 from convscope.pages.frame_page import FramePage
 from convscope.pages.input_choice import add_input_choice

@@ -8,8 +8,11 @@ from convscope_core.util.numbers import number_text
 
 
 class Curves:
+    """The two cards of curves, kept up with the run."""
+
     def __init__(self, training: Training, analysis: Analysis) -> None:
-        self._training, self._analysis = training, analysis
+        self._training = training
+        self._analysis = analysis
         self.loss = CurveCard("Training loss", lambda value: number_text(value, 3))
         self.accuracy = CurveCard("Test accuracy", lambda value: f"{value:.0%}", top=1)
 
@@ -20,9 +23,12 @@ class Curves:
         return [("before the rewind", run.abandoned), *named] if run and run.abandoned else named
 
     def refresh(self) -> None:
-        training, findings, earlier = self._training, self._analysis.findings, self._earlier()
+        training = self._training
+        findings = self._analysis.findings
+        earlier = self._earlier()
         own = training.run.timeline if training.run else None
-        loss, accuracy = (own.loss, own.accuracy) if own else (Curve(), Curve())
+        loss = own.loss if own else Curve()
+        accuracy = own.accuracy if own else Curve()
         last_step = own.head.step if own else 0
         marked = own.shown.step if own and own.shown is not own.head else None
         self.loss.show_curves(loss.array(), [each.loss for _, each in earlier], last_step, marked)

@@ -3,8 +3,9 @@
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
-from convscope.figures.network.panels import inspector_title
-from convscope.pages.network.views import InspectorWidget, network_frame
+from convscope.figures.network.inspector import inspector_title
+from convscope.pages.network.network_widget import network_frame
+from convscope.pages.network.panels import InspectorWidget
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
 from convscope.widgets.controls import button, label
@@ -15,10 +16,13 @@ from convscope_core.ops.geometry import Pair
 
 
 class Inspector(QFrame):
+    """The selected channel's figure, with buttons that switch it off, try its filter or freeze it."""
+
     def __init__(self, training: Training, analysis: Analysis) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._training, self._analysis = training, analysis
+        self._training = training
+        self._analysis = analysis
         self._title = label(style="title")
         self._title.setMinimumWidth(60)
         self._switch = button("Switch off", "Zero this channel, and see what the network loses (O)", self.switch)
@@ -60,7 +64,8 @@ class Inspector(QFrame):
     @property
     def filter(self) -> Pair | None:
         """The layer and channel whose weights make the selected channel."""
-        run, selected = self._training.run, self._training.view.selected
+        run = self._training.run
+        selected = self._training.view.selected
         owner = run.network.owner(selected[0]) if run and selected else None
         return (owner, selected[1]) if selected and owner is not None else None
 
@@ -77,7 +82,8 @@ class Inspector(QFrame):
         frame = network_frame(self._training, self._analysis)
         if not (frame and frame.view.selected):
             return
-        network, own = frame.inspection.network, self.filter
+        network = frame.inspection.network
+        own = self.filter
         self._title.setText(inspector_title(frame, *frame.view.selected))
         self._actions.setVisible(bool(own) and frame.view.selected[0] < len(network.layers) - 1)
         self._switch.setText("Switch on" if own in frame.view.off else "Switch off")
@@ -90,7 +96,9 @@ class Inspector(QFrame):
             self._training.set(off=tuple(sorted({*self._training.view.off} ^ {own})))
 
     def try_on_photo(self) -> None:
-        own, inspection, session = self.filter, self._analysis.intact, self._training.session
+        own = self.filter
+        inspection = self._analysis.intact
+        session = self._training.session
         if own and inspection:
             session.edit(lambda document: filter_on_photo(document, inspection, *own))
             session.page_wanted.emit("convolve")

@@ -73,8 +73,12 @@ class _TwoLines(QStyledItemDelegate):
     def paint(
         self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        theme, rect, fits = current_theme(), QRectF(option.rect), index.data(_FITS)
-        (title, details), x, room = index.data().split("\n"), rect.left() + 6, rect.width() - 10
+        theme = current_theme()
+        rect = QRectF(option.rect)
+        fits = index.data(_FITS)
+        title, details = index.data().split("\n")
+        x = rect.left() + 6
+        room = rect.width() - 10
         painter.save()
         canvas = Canvas(painter, theme)
         if option.state & QStyle.StateFlag.State_Selected:
@@ -85,8 +89,11 @@ class _TwoLines(QStyledItemDelegate):
 
 
 class LayerEditor:
+    """The sidebar's controls for adding, moving, removing and changing layers."""
+
     def __init__(self, form: Form, training: Training) -> None:
-        self._form, self._training = form, training
+        self._form = form
+        self._training = training
         self._list = QListWidget()
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._list.setItemDelegate(_TwoLines(self._list))
@@ -96,7 +103,7 @@ class LayerEditor:
         self._index = 0
         self._list.currentRowChanged.connect(self._select)
         form.add(self._list, self._refresh)
-        form.note(lambda: "An opened model's layers cannot be changed." * bool(training.setup.model))
+        form.note(lambda: "An opened model's layers cannot be changed." if training.setup.model else "")
         with form.when(lambda: not training.setup.model):
             kinds = {"": {name: name for name in _NEW_LAYERS}}
             form.choice(
@@ -120,15 +127,16 @@ class LayerEditor:
         return self._training.setup.body_layers
 
     def _refresh(self) -> None:
-        data, model = self._training.data, self._training.setup.model
-        if not data or self._listed == (listed := (data, self._body)):
+        data = self._training.data
+        model = self._training.setup.model
+        listed = (data, self._body)
+        if not data or listed == self._listed:
             return
         self._listed = listed
         self._list.blockSignals(True)
         self._list.clear()
-        for text, fits in summaries(
-            data.image_shape, model.nodes if model else chain((*self._body, Dense(len(data.classes))))
-        ):
+        nodes = model.nodes if model else chain((*self._body, Dense(len(data.classes))))
+        for text, fits in summaries(data.image_shape, nodes):
             self._list.addItem(text)
             self._list.item(self._list.count() - 1).setData(_FITS, fits)
         self._index = min(self._index, len(self._body))
@@ -143,14 +151,17 @@ class LayerEditor:
         self._training.edit(lambda setup: setup.with_body(body))
 
     def _splice(self, layers: tuple[Op, ...]) -> None:
+        """Put these layers in place of the selected one."""
         self._set_body((*self._body[: self._index], *layers, *self._body[self._index + 1 :]))
 
     def _add(self, name: str) -> None:
-        self._index = at = min(self._index + 1, len(self._body))
+        at = min(self._index + 1, len(self._body))
+        self._index = at
         self._set_body((*self._body[:at], _NEW_LAYERS[name], *self._body[at:]))
 
     def _move(self, by: int) -> None:
-        body, to = list(self._body), self._index + by
+        body = list(self._body)
+        to = self._index + by
         if 0 <= to < len(body):
             body.insert(to, body.pop(self._index))
             self._index = to
@@ -161,14 +172,20 @@ class LayerEditor:
         return self._body[self._index]
 
     def _bound(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
-        return lambda: getattr(self._layer, name), lambda value: self._splice((replace(self._layer, **{name: value}),))
+        """Return a reader and a writer of one setting of the selected layer."""
+
+        def write(value: Any) -> None:
+            self._splice((replace(self._layer, **{name: value}),))
+
+        return lambda: getattr(self._layer, name), write
 
     def _sides(self) -> tuple[Pair, Pair]:
         layer = self._layer
         return padding_sides(layer.padding, (1, 1), layer.size, layer.stride, layer.dilation)
 
     def _add_layer_controls(self) -> None:
-        form, bound = self._form, self._bound
+        form = self._form
+        bound = self._bound
         with form.when(lambda: isinstance(self._layer, Conv)):
             form.integer("Filters", "How many maps it makes", *bound("filters"), 1, 512)
             form.pair("Kernel", "The size of each filter.", *bound("size"), 1, MAX_KERNEL_SIDE)

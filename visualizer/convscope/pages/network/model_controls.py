@@ -1,4 +1,4 @@
-"""Opening a model, saying how its input is prepared, and exporting a network."""
+"""Opening a model, saying how its input is normalised, and exporting a network."""
 
 import re
 from collections.abc import Callable
@@ -27,20 +27,25 @@ from convscope_core.util.numbers import number_text
 
 
 def split_names(text: str) -> tuple[str, ...]:
-    """One name a line or, on a single line, names between commas."""
-    names = text.strip().splitlines()
-    return tuple(name.strip() for name in (names[0].split(",") if len(names) == 1 else names) if name.strip())
+    """Split class names: one a line or, on a single line, between commas."""
+    lines = text.strip().splitlines()
+    names = lines[0].split(",") if len(lines) == 1 else lines
+    return tuple(name.strip() for name in names if name.strip())
 
 
 def split_numbers(text: str) -> tuple[float, ...]:
-    """A comma divides numbers if a space follows it, or if they have decimal points. Otherwise it is one itself."""
+    """Split numbers. A comma is a decimal point, unless a space follows it or the numbers have points of their own."""
     return tuple(map(parse_number, re.split(r"[,;]?\s+|;|,(?=[^,]*\.)", text.strip(" []()"))))
 
 
 class ModelControls(QObject):
+    """The sidebar section for an opened model's input, and the commands that export a network."""
+
     def __init__(self, form: Form, training: Training) -> None:
         super().__init__(form)
-        self._form, self._training, self._session = form, training, training.session
+        self._form = form
+        self._training = training
+        self._session = training.session
         self._sizing = Sizing(self, training)
         self._worker = Worker(self)
         self._worker.refused.connect(self._session.complain)
@@ -62,11 +67,12 @@ class ModelControls(QObject):
         self._worker.submit(read, take)
 
     def add_input(self) -> None:
-        form, setup = self._form, self._setup
+        form = self._form
+        setup = self._setup
         with form.when(lambda: setup().model), form.fold("Input: scaling, mean, class names"):
             form.segments(
                 {1: "0 to 1", 255: "0 to 255"}, {1: "Divide pixels by 255", 255: "Leave pixels as they are"},
-                lambda: setup().normalization.scale, lambda scale: self._prepare(scale=float(scale)),
+                lambda: setup().normalization.scale, lambda scale: self._set_normalization(scale=float(scale)),
             )  # fmt: skip
             for title, name in (("Mean", "mean"), ("Deviation", "deviation")):
                 self._add_numbers(title, name)
@@ -86,41 +92,42 @@ class ModelControls(QObject):
             return ""
         if not run.data.labelled:
             return f"To test or train it, choose data with {run.network.classes:,} classes."
-        data, shape = self._setup().data, run.network.input_shape
+        data = self._setup().data
+        shape = run.network.input_shape
         if isinstance(data, str) or data.sized_for(shape, run.network.classes) or data.image_shape[1:] == shape[1:]:
             return ""
         return f"The images are resized from {shape_text(data.image_shape[1:])} to {shape_text(shape[1:])}."
 
-    def _prepare(self, **changes: object) -> None:
+    def _set_normalization(self, **changes: object) -> None:
         self._training.edit(lambda setup: replace(setup, normalization=replace(setup.normalization, **changes)))
 
     def _add_numbers(self, title: str, name: str) -> None:
         self._add_text(
             title, f"The {name} that the input is normalised by: one number, or one for each channel",
             lambda: " ".join(map(number_text, getattr(self._setup().normalization, name))),
-            lambda text: self._prepare(**{name: split_numbers(text)}),
+            lambda text: self._set_normalization(**{name: split_numbers(text)}),
         )  # fmt: skip
 
     def _add_text(self, name: str, tip: str, read: Callable[[], str], write: Callable[[str], object]) -> None:
-        field = QLineEdit(maxLength=1_000_000)
-        fix_size(field, 150)
-        describe(field, name, tip, (Key.Key_Return, Key.Key_Enter))
-        field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        line_edit = QLineEdit(maxLength=1_000_000)
+        fix_size(line_edit, 150)
+        describe(line_edit, name, tip, (Key.Key_Return, Key.Key_Enter))
+        line_edit.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
         def finish() -> None:
-            if field.isModified():
-                field.setModified(False)
-                self._session.attempt(lambda: write(field.text()))
+            if line_edit.isModified():
+                line_edit.setModified(False)
+                self._session.attempt(lambda: write(line_edit.text()))
                 self._form.refresh()
 
         def update() -> None:
-            if not field.isModified():
-                field.setText(read())
-                field.setCursorPosition(0)
+            if not line_edit.isModified():
+                line_edit.setText(read())
+                line_edit.setCursorPosition(0)
 
-        field.editingFinished.connect(finish)
-        field.returnPressed.connect(field.clearFocus)
-        self._form.add(field, update, name)
+        line_edit.editingFinished.connect(finish)
+        line_edit.returnPressed.connect(line_edit.clearFocus)
+        self._form.add(line_edit, update, name)
 
     def _name_classes(self, names: tuple[str, ...]) -> None:
         count = self._setup().network().classes
@@ -135,11 +142,14 @@ class ModelControls(QObject):
     def _export(self, suffix: str, kind: str) -> None:
         from convscope_core.formats.model_export import export_model, exported_paths
 
-        run, setup, writes = self._training.run, self._setup(), self._session.writes
+        run = self._training.run
+        setup = self._setup()
+        writes = self._session.writes
         if not run:
             return
         # Taken before the dialog, behind which training goes on.
-        model, names = run.model_shown(setup), run.class_names(setup)
+        model = run.model_shown(setup)
+        names = run.class_names(setup)
         if not (path := ask_where_to_save(self._form, f"Export as {kind}", "network", {suffix: kind}, writes.paths)):
             return
         paths = exported_paths(path)

@@ -6,16 +6,16 @@ from typing import Any
 
 from PySide6.QtCore import QMimeData, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
-from convscope.figures.network.layout import Cell
+from convscope.figures.network.layout import MapCell
 from convscope.pages.clipboard import local_file
 from convscope.pages.network.curves import Curves
 from convscope.pages.network.inspector import Inspector
 from convscope.pages.network.model_controls import ModelControls
+from convscope.pages.network.network_widget import NetworkWidget
 from convscope.pages.network.probe import ProbeControls
 from convscope.pages.network.setup_controls import SetupControls
-from convscope.pages.network.views import NetworkWidget
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.state.analysis import Analysis
@@ -30,7 +30,7 @@ from convscope_core.io.loading import IMAGE_SUFFIXES
 
 PLOT_MILLISECONDS = 120
 ROOMY_WIDTH = 1700
-"""In a narrower window, the inspector takes the place of the loss."""
+"""The width of page that has room for both the inspector and the loss."""
 _SHOWS: dict[NetworkShow, str] = {
     "maps": "Maps",
     "kernels": "Kernels",
@@ -46,10 +46,14 @@ _SHOW_TIPS = {
 
 
 class NetworkPage(Page):
+    """The network figure over the cards of its training, with the sidebar that sets both up."""
+
     def __init__(self, session: Session, opener: Opener) -> None:
-        training = self.training = Training(session)
+        training = Training(session)
+        self.training = training
         self.analysis = Analysis(training)
-        self.figure, body = NetworkWidget(training, self.analysis), QWidget()
+        self.figure = NetworkWidget(training, self.analysis)
+        body = QWidget()
         super().__init__(session, training, body)
         self.setFocusProxy(self.figure)
 
@@ -64,7 +68,8 @@ class NetworkPage(Page):
         self.probe = ProbeControls(self.form, training, self.analysis, opener)
         self.inspector = Inspector(training, self.analysis)
         self._curves = Curves(training, self.analysis)
-        self.loss, self.accuracy = self._curves.loss, self._curves.accuracy
+        self.loss = self._curves.loss
+        self.accuracy = self._curves.accuracy
         self._cards = QWidget()
         self._arrange(body)
         Veil(self.figure, self.analysis.looker)
@@ -85,7 +90,7 @@ class NetworkPage(Page):
         row.setContentsMargins(18, 11, 18, 14)
         row.setSpacing(12)
         for widget, share in ((self.inspector, 58), (self.loss, 38), (self.accuracy, 38), (self.probe.confusion, 19)):
-            widget.setSizePolicy(widget.sizePolicy().Policy.Ignored, widget.sizePolicy().Policy.Ignored)
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             row.addWidget(widget, share)
         row.addStrut(172)
         column = QVBoxLayout(body)
@@ -95,8 +100,10 @@ class NetworkPage(Page):
         column.addWidget(self._cards, 28)
 
     def _refresh(self) -> None:
-        training, gallery = self.training, self.probe.gallery
-        view, ready = training.view, self.analysis.inspection is not None
+        training = self.training
+        gallery = self.probe.gallery
+        view = training.view
+        ready = self.analysis.inspection is not None
         settings = (
             training.run,
             training.problem,
@@ -136,14 +143,15 @@ class NetworkPage(Page):
     def _show(self, show: NetworkShow) -> None:
         self.training.set(show=show)
 
-    def _step_through(self, cell: Cell) -> None:
+    def _step_through(self, cell: MapCell) -> None:
         if inspection := self.analysis.inspection:
             self.session.view_wanted.emit("layer", view_of_cell(inspection, self.training.view, *cell))
 
     def _step_through_selected(self) -> None:
-        inspection, selected = self.analysis.inspection, self.training.view.selected
+        inspection = self.analysis.inspection
+        selected = self.training.view.selected
         if inspection and selected:
-            self._step_through(Cell(*selected, *largest_cell(inspection, *selected)))
+            self._step_through(MapCell(*selected, *largest_cell(inspection, *selected)))
 
     def _move_selection(self, layers: int, channels: int) -> None:
         if run := self.training.run:
@@ -152,7 +160,7 @@ class NetworkPage(Page):
             self.training.set(selected=(layer, (channel + channels) % run.network.shape(layer)[0]))
 
     def set_active(self, active: bool) -> None:
-        """Training goes on out of sight."""
+        """Start or stop looking into the network. Training goes on out of sight."""
         self.analysis.set_active(active)
         self._plot()
         self._plotter.start()
@@ -187,7 +195,8 @@ class NetworkPage(Page):
         self.training.set(selected=None, enlarged=None)
 
     def commands(self) -> list[Command]:
-        training, inspector = self.training, self.inspector
+        training = self.training
+        inspector = self.inspector
         return [
             *super().commands(),
             *self.models.commands(),

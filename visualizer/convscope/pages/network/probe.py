@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QMimeData, QTimer
 
 from convscope.pages.clipboard import clipboard_reader
-from convscope.pages.network.views import Confusion, Gallery
+from convscope.pages.network.panels import Confusion, Gallery
 from convscope.pages.opening import Opener
 from convscope.state.analysis import Analysis
 from convscope.state.training import Training
@@ -25,8 +25,12 @@ PAD_HEIGHT = 154
 
 
 class ProbeControls:
+    """The sidebar section that chooses the probe, the one image whose maps are shown."""
+
     def __init__(self, form: Form, training: Training, analysis: Analysis, opener: Opener) -> None:
-        self._form, self._training, self._opener = form, training, opener
+        self._form = form
+        self._training = training
+        self._opener = opener
         self._kind = "picture"
         self._original: Array | None = None
         """The drawing or picture as it came, to be prepared again for other data."""
@@ -65,7 +69,9 @@ class ProbeControls:
     @property
     def source(self) -> str:
         picture = self._training.view.picture
-        return "test" if picture is None else self._kind if picture is self._prepared else "picture"
+        if picture is None:
+            return "test"
+        return self._kind if picture is self._prepared else "picture"
 
     def choose(self, source: str) -> None:
         if source == "test":
@@ -89,7 +95,8 @@ class ProbeControls:
         self._show("picture", loaded.values * np.float32(255) if is_unit_scale else loaded.values)
 
     def _show(self, kind: str, pixels: Array) -> None:
-        self._kind, self._original = kind, pixels
+        self._kind = kind
+        self._original = pixels
         if run := self._training.run:
             self._prepared = prepare_picture(pixels, run.network.input_shape, run.data)
             self._training.set(picture=self._prepared)

@@ -29,13 +29,17 @@ _DATA = {"": BUNDLED, "Your own": {"folder": "A folder of classes…", "file": "
 
 
 class SetupControls(QObject):
+    """The controls of a `NetworkSetup`, and the reading of a user's data set."""
+
     def __init__(self, form: Form, training: Training) -> None:
         super().__init__(form)
-        self._form, self._training = form, training
+        self._form = form
+        self._training = training
         self._loading = Task(self, training.session)
         self._question = ""
         self._sizing = Sizing(self, training)
-        self._summary, self._summarised = "", training.setup
+        self._summary = ""
+        self._summarised = training.setup
         training.session.changed.connect(self._withdraw_stale_summary)
 
     def add_data(self) -> None:
@@ -50,16 +54,18 @@ class SetupControls(QObject):
         if name in BUNDLED:
             self._loading.cancel()
             self._training.edit(lambda setup: replace(setup, data=name, fixed=()))
-        elif (
-            path := ask_for_folder(self._form, "Choose a folder of classes")
-            if name == "folder"
-            else ask_what_to_open(self._form, "Open a data set", DATA_SUFFIXES)
-        ):
+            return
+        if name == "folder":
+            path = ask_for_folder(self._form, "Choose a folder of classes")
+        else:
+            path = ask_what_to_open(self._form, "Open a data set", DATA_SUFFIXES)
+        if path:
             self.load(path)
 
     def load(self, path: Path, labels: str | None = None) -> None:
         """Read a data set in the background. If its labels could be in several places, ask which and read again."""
-        session, seed = self._training.session, self._training.setup.settings.seed
+        session = self._training.session
+        seed = self._training.setup.settings.seed
         session.withdrawn.emit(self._question)
 
         def read() -> LoadedData | ChoiceNeeded:
@@ -80,34 +86,43 @@ class SetupControls(QObject):
         self._loading.start(f"Reading {path.name}", read, take)
 
     def _describe(self, loaded: LoadedData) -> None:
-        data, text = self._training.setup.data, loaded.summary
+        data = self._training.setup.data
+        text = loaded.summary
         if not isinstance(data, str) and data.for_model:
             text += f" The model gets the originals, resized to {shape_text(data.for_model.image_shape[1:])}."
-        self._summary, self._summarised = text, self._training.setup
+        self._summary = text
+        self._summarised = self._training.setup
         self._training.session.tell(text)
 
     def _withdraw_stale_summary(self) -> None:
-        """A summary gives the images' size, which holds only for that data and that model."""
-        now, then = self._training.setup, self._summarised
+        """Withdraw the summary once the data or the model changes, since the size that it gives may no longer hold."""
+        now = self._training.setup
+        then = self._summarised
         if now.data is not then.data or now.model is not then.model:
             self._training.session.withdrawn.emit(self._summary)
 
     def add_network(self, ask_for_model: Callable[[], object]) -> None:
-        form, training = self._form, self._training
+        form = self._form
+        training = self._training
 
         def title() -> str:
             name = training.setup.title
             return f"{name} · {training.run.network.parameter_count:,} parameters" if training.run else name
 
+        def choose(preset: str) -> None:
+            if preset:
+                training.edit(lambda setup: setup.with_body(preset))
+            else:
+                ask_for_model()
+
         form.heading("Network")
-        form.choice(
-            "Network", "A preset to start from", lambda: _NETWORKS, lambda: None,
-            lambda name: training.edit(lambda setup: setup.with_body(name)) if name else ask_for_model(), title,
-        )  # fmt: skip
+        form.choice("Network", "A preset to start from", lambda: _NETWORKS, lambda: None, choose, title)
         with form.fold("Edit layers"):
             self._editor = LayerEditor(form, training)
 
     def _bound(self, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        """Return a reader and a writer of one training setting."""
+
         def write(value: Any) -> None:
             self._training.edit(lambda setup: replace(setup, settings=replace(setup.settings, **{name: value})))
 
@@ -131,7 +146,9 @@ class SetupControls(QObject):
             self._training.forget_earlier()
 
     def add_training(self) -> None:
-        form, bound, training = self._form, self._bound, self._training
+        form = self._form
+        bound = self._bound
+        training = self._training
         form.heading("Training")
         form.number(
             "Learning rate",

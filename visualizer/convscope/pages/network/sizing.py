@@ -16,6 +16,8 @@ Change = Callable[[NetworkSetup], NetworkSetup]
 
 
 class Sizing(QObject):
+    """An editor of the setup that first reads the data set again, where a model needs it at another size."""
+
     def __init__(self, parent: QObject, training: Training) -> None:
         super().__init__(parent)
         self._training = training
@@ -28,7 +30,8 @@ class Sizing(QObject):
         """
         self._reading.cancel()
         setup = change(self._training.setup)
-        data, model = setup.data, setup.model
+        data = setup.data
+        model = setup.model
         if not (
             model and isinstance(data, Dataset) and data.needs_originals(model.input_shape, model.output_places.size)
         ):

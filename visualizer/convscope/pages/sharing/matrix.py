@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QMouseEvent
 
 from convscope.figures.canvas import Canvas
+from convscope.figures.message import FIRST_LAUNCH, draw_message
 from convscope.figures.sharing.matrix import draw_matrix
 from convscope.figures.sharing.matrix_layout import MatrixLayout, Pointed
-from convscope.figures.stepper import FIRST_LAUNCH, draw_message
 from convscope.pages.input_choice import add_input_choice
 from convscope.pages.layer_controls import LayerControls
 from convscope.pages.opening import Opener
