@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose
 
 from convscope_core.document.document import Bank, Document, Sliding, Source
 from convscope_core.document.edits import with_sliding
-from convscope_core.document.traces import forward_trace, layer_output
+from convscope_core.document.traces import computation_of, forward_trace, layer_output
 from convscope_core.explain.stages import Stage
-from convscope_core.formats.codegen.snippets import snippet
 from convscope_core.kernels.activation_table import ACTIVATION_TITLES
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.pool import Pool
 from oracles import noise
+from programs import result_of
 from strategies import MODES, pairs
 
 
@@ -37,11 +37,10 @@ def working_stages(document):
 
 
 def assert_snippet_agrees(document, library="numpy"):
-    names = {"print": lambda _: None}
-    exec(snippet(document, library), names)
+    result = result_of(computation_of(document), library)
     expected = layer_output(document, working_stages(document)[-1].key).values
-    assert tuple(names["y"].shape) == expected.shape
-    assert_allclose(names["y"], expected, rtol=1e-4, atol=1e-3)
+    assert result.shape == expected.shape
+    assert_allclose(result, expected, rtol=1e-4, atol=1e-3)
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """A network that is exported as a PyTorch program scores images, and learns, as it does in the engine."""
 
+import random
 import runpy
 
 import numpy as np
@@ -27,6 +28,7 @@ from convscope_core.ops.linear import Dense, Flatten
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
+from every_op import EXAMPLES, SHAPE, alone, random_graph
 from networks import EVERY_KIND, small_data
 from onnx_models import CHAINS, CONV, runtime, save_chain, weights
 from strategies import MODES, pairs
@@ -41,6 +43,7 @@ CONVS = st.builds(
     pairs(1, 2),
     st.integers(1, 2),
     st.sampled_from(MODES),
+    st.booleans(),
 )
 POOLS = st.builds(
     Pool,
@@ -58,9 +61,7 @@ LAYERS = st.one_of(
     st.builds(Activation, st.sampled_from(list(ACTIVATION_TITLES)), st.sampled_from([0.01, 0.3])),
     st.sampled_from([GlobalPool(), Dropout(), Flatten(), Dense(4)]),
 )
-OPENED = {name: chain for name, chain in CHAINS.items() if name != "automatic padding"} | {
-    "log softmax": ([1, 3, 8, 8], [CONV, ("Flatten", [], {}), ("LogSoftmax", [], {})])
-}
+OPENED = CHAINS | {"log softmax": ([1, 3, 8, 8], [CONV, ("Flatten", [], {}), ("LogSoftmax", [], {})])}
 
 
 def exported(folder, model, normalization):
@@ -78,16 +79,12 @@ def assert_same_scores(folder, network):
     assert_allclose(scores, expected, atol=1e-4 * abs(expected).max(), strict=True)
 
 
-def assert_same_scores_unless_refused(folder, shape, layers):
+def assert_same_scores_if_it_fits(folder, shape, layers):
     try:
         network = Network(shape, chain(tuple(layers)))
     except InputError:
         assume(False)
-    try:
-        assert_same_scores(folder, network)
-    except InputError as refusal:
-        assume("PyTorch" not in str(refusal))
-        raise
+    assert_same_scores(folder, network)
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -106,13 +103,13 @@ def test_every_kind_of_layer_and_preparation(normalization, tmp_path):
 @settings(max_examples=400)
 @given(CONVS | POOLS, pairs(1, 9))
 def test_any_sliding_layer(tmp_path_factory, layer, plane):
-    assert_same_scores_unless_refused(tmp_path_factory.mktemp("script"), (2, *plane), [layer])
+    assert_same_scores_if_it_fits(tmp_path_factory.mktemp("script"), (2, *plane), [layer])
 
 
 @settings(max_examples=150)
 @given(st.lists(LAYERS, min_size=1, max_size=5))
 def test_any_network(tmp_path_factory, layers):
-    assert_same_scores_unless_refused(tmp_path_factory.mktemp("script"), (2, 11, 12), layers)
+    assert_same_scores_if_it_fits(tmp_path_factory.mktemp("script"), (2, 11, 12), layers)
 
 
 def test_a_pooling_window_that_ceil_mode_drops_stays_dropped(tmp_path):
@@ -121,19 +118,21 @@ def test_a_pooling_window_that_ceil_mode_drops_stays_dropped(tmp_path):
 
 
 @pytest.mark.parametrize(("mode", "most"), [("reflect", 2), ("circular", 3)])
-def test_padding_is_refused_only_once_it_is_too_wide_for_pytorch(mode, most, tmp_path):
-    def padded_by(cells):
-        return Network((1, 3, 5), chain((Conv(2, padding=((0, cells), (0, 0)), padding_mode=mode),)))
-
-    assert_same_scores(tmp_path, padded_by(most))
-    with pytest.raises(InputError, match=f"this much {mode} padding"):
-        assert_same_scores(tmp_path, padded_by(most + 1))
+def test_padding_that_is_too_wide_for_pytorch_is_written_another_way(mode, most, tmp_path):
+    for cells in (most, most + 1):
+        conv = Conv(2, padding=((0, cells), (0, 0)), padding_mode=mode)
+        assert_same_scores(tmp_path, Network((1, 3, 5), chain((conv,))))
+        assert ("nn.Sequential" in (tmp_path / "net.py").read_text()) == (cells == most)
 
 
-def test_a_mean_that_leaves_uneven_padding_out_is_refused(tmp_path):
-    model, notes = import_model(save_chain(tmp_path / "in.onnx", *CHAINS["automatic padding"]))
-    with pytest.raises(InputError, match="uneven padding"):
-        exported(tmp_path, model, notes.normalization)
+@pytest.mark.parametrize("op", EXAMPLES, ids=lambda op: op.title)
+def test_each_op(op, tmp_path):
+    assert_same_scores(tmp_path, Network(SHAPE, alone(op).nodes))
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_random_branching_graphs(seed, tmp_path):
+    assert_same_scores(tmp_path, Network(SHAPE, random_graph(random.Random(seed), 6 + seed % 7).nodes))
 
 
 @pytest.mark.parametrize("name", OPENED)

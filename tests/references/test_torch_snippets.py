@@ -1,5 +1,6 @@
-"""The PyTorch that Convolve writes gives the engine's numbers."""
+"""The PyTorch that is written for a forward pass gives the engine's numbers."""
 
+import random
 import runpy
 
 import numpy as np
@@ -10,13 +11,15 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from convscope_core.document.document import Bank, Sliding
-from convscope_core.document.traces import forward_trace, layer_output
+from convscope_core.document.traces import computation_of, forward_trace, layer_output
 from convscope_core.formats.codegen.snippets import snippet
 from convscope_core.kernels.activation_table import ACTIVATION_TITLES
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.pool import Pool
 from documents import assert_snippet_agrees, document_of, documents, working_stages
+from every_op import EXAMPLES, alone, random_graph
 from oracles import noise
+from programs import assert_program_agrees
 from strategies import MODES, pairs
 
 PADDINGS = st.sampled_from(["valid", "same", "same-tf", "full"]) | st.tuples(pairs(0, 3), pairs(0, 3))
@@ -70,6 +73,18 @@ def test_any_pooling(pool, plane):
 
 def test_a_large_input_is_read_from_the_file_beside_it(tmp_path):
     document = document_of(noise(2, 70, 70), noise(2, 3, 3))
-    np.save(tmp_path / "input.npy", noise(2, 70, 70))
-    (tmp_path / "layer.py").write_text(snippet(document, "torch", "input.npy"), "utf-8")
+    program = snippet(computation_of(document), "torch", "layer")
+    for name, values in program.files.items():
+        np.save(tmp_path / name, values)
+    (tmp_path / "layer.py").write_text(program.text, "utf-8")
     assert_allclose(runpy.run_path(tmp_path / "layer.py")["y"], layer_output(document, "conv").values, atol=1e-9)
+
+
+@pytest.mark.parametrize("op", EXAMPLES, ids=lambda op: op.title)
+def test_each_op(op):
+    assert_program_agrees(alone(op), "torch")
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_random_branching_graphs(seed):
+    assert_program_agrees(random_graph(random.Random(seed), 6 + seed % 7), "torch", copies=1 + seed % 2)

@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageSequence
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from convscope import conv2d
+from convscope import conv2d, load_network
 from convscope.cli import main
 from convscope.export import exporter as exporting
 from convscope.export.child import export_in_child
@@ -28,6 +29,7 @@ from convscope_core.document.lessons import catalogue
 from convscope_core.document.project import Project
 from convscope_core.formats.project_file import save_project
 from convscope_core.util.cancellation import Cancelled, Token
+from networks import project_of, small_setup
 from oracles import noise
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -121,6 +123,14 @@ def test_a_large_input_s_program_reads_it_from_a_file_beside_it():
     assert export("x.npy -o program.py") == 0
     Path("x.npy").unlink()
     assert_allclose(runpy.run_path("program.py")["y"][0], conv2d(x, first_document().bank.kernel[0]), atol=1e-9)
+
+
+def test_a_stepped_layer_s_program_is_that_layer_s():
+    project = project_of(small_setup(), 1, selected=(4, 1))
+    save_project(Path("layer.convscope"), replace(project, views=replace(project.views, page="layer")))
+    assert export("layer.convscope -o program.py") == 0
+    maps = load_network("layer.convscope").feature_maps(small_setup().data.test_images[10] / 255)
+    assert_allclose(runpy.run_path("program.py")["y"], maps[4][:3], atol=1e-5)
 
 
 def test_a_lesson_with_no_worked_example_says_what_it_gave(capsys):

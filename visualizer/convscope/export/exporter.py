@@ -19,7 +19,6 @@ from convscope.widgets.controls import button
 from convscope.widgets.dialogs import ask_where_to_save
 from convscope_core.document.document import Lesson
 from convscope_core.document.project import Project
-from convscope_core.formats.codegen.snippets import snippet
 from convscope_core.io.atomic import check_writable
 from convscope_core.util.errors import InputError
 
@@ -67,7 +66,9 @@ class Exporter(QObject):
         self._session.tell("Copied the worked example as LaTeX.")
 
     def _copy_snippet(self, library: Library) -> None:
-        QApplication.clipboard().setText(snippet(self._session.document, library))
+        from convscope.export.writing import program_of
+
+        QApplication.clipboard().setText(program_of(self._pages.current, library).text)
         self._session.tell("Copied the program.")
 
     # Files

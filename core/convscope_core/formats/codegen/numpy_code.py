@@ -1,18 +1,13 @@
-"""The stages of a snippet, in NumPy. Each takes `y`, of maps × rows × columns, and replaces it."""
+"""The table's longer entries in NumPy: the layers that slide a window over `y`, of maps × rows × columns."""
 
 from collections.abc import Iterator
 
-from convscope_core.document.document import Document
+from convscope_core.formats.codegen.lines import Layer
+from convscope_core.ops.conv import Conv, Convolution, ConvTranspose, Pad
 from convscope_core.ops.geometry import Pair, Window
+from convscope_core.ops.op import Op
 from convscope_core.ops.pool import Pool
 
-IMPORTS = "import numpy as np\nfrom numpy.lib.stride_tricks import sliding_window_view"
-ACTIVATIONS = {
-    "relu": "y = np.maximum(y, 0)",
-    "leaky_relu": "y = np.where(y > 0, y, {slope} * y)",
-    "sigmoid": "y = np.exp(-np.logaddexp(0, -y))  # 1 / (1 + exp(-y)), without overflow",
-    "tanh": "y = np.tanh(y)",
-}
 PAD_MODES = {
     "zeros": "constant", "reflect": "reflect", "symmetric": "symmetric", "replicate": "edge", "circular": "wrap",
 }  # fmt: skip
@@ -34,58 +29,89 @@ def cropping(window: Window) -> str:
 
 def surplus_dropped(window: Window) -> Iterator[str]:
     if any((axis.reach - axis.span) // axis.stride >= axis.outputs for axis in window.axes):
-        yield "y = y[:, :{}, :{}]  # No window starts in the padding at the end.".format(*window.output_shape)
+        yield "y = y[..., :{}, :{}]  # No window starts in the padding at the end.".format(*window.output_shape)
 
 
-def _padded(name: str, padding: tuple[Pair, Pair], how: str) -> Iterator[str]:
+def _padded(layer: Layer[Op], name: str, padding: tuple[Pair, Pair], how: str) -> Iterator[str]:
     if any(map(any, padding)):
-        yield f"{name} = np.pad({name}, {((0, 0), *padding)}, {how})"
+        unpadded = [(0, 0)] * (len(layer.batch) + 1)
+        yield f"{name} = np.pad({name}, {(*unpadded, *padding)}, {how})"
 
 
 def _windows(name: str, window: Window) -> str:
     down, across = window.axes
     steps = (down.stride, across.stride, down.dilation, across.dilation)
-    index = f"[:, {', '.join(f'::{step}' if step > 1 else ':' for step in steps)}]" * (max(steps) > 1)
-    return f"sliding_window_view({name}, {(down.span, across.span)}, axis=(1, 2)){index}"
+    index = f"[..., {', '.join(f'::{step}' if step > 1 else ':' for step in steps)}]" * (max(steps) > 1)
+    return f"sliding_window_view({name}, {(down.span, across.span)}, axis=(-2, -1)){index}"
 
 
-def start(document: Document) -> Iterator[str]:
-    yield "y = x"
+def padding(layer: Layer[Conv | Pad]) -> Iterator[str]:
+    return _padded(layer, "y", padding_of(layer.op.window(layer.shape)), f'"{PAD_MODES[layer.op.padding_mode]}"')
 
 
-def convolution(document: Document, window: Window) -> Iterator[str]:
-    separately = document.bank.depth < document.channels
-    kernel, result = ("fd", "fchw") if separately else ("fc", "fhw")
-    if document.sliding.flip:
-        yield "kernels = kernels[..., ::-1, ::-1]"
-    if document.sliding.transposed:
-        maps = (len(document.bank.weights), *[document.channels] * separately)
-        places = (f"{tap} * {axis.dilation} :: {axis.stride}" for tap, axis in zip("ij", window.axes, strict=True))
-        yield f"stamps = np.zeros({(*maps, *window.padded_shape)})"
-        yield f"for i, j in np.ndindex{window.size}:"
-        yield "    under = stamps[..., {}, {}][..., :{}, :{}]".format(*places, *document.plane)
-        yield f'    under += np.einsum("chw,{kernel}->{result}", y, kernels[:, :, i, j])'
-        yield f"y = stamps{cropping(window)}"
-    else:
-        yield from _padded("y", padding_of(window), f'"{PAD_MODES[window.rows.mode]}"')
-        yield f"windows = {_windows('y', window)}"
-        yield f'y = np.einsum("chwij,{kernel}ij->{result}", windows, kernels)'
-    if separately:
-        yield "y = np.concatenate(y + bias[:, None, None, None])  # Each filter ran over each channel on its own."
-    else:
-        yield "y = y + bias[:, None, None]"
+def _subscripts(layer: Layer[Convolution]) -> tuple[str, str]:
+    """Return einsum's letters for the axes before the channels: of the maps, and of the kernels."""
+    group = "g" * (layer.op.groups > 1)
+    return "n" * len(layer.batch) + group, group
 
 
-def pooling(pool: Pool, window: Window) -> Iterator[str]:
-    padding, overhang = padding_of(window), overhang_of(window)
-    uneven = pool.kind == "avg" and any(map(any, overhang + (() if pool.count_include_pad else padding)))
+def _prepared(layer: Layer[Convolution]) -> Iterator[str]:
+    op, kernels = layer.op, layer.weight
+    if op.flip:
+        yield f"{kernels} = {kernels}[..., ::-1, ::-1]"
+    if op.groups > 1:
+        yield f"{kernels} = np.stack(np.split({kernels}, {op.groups}))  # Each group has its own filters and channels."
+
+
+def _grouped(layer: Layer[Convolution]) -> Iterator[str]:
+    if layer.op.groups > 1:
+        yield f"y = np.stack(np.split(y, {layer.op.groups}, axis=-3), axis=-4)"
+
+
+def _biased(layer: Layer[Convolution]) -> Iterator[str]:
+    if layer.op.groups > 1:
+        yield f"y = y.reshape{(*layer.batch, *layer.op.output_shape(layer.shape))}"
+    yield f"y = y + {layer.bias}[:, None, None]"
+
+
+def convolution(layer: Layer[Conv]) -> Iterator[str]:
+    outer, group = _subscripts(layer)
+    yield from _prepared(layer)
+    yield from padding(layer)
+    yield from _grouped(layer)
+    yield f"windows = {_windows('y', layer.op.window(layer.shape))}"
+    yield f'y = np.einsum("{outer}chwij,{group}fcij->{outer}fhw", windows, {layer.weight})'
+    yield from _biased(layer)
+
+
+def transposed_convolution(layer: Layer[ConvTranspose]) -> Iterator[str]:
+    op, plane = layer.op, layer.shape[1:]
+    window = op.stamping_window(plane)
+    outer, group = _subscripts(layer)
+    maps = (op.groups, op.filters // op.groups) if op.groups > 1 else (op.filters,)
+    places = (f"{tap} * {axis.dilation} :: {axis.stride}" for tap, axis in zip("ij", window.axes, strict=True))
+    yield from _prepared(layer)
+    yield from _grouped(layer)
+    yield f"stamps = np.zeros({(*layer.batch, *maps, *window.padded_shape)})"
+    yield f"for i, j in np.ndindex{window.size}:"
+    yield "    under = stamps[..., {}, {}][..., :{}, :{}]".format(*places, *plane)
+    yield f'    under += np.einsum("{outer}chw,{group}cf->{outer}fhw", y, {layer.weight}[..., i, j])'
+    yield f"y = stamps{cropping(window)}"
+    yield from _biased(layer)
+
+
+def pooling(layer: Layer[Pool]) -> Iterator[str]:
+    pool = layer.op
+    window = pool.window(layer.shape)
+    sides, overhang = padding_of(window), overhang_of(window)
+    uneven = not pool.takes_max and any(map(any, overhang + (() if pool.count_include_pad else sides)))
     if uneven:
         yield "counted = np.ones_like(y)"
-        yield from _padded("counted", padding, f"constant_values={int(pool.count_include_pad)}")
-        yield from _padded("counted", overhang, "constant_values=0")
-    for added in (padding, overhang):
-        yield from _padded("y", added, f"constant_values={'-np.inf' if pool.kind == 'max' else 0}")
-    yield f"y = {_windows('y', window)}.{'max' if pool.kind == 'max' else 'sum' if uneven else 'mean'}(axis=(3, 4))"
+        yield from _padded(layer, "counted", sides, f"constant_values={int(pool.count_include_pad)}")
+        yield from _padded(layer, "counted", overhang, "constant_values=0")
+    for added in (sides, overhang):
+        yield from _padded(layer, "y", added, f"constant_values={'-np.inf' if pool.takes_max else 0}")
+    yield f"y = {_windows('y', window)}.{'max' if pool.takes_max else 'sum' if uneven else 'mean'}(axis=(-2, -1))"
     if uneven:
-        yield f"y = y / {_windows('counted', window)}.sum(axis=(3, 4))"
+        yield f"y = y / {_windows('counted', window)}.sum(axis=(-2, -1))"
     yield from surplus_dropped(window)

@@ -1,84 +1,129 @@
-"""A document's forward pass as a short NumPy or PyTorch program, which leaves its result in `y`."""
+"""A forward pass as a short NumPy or PyTorch program, which leaves its result in `y`."""
 
 import math
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from convscope_core.document.document import Document
-from convscope_core.document.traces import forward_trace, input_array
-from convscope_core.explain.stages import StageError
-from convscope_core.formats.codegen import numpy_code, torch_code
+import numpy as np
+
+from convscope_core.explain.trace import Computation
+from convscope_core.formats.codegen.table import row_of
+from convscope_core.formats.codegen.walk import Library, node_lines, parameter_names, unflattened
+from convscope_core.formats.flatness import flat_nodes
 from convscope_core.io.writing import matrix_text
-from convscope_core.ops.conv import ConvTranspose
+from convscope_core.nn.graph import Graph
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pooling
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
 
 MOST_WRITTEN_CELLS = 4096
+MOST_WRITTEN_WEIGHTS = 250_000
+_IMPORTS = {
+    "numpy": "import numpy as np\nfrom numpy.lib.stride_tricks import sliding_window_view",
+    "torch": "import numpy as np\nimport torch\nimport torch.nn.functional as F",
+}
 
 
-def input_file_name(document: Document, stem: str) -> str | None:
-    """Name an .npy for an input too large to write out. Its checksum keeps it from replacing any other file."""
-    field = input_array(document)
-    if math.prod(field.shape) <= MOST_WRITTEN_CELLS:
-        return None
-    return f"{stem}-input-{zlib.crc32(field.whole().data, zlib.crc32(str(field.shape).encode())):08x}.npy"
+class Snippet(NamedTuple):
+    text: str
+    files: dict[str, Array]
+    """The arrays that are too large to write out, by the names of the .npy files that it expects beside it."""
 
 
-def snippet(document: Document, library: Literal["numpy", "torch"], input_file: str | None = None) -> str:
-    stages = forward_trace(document).stages
-    if isinstance(last := stages[-1], StageError):
-        raise InputError(last.message)
-    code = torch_code if library == "torch" else numpy_code
-    paragraphs = [code.IMPORTS, "\n".join(_arrays(document, input_file)), "\n".join(code.start(document))]
-    if input_file:
-        paragraphs.insert(0, "from pathlib import Path")
-    for stage in stages:
-        assert not isinstance(stage, StageError)
-        if stage.key == "conv":
-            lines = code.convolution(
-                document,
-                op.stamping_window(document.plane)
-                if isinstance(op := document.convolution, ConvTranspose)
-                else stage.window,
-            )
-        elif stage.key == "pool" and document.pool:
-            lines = code.pooling(document.pool, stage.window)
-        else:
-            assert document.activation
-            lines = iter([code.ACTIVATIONS[document.activation.kind].format(slope=document.activation.slope)])
-        paragraphs.append("\n".join((f"# {stage.title}", *lines)))
-    maps, *plane = last.result.array.shape
-    shape = shape_text((maps * (len(document.bank.weights) if document.convolves else 1), *plane))
-    paragraphs.append(f"print(y)  # maps, rows, columns: {shape}".replace("×", "x"))
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+def snippet(computation: Computation, library: Library, stem: str | None = None) -> Snippet:
+    """`stem` begins the names of any files. Without it, an array that is too large to write out is refused."""
+    graph, copies = computation.graph, computation.copies
+    if all(isinstance(op, Activation | Pooling) for op in graph.layers):
+        # These take each channel on its own as it is.
+        graph, copies = Graph(computation.x.array.shape, graph.nodes), 1
+    nodes = zip(graph.layers, node_lines(graph, computation.parameters, library, (copies,) * (copies > 1)), strict=True)
+    layers = [[f"# {op.title}", *(line.text for line in lines)] for op, lines in nodes]
+    arrays = _Arrays(computation, stem)
+    assignments = list(arrays.assignments())
+    paragraphs: list[Iterable[str]] = [
+        ["from pathlib import Path"] * bool(arrays.files),
+        [_IMPORTS[library]],
+        assignments,
+        _opening(graph, copies, library),
+        *layers,
+        _closing(graph, copies, library),
+    ]
+    return Snippet("\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n", arrays.files)
 
 
-def _arrays(document: Document, input_file: str | None) -> Iterator[str]:
-    field, bank = input_array(document), document.bank
-    yield "# channels, rows, columns"
-    if input_file:
-        yield f"x = np.load(Path(__file__).with_name({input_file!a})).astype(float)"
-    elif math.prod(field.shape) > MOST_WRITTEN_CELLS:
-        raise InputError("This input is too large to write out. Export a .py file, which gets an .npy beside it.")
+def _opening(graph: Graph, copies: int, library: Library) -> Iterator[str]:
+    x = "torch.from_numpy(x)" if library == "torch" else "x"
+    if copies > 1:
+        yield f"y = {x}.reshape{(copies, *graph.input_shape)}  # The filters run over each channel on its own."
     else:
-        yield _assignment("x", field.whole())
-    if document.convolves:
-        yield "# filters, channels, rows, columns"
-        weights = _assignment("kernels", bank.weights)
-        for value, text in _typed_fractions(document):
-            weights = re.sub(rf"(?<=[\[ ]){re.escape(repr(value))}(?=[,\]])", text, weights)
-        yield weights
-        yield _assignment("bias", bank.bias)
+        yield f"y = {x}[None]  # a batch of one" if library == "torch" else "y = x"
+    if library == "torch":
+        for node in graph.parameter_specs:
+            names = parameter_names(graph, node).values()
+            yield f"{', '.join(names)} = {', '.join(f'torch.from_numpy({name})' for name in names)}"
 
 
-def _typed_fractions(document: Document) -> Iterator[tuple[float, str]]:
-    for text in document.bank.fractions:
-        if found := re.fullmatch(r"(-?[1-9]\d{0,14})/([1-9]\d{0,14})", text):
-            yield int(found[1]) / int(found[2]), text
+def _closing(graph: Graph, copies: int, library: Library) -> Iterator[str]:
+    maps, *plane = graph.output_shape
+    shape = (maps * copies, *plane)
+    if library == "torch" and graph.output in flat_nodes(graph):
+        yield unflattened(graph.output_shape).text
+    if copies > 1:
+        yield f"y = y.swapaxes(0, 1).reshape{shape}  # The maps of one filter come together."
+    elif library == "torch":
+        yield "y = y[0]"
+    yield f"print(y)  # maps, rows, columns: {shape_text(shape).replace('×', 'x')}"
 
 
-def _assignment(name: str, values: Array) -> str:
+class _Arrays:
+    """The statements that make a program's input and parameters, and the files that they read."""
+
+    def __init__(self, computation: Computation, stem: str | None) -> None:
+        self._computation = computation
+        self._stem = stem
+        self.files: dict[str, Array] = {}
+
+    def assignments(self) -> Iterator[str]:
+        graph, x = self._computation.graph, self._computation.x.array
+        yield "# channels, rows, columns"
+        if math.prod(x.shape) > MOST_WRITTEN_CELLS:
+            yield self._loaded("x", "input", x.whole())
+        else:
+            yield _written("x", x.whole())
+        for node in graph.parameter_specs:
+            yield f"# {row_of(graph.layers[node]).weight_axes}"
+            for key, name in parameter_names(graph, node).items():
+                values = self._computation.parameters[node][key]
+                if values.size > MOST_WRITTEN_WEIGHTS:
+                    yield self._loaded(name, name, values)
+                else:
+                    yield _with_fractions(_written(name, values), self._computation.subject.fractions)
+
+    def _loaded(self, name: str, role: str, values: Array) -> str:
+        if self._stem is None:
+            raise InputError(
+                f"At {values.size:,} numbers, the array of the {role} is too large to write out. "
+                "Export a .py file, which gets an .npy beside it."
+            )
+        # The checksum keeps it from replacing any other file.
+        checksum = zlib.crc32(np.ascontiguousarray(values).data, zlib.crc32(str(values.shape).encode()))
+        file = f"{self._stem}-{role}-{checksum:08x}.npy"
+        self.files[file] = values
+        return f"{name} = np.load(Path(__file__).with_name({file!a})).astype(float)"
+
+
+def _written(name: str, values: Array) -> str:
     text = matrix_text(values, "numpy").removesuffix(")")
     return re.sub(r"\n(?= )", "\n" + " " * len(f"{name} = "), f"{name} = {text}, dtype=float)")
+
+
+def _with_fractions(assignment: str, fractions: Iterable[str]) -> str:
+    """Write the numbers that were typed as fractions as they were typed."""
+    for text in fractions:
+        if found := re.fullmatch(r"(-?[1-9]\d{0,14})/([1-9]\d{0,14})", text):
+            value = int(found[1]) / int(found[2])
+            assignment = re.sub(rf"(?<=[\[ ]){re.escape(repr(value))}(?=[,\]])", text, assignment)
+    return assignment

@@ -1,88 +1,186 @@
-"""The stages of a snippet, in PyTorch. Each takes `y`, of maps × rows × columns, and replaces it."""
+"""The table's longer entries in PyTorch. Each line is given as a function and, where there is one, as a module."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
-from convscope_core.document.document import Document
+import numpy as np
+
+from convscope_core.formats.codegen.lines import Layer, Line
 from convscope_core.formats.codegen.numpy_code import PAD_MODES, cropping, overhang_of, padding_of, surplus_dropped
-from convscope_core.ops.geometry import Pair, Window
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Conv, Convolution, ConvTranspose, Pad, turned
+from convscope_core.ops.geometry import Axis, Pair, Window
+from convscope_core.ops.linear import Dense
+from convscope_core.ops.norm import Scale
 from convscope_core.ops.pool import Pool
+from convscope_core.util.arrays import Shape
+from convscope_core.util.errors import InputError
 
-IMPORTS = "import numpy as np\nimport torch\nimport torch.nn.functional as F"
-ACTIVATIONS = {
-    "relu": "y = F.relu(y)",
-    "leaky_relu": "y = F.leaky_relu(y, {slope})",
-    "sigmoid": "y = torch.sigmoid(y)",
-    "tanh": "y = torch.tanh(y)",
-}
+_PAD_MODULES = {"reflect": "ReflectionPad2d", "replicate": "ReplicationPad2d", "circular": "CircularPad2d"}
+_BATCH_NORM_EPSILON = 1e-5
 
 
-def _keywords(window: Window, padding: Pair = (0, 0), output_padding: Pair = (0, 0)) -> str:
-    """Write the stride, and those other settings that are not PyTorch's defaults."""
-    down, across = window.axes
-    dilation = (down.dilation, across.dilation)
-    return (
-        f"stride={(down.stride, across.stride)}"
-        + f", padding={padding}" * any(padding)
-        + f", output_padding={output_padding}" * any(output_padding)
-        + f", dilation={dilation}" * (dilation != (1, 1))
+def _short(pair: Pair) -> str:
+    return str(pair[0] if pair[0] == pair[1] else pair)
+
+
+def _options(window: Window, *, pads: bool, usual_stride: Pair = (1, 1)) -> str:
+    """Write those settings of a window that are not PyTorch's defaults."""
+    rows, columns = window.axes
+    named = (
+        ("stride", (rows.stride, columns.stride), usual_stride),
+        ("padding", (rows.before, columns.before) if pads else (0, 0), (0, 0)),
+        ("dilation", (rows.dilation, columns.dilation), (1, 1)),
+    )
+    return "".join(f", {name}={_short(value)}" for name, value, usual in named if value != usual)
+
+
+def _is_even(window: Window) -> bool:
+    """Say whether a layer's own `padding` can stand for the window's."""
+    return all(axis.before == axis.after and (axis.mode == "zeros" or not axis.before) for axis in window.axes)
+
+
+def _columns_first(padding: tuple[Pair, Pair]) -> tuple[int, ...]:
+    return *padding[1], *padding[0]
+
+
+# Padding
+
+
+def _filled(name: str, padding: tuple[Pair, Pair], value: str = "0") -> Iterator[Line]:
+    sides = _columns_first(padding)
+    if any(sides) and value == "0":
+        yield Line(f"{name} = F.pad({name}, {sides})", f"ZeroPad2d({sides})")
+    elif any(sides):
+        yield Line(f"{name} = F.pad({name}, {sides}, value={value})", f"ConstantPad2d({sides}, {value})")
+
+
+def _can_pad(axis: Axis) -> bool:
+    most = {"reflect": axis.size - 1, "circular": axis.size}.get(axis.mode, math.inf)
+    return axis.mode in _PAD_MODULES and max(axis.before, axis.after) <= most
+
+
+def padding(layer: Layer[Conv | Pad]) -> Iterator[Line]:
+    window, mode = layer.op.window(layer.shape), layer.op.padding_mode
+    if mode == "zeros":
+        yield from _filled("y", padding_of(window))
+    elif all(map(_can_pad, window.axes)):
+        sides = _columns_first(padding_of(window))
+        yield Line(f'y = F.pad(y, {sides}, "{mode}")', f"{_PAD_MODULES[mode]}({sides})")
+    else:
+        for name, axis in zip(("rows", "columns"), window.axes, strict=True):
+            yield Line(f'{name} = np.pad(range({axis.size}), {(axis.before, axis.after)}, "{PAD_MODES[mode]}")')
+        yield Line("y = y[..., rows, :][..., columns]  # F.pad cannot do this.")
+
+
+# Layers with weights
+
+
+def _convolved(layer: Layer[Convolution], function: str, module: str, options: str) -> Line:
+    op, weight = layer.op, layer.parameters["weight"]
+    options += f", groups={op.groups}" * (op.groups > 1)
+    return Line(
+        f"y = F.{function}(y, {layer.weight}{'.flip(2, 3)' * op.flip}, {layer.bias}{options})",
+        f"{module}({layer.shape[0]}, {op.filters}, {_short(op.size)}{options})",
+        {**layer.parameters, "weight": turned(weight) if op.flip else weight},
     )
 
 
-def _even_padding(window: Window) -> Pair | None:
-    even = all(axis.before == axis.after and axis.mode == "zeros" for axis in window.axes)
-    return (window.rows.before, window.columns.before) if even else None
+def convolution(layer: Layer[Conv]) -> Iterator[Line]:
+    window = layer.op.window(layer.shape)
+    if not _is_even(window):
+        yield from padding(layer)
+    yield _convolved(layer, "conv2d", "Conv2d", _options(window, pads=_is_even(window)))
 
 
-def _padded(name: str, padding: tuple[Pair, Pair], how: str) -> Iterator[str]:
-    if any(map(any, padding)):
-        yield f"{name} = F.pad({name}, {(*padding[1], *padding[0])}, {how})"
+def transposed_convolution(layer: Layer[ConvTranspose]) -> Iterator[Line]:
+    window, extra = layer.op.stamping_window(layer.shape[1:]), layer.op.output_padding
+    options = _options(window, pads=_is_even(window)) + f", output_padding={_short(extra)}" * any(extra)
+    yield _convolved(layer, "conv_transpose2d", "ConvTranspose2d", options)
+    if not _is_even(window):
+        cropped = tuple(-side for side in _columns_first(padding_of(window)))
+        yield Line(f"y = y{cropping(window)}", f"ZeroPad2d({cropped})")
 
 
-def start(document: Document) -> Iterator[str]:
-    yield "y = torch.from_numpy(x)"
-    if document.convolves:
-        yield "kernels, bias = torch.from_numpy(kernels), torch.from_numpy(bias)"
+def scale(layer: Layer[Scale]) -> Iterator[Line]:
+    channels = layer.shape[0]
+    spread = "" if layer.is_flat else "[:, None, None]"
+    # These statistics change nothing.
+    statistics = {
+        "running_mean": np.zeros(channels, np.float32),
+        "running_var": np.full(channels, 1 - _BATCH_NORM_EPSILON, np.float32),
+        "num_batches_tracked": np.array(0),
+    }
+    yield Line(
+        f"y = y * {layer.weight}{spread} + {layer.bias}{spread}",
+        f"BatchNorm{1 if layer.is_flat else 2}d({channels})",
+        {**layer.parameters, **statistics},
+    )
 
 
-def convolution(document: Document, window: Window) -> Iterator[str]:
-    sliding, even, separately = document.sliding, _even_padding(window), document.bank.depth < document.channels
-    batch = "y[:, None]" if separately else "y"
-    if sliding.flip:
-        yield "kernels = kernels.flip(2, 3)"
-    if sliding.transposed:
-        keywords = _keywords(window, even or (0, 0), sliding.output_padding)
-        crop = "" if even else cropping(window)
-        yield f"y = F.conv_transpose2d({batch}, kernels.transpose(0, 1), bias, {keywords}){crop}"
+def dense(layer: Layer[Dense]) -> Iterator[Line]:
+    module = f"Linear({math.prod(layer.shape)}, {layer.op.units})"
+    yield Line(f"y = F.linear(y, {layer.weight}, {layer.bias})", module, layer.parameters)
+
+
+def activation(layer: Layer[Activation]) -> Iterator[Line]:
+    op = layer.op
+    if op.function.has_slope:
+        yield Line(f"y = F.{op.kind}(y, {op.slope})", f"{op.function.torch}({op.slope:.8g})")
     else:
-        mode = sliding.padding_mode
-        if mode == "symmetric" or (mode != "zeros" and any(max(a.before, a.after) >= a.size for a in window.axes)):
-            padded = f'np.pad(x, {((0, 0), *padding_of(window))}, "{PAD_MODES[mode]}")'
-            yield f"y = torch.from_numpy({padded})  # F.pad cannot do this."
-        elif not even:
-            yield from _padded("y", padding_of(window), f'"{mode.replace("zeros", "constant")}"')
-        yield f"y = F.conv2d({batch}, kernels, bias, {_keywords(window, even or (0, 0))})"
-    if separately:
-        yield "y = y.transpose(0, 1).flatten(0, 1)  # Each filter ran over each channel on its own."
+        yield Line(f"y = F.{op.kind}(y)", f"{op.function.torch}()")
 
 
-def pooling(pool: Pool, window: Window) -> Iterator[str]:
-    even, is_max = _even_padding(window), pool.kind == "max"
-    if even and all(axis.before <= axis.taps // 2 for axis in window.axes) and (is_max or pool.dilation == (1, 1)):
-        flags = ", ceil_mode=True" * pool.ceil_mode
-        flags += ", count_include_pad=False" * (not is_max and not pool.count_include_pad)
-        yield f"y = F.{pool.kind}_pool2d(y, {pool.size}, {_keywords(window, even)}{flags})"
-        return
-    # PyTorch's own pooling cannot pad or dilate like this.
-    if not is_max:
-        yield "counted = torch.ones_like(y)"
-        yield from _padded("counted", padding_of(window), f"value={int(pool.count_include_pad)}")
-        yield from _padded("counted", overhang_of(window), "value=0")
-    for added in (padding_of(window), overhang_of(window)):
-        yield from _padded("y", added, f"value={'-torch.inf' if is_max else 0}")
-    if is_max:
-        yield f"y = F.max_pool2d(y, {pool.size}, {_keywords(window)})"
+# Pooling
+
+
+def _evened(pool: Pool, shape: Shape) -> Pool:
+    """Padding at the end that is left out of the result is what `ceil_mode` does."""
+    window = pool.window(shape)
+    if not (pool.counts_padding or _is_even(window)):
+        rows, columns = ((axis.before, axis.before) for axis in window.axes)
+        with suppress(InputError):
+            evened = replace(pool, padding=(rows, columns), ceil_mode=True)
+            return evened if evened.output_shape(shape)[1:] == window.output_shape else pool
+    return pool
+
+
+def _pooled(pool: Pool, options: str) -> Line:
+    arguments = _short(pool.size) + options
+    return Line(f"y = F.{pool.kind}_pool2d(y, {arguments})", f"{pool.kind.title()}Pool2d({arguments})")
+
+
+def pooling(layer: Layer[Pool]) -> Iterator[Line]:
+    pool = _evened(layer.op, layer.shape)
+    window = pool.window(layer.shape)
+    is_known = pool.takes_max or pool.dilation == (1, 1)
+    if is_known and all(axis.before == axis.after <= axis.taps // 2 for axis in window.axes):
+        leaves_padding_out = not (pool.takes_max or pool.counts_padding) and any(map(any, padding_of(window)))
+        flags = ", ceil_mode=True" * pool.ceil_mode + ", count_include_pad=False" * leaves_padding_out
+        yield _pooled(pool, _options(window, pads=True, usual_stride=pool.size) + flags)
+    elif pool.takes_max or (is_known and pool.counts_padding and not pool.ceil_mode):
+        rows, columns = ((axis.before, _as_far_as_last_window(axis)) for axis in window.axes)
+        yield from _filled("y", (rows, columns), "-torch.inf" if pool.takes_max else "0")
+        yield _pooled(pool, _options(window, pads=False, usual_stride=pool.size))
     else:
-        yield f"ones = y.new_ones{(1, 1, *pool.size)}"
-        yield f"total, count = (F.conv2d(each[:, None], ones, {_keywords(window)}) for each in (y, counted))"
-        yield "y = (total / count)[:, 0]"
-    yield from surplus_dropped(window)
+        yield from _mean_by_convolution(pool, window, layer.shape[0])
+
+
+def _as_far_as_last_window(axis: Axis) -> int:
+    """`ceil_mode` may add an overhang, or drop a window that starts in the padding."""
+    return max(axis.start(axis.outputs - 1) + axis.span - axis.before - axis.size, 0)
+
+
+def _mean_by_convolution(pool: Pool, window: Window, channels: int) -> Iterator[Line]:
+    yield Line("counted = torch.ones_like(y)  # PyTorch's own pooling cannot pad or dilate like this.")
+    yield from _filled("counted", padding_of(window), str(int(pool.counts_padding)))
+    yield from _filled("counted", overhang_of(window))
+    yield from _filled("y", padding_of(window))
+    yield from _filled("y", overhang_of(window))
+    options = _options(window, pads=False) + f", groups={channels}" * (channels > 1)
+    yield Line(f"ones = y.new_ones{(channels, 1, *pool.size)}")
+    yield Line(f"total, count = (F.conv2d(each, ones{options}) for each in (y, counted))")
+    yield Line("y = total / count")
+    yield from map(Line, surplus_dropped(window))
