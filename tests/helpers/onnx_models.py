@@ -96,6 +96,28 @@ CHAINS = {
             *[("ReduceMean", [], {"axes": [-1], "keepdims": 0})] * 2,
         ],
     ),
+    "transposed convolutions": (
+        ["n", 3, 4, 5],
+        [
+            ("ConvTranspose", [weights(3, 2, 3, 2)], {"group": 3, "strides": [2, 2], "output_padding": [1, 0]}),
+            ("Add", [weights(6, 1, 1)], {}),
+            ("ConvTranspose", [weights(6, 2, 3, 4), weights(2)], {"strides": [2, 1], "auto_pad": "SAME_UPPER"}),
+            ("ConvTranspose", [weights(2, 2, 2, 3)], {"dilations": [1, 2], "auto_pad": "SAME_LOWER"}),
+            ("ConvTranspose", [weights(2, 1, 3, 3)], {"pads": [1, 0, 2, 1]}),
+        ],
+    ),
+    "softmax in mid-network": (
+        ["n", 3, 6, 6],
+        [
+            CONV,
+            ("Softmax", [], {"axis": 1}),
+            ("Transpose", [], {"perm": [0, 2, 3, 1]}),
+            ("Softmax", [], {}),
+            ("Flatten", [], {}),
+            ("Softmax", [], {}),
+            ("MatMul", [weights(80, 3)], {}),
+        ],
+    ),
     "a flat input": (
         ["n", 48],
         [("Reshape", [[0, 3, 4, 4]], {}), CONV, ("GlobalAveragePool", [], {}), ("Identity", [], {})],

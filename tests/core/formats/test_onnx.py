@@ -1,4 +1,5 @@
 import ast
+import random
 
 import numpy as np
 import onnx
@@ -12,20 +13,22 @@ from convscope import InputError
 from convscope_core.formats.codegen.torch_script import save_torch_script, weights_path
 from convscope_core.formats.onnx.exporting import save_onnx
 from convscope_core.formats.onnx.importing import Notes, import_model
+from convscope_core.formats.onnx.table import ROWS
 from convscope_core.kernels.activation_table import ACTIVATION_TITLES
 from convscope_core.nn.evaluation import outputs
-from convscope_core.nn.graph import chain
+from convscope_core.nn.graph import Node, chain
 from convscope_core.nn.model import Model
 from convscope_core.nn.network import Network
 from convscope_core.nn.normalization import Normalization
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.dropout import Dropout
-from convscope_core.ops.linear import Dense
+from convscope_core.ops.linear import Dense, Flatten
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.run import Run
 from convscope_core.training.setup import NetworkSetup
+from every_op import EXAMPLES, SHAPE, all_ops, alone, random_graph
 from onnx_models import CHAINS, CONV, NORM, runtime, save_chain, weights
 from strategies import pairs
 
@@ -65,11 +68,14 @@ def test_feature_maps_are_each_layers_output(tmp_path):
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([CONV, ("Relu", [], {}), ("Add", [None, "t1"], {})], "“node2” .Add.: it is part of a branch"),
+        ([CONV, ("Relu", [], {}), ("Div", [None, "t1"], {})], "“node2” .Div.: .* not supported for joining branches"),
+        ([CONV, ("Tanh", [], {}), ("Mul", [None, "t1"], {})], "“node2” .Mul.: .* not supported for joining branches"),
+        ([CONV, ("Relu", [], {}), ("Concat", [None, "t1"], {"axis": 1})], "“node2” .Concat.: .* joining branches"),
+        ([("ConvTranspose", [weights(3, 2, 2, 2)], {"output_shape": [9, 9]})], "attribute output_shape"),
         ([CONV, ("Erf", [], {})], "“node1” .Erf.: this operator is not supported"),
         ([("Conv", CONV[1], {"bogus": 1})], "attribute bogus"),
-        ([CONV, ("Softmax", [], {"axis": 1})], "all of each image's scores"),
-        ([CONV, ("Flatten", [], {}), ("Softmax", [], {}), ("Relu", [], {})], "must come last"),
+        ([CONV, ("Softmax", [], {"axis": 2})], "neither the channels nor all of each image's scores"),
+        ([CONV, ("Flatten", [], {}), ("LogSoftmax", [], {}), ("Relu", [], {})], "must come last"),
         ([CONV, ("Transpose", [], {"perm": [0, 1, 3, 2]}), ("MaxPool", [], {"kernel_shape": [2, 2]})], "node2"),
         ([CONV, ("ReduceMean", [], {"axes": [1]})], "other than the rows and columns"),
         ([CONV, ("Add", [weights(6, 7)], {})], "pixel to pixel"),
@@ -143,6 +149,48 @@ def test_any_network_leaves_as_valid_onnx(tmp_path_factory, layers):
         atol=1e-4,
     )
     assert import_model(path)[1] == Notes(("a", "b", "c"), Normalization(2))
+
+
+def test_every_op_has_a_row():
+    assert set(ROWS) == set(all_ops())
+
+
+def test_an_op_with_no_row_is_refused_by_name(monkeypatch, tmp_path):
+    monkeypatch.delitem(ROWS, Pool)
+    with pytest.raises(InputError, match="cannot be written as ONNX: Max pool"):
+        out_and_in_again(alone(Pool()), tmp_path)
+
+
+def out_and_in_again(graph, folder):
+    """Check a graph's file against ONNX Runtime, and return the layers that it opens with."""
+    # A last layer that changes nothing keeps a flattening or a softmax from being taken for the file's output.
+    network = Network(SHAPE, (*graph.nodes, Node(Activation("leaky_relu", 1), (graph.output,))))
+    path, parameters, images = folder / "m.onnx", weights(network.parameter_count), weights(3, *SHAPE)
+    save_onnx(path, Model.of("m", network, parameters), Notes())
+    onnx.checker.check_model(path, full_check=True)
+    expected, opened = outputs(network, parameters, images), convscope.load_network(path)
+    for scores in (runtime(path, images), opened.predict(images)):
+        assert_allclose(scores, expected, atol=1e-5 * max(abs(expected).max(), 1), strict=True)
+    return opened.layers[:-1]
+
+
+@pytest.mark.parametrize("op", EXAMPLES, ids=lambda op: op.title)
+def test_each_op_comes_back_as_one_layer(op, tmp_path):
+    graph = alone(op)
+    assert out_and_in_again(graph, tmp_path) == [each.title for each in graph.layers if each != Flatten()]
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_random_branching_graphs(seed, tmp_path):
+    # Reflect padding can be too wide for the small maps that come up.
+    examples = [op for op in EXAMPLES if getattr(op, "padding_mode", None) != "reflect"]
+    out_and_in_again(random_graph(random.Random(seed), 5 + seed % 10, examples), tmp_path)
+
+
+@pytest.mark.parametrize(("mode", "cells"), [("symmetric", 1), ("reflect", SHAPE[1])])
+def test_padding_that_onnx_runtime_lacks_is_refused(mode, cells, tmp_path):
+    with pytest.raises(InputError, match=f"{mode} padding"):
+        out_and_in_again(alone(Conv(2, padding=((cells, 0), (0, 0)), padding_mode=mode)), tmp_path)
 
 
 def test_the_torch_script_names_each_weight_and_keeps_class_names_as_text(tmp_path):

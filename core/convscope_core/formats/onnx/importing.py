@@ -1,7 +1,9 @@
-"""Following an ONNX graph from its input to its output, as a chain of layers."""
+"""Following an ONNX graph from its input to its output, as a graph of layers."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -10,10 +12,11 @@ import onnx
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from convscope_core.formats.onnx.chain import Chain
-from convscope_core.formats.onnx.operators import OPERATORS, Call
+from convscope_core.formats.onnx.nodes import Call
 from convscope_core.formats.onnx.reading import Graph, attributes, node_title, read_graph
-from convscope_core.nn.graph import chain as chain_of
+from convscope_core.formats.onnx.table import reader_of
+from convscope_core.formats.onnx.tensors import Layers, Tensor, in_order
+from convscope_core.nn.graph import INPUT
 from convscope_core.nn.model import Model
 from convscope_core.nn.normalization import Normalization
 from convscope_core.ops.norm import Scale
@@ -23,6 +26,8 @@ from convscope_core.util.limits import check_memory
 
 NOTE_KEY = "convscope"
 _MOVES = {"Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
+"""The operators that make no layer, since they only rearrange cells."""
+_MEASURES = {"Shape", "Size"}
 _CONSTANT_OPERATORS = _MOVES | {
     *("Add", "Cast", "CastLike", "Constant", "ConstantOfShape", "Div", "Equal", "Expand", "Gather", "Mul"),
     *("Neg", "Reciprocal", "ReduceProd", "Shape", "Size", "Split", "Sqrt", "Sub", "Where"),
@@ -59,16 +64,32 @@ def _evaluate(node: onnx.NodeProto, opset: int, inputs: dict[str, Array]) -> lis
     return list(map(np.asarray, ReferenceEvaluator(graph, opsets={"": opset, "ai.onnx": opset}).run(None, inputs)))
 
 
-class _Walk:
-    def __init__(self, graph: Graph, chain: Chain) -> None:
-        self._graph, self._chain = graph, chain
-        self._live = {graph.input: chain.places}
-        """The last layer's output, in each arrangement that the graph has given it."""
-        self._constants = dict(graph.constants)
-        self._shapes = {graph.input: chain.places.shape}
-        self._computed_bytes = 0
+def _final_names(graph: Graph) -> set[str]:
+    """Return the tensors from which moves alone lead to the output."""
+    names = {graph.output}
+    for node in reversed(graph.nodes):
+        if node.op_type in _MOVES and names.intersection(node.output):
+            names.update(node.input)
+    return names
 
-    def run(self) -> None:
+
+class _Walk:
+    """One reading of a file's nodes, for one way to take its input for images."""
+
+    def __init__(self, graph: Graph, image: Tensor) -> None:
+        self._graph = graph
+        self._constants = dict(graph.constants)
+        self._computed_bytes = 0
+        self._final = _final_names(graph)
+        self._reads_left = Counter(name for node in graph.nodes if node.op_type not in _MEASURES for name in node.input)
+        self._live: dict[str, Tensor] = {}
+        """The tensors that are still to be read."""
+        self._live_bytes = 0
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._keep(graph.input, image)
+
+    def run(self) -> Tensor:
+        """Return the output."""
         for progress, node in enumerate(self._graph.nodes):
             try:
                 self._visit(node)
@@ -81,47 +102,72 @@ class _Walk:
                 raise _Refusal(
                     f"{self._graph.name} cannot be opened at node {node_title(node)}: {reason}.", progress
                 ) from error
-        if self._graph.output not in self._live or not self._chain.layers:
+        output = self._live.get(self._graph.output)
+        if output is None or output.value == INPUT:
             raise _Refusal(f"{self._graph.name} has no layers between its input and its output.", 0)
-        self._chain.places = self._live[self._graph.output]
+        return output
+
+    def _keep(self, name: str, tensor: Tensor) -> None:
+        if name in self._shapes or name in self._constants:
+            raise InputError(f"the name of its result, {name}, is taken")
+        tensor.is_shared |= self._reads_left[name] > 1
+        self._live[name] = tensor
+        self._shapes[name] = tensor.places.shape
+        self._live_bytes += tensor.places.nbytes
+
+    def _take(self, name: str) -> Tensor:
+        """Return a copy of a tensor for one reader. After the last, the tensor is let go."""
+        if name not in self._live:
+            raise InputError(f"it reads {name}, which is not the first result of a node before it")
+        tensor = self._live[name]
+        self._reads_left[name] -= 1
+        if not self._reads_left[name]:
+            self._live_bytes -= self._live.pop(name).places.nbytes
+        return replace(tensor)
 
     def _visit(self, node: onnx.NodeProto) -> None:
-        chain, op = self._chain, node.op_type
         known = {name: self._constants[name] for name in node.input if name in self._constants}
         flowing = [name for name in node.input if name and name not in known]
         if node.domain not in ("", "ai.onnx"):
             raise InputError(f"operators of {node.domain} are not supported")
-        if op in ("Shape", "Size") and flowing:
-            known, flowing = {flowing[0]: np.broadcast_to(np.float32(0), self._shapes[flowing[0]])}, []
-        if not flowing and op in _CONSTANT_OPERATORS:
-            results = _evaluate(node, self._graph.opset, known)
-            self._constants.update(zip(node.output, results, strict=True))
-            self._computed_bytes += sum(result.nbytes for result in results)
-            check_memory(self._computed_bytes, "the constants so far")
-            return
-        if not self._live.keys() >= set(flowing) or (len(flowing) > 1 and op != "Concat"):
-            raise InputError("it is part of a branch, such as a residual one, and only a chain of layers can be opened")
-        if op not in _MOVES and op not in OPERATORS:
-            raise InputError("this operator is not supported")
-        flows_at = list(node.input).index(flowing[0]) if flowing else None
-        if flows_at is None or (flows_at and op not in ("Add", "Sub", "Mul", "Div")) or (op == "Concat" and known):
-            raise InputError("it does not take the image where it should")
-        options = attributes(node)
-        if op in _MOVES:
-            check_memory(sum(places.nbytes for places in self._live.values()), "the copies of its input")
-            (chain.places,) = _evaluate(node, self._graph.opset, known | {name: self._live[name] for name in flowing})
-        elif chain.head != "scores":
-            raise InputError("it follows the softmax, which must come last")
-        elif unknown := options.keys() - OPERATORS[op][1]:
-            raise InputError(f"its attribute {min(unknown)} is not supported")
+        if node.op_type in _MEASURES and flowing:
+            self._compute(node, {flowing[0]: np.broadcast_to(np.float32(0), self._shapes[flowing[0]])})
+        elif not flowing and node.op_type in _CONSTANT_OPERATORS:
+            self._compute(node, known)
         else:
-            chain.places, self._live = self._live[flowing[0]], {}
-            with np.errstate(all="ignore"):
-                OPERATORS[op][0](
-                    chain, Call(op, self._graph.opset, options, list(map(known.get, node.input)), flows_at)
-                )
-        self._live[node.output[0]] = chain.places
-        self._shapes[node.output[0]] = chain.places.shape
+            check_memory(self._live_bytes, "the copies of its input")
+            self._keep(node.output[0], self._follow(node, flowing, known))
+
+    def _compute(self, node: onnx.NodeProto, inputs: dict[str, Array]) -> None:
+        results = _evaluate(node, self._graph.opset, inputs)
+        self._constants.update(zip(node.output, results, strict=True))
+        self._computed_bytes += sum(result.nbytes for result in results)
+        check_memory(self._computed_bytes, "the constants so far")
+
+    def _follow(self, node: onnx.NodeProto, flowing: list[str], known: dict[str, Array]) -> Tensor:
+        """Return the result of a node whose `flowing` inputs depend on the image."""
+        tensors = list(map(self._take, flowing))
+        if node.op_type in _MOVES and len({(tensor.value, tensor.head) for tensor in tensors}) == 1:
+            if node.input[0] in known or (known if node.op_type == "Concat" else flowing[1:]):
+                raise InputError("it does not take the image where it should")
+            places = {name: tensor.places for name, tensor in zip(flowing, tensors, strict=True)}
+            (moved,) = _evaluate(node, self._graph.opset, known | places)
+            return replace(tensors[0], places=moved, is_shared=any(tensor.is_shared for tensor in tensors))
+        if any(tensor.head != "scores" for tensor in tensors):
+            raise InputError("it follows the softmax that gives the output")
+        call = Call(
+            node.op_type,
+            self._graph.opset,
+            attributes(node),
+            tensors,
+            constants=list(map(known.get, node.input)),
+            flows_at=list(node.input).index(flowing[0]) if flowing else 0,
+            is_last=node.output[0] in self._final,
+        )
+        reader = reader_of(call)
+        with np.errstate(all="ignore"):
+            reader.read(tensors[0], call)
+        return tensors[0]
 
 
 def _readings(dims: tuple[int | None, ...]) -> Iterator[tuple[tuple[int, ...], Shape, bool]]:
@@ -144,12 +190,13 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
     refusals = []
     for given, shape, channels_last in _readings(graph.input_dims[1:] if dims is None else dims):
         # Two images show which axis is the batch. Some models claim any batch size, and reshape for one.
-        for batch in graph.input_dims[:1] if graph.input_dims[0] else (2, 1):
-            chain = Chain(shape, batch or 1)
-            chain.places = (np.moveaxis(chain.places, 1, -1) if channels_last else chain.places).reshape(-1, *given)
+        for batch in (graph.input_dims[0],) if graph.input_dims[0] else (2, 1):
+            places = in_order(batch, shape)
+            places = (np.moveaxis(places, 1, -1) if channels_last else places).reshape(-1, *given)
+            layers = Layers(batch, {INPUT: shape})
             try:
-                _Walk(graph, chain).run()
-                output = chain.image_places()
+                output = _Walk(graph, Tensor(layers, INPUT, places)).run()
+                output_places = np.array(output.image_places())
             except MemoryError:
                 raise InputError(f"There is not enough free memory to read {graph.name}.") from None
             except InputError as error:
@@ -159,19 +206,8 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
                     else _Refusal(f"The output of {graph.name} mixes the images of a batch.", len(graph.nodes))
                 )
                 continue
-            parts = [part.ravel() for pair in chain.parameters for part in pair or ()]
-            with np.errstate(over="ignore"):
-                parameters = np.concatenate([np.zeros(0), *parts]).astype(np.float32)
-            return Model(
-                graph.name,
-                shape,
-                chain_of(chain.layers),
-                parameters,
-                chain.head,
-                given,
-                channels_last,
-                np.array(output, ndmin=0),
-            )
+            nodes, parameters = layers.leading_to(output.value)
+            return Model(graph.name, shape, nodes, parameters, output.head, given, channels_last, output_places)
     if not refusals:
         taken = shape_text(size or "?" for size in graph.input_dims)
         raise InputError(f"{graph.name} takes {taken}, which is not a batch of images.")

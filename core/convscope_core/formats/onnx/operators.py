@@ -1,89 +1,128 @@
-"""What each ONNX operator adds to a chain. An operator or an attribute that is not listed here is refused."""
+"""The table's longer entries: how each kind of op is written as ONNX operators, and read from them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 
-from convscope_core.formats.onnx.chain import Chain
-from convscope_core.ops.activation import Activation
-from convscope_core.ops.conv import Conv, Pad
+from convscope_core.formats.onnx.nodes import Call, Layer, Output
+from convscope_core.formats.onnx.tensors import Tensor
+from convscope_core.kernels.activation_table import FUNCTIONS
+from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.conv import Conv, Convolution, ConvTranspose, Pad, turned
 from convscope_core.ops.dropout import Dropout
-from convscope_core.ops.geometry import Axis, Padding, PaddingMode, Pair
+from convscope_core.ops.geometry import Axis, Padding, PaddingMode, Pair, Window
+from convscope_core.ops.norm import Scale
 from convscope_core.ops.pool import GlobalPool, Pool, PoolKind
-from convscope_core.util.arrays import Array
+from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
 
+_PAD_MODES: dict[str, PaddingMode] = {
+    "constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular",
+}  # fmt: skip
+_PAD_MODE_NAMES = {mode: name for name, mode in _PAD_MODES.items()}
+_ACTIVATIONS = {function.onnx: kind for kind, function in FUNCTIONS.items()}
 
-@dataclass(frozen=True)
-class Call:
-    op: str
-    opset: int
-    options: dict[str, Any]
-    inputs: list[Array | None]
-    """The constants, with None for the flowing tensor and for inputs that are left out."""
-    flows_at: int
-
-    def constant(self, index: int, attribute: str = "", default: Any = None) -> Any:
-        """Newer opsets pass as an input what older ones pass as an attribute."""
-        given = self.inputs[index] if index < len(self.inputs) else None
-        return self.options.get(attribute, default) if given is None else given
-
-    def pair(self, name: str, default: Any = (1, 1)) -> Pair:
-        values = self.options.get(name, default)
-        if len(values) != 2:
-            raise InputError("only two-dimensional windows are supported")
-        return int(values[0]), int(values[1])
+# Windows
 
 
-Operator = Callable[[Chain, Call], None]
-OPERATORS: dict[str, tuple[Operator, frozenset[str]]] = {}
+def _window_attributes(window: Window) -> dict[str, list[int]]:
+    rows, columns = window.axes
+    return {
+        "kernel_shape": list(window.size),
+        "strides": [rows.stride, columns.stride],
+        "dilations": [rows.dilation, columns.dilation],
+        "pads": [rows.before, columns.before, rows.after, columns.after],
+    }
 
 
-def _operator(names: str, attributes: str = "") -> Callable[[Operator], Operator]:
-    def register(apply: Operator) -> Operator:
-        OPERATORS.update(dict.fromkeys(names.split(), (apply, frozenset(attributes.split()))))
-        return apply
-
-    return register
+def _axes(x: Tensor, call: Call, size: Pair) -> list[Axis]:
+    return [Axis(x.shape[1 + i], size[i], call.pair("strides")[i], call.pair("dilations")[i]) for i in range(2)]
 
 
-def _padding(chain: Chain, call: Call, size: Pair) -> Padding:
-    automatic, (top, left, bottom, right) = call.options.get("auto_pad", "NOTSET"), call.options.get("pads", (0,) * 4)
-    sides = [(top, bottom), (left, right)] if automatic == "NOTSET" else [(0, 0)] * 2
-    axes = [Axis(chain.shape[1 + i], size[i], call.pair("strides")[i], call.pair("dilations")[i]) for i in range(2)]
-    if automatic in ("SAME_UPPER", "SAME_LOWER"):
-        padded = (axis.padded_by("same-tf") for axis in axes)
-        sides = [
-            (axis.before, axis.after) if automatic == "SAME_UPPER" else (axis.after, axis.before) for axis in padded
-        ]
-    elif automatic not in ("NOTSET", "VALID"):
-        raise InputError(f"auto_pad cannot be {automatic}")
+def _padding(call: Call, same: list[int]) -> Padding:
+    """`same` is how much padding each axis gets in all, if the node asks for it to be automatic."""
+    match call.options.get("auto_pad", "NOTSET"):
+        case "NOTSET":
+            top, left, bottom, right = call.options.get("pads", (0,) * 4)
+            sides = [(top, bottom), (left, right)]
+        case "VALID":
+            return "valid"
+        case "SAME_UPPER":
+            sides = [(total // 2, total - total // 2) for total in same]
+        case "SAME_LOWER":
+            sides = [(total - total // 2, total // 2) for total in same]
+        case automatic:
+            raise InputError(f"auto_pad cannot be {automatic}")
     return (sides[0], sides[1]) if np.any(sides) else "valid"
 
 
-@_operator("Conv", "auto_pad dilations group kernel_shape pads strides")
-def _conv(chain: Chain, call: Call) -> None:
-    weights = call.constant(1)
-    size = call.pair("kernel_shape", weights.shape[2:])
-    chain.require_image()
-    padding = _padding(chain, call, size)
-    layer = Conv(
-        len(weights), size, call.pair("strides"), padding, call.pair("dilations"), call.options.get("group", 1)
-    )
-    if padding == "valid" and chain.layers and isinstance(pad := chain.layers[-1], Pad):
+def _sliding(x: Tensor, call: Call, size: Pair) -> tuple[Pair, Pair, Padding, Pair]:
+    """Return the size, stride, padding and dilation of a window that slides over an image."""
+    x.require_image()
+    same = [axis.padded_by("same-tf").padded - axis.size for axis in _axes(x, call, size)]
+    return size, call.pair("strides"), _padding(call, same), call.pair("dilations")
+
+
+# Convolutions and padding
+
+
+def _weight_and_bias(layer: Layer[Convolution]) -> tuple[Array, Array]:
+    weight = layer.parameters["weight"]
+    return turned(weight) if layer.op.flip else weight, layer.parameters["bias"]
+
+
+def write_conv(out: Output, layer: Layer[Conv]) -> str:
+    x, attributes = layer.x, _window_attributes(layer.op.window(layer.shape))
+    if layer.op.padding_mode != "zeros" and any(attributes.pop("pads")):
+        x = write_pad(out, layer)
+    return out.add("Conv", x, *_weight_and_bias(layer), group=layer.op.groups, **attributes)
+
+
+def read_conv(x: Tensor, call: Call) -> None:
+    weight = call.constant(1)
+    sliding = _sliding(x, call, call.pair("kernel_shape", weight.shape[2:]))
+    conv = Conv(len(weight), *sliding, call.options.get("group", 1))
+    if conv.padding == "valid" and isinstance(pad := x.op, Pad):
         # This is how exporters write a convolution whose padding is uneven, or is not zeros.
-        layer = replace(layer, padding=pad.padding, padding_mode=pad.padding_mode)
-        chain.remove_last(pad)
-    chain.append(layer, weights, call.constant(2))
+        conv = replace(conv, padding=pad.padding, padding_mode=pad.padding_mode)
+        x.step_back()
+    x.append(conv, weight=weight, bias=call.constant(2, default=np.zeros(conv.filters)))
 
 
-@_operator("Pad", "mode pads paddings value")
-def _pad(chain: Chain, call: Call) -> None:
-    modes: dict[str, PaddingMode] = {"constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-    rank, mode = chain.places.ndim, modes[call.options.get("mode", "constant")]
+def write_conv_transpose(out: Output, layer: Layer[ConvTranspose]) -> str:
+    op = layer.op
+    attributes = _window_attributes(op.stamping_window(layer.shape[1:])) | {"output_padding": list(op.output_padding)}
+    return out.add("ConvTranspose", layer.x, *_weight_and_bias(layer), group=op.groups, **attributes)
+
+
+def read_conv_transpose(x: Tensor, call: Call) -> None:
+    weight, groups = call.constant(1), call.options.get("group", 1)
+    size, extra = call.pair("kernel_shape", weight.shape[2:]), call.pair("output_padding", (0, 0))
+    x.require_image()
+    same = [axis.span + added - axis.stride for axis, added in zip(_axes(x, call, size), extra, strict=True)]
+    sliding = size, call.pair("strides"), _padding(call, same), call.pair("dilations")
+    conv = ConvTranspose(weight.shape[1] * groups, *sliding, groups, output_padding=extra)
+    x.append(conv, weight=weight, bias=call.constant(2, default=np.zeros(conv.filters)))
+
+
+def write_pad(out: Output, layer: Layer[Conv | Pad]) -> str:
+    window, mode = layer.op.window(layer.shape), layer.op.padding_mode
+    if mode not in _PAD_MODE_NAMES:
+        raise InputError(f"ONNX has no {mode} padding. Export a PyTorch script instead.")
+    if mode == "reflect" and any(max(axis.before, axis.after) >= axis.size for axis in window.axes):
+        raise InputError(
+            f"ONNX Runtime cannot add this much reflect padding to maps of {shape_text(layer.shape[1:])}. "
+            "Export a PyTorch script instead."
+        )
+    top, left, bottom, right = _window_attributes(window)["pads"]
+    return out.add("Pad", layer.x, np.array([0, 0, top, left, 0, 0, bottom, right]), mode=_PAD_MODE_NAMES[mode])
+
+
+def read_pad(x: Tensor, call: Call) -> None:
+    rank, mode = x.places.ndim, _PAD_MODES[call.options.get("mode", "constant")]
     amounts = np.zeros((2, rank), int)
     amounts[:, call.constant(3, default=range(rank))] = np.reshape(
         call.constant(1, "pads", call.options.get("paddings")), (2, -1)
@@ -92,127 +131,159 @@ def _pad(chain: Chain, call: Call) -> None:
         raise InputError("it pads with a value other than zero")
     if not amounts.any():
         return
-    order = chain.axis_order()
+    order = x.axis_order()
     if amounts[:, order[:2]].any() or amounts.min() < 0:
         raise InputError("it crops, or pads other axes than rows and columns")
     (top, bottom), (left, right) = amounts[:, order[2:]].T.tolist()
-    chain.pad(((top, bottom), (left, right)), mode)
-    chain.places = chain.places.transpose(np.argsort(order))
+    x.append(Pad(((top, bottom), (left, right)), mode))
+    x.places = x.places.transpose(np.argsort(order))
 
 
-@_operator("MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides")
-@_operator("AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides")
-def _pool(chain: Chain, call: Call) -> None:
-    size, kind = call.pair("kernel_shape", ()), _pool_kind(call)
-    chain.require_image()
-    rounds_up, counts_padding = (
-        bool(call.options.get("ceil_mode")),
-        bool(call.options.get("count_include_pad", kind == "max")),
-    )
-    chain.append(
-        Pool(
-            kind,
-            size,
-            call.pair("strides"),
-            _padding(chain, call, size),
-            call.pair("dilations"),
-            rounds_up,
-            counts_padding,
-        )
-    )
+# Pooling
+
+
+def write_pool(out: Output, layer: Layer[Pool]) -> str:
+    pool = layer.op
+    attributes: dict[str, Any] = {"ceil_mode": int(pool.ceil_mode), **_window_attributes(pool.window(layer.shape))}
+    if pool.takes_max:
+        return out.add("MaxPool", layer.x, **attributes)
+    return out.add("AveragePool", layer.x, count_include_pad=int(pool.count_include_pad), **attributes)
+
+
+def read_pool(x: Tensor, call: Call) -> None:
+    kind = _pool_kind(call)
+    rounds_up = bool(call.options.get("ceil_mode"))
+    counts_padding = bool(call.options.get("count_include_pad", kind == "max"))
+    x.append(Pool(kind, *_sliding(x, call, call.pair("kernel_shape", ())), rounds_up, counts_padding))
 
 
 def _pool_kind(call: Call) -> PoolKind:
-    return "max" if "Max" in call.op else "avg"
+    return "max" if "Max" in call.operator else "avg"
 
 
-def _whole_pool(chain: Chain, call: Call, size: Pair) -> None:
-    is_global = size == chain.shape[1:] and _pool_kind(call) == "avg"
-    chain.append(GlobalPool() if is_global else Pool(_pool_kind(call), size))
+def _whole_pool(x: Tensor, call: Call, size: Pair) -> None:
+    is_global = size == x.shape[1:] and _pool_kind(call) == "avg"
+    x.append(GlobalPool() if is_global else Pool(_pool_kind(call), size))
 
 
-@_operator("GlobalAveragePool GlobalMaxPool")
-def _global_pool(chain: Chain, call: Call) -> None:
-    chain.require_image()
-    _whole_pool(chain, call, chain.shape[1:])
+def read_global_pool(x: Tensor, call: Call) -> None:
+    x.require_image()
+    _whole_pool(x, call, x.shape[1:])
 
 
-@_operator("ReduceMean ReduceMax", "axes keepdims noop_with_empty_axes")
-def _reduce(chain: Chain, call: Call) -> None:
+def read_reduction(x: Tensor, call: Call) -> None:
     """Pooling over all rows, all columns or both, wherever those axes now are."""
     axes, keeps = tuple(map(int, call.constant(1, "axes", ()))), bool(call.options.get("keepdims", 1))
-    plane, row, column = np.unravel_index(chain.places, (chain.batch * chain.shape[0], *chain.shape[1:]))
-    size = [chain.shape[1 + i] if np.ptp(at, axis=axes).any() else 1 for i, at in enumerate((row, column))]
-    if not axes or np.ptp(plane, axis=axes).any() or np.prod(np.take(chain.places.shape, axes)) != size[0] * size[1]:
+    plane, row, column = np.unravel_index(x.places, (x.batch * x.shape[0], *x.shape[1:]))
+    size = [x.shape[1 + i] if np.ptp(at, axis=axes).any() else 1 for i, at in enumerate((row, column))]
+    if not axes or np.ptp(plane, axis=axes).any() or np.prod(np.take(x.places.shape, axes)) != size[0] * size[1]:
         raise InputError("it reduces over something other than the rows and columns of each channel")
-    _whole_pool(chain, call, (size[0], size[1]))
-    places = np.ravel_multi_index(
-        (plane, row // size[0], column // size[1]), (chain.batch * chain.shape[0], *chain.shape[1:])
-    )
-    chain.places = places.min(axis=axes, keepdims=keeps)
+    _whole_pool(x, call, (size[0], size[1]))
+    places = np.ravel_multi_index((plane, row // size[0], column // size[1]), (x.batch * x.shape[0], *x.shape[1:]))
+    x.places = places.min(axis=axes, keepdims=keeps)
 
 
-@_operator("Relu Sigmoid Tanh", "consumed_inputs")
-@_operator("LeakyRelu", "alpha consumed_inputs")
-def _activation(chain: Chain, call: Call) -> None:
-    kinds: dict[str, Any] = {"Relu": "relu", "LeakyRelu": "leaky_relu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
-    chain.append(Activation(kinds[call.op], call.options.get("alpha", 0.01)))
+# Activations
 
 
-@_operator("BatchNormalization", "consumed_inputs epsilon is_test momentum spatial training_mode")
-def _batch_norm(chain: Chain, call: Call) -> None:
+def write_activation(out: Output, layer: Layer[Activation]) -> str:
+    function, y = layer.op.function, layer.x
+    attributes = {"alpha": float(layer.op.slope)} if function.has_slope else {}
+    for operator in function.onnx:
+        y = out.add("Mul", layer.x, y) if operator == "Mul" else out.add(operator, y, **attributes)
+    return y
+
+
+def read_activation(x: Tensor, call: Call) -> None:
+    x.append(Activation(_ACTIVATIONS[call.operator,], call.options.get("alpha", 0.01)))
+
+
+def gated_activation(call: Call) -> tuple[str, int] | None:
+    """If a product is x · f(x) and some activation is just that, return its kind and the value that is x."""
+    for x, gate in (call.tensors, call.tensors[::-1]):
+        if gate.node and isinstance(gate.node.op, Activation) and gate.node.inputs == (x.value,):
+            kind = _ACTIVATIONS.get((*gate.node.op.function.onnx, "Mul"))
+            if kind and np.array_equal(x.places, gate.places):
+                return kind, x.value
+    return None
+
+
+def read_gated_activation(x: Tensor, call: Call) -> None:
+    found = gated_activation(call)
+    assert found
+    kind, x.value = found
+    x.append(Activation(kind))
+
+
+def read_softmax(x: Tensor, call: Call) -> None:
+    """At the end, one over all the scores is the model's head. Any other is a layer."""
+    shape = x.places.shape
+    axis = range(len(shape))[call.options.get("axis", -1 if call.opset >= 13 else 1)]
+    axes = (axis,) if call.opset >= 13 else tuple(range(axis, len(shape)))
+    covered = math.prod(shape[each] for each in axes)
+    covers_all = covered == x.image_places().size and axis > 0
+    if covers_all and call.is_last:
+        x.head = "softmax" if call.operator == "Softmax" else "log_softmax"
+        return
+    if call.operator != "Softmax":
+        raise InputError("it must come last, and run over all of each image's scores")
+    if covers_all:
+        x.flatten()
+    if axis == 0 or covered != x.shape[0] or np.ptp(x.places % math.prod(x.shape[1:]), axis=axes).any():
+        raise InputError("it runs over neither the channels nor all of each image's scores")
+    x.append(Softmax())
+
+
+# Fixed factors and offsets
+
+
+def write_scale(out: Output, layer: Layer[Scale]) -> str:
+    """With these statistics, batch normalisation is just its scale and shift."""
+    factors, offsets = layer.parameters["weight"], layer.parameters["bias"]
+    statistics = np.zeros_like(offsets), np.ones_like(offsets)
+    return out.add("BatchNormalization", layer.x, factors, offsets, *statistics, epsilon=0.0)
+
+
+def read_batch_norm(x: Tensor, call: Call) -> None:
     if call.options.get("training_mode") or not call.options.get("spatial", 1):
         raise InputError("it is in training mode, or not spatial. Call model.eval() before exporting")
     gain, shift, mean, variance = (
-        call.constant(i).astype(np.float64).reshape(-1, *[1] * (chain.places.ndim - 2)) for i in range(1, 5)
+        call.constant(i).astype(np.float64).reshape(-1, *[1] * (x.places.ndim - 2)) for i in range(1, 5)
     )
     factor = gain / np.sqrt(variance + call.options.get("epsilon", 1e-5))
-    chain.scale(factor, shift - mean * factor, may_fold=False)
+    x.scale(factor, shift - mean * factor, may_fold=False)
 
 
-@_operator("Add Sub Mul Div", "axis broadcast consumed_inputs")
-def _arithmetic(chain: Chain, call: Call) -> None:
+def read_arithmetic(x: Tensor, call: Call) -> None:
     value = np.asarray(call.constant(1 - call.flows_at), np.float64)
     if "axis" in call.options:
-        value = value.reshape(value.shape + (1,) * (chain.places.ndim - call.options["axis"] - value.ndim))
-    if call.op == "Div" and call.flows_at:
+        value = value.reshape(value.shape + (1,) * (x.places.ndim - call.options["axis"] - value.ndim))
+    if call.operator == "Div" and call.flows_at:
         raise InputError("it divides by the image")
-    sign = -1 if call.op == "Sub" else 1
-    if call.op in ("Add", "Sub"):
-        chain.scale(sign if call.flows_at else 1, value if call.flows_at else sign * value, may_fold=True)
+    sign = -1 if call.operator == "Sub" else 1
+    if call.operator in ("Add", "Sub"):
+        x.scale(sign if call.flows_at else 1, value if call.flows_at else sign * value, may_fold=True)
     else:
-        chain.scale(value if call.op == "Mul" else 1 / value, 0, may_fold=False)
+        x.scale(value if call.operator == "Mul" else 1 / value, 0, may_fold=False)
 
 
-@_operator("Gemm", "alpha beta broadcast transA transB")
-@_operator("MatMul")
-def _dense(chain: Chain, call: Call) -> None:
-    matrix, bias = call.constant(1), call.constant(2)
+# Dense layers, dropout and casts
+
+
+def read_dense(x: Tensor, call: Call) -> None:
+    matrix, bias = call.constant(1), call.constant(2, default=0)
     if call.options.get("transA") or matrix.ndim != 2:
         raise InputError("it is not a plain dense layer")
     matrix = (matrix if call.options.get("transB") else matrix.T) * np.float64(call.options.get("alpha", 1))
-    chain.dense(
-        matrix, None if bias is None else np.broadcast_to(bias, (1, len(matrix)))[0] * call.options.get("beta", 1)
-    )
+    x.dense(matrix, np.broadcast_to(bias, (1, len(matrix)))[0] * call.options.get("beta", 1))
 
 
-@_operator("Dropout", "consumed_inputs is_test ratio seed")
-def _dropout(chain: Chain, call: Call) -> None:
+def read_dropout(x: Tensor, call: Call) -> None:
     if call.constant(2, default=False):
         raise InputError("it is in training mode. Call model.eval() before exporting")
-    chain.append(Dropout(round(float(call.constant(1, "ratio", 0.5)), 6)))
+    x.append(Dropout(round(float(call.constant(1, "ratio", 0.5)), 6)))
 
 
-@_operator("Cast", "saturate to")
-def _cast(_chain: Chain, call: Call) -> None:
+def read_cast(_x: Tensor, call: Call) -> None:
     if call.options["to"] != onnx.TensorProto.FLOAT:
         raise InputError("it casts to something other than float32")
-
-
-@_operator("Softmax LogSoftmax", "axis")
-def _softmax(chain: Chain, call: Call) -> None:
-    shape, axis = chain.places.shape, call.options.get("axis", -1 if call.opset >= 13 else 1)
-    covered = shape[axis] if call.opset >= 13 else np.prod(shape[axis:])
-    if axis % len(shape) == 0 or covered != chain.image_places().size:
-        raise InputError("it does not run over all of each image's scores")
-    chain.head = "softmax" if call.op == "Softmax" else "log_softmax"

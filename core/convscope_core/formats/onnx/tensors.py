@@ -1,0 +1,204 @@
+"""The layers found so far in an ONNX graph, and how each of the file's tensors maps onto a layer's output.
+
+Exporters shuffle axes in many ways: Flatten, Reshape, Squeeze, the Transposes of channels-last models. None becomes a
+layer. They are applied to `places`, an array that holds for each cell of a tensor the place of that cell in our own
+(batch, C, H, W) volume. The next real operator then reads off whether, and how, the axes suit it.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from convscope_core.nn.graph import INPUT, Node
+from convscope_core.nn.model import Head
+from convscope_core.ops.conv import Conv, ConvTranspose, Pad
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
+from convscope_core.ops.op import Op
+from convscope_core.util.arrays import Array, Shape
+from convscope_core.util.errors import InputError
+from convscope_core.util.limits import check_memory
+
+
+@dataclass(eq=False)
+class Layers:
+    """A graph as it grows. A node that was merged into a later one stays until `leading_to` leaves it out."""
+
+    batch: int
+    shapes: dict[int, Shape]
+    nodes: list[Node] = field(default_factory=list)
+    parameters: dict[int, dict[str, Array]] = field(default_factory=dict)
+    parameter_count: int = 0
+
+    def add(self, node: Node, parameters: dict[str, Array]) -> int:
+        shapes = [self.shapes[source] for source in node.inputs]
+        specs = node.op.parameters(*shapes)
+        for name, spec in specs.items():
+            if parameters[name].shape != spec.shape:
+                raise InputError(f"its {name} is {parameters[name].shape}, but its input needs {spec.shape}")
+            self.parameter_count += parameters[name].size
+        # Many nodes may read one constant.
+        check_memory(4 * self.parameter_count, "the weights so far")
+        value = len(self.nodes)
+        self.shapes[value] = node.op.output_shape(*shapes)
+        self.parameters[value] = {name: parameters[name].astype(np.float64) for name in specs}
+        self.nodes.append(node)
+        return value
+
+    def leading_to(self, output: int) -> tuple[tuple[Node, ...], Array]:
+        """Return the nodes that a value depends on, and their parameters end to end."""
+        needed = {output}
+        for value in range(output, INPUT, -1):
+            if value in needed:
+                needed.update(self.nodes[value].inputs)
+        kept = sorted(needed - {INPUT})
+        numbers = {INPUT: INPUT} | {value: number for number, value in enumerate(kept)}
+        nodes = (self.nodes[value] for value in kept)
+        parts = [part.ravel() for value in kept for part in self.parameters[value].values()]
+        with np.errstate(over="ignore"):
+            parameters = np.concatenate([np.zeros(0), *parts], dtype=np.float32)
+        return tuple(Node(op, tuple(numbers[source] for source in inputs)) for op, inputs in nodes), parameters
+
+
+def in_order(batch: int, shape: Shape) -> Array:
+    """Return the places of a tensor that is laid out as the engine's own."""
+    check_memory(32 * batch * math.prod(shape), "One layer of this model")
+    return np.arange(batch * math.prod(shape)).reshape(batch, *shape)
+
+
+@dataclass(eq=False)
+class Tensor:
+    """One of the file's tensors that depend on the image. An operator gets a copy, and turns that into its result."""
+
+    layers: Layers
+    value: int
+    """The node whose output it holds."""
+    places: Array
+    is_shared: bool = False
+    """Other operators read that output too, so the node must stay as it is."""
+    head: Head = "scores"
+
+    @property
+    def shape(self) -> Shape:
+        return self.layers.shapes[self.value]
+
+    @property
+    def batch(self) -> int:
+        return self.layers.batch
+
+    @property
+    def node(self) -> Node | None:
+        return None if self.value == INPUT else self.layers.nodes[self.value]
+
+    @property
+    def op(self) -> Op | None:
+        return self.node.op if self.node else None
+
+    def _in_order(self) -> Array:
+        return in_order(self.batch, self.shape)
+
+    # Axes
+
+    def require_image(self) -> None:
+        if self.places.ndim == 4 and self.places.size > self.batch * math.prod(self.shape):
+            self._take_as_wrapped()
+        if self.places.shape[1:] == (math.prod(self.shape), 1, 1):
+            # A vector has been given rows and columns again, as maps of one cell.
+            self.flatten()
+        if not np.array_equal(self.places, self._in_order()):
+            raise InputError("its input is not a batch of images with their channels first")
+
+    def _take_as_wrapped(self) -> None:
+        """Before opset 19, circular padding was written as slices and their concatenation."""
+        first = np.unravel_index(self.places.flat[0], (self.batch, *self.shape))[2:]
+        before = [int(-at % size) for at, size in zip(first, self.shape[1:], strict=True)]
+        rows, columns = ((before[i], self.places.shape[2 + i] - self.shape[1 + i] - before[i]) for i in range(2))
+        if min(*rows, *columns) >= 0 and np.array_equal(
+            self.places, np.pad(self._in_order(), ((0, 0), (0, 0), rows, columns), "wrap")
+        ):
+            self.append(Pad((rows, columns), "circular"))
+
+    def flatten(self) -> None:
+        """Make each cell a channel of its own. The axes stay as they are."""
+        if self.shape[1:] != (1, 1):
+            places = self.places
+            self.append(Flatten())
+            self.places = places
+
+    def image_places(self) -> Array:
+        """Return the first image's places. Each other image must be laid out like it."""
+        rows = self.places.reshape(len(self.places), -1) if self.places.ndim else self.places
+        if (
+            rows.shape != (self.batch, math.prod(self.shape))
+            or (rows != rows[0] + rows.shape[1] * np.arange(self.batch)[:, None]).any()
+        ):
+            raise InputError("its input mixes the images of a batch")
+        if not np.bincount(rows[0], minlength=rows.shape[1]).all():
+            raise InputError("its input repeats some cells and leaves others out")
+        return np.asarray(self.places[0])
+
+    def axis_order(self) -> list[int]:
+        """Return its axes for the batch, the channels, the rows and the columns."""
+        for order in ([0, 1, 2, 3], [0, 3, 1, 2]) if self.places.ndim == 4 else ():
+            if np.array_equal(self.places.transpose(order), self._in_order()):
+                return order
+        self.require_image()
+        return [0, 1, 2, 3]
+
+    # Layers
+
+    def append(self, op: Op, *others: "Tensor", **parameters: Array) -> None:
+        """Add a layer that reads this and any others. One that keeps the shape leaves the axes as they were."""
+        before = self.shape
+        self.value = self.layers.add(Node(op, (self.value, *(other.value for other in others))), parameters)
+        self.is_shared = False
+        if self.shape != before or isinstance(op, Dense):
+            self.places = self._in_order()
+
+    def step_back(self) -> None:
+        """Become the input of the last layer, which is about to be merged into the next."""
+        assert self.node
+        self.value = self.node.inputs[0]
+        self.places = self._in_order()
+
+    def join(self, op: Op, other: "Tensor") -> None:
+        """Add a layer that pairs each cell with the one in the same place of another tensor."""
+        if self.places.shape != other.places.shape:
+            raise InputError("its inputs differ in shape")
+        if not np.array_equal(self.places, other.places) or math.prod(self.shape) != math.prod(other.shape):
+            raise InputError("the cells of its inputs are not in the same order")
+        if self.shape != other.shape:
+            self.flatten()
+            other.flatten()
+        self.append(op, other)
+
+    def dense(self, matrix: Array, bias: Array) -> None:
+        """Multiply by (units, inputs) weights whose columns follow the graph's order of the features."""
+        places = self.image_places()
+        if places.shape[-1:] != (places.size,) or matrix.shape[1:] != (places.size,):
+            raise InputError("it does not multiply each whole, flattened image")
+        self.append(Dense(len(matrix)), weight=matrix[:, np.argsort(places.ravel())], bias=bias)
+        self.places = self.places.reshape(self.batch, *places.shape[:-1], -1)
+
+    def scale(self, factor: Array | float, offset: Array | float, may_fold: bool) -> None:
+        """Multiply and add constants. With `may_fold`, the factor is one number, and they may join a layer's own."""
+        places = self.image_places()
+        if np.broadcast_shapes(np.shape(factor), np.shape(offset), (1, *places.shape)) != (1, *places.shape):
+            raise InputError("its constant is larger than one image")
+        by_cell = np.empty((2, places.size))
+        by_cell[:, places.ravel()] = [np.broadcast_to(each, (1, *places.shape)).ravel() for each in (factor, offset)]
+        by_channel = by_cell.reshape(2, self.shape[0], -1)
+        if (by_channel != by_channel[..., :1]).any():
+            if places.ndim > 1:
+                raise InputError("its constant differs from pixel to pixel")
+            self.flatten()
+            by_channel = by_cell[..., None]
+        factors, offsets = by_channel[..., 0]
+        follows_scale = isinstance(self.op, Scale)
+        if self.is_shared or not (follows_scale or (may_fold and isinstance(self.op, Conv | ConvTranspose | Dense))):
+            self.append(Scale(), weight=factors, bias=offsets)
+            return
+        own = self.layers.parameters[self.value]
+        own["weight"] *= factors if follows_scale else factor
+        own["bias"] = own["bias"] * factors + offsets
