@@ -15,14 +15,16 @@ from convscope_core.training.trainer import Trainer
 
 
 def warm_up() -> None:
-    """Training comes first: it takes longest, and the window compiles what its first figure needs by itself."""
-    images, labels = np.zeros((1, 1, 4, 4), np.uint8), np.zeros(1, np.int64)
+    """Run every loop, training first: it takes longest, and the window compiles what its first figure needs itself."""
+    images = np.zeros((1, 1, 4, 4), np.uint8)
+    labels = np.zeros(1, np.int64)
     data = Dataset("", ("",), images, labels, images, labels)
     layers = (Conv(1, padding="same"), Activation(), Pool(), Conv(1, padding="same"), Dense(1))
     for settings in (Settings("adam"), Settings("sgd")):
         Trainer(Network(data.image_shape, chain(layers)), data, settings).step()
     for dtype in (np.uint8, np.float32, np.float64):
-        x, kernel = np.ones((4, 4), dtype), np.ones((3, 3))
+        x = np.ones((4, 4), dtype)
+        kernel = np.ones((3, 3))
         z = functional.activate(Activation(), functional.conv2d(x, kernel, padding=1))
         functional.max_pool2d(z, 2)
     for dtype in (np.float64, np.float32):

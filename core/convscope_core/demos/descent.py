@@ -53,7 +53,7 @@ class Descent:
         return conv2d(self.photo, kernel)
 
 
-def _prepared(values: Array) -> Array:
+def _standardised(values: Array) -> Array:
     """Thin a picture without smoothing: the less alike neighbours are, the easier their weights are to tell apart."""
     step = max(min(values.shape) // SIDE, 1)
     values = values[::step, ::step]
@@ -66,7 +66,7 @@ def _prepared(values: Array) -> Array:
 
 def descend(name: str, picture: Array, hidden: Array, settings: Learning) -> Descent:
     """Learn a kernel from a gray picture of this name. The loss is half the mean squared error."""
-    photo = _prepared(picture)
+    photo = _standardised(picture)
     if max(hidden.shape) > LARGEST_KERNEL or not np.isfinite(hidden).all():
         raise InputError(f"The hidden kernel can be up to {LARGEST_KERNEL} × {LARGEST_KERNEL}, with finite weights.")
     graph = Graph((1, photo.shape[0], photo.shape[1]), chain([Conv(1, hidden.shape)]))
@@ -107,4 +107,14 @@ def descend(name: str, picture: Array, hidden: Array, settings: Learning) -> Des
             velocity = momentum * velocity + gradient
             kernel = kernel - rate * velocity
     kernels, gradients, losses = map(np.array, zip(*history, strict=True))
-    return Descent(name, photo, hidden, rate, momentum, kernels, gradients, losses, outcome)
+    return Descent(
+        photo_name=name,
+        photo=photo,
+        hidden=hidden,
+        rate=rate,
+        momentum=momentum,
+        kernels=kernels,
+        gradients=gradients,
+        losses=losses,
+        outcome=outcome,
+    )

@@ -10,7 +10,7 @@ from convscope_core.document.traces import backward_pass
 from convscope_core.explain.backward.trace import MAP_GRADIENTS
 from convscope_core.explain.backward.values import Upstream, as_maps
 from convscope_core.explain.grids import GridKind
-from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.arrays import Array, shape_text, volume_text
 from convscope_core.util.errors import InputError
 
 
@@ -27,15 +27,16 @@ def with_backprop(document: Document, **changes: Any) -> Document:
 
 
 def with_upstream(document: Document, upstream: Upstream) -> Document:
-    """A typed gradient starts as the one on screen."""
+    """Choose where the gradient comes from. A typed gradient starts as the one on screen."""
     if upstream == "typed" and document.backprop.gradient is None:
-        return _given(document, as_maps(backward_pass(document).grad_output), False)
+        return _given(document, as_maps(backward_pass(document).grad_output), is_target=False)
     return with_backprop(document, upstream=upstream)
 
 
 def _given(document: Document, values: Array, is_target: bool) -> Document:
-    changes = {"upstream": "target", "target": values} if is_target else {"upstream": "typed", "gradient": values}
-    return with_backprop(document, **changes)
+    if is_target:
+        return with_backprop(document, upstream="target", target=values)
+    return with_backprop(document, upstream="typed", gradient=values)
 
 
 def with_given(document: Document, values: Array) -> Document:
@@ -48,10 +49,10 @@ def with_given(document: Document, values: Array) -> Document:
     if np.atleast_2d(values).shape[-2:] != given.shape[1:] or planes not in (1, len(own), len(given)):
         name = "The target" if is_target else MAP_GRADIENTS[output_gradient(document)]
         raise InputError(
-            f"{name} must be {shape_text(given.shape[len(given) == 1 :])}, like the output; "
-            f"this is {shape_text(values.shape)}."
+            f"{name} must be {volume_text(given.shape)}, like the output; this is {shape_text(values.shape)}."
         )
-    given[slice(None) if planes == len(given) else slice(own.start, own.stop)] = values.reshape(-1, *given.shape[1:])
+    maps = slice(None) if planes == len(given) else slice(own.start, own.stop)
+    given[maps] = values.reshape(-1, *given.shape[1:])
     return _given(document, given, is_target)
 
 

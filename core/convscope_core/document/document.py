@@ -29,11 +29,11 @@ class Source(FrozenStruct, frozen=True):
 
     name: str
     values: Array
-    """(C, H, W): uint8, float32 or float64."""
+    """The values, (C, H, W): uint8, float32 or float64."""
     is_image: bool
-    """The values are pixels on a 0..255 scale."""
+    """Whether the values are pixels on a 0..255 scale."""
     are_maps: bool = False
-    """The channels are feature maps or other measurements, so that three of them are not red, green and blue."""
+    """Whether the channels are feature maps or other measurements, so that three are not red, green and blue."""
 
     def __post_init__(self) -> None:
         values = self.values
@@ -63,7 +63,7 @@ class Bank(FrozenStruct, frozen=True):
     """Filters of one size. One of depth 1 runs over each channel on its own; a deeper one sums the channels."""
 
     weights: Array
-    """(filters, depth, kh, kw)."""
+    """The weights, (filters, depth, kh, kw)."""
     bias: Array
     fractions: tuple[str, ...] = ()
     """Weights that were typed as fractions, such as "1/9"."""
@@ -117,6 +117,8 @@ Question = Literal["conv", "pool", "kernel", "bias", "input", "unpool"]
 
 
 class Backprop(FrozenStruct, frozen=True):
+    """The settings of the Backprop pages."""
+
     upstream: Upstream = "ones"
     """Where the gradient at the last stage comes from."""
     gradient: Array | None = None
@@ -134,6 +136,8 @@ class Backprop(FrozenStruct, frozen=True):
 
 
 class Homework(FrozenStruct, frozen=True):
+    """A student's answer, and the question that it is to."""
+
     question: Question = "conv"
     answer: Array | None = None
 
@@ -147,16 +151,18 @@ class Step(FrozenStruct, frozen=True):
     views: Views
     runs: tuple[SavedRun, ...] = ()
     answer: str = ""
-    """Follows the caption, once the scene's question to the room has been answered."""
+    """The words that follow the caption, once the scene's question to the room has been answered."""
     plays: bool = False
     trained: int = 0
-    """In place of a run: how many steps to train for."""
+    """How many steps to train for, in place of a saved run."""
 
     def __post_init__(self) -> None:
         check_range("number of steps trained", (self.trained,), 0)
 
 
 class Lesson(FrozenStruct, frozen=True):
+    """A titled series of steps."""
+
     title: str = ""
     steps: tuple[Step, ...] = ()
 

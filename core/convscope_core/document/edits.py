@@ -16,8 +16,8 @@ from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_kernel_size
 from convscope_core.util.numbers import fraction_value
 
-Cell = tuple[int, int, int]
-"""Channel, row, column."""
+WeightIndex = tuple[int, int, int]
+"""The channel, row and column of one of a filter's weights."""
 
 
 def first_document() -> Document:
@@ -92,7 +92,8 @@ def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()
         return _with_weights(document, kernel, fractions, bias=np.zeros(len(kernel)), selected=0)
     if kernel.ndim == 3 and len(kernel) > 1:
         document = summing_channels(document, True)
-    bank, size = document.bank, (kernel.shape[-2], kernel.shape[-1])
+    bank = document.bank
+    size = (kernel.shape[-2], kernel.shape[-1])
     if len(bank.weights) > 1:
         # The other filters lose no weights: the smaller side is padded with zeros.
         size = max(size[0], bank.size[0]), max(size[1], bank.size[1])
@@ -105,9 +106,10 @@ def with_preset(document: Document, preset: Preset) -> Document:
     return with_kernel(document, preset.weights, preset.fractions)
 
 
-def with_weights_at(document: Document, cell: Cell, block: Array, fractions: Iterable[str] = ()) -> Document:
+def with_weights_at(document: Document, cell: WeightIndex, block: Array, fractions: Iterable[str] = ()) -> Document:
     """Write a block of weights with its corner at `cell`. The kernel grows to hold it."""
-    (channel, row, column), bank = cell, document.bank
+    channel, row, column = cell
+    bank = document.bank
     size = max(bank.size[0], row + block.shape[0]), max(bank.size[1], column + block.shape[1])
     check_kernel_size(*size)
     weights = np.pad(bank.weights, ((0, 0), (0, 0), (0, size[0] - bank.size[0]), (0, size[1] - bank.size[1])))
@@ -126,7 +128,8 @@ def with_bias(document: Document, value: float, fractions: Iterable[str] = ()) -
 def normalised(document: Document) -> Document:
     """Scale the filter to sum to 1 or, if it sums to zero, so that its sizes do."""
     kernel = document.bank.kernel
-    size, total = float(np.abs(kernel).sum()), float(kernel.sum())
+    size = float(np.abs(kernel).sum())
+    total = float(kernel.sum())
     if not 0 < size < math.inf:
         raise InputError("A kernel needs finite weights, not all zero, to be normalised.")
     divisor = total if abs(total) > 1e-9 * size else size
@@ -166,8 +169,8 @@ def added_filter(document: Document) -> Document:
     """Append the first preset that the bank lacks or, when it has them all, random weights."""
     bank = document.bank
     order = ("vertical-edges", "horizontal-edges", "diagonal-edges", *KERNELS)
-    fitted = ((KERNELS[name], _centred(KERNELS[name].weights, bank.size)) for name in order)
-    unused = (entry for entry in fitted if not (bank.weights == entry[1]).all(axis=(1, 2, 3)).any())
+    presets = ((KERNELS[name], _centred(KERNELS[name].weights, bank.size)) for name in order)
+    unused = ((preset, kernel) for preset, kernel in presets if not (bank.weights == kernel).all(axis=(1, 2, 3)).any())
     random = np.random.default_rng(len(bank.weights)).integers(-2, 3, bank.size)
     preset, kernel = next(unused, (Preset("Random", random), random))
     grown = with_filters(document, [*range(len(bank.weights)), 0], len(bank.weights))

@@ -11,6 +11,8 @@ MOST_BYTES = 500_000_000
 
 
 class History:
+    """The documents that Undo and Redo move between."""
+
     def __init__(self, document: Document) -> None:
         self._documents = [document]
         self._index = 0
@@ -36,7 +38,8 @@ class History:
             return
         self.used_at = time.perf_counter()
         continues = gesture is not None and gesture == self._gesture
-        del self._documents[self._index + (not continues) :]
+        kept = self._index if continues else self._index + 1
+        del self._documents[kept:]
         # A gesture that ends where it began, such as cancelled typing, leaves nothing to undo.
         returned = continues and same(document, self._documents[-1])
         if not returned:
@@ -60,11 +63,13 @@ class History:
 
     def _forget_oldest(self) -> None:
         """Keep what fits the limits, and always the entry before the newest."""
-        sizes: dict[int, int] = {}
+        counted: set[int] = set()
         total = 0
         for age, document in enumerate(reversed(self._documents)):
             for array in arrays_in(document):
-                total += 0 if id(array) in sizes else sizes.setdefault(id(array), array.nbytes)
+                if id(array) not in counted:
+                    counted.add(id(array))
+                    total += array.nbytes
             if age > 1 and (total > MOST_BYTES or age >= MOST_ENTRIES):
                 del self._documents[:-age]
                 return

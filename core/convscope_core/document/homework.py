@@ -69,23 +69,24 @@ def _pooling_call(pool: Pool | None, backward: BackwardPass, question: Question)
         options["count_include_pad"] = pool.count_include_pad
     node = backward.graph.output
     if question == "pool":
-        return Call(
-            op=f"{pool.kind}_pool2d", x=_single(as_maps(backward.value(node - 1))), kernel=pool.size, options=options
-        )
+        x = _single(as_maps(backward.value(node - 1)))
+        return Call(op=f"{pool.kind}_pool2d", x=x, kernel=pool.size, options=options)
     x = _single(as_maps(levelled(backward, node)))
     grad_output = _single(as_maps(backward.grad_output))
     return Call(op=f"{pool.kind}_pool2d_backward", x=x, kernel=pool.size, options=options, grad_output=grad_output)
 
 
 def _convolution_call(document: Document, backward: BackwardPass, question: Question) -> Call:
-    bank, sliding = document.bank, document.sliding
+    bank = document.bank
+    sliding = document.sliding
     if not document.convolves or (sliding.transposed and (question != "conv" or len(bank.weights) > 1)):
         raise InputError(
             "Choose a kernel to check against. Of a transposed convolution, only one filter's output can be."
         )
     x = _single(input_array(document).values)
     whole_bank = len(bank.weights) > 1 and backward.computation.copies == 1
-    kernel, biases = (bank.weights, bank.bias) if whole_bank else (_single(bank.kernel), bank.bias[bank.selected])
+    kernel = bank.weights if whole_bank else _single(bank.kernel)
+    biases = bank.bias if whole_bank else bank.bias[bank.selected]
     bias = biases if np.any(biases) else None
     options: dict[str, Any] = {"stride": sliding.stride, "padding": sliding.padding, "dilation": sliding.dilation}
     if sliding.transposed:
@@ -124,7 +125,7 @@ def _right(values: ValueEstimates, question: Question, count: int) -> Estimate:
 
 
 def _diagnose(backward: BackwardPass, question: Question, call: Call, answer: Array) -> Diagnosis:
-    """The student may have computed the earlier stages too, so their terms count towards each cell's tolerance."""
+    """Judge an answer. The student may have computed the earlier stages too, so their terms widen the tolerance."""
     call = dataclasses.replace(call, options=call.options | {"layout": "chw"})
     (comparison,) = comparisons_for(call, answer, question if call.op == "conv2d_backward" else None)
     asked = comparison.problem
@@ -148,7 +149,7 @@ def _diagnose(backward: BackwardPass, question: Question, call: Call, answer: Ar
 
 
 def _as_maps(values: Array) -> Array:
-    """A bias gradient is one cell for each filter."""
+    """Lay any answer out as maps. A bias gradient is one cell for each filter."""
     values = np.asarray(values, np.float64)
     return values.reshape(-1, 1, 1) if values.ndim < 2 else values.reshape(-1, *values.shape[-2:])
 
@@ -165,6 +166,7 @@ def _shown_maps(document: Document, backward: BackwardPass, count: int) -> range
 
 
 def _locate(document: Document, backward: BackwardPass, diagnosis: Diagnosis) -> tuple[Document, int, int, int] | None:
+    """Return a document that shows the first wrong cell, and its channel, row and column there."""
     if diagnosis.first_mismatch is None:
         return None
     expected = np.asarray(diagnosis.expected)
@@ -181,7 +183,8 @@ def _working(document: Document, backward: BackwardPass, forward: list[Stage], s
     """Return the stage whose arithmetic gives each cell of the right answer, if there is one."""
     question = document.homework.question
     stages = forward if question in ("conv", "pool") else backward_stages(backward, forward, document.backprop.channel)
-    stage = next((each for each in stages if each.key == {"input": "turned"}.get(question, question)), None)
+    key = "turned" if question == "input" else question
+    stage = next((each for each in stages if each.key == key), None)
     if not stage or stage.scatters or stage.result.kind == "turned_kernel_gradient":
         return None
     return stage if stage.result.array.shape == shape else None
@@ -228,7 +231,8 @@ def _comparison(
 
 
 def homework_trace(document: Document) -> Trace:
-    question, answer = document.homework.question, document.homework.answer
+    question = document.homework.question
+    answer = document.homework.answer
     title = QUESTIONS[question]
     found = []
 

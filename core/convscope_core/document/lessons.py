@@ -21,13 +21,15 @@ PREFIX = "lesson:"
 
 
 class _StepText(msgspec.Struct, forbid_unknown_fields=True):
+    """One step, as its file has it."""
+
     title: str
     caption: str
     answer: str = ""
     page: PageKey = "convolve"
     input: str = "heart"
     crop: tuple[int, int, int, int] | None = None
-    """Top, left, rows and columns."""
+    """The part of the input to keep: top, left, rows and columns."""
     kernels: list[str | list[Any]] = []
     """Presets' names, or weights."""
     bias: float = 0.0
@@ -38,13 +40,15 @@ class _StepText(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class LessonText(msgspec.Struct, forbid_unknown_fields=True):
+    """A lesson, as its file has it."""
+
     title: str
     step: list[_StepText]
 
 
 @functools.cache
 def catalogue() -> dict[str, LessonText]:
-    """By name, in teaching order, which the numbers before the files' names give."""
+    """Return the lessons by name, in teaching order, which the numbers before the files' names give."""
     paths = sorted(LESSONS.glob("*.toml"))
     return {
         path.stem.partition("-")[2]: msgspec.convert(tomllib.loads(path.read_text("utf-8")), LessonText)

@@ -10,6 +10,8 @@ from convscope_core.util.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Preset:
+    """A well-known kernel, with the way that its fractions are written."""
+
     title: str
     weights: Array
     fractions: tuple[str, ...] = ()

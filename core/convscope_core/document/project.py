@@ -14,7 +14,7 @@ class Project(FrozenStruct, frozen=True):
     document: Document
     views: Views = Views()
     runs: tuple[SavedRun, ...] = ()
-    """The oldest first."""
+    """The trained runs, the oldest first."""
 
     @property
     def run(self) -> SavedRun | None:

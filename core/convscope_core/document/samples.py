@@ -22,7 +22,7 @@ def _photo(name: str) -> tuple[str, Callable[[], Source]]:
 
 
 def _colour_swatch() -> Source:
-    """Small numbers keep the three partial sums easy to follow by eye."""
+    """Return a tiny colour picture. Small numbers keep the three partial sums easy to follow by eye."""
     red = [[3, 3, 0, 0, 1], [3, 3, 0, 0, 1], [3, 2, 1, 0, 0], [0, 0, 3, 3, 0], [0, 1, 3, 3, 0]]
     green = [[0, 0, 3, 3, 2], [1, 0, 3, 2, 2], [2, 2, 2, 0, 0], [0, 1, 3, 2, 0], [0, 0, 3, 3, 1]]
     blue = [[0, 1, 0, 0, 3], [0, 0, 1, 0, 3], [0, 0, 2, 3, 3], [3, 3, 0, 0, 2], [3, 2, 0, 1, 3]]

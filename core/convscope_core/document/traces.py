@@ -31,7 +31,7 @@ SMALLEST_PHOTO = 48
 
 @functools.lru_cache(2)
 def input_grid(source: Source, gray: bool) -> Grid:
-    """Kept between traces, so that editing a kernel never rereads the photo."""
+    """Return the input's grid. It is kept between traces, so that editing a kernel never rereads the photo."""
     values = _gray(source) if gray and len(source.values) > 1 else source.values
     return Grid("Input", "X", StoredArray(values), Colouring.for_input(values, source.is_image), kind="input")
 
@@ -53,17 +53,24 @@ def input_array(document: Document) -> StoredArray:
 
 
 def _subject_of(document: Document) -> Subject:
-    source, bank = document.source, document.bank
+    source = document.source
+    bank = document.bank
     selected = bank.selected if document.convolves else 0
-    return Subject(source.name, document.plane, source.is_image, source.is_colour, selected, bank.fractions)
+    return Subject(
+        source.name,
+        document.plane,
+        is_image=source.is_image,
+        is_colour=source.is_colour,
+        selected=selected,
+        fractions=bank.fractions,
+    )
 
 
 def computation_of(document: Document) -> Computation:
     """Return a graph of up to three nodes. Unless a filter sums the channels, it runs over each on its own."""
     bank = document.bank
-    ops = [
-        op for op in (document.convolution if document.convolves else None, document.activation, document.pool) if op
-    ]
+    convolution = document.convolution if document.convolves else None
+    ops = [op for op in (convolution, document.activation, document.pool) if op]
     if not ops:
         raise InputError("Choose a kernel, an activation or a pooling.")
     depth = 1
@@ -106,17 +113,19 @@ def convolution_trace(document: Document) -> Trace:
 
 
 def backward_trace(document: Document) -> Trace:
-    loss, channel = loss_of(document), document.backprop.channel
+    loss = loss_of(document)
+    channel = document.backprop.channel
     return traced(document, "misfit", "Backprop", lambda each: gradients.backward_trace(each, loss, channel))
 
 
 def nudge_trace(document: Document) -> Trace:
-    loss, step = loss_of(document), document.backprop.nudge
+    loss = loss_of(document)
+    step = document.backprop.nudge
     return traced(document, "misfit", "Nudge", lambda each: nudging.nudge_trace(each, loss, step))
 
 
 def descent_of(document: Document) -> Descent:
-    """The hidden kernel is the selected filter's first slice. A small input gives way to a photo."""
+    """Learn the selected filter's first slice by descent. A small input gives way to a photo."""
     source = document.source if min(document.plane) >= SMALLEST_PHOTO else sample("camera")
     return descend(source.name, input_grid(source, True).array.whole()[0], document.bank.kernel[0], document.learning)
 

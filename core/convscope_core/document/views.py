@@ -22,26 +22,28 @@ WORK_FIELDS = ("breakpoints", "picture", "off")
 
 
 class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a stepper stands, and how its figure is shown."""
+
     stage: str = "conv"
     position: Position | None = None
-    """None is the first cell."""
+    """The current cell and term. None is the first cell."""
     unit: Unit = "cell"
     speed: float = 0.15
-    """From 0, one step a second, to 1, the whole stage in a few seconds."""
+    """The pace of playing: from 0, one step a second, to 1, the whole stage in a few seconds."""
     whole: bool = False
-    """Show the cells that the window has yet to reach."""
+    """Whether the cells that the window has yet to reach are shown."""
     display: Display | None = None
-    """None suits the display to the kernel."""
+    """How results are coloured. None suits the display to the kernel."""
     channel: int | None = None
-    """None shows three channels as colour."""
+    """The channel on show. None shows three channels as colour."""
     uses: bool = False
     zoom: float = 1.0
     centre: tuple[float, float] = (0.5, 0.5)
-    """Down and across, as fractions of a grid."""
+    """The middle of the zoomed view: down and across, as fractions of a grid."""
     breakpoints: Breakpoints = Breakpoints()
     pin: Pair | None = None
     bare: bool = False
-    """Give the whole figure to the grids."""
+    """Whether the grids have the whole figure."""
     ask: Ask | None = None
     """What is hidden while the room guesses."""
 
@@ -52,10 +54,12 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class LearnView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the descent on one filter stands."""
+
     step: int = 0
     speed: float = 0.45
     reveals: bool = False
-    """Show the hidden kernel before it has been found."""
+    """Whether the hidden kernel is shown before it has been found."""
 
     def __post_init__(self) -> None:
         if self.step < 0 or not 0 <= self.speed <= 1:
@@ -66,6 +70,8 @@ NetworkShow = Literal["maps", "kernels", "gradients", "saliency"]
 
 
 class NetworkView(FrozenStruct, frozen=True):
+    """What the Network page looks at, and how."""
+
     show: NetworkShow = "maps"
     probe: int = 10
     """A test image, which is shown unless there is a `picture`."""
@@ -93,12 +99,11 @@ class NetworkView(FrozenStruct, frozen=True):
             return layer < len(graph.nodes) and channel < graph.shape(layer)[0]
 
         picture = self.picture
+        fits = picture is not None and picture.shape == graph.input_shape and picture.dtype == "uint8"
         return msgspec.structs.replace(
             self,
             probe=self.probe % test_count,
-            picture=picture
-            if picture is not None and picture.shape == graph.input_shape and picture.dtype == "uint8"
-            else None,
+            picture=picture if fits else None,
             selected=self.selected if self.selected and exists(*self.selected) else None,
             enlarged=self.enlarged if exists(self.enlarged or 0, 0) else None,
             off=tuple(each for each in self.off if exists(*each)),
@@ -109,6 +114,8 @@ PageView = StepperView | LearnView | NetworkView | SignalView | CountView
 
 
 class Views(FrozenStruct, frozen=True):
+    """The page on show, and the view of every page."""
+
     page: PageKey = "convolve"
     convolve: StepperView = StepperView()
     backprop: StepperView = StepperView("first")

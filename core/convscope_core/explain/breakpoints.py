@@ -36,14 +36,16 @@ def _touching(axis: Axis, outputs: range) -> Array:
 @np.errstate(all="ignore")
 def _as_shown_near(cells: Estimate, limit: float) -> Array:
     """Drop the noise from those values that it could carry across a limit: a blurred 255 is not above 255."""
-    values, near = cells.values.copy(), np.abs(cells.values - limit) <= cells.noise
+    values = cells.values.copy()
+    near = np.abs(cells.values - limit) <= cells.noise
     values[near] = cells[near].shown
     return values
 
 
 def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
     """Say which cells of these rows stop the stepper, (rows, columns)."""
-    columns, array = range(stage.steps.columns), stage.stepped.array
+    columns = range(stage.steps.columns)
+    array = stage.stepped.array
     hits: Array = np.zeros((len(rows), len(columns)), bool)
     match breakpoints.condition:
         case "padding":
@@ -51,7 +53,8 @@ def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
         case "not_finite":
             hits |= ~np.isfinite(array.read(rows, columns)).all(axis=0)
         case "above" | "below" as side:
-            values, limit = _as_shown_near(array.estimate(rows, columns), breakpoints.threshold), breakpoints.threshold
+            limit = breakpoints.threshold
+            values = _as_shown_near(array.estimate(rows, columns), limit)
             hits |= (values > limit if side == "above" else values < limit).any(axis=0)
     for row, column in breakpoints.cells:
         if row in rows and column in columns:
@@ -62,7 +65,9 @@ def _hits(stage: Stage, breakpoints: Breakpoints, rows: range) -> Array:
 def next_stop(stage: Stage, breakpoints: Breakpoints, start: Pair, forward: bool) -> Pair | None:
     """Return the nearest breakpoint beyond the cell `start`."""
     height, width = stage.steps.rows, stage.steps.columns
-    here, row, cells = start[0] * width + start[1], start[0], FIRST_STRIP_CELLS
+    here = start[0] * width + start[1]
+    row = start[0]
+    cells = FIRST_STRIP_CELLS
     while 0 <= row < height:
         count = max(1, cells // width)
         rows = range(row, min(row + count, height)) if forward else range(max(row + 1 - count, 0), row + 1)
@@ -70,13 +75,15 @@ def next_stop(stage: Stage, breakpoints: Breakpoints, start: Pair, forward: bool
         found = found[found > here] if forward else found[found < here][::-1]
         if found.size:
             return divmod(int(found[0]), width)
-        row, cells = rows.stop if forward else rows.start - 1, min(2 * cells, LARGEST_STRIP_CELLS)
+        row = rows.stop if forward else rows.start - 1
+        cells = min(2 * cells, LARGEST_STRIP_CELLS)
     return None
 
 
 def extreme(stage: Stage, largest: bool) -> Pair | None:
     """Return the first cell with the largest or smallest value in any channel. NaN is passed over."""
-    array, width = stage.stepped.array, stage.steps.columns
+    array = stage.stepped.array
+    width = stage.steps.columns
     pick = np.fmax if largest else np.fmin
     best: tuple[float, Pair] | None = None
     for rows in array.strips():

@@ -21,7 +21,7 @@ DISPLAY_TITLES: dict[Display, str] = {
 _MANY = 4096
 _SAMPLE = 30_000
 _ENGINE_NOISE = 1e-3
-"""As a part of the largest sum possible: values further apart than this surely differ."""
+"""The gap beyond which two values surely differ, as a part of the largest sum possible."""
 
 Range = tuple[float, float]
 
@@ -32,27 +32,28 @@ SIGNED_PALETTE = (
 GRAY_PALETTE = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
 SOFT_PALETTE = (40 + GRAY_PALETTE * (196 / 255)).astype(np.uint8)
 NAN_COLOUR = (214, 92, 224)
-"""In none of the palettes."""
+"""The colour of NaN, which is in none of the palettes."""
 
 
 @dataclass(frozen=True)
 class Colouring:
-    """`low` and `high` are the values at the two ends of the palette."""
+    """A palette, and the values `low` and `high` at its two ends."""
 
     display: Display
     low: float
     high: float
     saturates: bool = False
-    """Some values lie beyond the ends."""
+    """Whether some values lie beyond the ends."""
     soft: bool = False
-    """Gray stops short of black and white, which are harsh behind numbers."""
+    """Whether gray stops short of black and white, which are harsh behind numbers."""
 
     @classmethod
     def fitting(cls, values: Array, display: Display, usual: Range | None = None) -> "Colouring":
         """Fit the `scale_range` of these values. In a large map a few extremes saturate, or the rest would be faint."""
         if display == "clip":
             return cls(display, 0, 255)
-        (low, high), (least, most) = usual or scale_range(values, blanked(values)), finite_range(values)
+        low, high = usual or scale_range(values, blanked(values))
+        least, most = finite_range(values)
         if display == "stretch":
             return cls(display, low, high, least < low or high < most) if low < high else cls(display, low, low + 1)
         top = max(-low, high)
@@ -80,7 +81,9 @@ class Colouring:
 
     @property
     def palette(self) -> Array:
-        return SIGNED_PALETTE if self.display == "signed" else SOFT_PALETTE if self.soft else GRAY_PALETTE
+        if self.display == "signed":
+            return SIGNED_PALETTE
+        return SOFT_PALETTE if self.soft else GRAY_PALETTE
 
     @property
     def labels(self) -> tuple[str, str]:

@@ -8,6 +8,8 @@ from convscope_core.util.arrays import Shape
 
 
 class Cost(NamedTuple):
+    """The size of a layer, and the work of running it once."""
+
     parameters: int
     multiplications: int
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from convscope_core.explain.colouring import Colouring, Display
 from convscope_core.explain.lazy_arrays import LazyArray, StoredArray, ThinnedArray, UseCounts
-from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.arrays import Array, volume_text
 from convscope_core.util.caching import cached_property
 from convscope_core.util.numbers import spellings
 
@@ -28,13 +28,13 @@ class Grid:
     array: LazyArray
     natural: Display | Colouring = "signed"
     follows_display: bool = False
-    """The user's choice of display applies."""
+    """Whether the user's choice of display applies."""
     fractions: tuple[str, ...] = ()
     origin: tuple[int, ...] = ()
-    """If it shows some channels of a larger array, which they are."""
+    """The channels of a larger array that it shows, if it is such a part."""
     kind: GridKind = "other"
     is_vector: bool = False
-    """It is a list of units, laid out in rows."""
+    """Whether it is a list of units, laid out in rows."""
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -43,10 +43,10 @@ class Grid:
 
     @property
     def shape_text(self) -> str:
-        channels, rows, columns = self.array.shape
+        _, rows, columns = self.array.shape
         if self.is_vector:
             return f"{rows * columns:,} units" + (f", {columns} to a row" if rows > 1 else "")
-        return shape_text((rows, columns) if channels == 1 else self.array.shape)
+        return volume_text(self.array.shape)
 
     @property
     def counts_uses(self) -> bool:
@@ -66,7 +66,7 @@ class Grid:
 
 
 def kernel_grid(symbol: str, values: Array, fractions: tuple[str, ...], kind: GridKind = "kernel") -> Grid:
-    """Weights are coloured a little short of the palette's ends, which keeps the numbers on them calm."""
+    """Return a grid of weights, coloured a little short of the palette's ends to keep the numbers on them calm."""
     weights = StoredArray(values)
     top = 1.5 * weights.bound or 1.0
     return Grid("Kernel", symbol, weights, Colouring("signed", -top, top), fractions=fractions, kind=kind)

@@ -36,13 +36,13 @@ class LazyArray(ABC):
     """A volume of (channels, rows, columns), which is read a region at a time."""
 
     is_stored = False
-    """Its values are held whole, so that any region of it costs nothing to read."""
+    """Whether its values are held whole, so that any region of it costs nothing to read."""
 
     def __init__(self, shape: Shape, dtype: np.dtype, bound: float) -> None:
         self.shape = shape
         self.dtype = dtype
         self.bound = bound
-        """No finite value is larger in size."""
+        """A size that no finite value exceeds."""
         self._tiles: OrderedDict[tuple[int, int, int], Array] = OrderedDict()
 
     @abstractmethod
@@ -104,7 +104,7 @@ class LazyArray(ABC):
 
     @cached_property
     def data(self) -> "LazyArray | None":
-        """If the input has no-data markers, the same array with NaN wherever one was read."""
+        """The same array with NaN wherever a no-data marker was read, if the input has any."""
         return None
 
     @cached_property
@@ -145,7 +145,7 @@ class LazyArray(ABC):
 
 
 def _cuts(cells: range) -> list[tuple[int, slice, slice]]:
-    """For each tile that the cells cross: its first sample, the part of it wanted, and where that part goes."""
+    """List the tiles that the cells cross: each one's first sample, the part of it wanted, and where that goes."""
     first = cells.start // cells.step
     cuts = []
     for corner in range(first - first % TILE, first + len(cells), TILE):

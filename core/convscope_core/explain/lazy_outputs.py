@@ -24,7 +24,10 @@ _Values = TypeVar("_Values", Array, Estimate)
 
 
 class LazyOutput(LazyArray):
-    """Each source holds one or more inputs of `depth` channels, one after another, and the op runs over each."""
+    """An op's output, as a lazy array.
+
+    Each source holds one or more inputs of `depth` channels, one after another, and the op runs over each.
+    """
 
     def __init__(
         self, op: Op, parameters: Parameters, sources: Sequence[LazyArray], depth: int, window: Window | None = None
@@ -46,9 +49,8 @@ class LazyOutput(LazyArray):
     def _run(self, inputs: Sequence[Array], parameters: Parameters, window: Window | None) -> Array:
         stacks = [x.reshape(-1, self._depth, *x.shape[1:], 1) for x in inputs]
         plane = window.output_shape if window else (inputs[0].shape[1], inputs[0].shape[2])
-        return run_part(self._op, stacks, parameters, window, (self._channels_each, plane[0], plane[1])).reshape(
-            -1, *plane
-        )
+        output = run_part(self._op, stacks, parameters, window, (self._channels_each, plane[0], plane[1]))
+        return output.reshape(-1, *plane)
 
     @cached_property
     def _working_parameters(self) -> Parameters:
@@ -62,14 +64,14 @@ class LazyOutput(LazyArray):
         if isinstance(self._op, Convolution) and self._sources[0].is_stored:
             # It packs just the cells that it needs, more quickly than they could be gathered for it.
             return self._run([self._sources[0].whole()], parameters, self.window.part(rows, columns))
-        return self._by_excerpts(rows, columns, LazyArray.take, lambda x, window: self._run(x, parameters, window))
+        return self._from_gathered(rows, columns, LazyArray.take, lambda x, window: self._run(x, parameters, window))
 
     def estimate(self, rows: range, columns: range) -> Estimate:
         if not self.window:
             return self._estimated([source.estimate(rows, columns) for source in self._sources], None)
-        return self._by_excerpts(rows, columns, lambda source, *at: source.estimate_at(*at), self._estimated)
+        return self._from_gathered(rows, columns, lambda source, *at: source.estimate_at(*at), self._estimated)
 
-    def _by_excerpts(
+    def _from_gathered(
         self,
         rows: range,
         columns: range,
@@ -82,7 +84,7 @@ class LazyOutput(LazyArray):
         across, column_pixels = self.window.columns.excerpt(columns)
         if math.prod((self._sources[0].shape[0], down.size, across.size)) > MOST_GATHERED and len(rows) > 1:
             halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-            upper, lower = (self._by_excerpts(half, columns, gather, compute) for half in halves)
+            upper, lower = (self._from_gathered(half, columns, gather, compute) for half in halves)
             return _one_above_another(upper, lower)
         return compute([gather(source, row_pixels, column_pixels) for source in self._sources], Window(down, across))
 

@@ -41,12 +41,14 @@ def _is_vector(shape: Sequence[int]) -> bool:
 
 def _in_rows(count: int) -> Shape:
     """Return the most nearly square grid that holds just this many units."""
-    rows = max(rows for rows in range(1, math.isqrt(count) + 1) if count % rows == 0) if count > LONGEST_ROW else 1
+    if count <= LONGEST_ROW:
+        return 1, 1, count
+    rows = max(rows for rows in range(1, math.isqrt(count) + 1) if count % rows == 0)
     return 1, rows, count // rows
 
 
 def _shown_shape(op: Op, shape: Shape) -> Shape:
-    """A vector is laid out as one grid, unless the op slides over it as over maps of one cell."""
+    """Return the shape that an op's input is shown in: a vector is one grid, unless the op slides over its channels."""
     slides = isinstance(op, Convolution | Pooling | Pad)
     return _in_rows(shape[0]) if _is_vector(shape) and not slides else shape
 

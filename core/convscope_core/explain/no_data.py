@@ -6,9 +6,9 @@ from convscope_core.util.arrays import Array, finite_range, working_dtype
 
 _NINES = (-999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, 9999, 9999.9, 99999, 999999)
 _MARKERS = (*_NINES, -32767, -32768, 1 - 2**31, -(2**31), 2**31 - 1, 2**32 - 1)
-"""255 and 65535 are not among them: in a picture they are white."""
+"""The usual no-data markers. 255 and 65535 are not among them: in a picture they are white."""
 _HUGE = 1e19
-"""Floats are marked with 1e20, 1e30, 9.97e36, the largest float32 and the like."""
+"""The size beyond which a float may be a marker, such as 1e20, 1e30, 9.97e36 or the largest float32."""
 
 
 def _could_mark(values: Array) -> Array:

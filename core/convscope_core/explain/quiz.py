@@ -30,11 +30,12 @@ def question(stage: Stage, kind: Ask, position: Position, channel: int | None) -
 
 
 def verdict(stage: Stage, kind: Ask, position: Position, channel: int | None, guess: str) -> str:
-    """A guess at a value that is not round is right if it is right to three digits."""
+    """Give the answer, and judge a guess if there is one. A value that is not round needs three right digits."""
     guess = guess.strip()
     if kind == "size":
         shape = stage.result.array.shape[1:]
-        truth, numbers = f"{stage.result.symbol} is {shape_text(shape)}.", re.findall(r"[0-9]{1,9}", guess)
+        truth = f"{stage.result.symbol} is {shape_text(shape)}."
+        numbers = re.findall(r"[0-9]{1,9}", guess)
         if guess and len(numbers) not in (1, 2):
             raise InputError("Give a size as one number, or as rows × columns.")
         right = bool(guess) and (int(numbers[0]), int(numbers[-1])) == shape

@@ -27,12 +27,12 @@ StageKey = Literal[
     "loss", "unpool", "mask", "kernel", "bias", "scatter", "turned",
     "weight", "pixel", "compare", "waiting", "misfit",
 ]  # fmt: skip
-"""Documents save these, so they keep their values."""
+"""The name of a stage within its trace. Documents save these, so they keep their values."""
 
 
 @dataclass(frozen=True, eq=False)
 class StageError:
-    """Stands in for a stage whose settings cannot work."""
+    """The stand-in for a stage whose settings cannot work."""
 
     key: StageKey
     title: str
@@ -49,12 +49,12 @@ class Stage(ABC):
     result: Grid
     window: Window
     caption: str = dataclasses.field(default="", kw_only=True)
-    """Stands under the title, in place of the shapes."""
+    """The words under the title, in place of the shapes."""
     note: str = dataclasses.field(default="", kw_only=True)
     is_right: bool | None = dataclasses.field(default=None, kw_only=True)
-    """Where the note judges a student's answer, its verdict."""
+    """The note's verdict, where it judges a student's answer."""
     by_filter: bool = dataclasses.field(default=False, kw_only=True)
-    """The source's channels are one for each filter, so three of them are not colours."""
+    """Whether the source's channels are one for each filter, so three of them are not colours."""
     twin: "Stage | None" = dataclasses.field(default=None, kw_only=True)
     """A stage that scatters what this one gathers."""
     _last: dict[tuple[int, int], Explanation] = dataclasses.field(default_factory=dict, init=False, repr=False)
@@ -70,7 +70,7 @@ class Stage(ABC):
 
     @property
     def scatters(self) -> bool:
-        """The window slides over the result, and not over the source."""
+        """Whether the window slides over the result, and not over the source."""
         return False
 
     @property
@@ -80,7 +80,7 @@ class Stage(ABC):
 
     @property
     def pairing_sign(self) -> str:
-        """Where the partner meets the source cell by cell, the sign between them."""
+        """The sign between the source and the partner, where they meet cell by cell."""
         return ""
 
     def weight_under(self, row: int, column: int) -> Pair:
@@ -90,7 +90,8 @@ class Stage(ABC):
     def linked_cell(self, other: "Stage", row: int, column: int) -> Pair | None:
         """Between twins, return the cell whose step includes a product of the other's step."""
         if self is other.twin:
-            (down, across), (rows, columns) = other.window.axes, other.landing(row, column)
+            down, across = other.window.axes
+            rows, columns = other.landing(row, column)
             return int(max(down.sources(rows).max(), 0)), int(max(across.sources(columns).max(), 0))
         if self.twin is other:
             down, across = (
@@ -144,11 +145,11 @@ class SumStage(Stage):
     kernel: Grid
     bias: float = 0.0
     turned: bool = False
-    """The kernel meets the window turned 180°."""
+    """Whether the kernel meets the window turned 180°."""
     bank: tuple[tuple[Grid, Grid], ...] = ()
-    """Where there are several filters, each one's kernel and a thumbnail of its result."""
+    """Each filter's kernel and a thumbnail of its result, where there are several."""
     before_turning: Grid | None = None
-    """Where `kernel` is another one turned, that other."""
+    """The kernel that was turned to make `kernel`, if one was."""
     op: WeightedSum | None = None
     """The op that it runs forwards. A gradient's stage has none."""
     costs: tuple[Cost, Cost] | None = None
@@ -173,6 +174,8 @@ class SumStage(Stage):
 
 @dataclass(frozen=True, eq=False)
 class ActivationStage(Stage):
+    """Pass each cell through an activation."""
+
     activation: Activation
 
     def _explain(self, row: int, column: int) -> Explanation:
@@ -181,6 +184,8 @@ class ActivationStage(Stage):
 
 @dataclass(frozen=True, eq=False)
 class PoolStage(Stage):
+    """Take the largest of each window, or its mean."""
+
     pool: Pooling
 
     def _explain(self, row: int, column: int) -> Explanation:
@@ -195,7 +200,7 @@ class FormulaStage(Stage):
     others: tuple[Grid, ...] = ()
     """Its inputs after the first."""
     of_vector: Explanation | None = None
-    """Where the result is a vector that is laid out like the source, the explanation of all its units."""
+    """The explanation of all the units, where the result is a vector that is laid out like the source."""
 
     @property
     def partner(self) -> Grid | None:

@@ -96,7 +96,9 @@ def warmed(trace: Trace, shown: str) -> Trace:
 def stage_key(op: Op) -> StageKey:
     if isinstance(op, WeightedSum):
         return "conv"
-    return "activation" if isinstance(op, Activation) else "pool" if isinstance(op, Pooling) else "formula"
+    if isinstance(op, Activation):
+        return "activation"
+    return "pool" if isinstance(op, Pooling) else "formula"
 
 
 def _title(op: Op) -> str:
@@ -112,10 +114,9 @@ def forward_stages(computation: Computation) -> list[Stage | StageError]:
             stages.append(StageError(stage_key(op), _title(op), stages[-1].message))
             continue
         sources = [grids[source] for source in inputs]
+        parameters = computation.parameters.get(index, {})
         try:
-            stage = node_stage(
-                op, computation.parameters.get(index, {}), sources, computation.subject, computation.copies
-            )
+            stage = node_stage(op, parameters, sources, computation.subject, computation.copies)
         except InputError as error:
             stages.append(StageError(stage_key(op), _title(op), str(error)))
         else:
@@ -140,7 +141,8 @@ def node_stage(op: Op, parameters: Parameters, sources: Sequence[Grid], subject:
         result = _result("activated", "Activated", "A", output, "signed" if op.function.bound else source.natural)
         return ActivationStage("activation", op.title, source, result, window, op)
     if isinstance(op, Pooling):
-        return PoolStage("pool", op.title, source, _result("pooled", "Pooled", "P", output, source.natural), window, op)
+        result = _result("pooled", "Pooled", "P", output, source.natural)
+        return PoolStage("pool", op.title, source, result, window, op)
     result = _result("other", "Output", "Y", output, source.natural if op.arity == 1 else "signed")
     return FormulaStage("formula", op.title, source, result, window, op, tuple(sources[1:]))
 

@@ -128,6 +128,8 @@ def from_record(record: schema.Project) -> Project:
 
 
 class _Reader:
+    """The reading of one project, which remembers the data sets and models that it has met."""
+
     def __init__(self) -> None:
         self._shared: dict[bytes, Any] = {}
 
@@ -160,7 +162,8 @@ class _Reader:
                 network = Network(fields["input_shape"], fields["nodes"])
                 fields["parameters"] = _reordered(fields["parameters"], fields.pop("parameter_order"), network)
             case schema.Run():
-                order, network = fields.pop("parameter_order"), fields["setup"].network()
+                order = fields.pop("parameter_order")
+                network = fields["setup"].network()
                 for name in ("timeline", "abandoned"):
                     fields[name] = fields[name] and _reordered_timeline(fields[name], order, network)
         return msgspec.convert(fields, _ENGINE_TYPES[type(record)])

@@ -28,7 +28,7 @@ def grid_text(grid: Grid, style: Style) -> str:
 
 
 def save_grid(grid: Grid, path: Path, display: Display | None, channel: int | None) -> None:
-    """An .npy has the engine's values, a .csv the same without rounding noise, and a .png the colours on screen."""
+    """Save a grid: an .npy has the engine's values, a .csv the same without noise, a .png the colours on screen."""
 
     def pixels(values: Array) -> Array:
         volume = values.reshape(grid.array.shape)

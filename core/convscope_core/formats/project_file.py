@@ -26,6 +26,8 @@ _HEADER_BYTES = 128
 
 
 class _Envelope(msgspec.Struct):
+    """A description with only its version read, which says how to read the rest."""
+
     version: int
     project: msgspec.Raw = msgspec.Raw(b"null")
 
@@ -38,7 +40,8 @@ def save_project(path: Path, project: Project) -> None:
 
     encoded = msgspec.json.encode({"version": schema.VERSION, "project": to_record(project)}, enc_hook=name_of)
     description = msgspec.json.format(encoded, indent=1)
-    _check_size(len(description), sum(array.nbytes + _HEADER_BYTES for _, array in arrays.values()), "This document")
+    array_bytes = sum(array.nbytes + _HEADER_BYTES for _, array in arrays.values())
+    _check_size(len(description), array_bytes, "This document")
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DESCRIPTION, description)
         for name, array in arrays.values():
@@ -72,7 +75,7 @@ class FileVersion(NamedTuple):
 
     path: Path
     checksums: tuple[int, ...]
-    """Of the archive's members. Unlike a time stamp, they see every change and no mere copying."""
+    """The checksums of the archive's members. Unlike a time stamp, they see every change and no mere copying."""
 
     @classmethod
     def of(cls, path: Path) -> "FileVersion":

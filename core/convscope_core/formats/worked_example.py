@@ -15,7 +15,9 @@ from convscope_core.ops.geometry import NO_PIXEL
 from convscope_core.util.estimates import Estimate
 from convscope_core.util.numbers import MINUS, is_exact, number_text
 
-MOST_CELLS, MOST_CHANNELS, MOST_TERMS = 10, 3, 81
+MOST_CELLS = 10
+MOST_CHANNELS = 3
+MOST_TERMS = 81
 DIGITS = 6
 
 _PREAMBLE = r"""\documentclass{article}
@@ -96,7 +98,7 @@ def _joined(terms: list[str], separator: str) -> str:
 
 
 def _ends(values: Estimate) -> list[float]:
-    """Only the terms that `_joined` can show, since a sum may have millions."""
+    """Return only the terms that `_joined` can show, since a sum may have millions."""
     flat = values.ravel()
     return [*flat[:-1][:MOST_TERMS].shown.tolist(), float(flat[-1].shown)]
 
@@ -140,14 +142,15 @@ def _gathered(stage: Stage, row: int, column: int) -> Iterator[str]:
     if isinstance(stage, SumStage) and stage.turned:
         yield r"The kernel meets the window turned by $180^\circ$."
     for channel, result in enumerate(results[:MOST_CHANNELS]):
-        place = f"{channel}, " * (len(results) > 1) + f"{row}, {column}"
+        place = f"{channel}, {row}, {column}" if len(results) > 1 else f"{row}, {column}"
         yield f"${_symbol(stage.result)}[{place}] = {_formula(stage, row, column, channel)} {_equals(result)}$"
 
 
 def _nudged(stage: NudgeStage, row: int, column: int) -> Iterator[str]:
     for channel in range(min(stage.source.array.shape[0], MOST_CHANNELS)):
         nudge = stage.nudge(channel, row, column)
-        change, step = f"{_number(nudge.up)} - {_operand(nudge.down)}", _number(nudge.step)
+        change = f"{_number(nudge.up)} - {_operand(nudge.down)}"
+        step = _number(nudge.step)
         yield (
             rf"Nudging the boxed cell by $\pm{step}$ changes the loss with slope $\dfrac{{{change}}}{{2 \cdot {step}}} "
             f"{_equals(nudge.slope)}$. Backprop gives ${_number(nudge.analytic)}$."
@@ -172,21 +175,30 @@ def _scattered(stage: Stage, row: int, column: int) -> Iterator[str]:
         yield "$" + _joined(added, r",\allowbreak\quad ") + "$"
 
 
-def worked_example(stage: Stage, row: int, column: int, name: str) -> str:
-    """`name` is the input's."""
-    tables = (axis.table(range(at, at + 1))[0] for axis, at in zip(stage.window.axes, (row, column), strict=True))
-    window, cell = [set(table.tolist()) - {NO_PIXEL} for table in tables], [{row}, {column}]
+def _settings(stage: Stage) -> str:
+    """Describe how the window slides, unless the stage goes cell by cell."""
+    if stage.window.size == (1, 1) and not isinstance(stage, SumStage):
+        return ""
     down, across = stage.window.axes
     settings = f"Stride {down.stride} × {across.stride}, dilation {down.dilation} × {across.dilation}"
     if down.before or down.after or across.before or across.after:
         settings += f", padding {down.before} above, {down.after} below, {across.before} left and {across.after} right"
-        settings += f" ({down.mode})" * (not isinstance(stage, PoolStage | RouteStage))
+        if not isinstance(stage, PoolStage | RouteStage):
+            settings += f" ({down.mode})"
     if max(down.spread, across.spread) > 1:
         settings += f", after zeros have spread the input's cells {down.spread} × {across.spread} apart"
+    return f"{settings}. "
+
+
+def worked_example(stage: Stage, row: int, column: int, name: str) -> str:
+    """Return the document for one cell of a stage, whose input has this name."""
+    tables = (axis.table(range(at, at + 1))[0] for axis, at in zip(stage.window.axes, (row, column), strict=True))
+    window = [set(table.tolist()) - {NO_PIXEL} for table in tables]
+    cell = [{row}, {column}]
     parts = [
         _PREAMBLE,
         rf"\section*{{{escaped(stage.title)}: {escaped(name)}}}",
-        escaped(f"{settings}. " * (stage.window.size != (1, 1) or isinstance(stage, SumStage)) + stage.note),
+        escaped(_settings(stage) + stage.note),
         "Rows and columns count from 0.",
         *_matrices(stage.source, *(cell if stage.scatters else window)),
         *(_matrices(stage.partner, *(cell if stage.pairing_sign else ())) if stage.partner else ()),

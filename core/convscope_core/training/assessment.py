@@ -1,5 +1,6 @@
 """How a network does on the test set, and the test images that excite one of its channels most."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Assessment:
     predictions: Array
     classes: int
     dead: dict[int, Array]
+    """A mask of the dead channels, by layer."""
 
     @property
     def accuracy(self) -> float:
@@ -44,7 +46,7 @@ def _sample(data: Dataset, most: int) -> Array:
 
 
 def assess(network: Network, parameters: Array, data: Dataset, in_full: bool = True) -> Assessment:
-    """Unless `in_full`, a large test set is sampled. This takes one thread, and leaves the others to training."""
+    """Test a network on one thread, leaving the others to training. Unless `in_full`, a large test set is sampled."""
     tested = _sample(data, len(data.test_labels) if in_full else MOST_SAMPLED)
     images = data.test_images if len(tested) == len(data.test_labels) else data.test_images[tested]
     predictions = outputs(network, parameters, images, threads=1).argmax(axis=1)
@@ -60,6 +62,15 @@ class Patch(NamedTuple):
     pixels: Array
 
 
+def _cut_out(pixels: Array, spans: Iterable[range]) -> Array:
+    """Return some rows and columns of an image, with zeros beyond its edges. A span as long as the image takes all."""
+    for axis, span in enumerate(spans, 1):
+        if span.stop - span.start < pixels.shape[axis]:
+            inside = (np.array(span) >= 0) & (np.array(span) < pixels.shape[axis])
+            pixels = np.where(inside[:, None] if axis == 1 else inside, pixels.take(span, axis, mode="clip"), 0)
+    return pixels
+
+
 def exciting_patches(network: Network, parameters: Array, data: Dataset, index: int, channel: int) -> list[Patch]:
     """Return the receptive fields on which one channel of a layer is largest, one for each of several test images."""
     _, height, width = network.shape(index)
@@ -68,10 +79,7 @@ def exciting_patches(network: Network, parameters: Array, data: Dataset, index: 
     peaks = maps.max(axis=1)
     patches = []
     for best in np.argsort(-peaks, kind="stable")[:PATCHES]:
-        pixels = data.test_images[tested[best]]
-        for axis, span in enumerate(receptive_span(network, index, *divmod(int(maps[best].argmax()), width)), 1):
-            if span.stop - span.start < pixels.shape[axis]:
-                inside = (np.array(span) >= 0) & (np.array(span) < pixels.shape[axis])
-                pixels = pixels.take(span, axis, mode="clip") * (inside[:, None] if axis == 1 else inside)
+        spans = receptive_span(network, index, *divmod(int(maps[best].argmax()), width))
+        pixels = _cut_out(data.test_images[tested[best]], spans)
         patches.append(Patch(int(tested[best]), float(peaks[best]), pixels))
     return patches

@@ -9,15 +9,18 @@ from convscope_core.training.settings import Optimiser
 from convscope_core.util.arrays import Array
 
 MOMENTUM = 0.9
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+BETA_1 = 0.9
+BETA_2 = 0.999
+EPSILON = 1e-8
 NEGLIGIBLE = 1e-30
-"""A dead unit's moments decay into subnormal numbers, which many processors handle a hundred times slower."""
+"""The size below which a moment becomes zero. Subnormal numbers are a hundred times slower on many processors."""
 
 
 @compiled
 def _sum_into_first(parts: Array, parameters: Array, weight_decay: float) -> Array:
     """Add in a fixed order, so that the sum does not depend on which thread made which part."""
-    total, decay = parts[0], np.float32(weight_decay)
+    total: Array = parts[0]
+    decay = np.float32(weight_decay)
     for part in range(1, parts.shape[0]):
         addend = parts[part]
         for i in range(total.size):
@@ -25,12 +28,13 @@ def _sum_into_first(parts: Array, parameters: Array, weight_decay: float) -> Arr
     if decay:
         for i in range(total.size):
             total[i] += decay * parameters[i]
-    return total  # type: ignore[no-any-return]
+    return total
 
 
 @compiled
 def _sgd(parameters: Array, parts: Array, moments: Array, rate: float, weight_decay: float) -> None:
-    gradient, velocity = _sum_into_first(parts, parameters, weight_decay), moments[0]
+    gradient = _sum_into_first(parts, parameters, weight_decay)
+    velocity = moments[0]
     for i in range(parameters.size):
         speed = np.float32(MOMENTUM) * velocity[i] + gradient[i]
         velocity[i] = np.float32(0) if abs(speed) < np.float32(NEGLIGIBLE) else speed
@@ -39,8 +43,11 @@ def _sgd(parameters: Array, parts: Array, moments: Array, rate: float, weight_de
 
 @compiled
 def _adam(parameters: Array, parts: Array, moments: Array, rate: float, weight_decay: float, step: int) -> None:
-    gradient, means, squares = _sum_into_first(parts, parameters, weight_decay), moments[0], moments[1]
-    size, unbias = np.float32(rate / (1 - BETA_1**step)), np.float32(1 / math.sqrt(1 - BETA_2**step))
+    gradient = _sum_into_first(parts, parameters, weight_decay)
+    means = moments[0]
+    squares = moments[1]
+    size = np.float32(rate / (1 - BETA_1**step))
+    unbias = np.float32(1 / math.sqrt(1 - BETA_2**step))
     for i in range(parameters.size):
         mean = np.float32(BETA_1) * means[i] + np.float32(1 - BETA_1) * gradient[i]
         square = np.float32(BETA_2) * squares[i] + np.float32(1 - BETA_2) * gradient[i] * gradient[i]

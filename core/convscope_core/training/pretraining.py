@@ -13,8 +13,10 @@ TESTED_SNAPSHOTS = 12
 
 @functools.lru_cache(2)
 def pretrained(setup: NetworkSetup, steps: int) -> SavedRun:
+    """Train for this many steps, and test enough snapshots to draw the accuracy curve."""
     run = Run(setup)
-    timeline, data = run.timeline, run.data
+    timeline = run.timeline
+    data = run.data
     trainer = run.trainer_at(timeline.head, setup)
     for report in train(trainer, lambda: trainer.steps < steps):
         if report.losses:

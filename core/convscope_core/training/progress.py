@@ -18,9 +18,11 @@ REPORT_SECONDS = 0.04
 
 @dataclass(frozen=True)
 class Report:
+    """A snapshot from a run in progress, with what happened on the way to it."""
+
     snapshot: Snapshot
     losses: list[float]
-    """Of the steps since the last report."""
+    """The losses of the steps since the last report."""
     fault: str | None = None
     """Why training cannot go on from this snapshot. The one before it is the last good one."""
 
@@ -32,14 +34,17 @@ def train(
 
     A step that is cancelled changes nothing, and those before it are still reported.
     """
-    last, reported_at = trainer.snapshot(), time.monotonic()
+    last = trainer.snapshot()
+    reported_at = time.monotonic()
     losses: list[float] = []
     while goes_on():
         if settings and (wanted := settings()) != trainer.settings:
             # Each stretch between snapshots has one set of settings, so that it can be replayed.
             if losses:
-                yield Report(last := trainer.snapshot(), losses)
-            trainer.settings, losses = wanted, []
+                last = trainer.snapshot()
+                yield Report(last, losses)
+            trainer.settings = wanted
+            losses = []
         try:
             loss = trainer.step()
         except Cancelled:
@@ -51,8 +56,10 @@ def train(
             return
         losses.append(loss)
         if is_kept(trainer.steps) or time.monotonic() - reported_at > REPORT_SECONDS:
-            yield Report(last := trainer.snapshot(), losses)
-            losses, reported_at = [], time.monotonic()
+            last = trainer.snapshot()
+            yield Report(last, losses)
+            losses = []
+            reported_at = time.monotonic()
     if losses:
         yield Report(trainer.snapshot(), losses)
 
@@ -66,12 +73,12 @@ def _up_to_the_fault(trainer: Trainer, last: Snapshot, losses: list[float]) -> I
         yield Report(trainer.snapshot(), losses[:-1])
     if losses:
         trainer.step()
-    yield Report(
-        trainer.snapshot(), losses[-1:], f"The loss is not finite at step {trainer.steps + 1:,}: {_blame(trainer)}."
-    )
+    fault = f"The loss is not finite at step {trainer.steps + 1:,}: {_blame(trainer)}."
+    yield Report(trainer.snapshot(), losses[-1:], fault)
 
 
 def _blame(trainer: Trainer) -> str:
+    """Name the first layer that is not finite. Its weights come before its outputs."""
     network = trainer.network
     faults = [
         (index, 0, "weights")

@@ -55,7 +55,7 @@ class Run:
             self.timeline, self.abandoned = Timeline.restored(self.abandoned), self.timeline.saved()
 
     def parameters_shown(self, setup: NetworkSetup) -> Array:
-        """The past shows the weights that it had. The present also shows filters that have just been frozen."""
+        """Return the weights of the step on show. The latest step also has the filters that were frozen since."""
         parameters = self.timeline.shown.parameters
         if setup.fixed and self.timeline.shown is self.timeline.head:
             parameters = parameters.copy()
@@ -75,7 +75,9 @@ class Run:
     def trainer_at(self, snapshot: Snapshot, setup: NetworkSetup, threads: int = DEFAULT_THREADS) -> Trainer:
         if not self.data.labelled:
             raise InputError(f"To train this model, choose data with {self.network.classes:,} classes.")
-        trainer = self._trainer = self._trainer or Trainer(self.network, self.data, setup.settings, threads)
+        if self._trainer is None:
+            self._trainer = Trainer(self.network, self.data, setup.settings, threads)
+        trainer = self._trainer
         trainer.restore(snapshot)
         trainer.settings = setup.settings
         trainer.frozen, values = setup.fixed_parameters(self.network)

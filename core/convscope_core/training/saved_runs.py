@@ -15,7 +15,7 @@ class SavedRun(FrozenStruct, frozen=True):
     """All that is needed to plot a run, rewind it and go on with it."""
 
     setup: NetworkSetup
-    """What it trains, with the settings of its latest step."""
+    """The setup that it trains, with the settings of its latest step."""
     timeline: SavedTimeline
     abandoned: SavedTimeline | None = None
     """The timeline as it was before it was last rewound and trained over."""

@@ -21,7 +21,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_decay: float = 0.0
     seed: int = 0
     shift: int = 0
-    """Each training image is moved by up to this many pixels."""
+    """The most pixels by which a training image is moved."""
 
     def __post_init__(self) -> None:
         check_range("batch size", (self.batch_size,), 1)

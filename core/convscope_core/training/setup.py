@@ -14,7 +14,7 @@ from convscope_core.ops.conv import Conv
 from convscope_core.ops.linear import Dense
 from convscope_core.ops.op import Op
 from convscope_core.training.settings import Settings
-from convscope_core.util.arrays import Array, shape_text
+from convscope_core.util.arrays import Array, volume_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.structs import FrozenStruct
 
@@ -46,7 +46,7 @@ class NetworkSetup(FrozenStruct, frozen=True):
     settings: Settings = Settings()
     fixed: tuple[FixedFilter, ...] = ()
     attempt: int = 0
-    """Counts the resets, so that one can be undone."""
+    """The number of resets, so that one can be undone."""
     model: Model | None = None
     """An opened model, which takes the place of `body`. Its data may also be PHOTOS."""
     normalization: Normalization = Normalization()
@@ -55,13 +55,19 @@ class NetworkSetup(FrozenStruct, frozen=True):
     def __post_init__(self) -> None:
         if isinstance(self.data, str) and self.data not in BUNDLED and not (self.model and self.data == PHOTOS):
             raise InputError(f"There is no data set named {self.data!r}. Choose from {', '.join(BUNDLED)}.")
-        if len(self.body_layers) >= (most := MOST_MODEL_LAYERS if self.model else MOST_LAYERS):
+        most = MOST_MODEL_LAYERS if self.model else MOST_LAYERS
+        if len(self.body_layers) >= most:
             raise InputError(f"A network can have at most {most} layers.")
+        # This refuses a mean or a deviation that is for another number of channels.
         self.normalization.factors(self.model.input_shape[0] if self.model else 1)
 
     @property
     def dataset(self) -> Dataset:
-        data = self.data if isinstance(self.data, Dataset) else None if self.data == PHOTOS else bundled(self.data)
+        data = None
+        if isinstance(self.data, Dataset):
+            data = self.data
+        elif self.data != PHOTOS:
+            data = bundled(self.data)
         if data and not self.model:
             return data
         network = self.network()
@@ -89,7 +95,9 @@ class NetworkSetup(FrozenStruct, frozen=True):
 
     @property
     def title(self) -> str:
-        return self.model.name if self.model else self.body if isinstance(self.body, str) else "custom"
+        if self.model:
+            return self.model.name
+        return self.body if isinstance(self.body, str) else "custom"
 
     @property
     def run_key(self) -> tuple[object, ...]:
@@ -107,16 +115,23 @@ class NetworkSetup(FrozenStruct, frozen=True):
 
     def with_model(self, model: Model, normalization: Normalization, class_names: tuple[str, ...]) -> "NetworkSetup":
         """Keep the user's own data if it fits, or else choose what is likeliest to mean something to the model."""
-        data, classes = self.data, model.output_places.size
-        by_names = next((name for name in BUNDLED if class_names and bundled(name).classes == class_names), None)
-        if isinstance(data, str) or len(data.classes) != classes:
-            data = by_names or (PHOTOS if model.input_shape[0] != 1 else "fashion" if data == "fashion" else "mnist")
+        data = self.data
+        if isinstance(data, str) or len(data.classes) != model.output_places.size:
+            data = self._likeliest_data(model, class_names)
         return NetworkSetup(
             data, settings=self.settings, model=model, normalization=normalization, class_names=class_names
         )
 
+    def _likeliest_data(self, model: Model, class_names: tuple[str, ...]) -> str:
+        for name in BUNDLED:
+            if class_names and bundled(name).classes == class_names:
+                return name
+        if model.input_shape[0] != 1:
+            return PHOTOS
+        return "fashion" if self.data == "fashion" else "mnist"
+
     def with_body(self, body: str | tuple[Op, ...]) -> "NetworkSetup":
-        """Frozen filters stay in the layers that come before the first change."""
+        """Change the layers. Frozen filters stay in those that come before the first change."""
         if self.model:
             return NetworkSetup("mnist" if self.data == PHOTOS else self.data, body, self.settings)
         changed = replace(self, body=body)
@@ -134,8 +149,8 @@ class NetworkSetup(FrozenStruct, frozen=True):
         spare = np.subtract(shape[1:], kernel.shape[1:])
         if spare.min() < 0 or len(kernel) not in (1, shape[0]):
             raise InputError(
-                f"Your kernel in Convolve is {shape_text(kernel.shape[len(kernel) == 1 :])}, which does not fit "
-                f"this layer's {shape_text(shape[shape[0] == 1 :])} filters."
+                f"Your kernel in Convolve is {volume_text(kernel.shape)}, which does not fit "
+                f"this layer's {volume_text(shape)} filters."
             )
         # One slice is shared out between the channels, so that it filters their mean.
         weights = np.pad(kernel * len(kernel) / shape[0], ((0, 0), *((n // 2, n - n // 2) for n in spare)))

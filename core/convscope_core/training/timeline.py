@@ -11,11 +11,11 @@ from convscope_core.util.structs import FrozenStruct
 
 SNAPSHOT_BYTES = 96_000_000
 DETAIL = 5
-"""Every step up to 2⁵ is kept, and then 2⁴ for each doubling of the count."""
+"""How densely snapshots are kept: every step up to 2⁵, and then 2⁴ for each doubling of the count."""
 RECENT = 20
 MOST_POINTS = 4096
 EXPLOSION = 10
-"""A loss of this many times the first has exploded."""
+"""The multiple of the first loss beyond which a loss has exploded."""
 
 
 class Snapshot(FrozenStruct, frozen=True):
@@ -54,7 +54,10 @@ class Curve:
 
     def put(self, step: int, value: float) -> None:
         at = bisect.bisect_left(self.points, step, key=lambda point: point[0])
-        self.points[at : at + (at < len(self.points) and self.points[at][0] == step)] = [(step, value)]
+        if at < len(self.points) and self.points[at][0] == step:
+            self.points[at] = step, value
+        else:
+            self.points.insert(at, (step, value))
         if len(self.points) > 2 * MOST_POINTS:
             first, *middle, last = self.points
             pairs = zip(middle[::2], middle[1::2], strict=False)
@@ -74,9 +77,11 @@ class Curve:
 
 
 class SavedTimeline(FrozenStruct, frozen=True):
+    """A timeline as a frozen value."""
+
     snapshots: tuple[Snapshot, ...]
     loss: Array
-    """(points, 2): a step and its value."""
+    """The loss curve, (points, 2): a step and its value."""
     accuracy: Array
     shown: int
     """The index of the snapshot on screen."""
@@ -107,16 +112,20 @@ def _is_curve(points: Array, last_step: int) -> bool:
 
 
 class Timeline:
+    """The snapshots and curves of a run, and the snapshot that is on show."""
+
     def __init__(self, first: Snapshot) -> None:
         self.snapshots = [first]
         self.shown = first
-        self.loss, self.accuracy = Curve(), Curve()
+        self.loss = Curve()
+        self.accuracy = Curve()
 
     @classmethod
     def restored(cls, saved: SavedTimeline) -> "Timeline":
         timeline = cls(saved.snapshots[saved.shown])
         timeline.snapshots = list(saved.snapshots)
-        timeline.loss, timeline.accuracy = Curve(saved.loss.tolist()), Curve(saved.accuracy.tolist())
+        timeline.loss = Curve(saved.loss.tolist())
+        timeline.accuracy = Curve(saved.accuracy.tolist())
         return timeline
 
     def saved(self) -> SavedTimeline:

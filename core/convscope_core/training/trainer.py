@@ -100,14 +100,16 @@ class Trainer:
         self.threads = threads
         self._has_dropout = any(isinstance(op, Dropout) for op in network.layers)
         self.settings = settings
-        """May be replaced between steps."""
+        """The settings, which may be replaced between steps."""
         self.parameters = network.initial_parameters(settings.seed)
         self.moments = np.zeros((2, network.parameter_count), np.float32)
         self.frozen = np.zeros(0, np.int64)
         """The indices of the parameters that do not learn."""
         self.steps = 0
         self.images_seen = 0
-        self._order: tuple[object, Array] = (None, self.frozen)
+        self._order = np.zeros(0, np.int64)
+        """The order of the images in one epoch."""
+        self._order_seed: tuple[int, ...] = ()
         self._batch = _Batch(network, data, self.parameters, self._batch_size, threads)
 
     @property
@@ -134,9 +136,11 @@ class Trainer:
     def next_batch(self) -> Array:
         """Return the indices of the next images. An epoch's last batch may be short."""
         epoch, start = divmod(self.images_seen, len(self.data.train_labels))
-        if self._order[0] != (seed := (self.settings.seed, 0, epoch)):
-            self._order = seed, np.random.default_rng(seed).permutation(len(self.data.train_labels))
-        return self._order[1][start : start + self.settings.batch_size]
+        seed = (self.settings.seed, 0, epoch)
+        if seed != self._order_seed:
+            self._order = np.random.default_rng(seed).permutation(len(self.data.train_labels))
+            self._order_seed = seed
+        return self._order[start : start + self.settings.batch_size]
 
     def learn_from(self, images: Array) -> float:
         """Take one step on the training images with these indices, at most a batch of them."""
@@ -163,8 +167,13 @@ class Trainer:
         self.images_seen += count
         kept = self.parameters[self.frozen]
         optimisers.update(
-            settings.optimiser, self.parameters, batch.gradients[:chunks], self.moments,
-            settings.learning_rate, settings.weight_decay, self.steps,
-        )  # fmt: skip
+            settings.optimiser,
+            self.parameters,
+            parts=batch.gradients[:chunks],
+            moments=self.moments,
+            rate=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            step=self.steps,
+        )
         self.parameters[self.frozen] = kept
         return float(sum(batch.losses[:chunks].tolist())) / count

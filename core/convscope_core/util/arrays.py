@@ -60,6 +60,11 @@ def shape_text(shape: Iterable[int | str]) -> str:
     return " × ".join(map(str, shape))
 
 
+def volume_text(shape: tuple[int, ...]) -> str:
+    """Write a (C, H, W) shape, leaving out a single channel."""
+    return shape_text(shape[1:] if shape[0] == 1 else shape)
+
+
 def sample(values: Array, count: int = 2000) -> Array:
     """Return roughly `count` evenly spaced values, in 64 bits."""
     return np.asarray(values).flat[:: values.size // count | 1].astype(np.float64)

@@ -10,7 +10,7 @@ from convscope.figures.theme import text_width
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.stages import ActivationStage, Stage, StageError, SumStage
 from convscope_core.explain.trace import Trace
-from convscope_core.util.arrays import shape_text
+from convscope_core.util.arrays import volume_text
 
 ARROW = 26
 _SIBLINGS = ("bias", "scatter", "turned", "pixel")
@@ -21,8 +21,7 @@ def _stack_shape(grid: Grid, copies: int) -> str:
     channels, rows, columns = grid.array.shape
     if grid.is_vector:
         return str(rows * columns)
-    depth = channels * copies
-    return shape_text((rows, columns) if depth == 1 else (depth, rows, columns))
+    return volume_text((channels * copies, rows, columns))
 
 
 def _shapes(stage: Stage | StageError, trace: Trace) -> str:

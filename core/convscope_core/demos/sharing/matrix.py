@@ -14,14 +14,16 @@ from convscope_core.util.estimates import ROUNDING
 from convscope_core.util.numbers import denoised
 
 MOST_CELLS = 121
-"""With more inputs or outputs than this, only a part of the matrix is written out."""
-PART_OUTPUTS, PART_PIXELS = 3, 11
-"""The most that a part takes along each axis."""
+"""The most inputs or outputs of a matrix that is written out whole. Of a larger one, only a part is."""
+PART_OUTPUTS = 3
+"""The most outputs that a part takes along each axis."""
+PART_PIXELS = 11
+"""The most pixels that a part takes along each axis."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """A row for each of some outputs and a column for each of some pixels of one channel, both in reading order."""
+    """A convolution's matrix, or a part: a row for each output, a column for each pixel of one channel."""
 
     stage: SumStage
     channel: int
@@ -50,7 +52,7 @@ class Matrix:
 
     @cached_property
     def kernel(self) -> Array:
-        return np.asarray(self.stage.kernel.array.whole()[self.channel * self.sums_channels])
+        return np.asarray(self.stage.kernel.array.whole()[self.channel if self.sums_channels else 0])
 
     @cached_property
     def entries(self) -> dict[Pair, list[Pair]]:
@@ -71,7 +73,8 @@ class Matrix:
         values, sizes = np.zeros((2, *self.shape))
         for at, weights in self.entries.items():
             values[at] = sum(float(self.kernel[weight]) for weight in weights)
-            sizes[at] = sum(abs(float(self.kernel[weight])) for weight in weights) * (len(weights) > 1)
+            if len(weights) > 1:
+                sizes[at] = sum(abs(float(self.kernel[weight])) for weight in weights)
         return denoised(values, ROUNDING * sizes)
 
     @cached_property
@@ -116,7 +119,8 @@ def _links(axis: Axis) -> int:
 
 def matrix_around(stage: SumStage, cell: Pair, channel: int) -> Matrix:
     """Return the whole matrix if it is small enough to draw, or else the part that holds an output cell."""
-    window, channel = stage.window, min(max(channel, 0), stage.source.array.shape[0] - 1)
+    window = stage.window
+    channel = min(max(channel, 0), stage.source.array.shape[0] - 1)
     if max(math.prod(window.input_shape), math.prod(window.output_shape)) <= MOST_CELLS:
         return _matrix(stage, channel, None)
     return _matrix(stage, channel, (cell[0] - cell[0] % PART_OUTPUTS, cell[1] - cell[1] % PART_OUTPUTS))
@@ -124,7 +128,8 @@ def matrix_around(stage: SumStage, cell: Pair, channel: int) -> Matrix:
 
 @functools.lru_cache(2)
 def _matrix(stage: SumStage, channel: int, corner: Pair | None) -> Matrix:
-    outputs, pixels = [], []
+    outputs = []
+    pixels = []
     for index, axis in enumerate(stage.window.axes):
         if corner is None:
             outputs.append(range(axis.outputs))

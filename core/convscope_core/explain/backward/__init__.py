@@ -1,1 +1,1 @@
-"""The backward pass of the document's layer, as stages for the stepper."""
+"""The backward pass of a chain of ops, as stages for the stepper."""

@@ -58,9 +58,11 @@ def nearest_right(backward: BackwardPass, name: GradientName, answer: Array, exp
         middle = as_maps(backward.carried_back(0, middle))
         reach = as_maps(backward.carried_back(0, reach, by_size=True))
     elif name == "bias":
-        middle, reach = middle.sum(axis=(0, 2, 3, 4)), reach.sum(axis=(0, 2, 3, 4))
+        middle = middle.sum(axis=(0, 2, 3, 4))
+        reach = reach.sum(axis=(0, 2, 3, 4))
     else:
-        middle, reach = as_maps(middle), as_maps(reach)
+        middle = as_maps(middle)
+        reach = as_maps(reach)
     # The question may be about the selected filter alone.
     first = backward.selected * expected.size if middle.size > expected.size else 0
     least, most = (
@@ -75,7 +77,7 @@ def nearest_right(backward: BackwardPass, name: GradientName, answer: Array, exp
 
 
 def _is_exact(backward: BackwardPass) -> bool:
-    """Whole numbers, halves and the like add up to the same in any order, so their corners go by the usual rules."""
+    """Say whether the sums are of whole numbers, halves and the like, which come to the same in any order."""
     tensors = backward.parameters.get(0)
     return not tensors or all((256 * values % 1 == 0).all() for values in (backward.x, *tensors.values()))
 

@@ -13,7 +13,7 @@ from convscope_core.util.estimates import Estimate, rounding_of_sum
 
 
 class GradientEstimates:
-    """Noise takes the same way back as the gradients, through the sizes of the weights."""
+    """A pass's gradients with their noise, which takes the same way back, through the sizes of the weights."""
 
     def __init__(self, values: ValueEstimates) -> None:
         self.values = values
@@ -30,26 +30,27 @@ class GradientEstimates:
         return self._known[value]
 
     def _estimate(self, value: int) -> Estimate:
-        backward, graph = self.backward, self.backward.graph
+        backward = self.backward
+        graph = self.backward.graph
         if value == graph.output:
             return self.values.value(value) - self.given if backward.loss.upstream == "target" else self.given
         reader = value + 1
-        if self._counts(reader):
+        if self._stays_whole(reader):
             return Estimate.of(backward.gradient(value))
         op = graph.layers[reader]
         if isinstance(op, Activation):
             noise = self.slopes(reader).noise_of_products(np.multiply, self.gradient(reader))
         else:
             window = graph.window(reader)
-            terms = math.prod(window.size if window else ()) * (
-                graph.shape(reader)[0] if isinstance(op, WeightedSum) else 1
-            )
+            terms = math.prod(window.size) if window else 1
+            if isinstance(op, WeightedSum):
+                terms *= graph.shape(reader)[0]
             slack = self.gradient(reader).slack(self.values.rounding(rounding_of_sum(terms)))
             noise = backward.carried_back(reader, slack, by_size=True)
         return Estimate(backward.gradient(value), noise)
 
-    def _counts(self, first: int) -> bool:
-        """A gradient of ones, which the nodes from `first` on only pass on or stop, stays whole and has no noise."""
+    def _stays_whole(self, first: int) -> bool:
+        """Say whether the gradient is ones that the nodes from `first` on only pass on or stop, and so has no noise."""
         graph = self.backward.graph
         if self.backward.loss.upstream != "ones" or self.values.even:
             return False

@@ -34,9 +34,9 @@ class Nudge:
     analytic: float
     agrees: bool
     corner: Literal["kink", "tie"] | None
-    """If they disagree, what the nudge crosses: there the loss has no single slope."""
+    """What the nudge crosses, if the slopes disagree: there the loss has no single slope."""
     curve: Array
-    """(points, 2): a nudge and its change."""
+    """The loss against the nudge, (points, 2): a nudge and its change."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +78,10 @@ class NudgeStage(Stage):
             # Term by term, so that the terms that do not move cancel exactly.
             return float((moved.loss_terms - terms).sum())
 
-        higher, lower = self._moved(cell, step), self._moved(cell, -step)
-        up, down = change(higher), change(lower)
+        higher = self._moved(cell, step)
+        lower = self._moved(cell, -step)
+        up = change(higher)
+        down = change(lower)
         analytic = self.result.array.cell(*cell[1:])[cell[0]]
         curve = [(-step, down), (0.0, 0.0), (step, up)]
         if self.backward.value(0).size <= CHEAP_CELLS:
@@ -104,7 +106,8 @@ class NudgeStage(Stage):
 def _corner(middle: BackwardPass, higher: BackwardPass, lower: BackwardPass) -> Literal["kink", "tie"] | None:
     for node, op in enumerate(middle.graph.layers):
         if isinstance(op, Activation) and op.function.has_kink:
-            above, below = higher.value(node - 1), lower.value(node - 1)
+            above = higher.value(node - 1)
+            below = lower.value(node - 1)
             crosses = (above > 0) != (below > 0)
             crosses |= (middle.estimates.value(node - 1).zeroed() == 0) & (above != below)
             if crosses.any() and any(each.gradient(node)[crosses].any() for each in (middle, higher, lower)):

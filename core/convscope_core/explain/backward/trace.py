@@ -41,7 +41,7 @@ FEW_CELLS = 1024
 def calm_grid(
     role: str, symbol: str, cells: Estimate | ComputedArray, origin: Sequence[int] = (), kind: GridKind = "other"
 ) -> Grid:
-    """A grid of signed values, coloured like weights while it is small enough to show numbers."""
+    """Return a grid of signed values, coloured like weights while it is small enough to show numbers."""
     array = ComputedArray(cells.values, lambda: cells.noise) if isinstance(cells, Estimate) else cells
     if array.values[0].size > FEW_CELLS:
         return Grid(role, symbol, array, "signed", origin=tuple(origin), kind=kind)
@@ -75,7 +75,7 @@ class PassArrays:
         return self._part(lambda each: each.slopes(node), lambda: self.estimates.slopes(node), self._selected)
 
     def gradient(self, value: int, part: Any = None) -> ComputedArray:
-        """By default, the selected filter's maps of it."""
+        """Return a part of a value's gradient: by default, the selected filter's maps."""
         part = part or self._selected
         return self._part(lambda each: each.gradient(value), lambda: self.estimates.gradient(value), part)
 
@@ -184,7 +184,7 @@ def _bias_stage(arrays: PassArrays, gradient: Grid) -> Stage:
 
 
 def _input_stages(arrays: PassArrays, forward: SumStage, channel: int) -> list[Stage]:
-    """Both show one channel of ∂L/∂X, which every filter adds to."""
+    """Return the stages that scatter and gather one channel of ∂L/∂X, which every filter adds to."""
     backward = arrays.backward
     window = forward.window
     channels = forward.source.array.shape[0]
@@ -197,7 +197,8 @@ def _input_stages(arrays: PassArrays, forward: SumStage, channel: int) -> list[S
     which = f"channel {channel}, " if channels > 1 else ""
 
     def kernel(*, is_turned: bool) -> Grid:
-        symbol = "K turned" if is_turned else "K" if len(typed) == 1 else "K, each filter"
+        unturned = "K" if len(typed) == 1 else "K, each filter"
+        symbol = "K turned" if is_turned else unturned
         kind: GridKind = "kernel" if len(typed) == 1 and not is_turned else "other"
         grid = kernel_grid(symbol, turned(typed) if is_turned else typed, backward.computation.subject.fractions, kind)
         return dataclasses.replace(grid, origin=(depth,))

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from convscope_core.util.errors import InputError
 from convscope_core.util.estimates import ROUNDING, Estimate
 
 MOST_CELLS = 4_000_000
-"""Every cell is a term of each weight's gradient, so unlike the forward pass this cannot be worked piecemeal."""
+"""The size of the largest pass. Every cell is a term of each weight's gradient, so it cannot be worked piecemeal."""
 
 Upstream = Literal["ones", "typed", "target"]
 
@@ -49,7 +50,7 @@ def as_maps(stack: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class BackwardPass:
-    """The arrays are the executor's stacks, computed when first asked for. A value is named as in the graph.
+    """A pass's values and gradients, as the executor's stacks. Each is named as in the graph, and computed on demand.
 
     They have 64 bits: in 32, a gradient that sums a whole photo could not hold the total of its parts. Kinks and ties
     go by the numbers as they are shown, so noise opens no ReLU and wins no pool.
@@ -64,10 +65,9 @@ class BackwardPass:
     def of(cls, computation: Computation, loss: Loss) -> "BackwardPass":
         x = computation.x.array.whole()
         filters, *plane = computation.graph.shape(0)
-        if (
-            max(x.size, computation.copies * math.prod(plane), x[0].size * computation.copies * filters // 16)
-            > MOST_CELLS
-        ):
+        outputs = computation.copies * math.prod(plane)
+        work = x[0].size * computation.copies * filters
+        if max(x.size, outputs, work // 16) > MOST_CELLS:
             raise InputError(
                 f"Backprop works on up to {MOST_CELLS:,} values, and this layer is larger: its input is "
                 f"{shape_text(x.shape)}. Crop it in Convolve, or make it gray."
@@ -95,7 +95,7 @@ class BackwardPass:
 
     @cached_property
     def data(self) -> "BackwardPass | None":
-        """If the input has no-data markers, the same pass with NaN in their place."""
+        """The same pass with NaN in place of the no-data markers, if the input has any."""
         data = self.computation.x.array.data
         return dataclasses.replace(self, x=_as_input(data.whole(), self.graph)) if data else None
 
@@ -134,7 +134,7 @@ class BackwardPass:
 
     @cached_property
     def loss_terms(self) -> Array:
-        """½ (Y − T)² for a target. Otherwise ∂L/∂Y · Y, the simplest loss that has the given gradient."""
+        """The terms of the loss: ½ (Y − T)² for a target, or else ∂L/∂Y · Y, the simplest that has that gradient."""
         other = self.grad_output / 2 if self.loss.upstream == "target" else self._executor.output
         with np.errstate(all="ignore"):
             return np.asarray(self.grad_output * other)
@@ -143,8 +143,13 @@ class BackwardPass:
 
     @cached_property
     def _settled(self) -> Executor:
+        """The executor, with its kinks and ties decided by the numbers as they are shown."""
+
+        def estimate(value: int) -> Estimate:
+            return self.estimates.value(value)
+
         for (op, (source,)), context in zip(self.graph.nodes, self._executor.contexts, strict=True):
-            op.settle_ties(context, lambda source=source: self.estimates.value(source))  # type: ignore[misc]
+            op.settle_ties(context, partial(estimate, source))
         return self._executor
 
     def choices(self, node: int) -> object:
@@ -174,7 +179,8 @@ class BackwardPass:
         return self._gradients[1][0]["bias"]
 
     def slopes(self, node: int) -> Array:
-        op, at = self.graph.layers[node], self.choices(node)
+        op = self.graph.layers[node]
+        at = self.choices(node)
         assert isinstance(op, Activation)
         assert isinstance(at, np.ndarray)
         return op.slopes(at).reshape(self.value(node).shape)
