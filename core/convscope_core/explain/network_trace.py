@@ -16,9 +16,10 @@ from convscope_core.explain.stepping import LAST_TERM, Position
 from convscope_core.explain.trace import Computation, Subject, Trace, node_stage, stage_key
 from convscope_core.nn.graph import Graph, chain
 from convscope_core.nn.inspection import Inspection
+from convscope_core.nn.network import Network
 from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Convolution, Pad
-from convscope_core.ops.geometry import Window
+from convscope_core.ops.geometry import Pair, Window
 from convscope_core.ops.linear import Dense
 from convscope_core.ops.op import Op, Parameters
 from convscope_core.ops.pool import Pooling
@@ -33,6 +34,14 @@ def reads_picture(graph: Graph, node: int) -> bool:
     """Say whether a node's input still has the picture's own channels, and not maps or units."""
     before = graph.first_inputs_back_from(graph.nodes[node].inputs[0])
     return not any(isinstance(graph.layers[each], Convolution | Dense) for each in before)
+
+
+def filter_behind(network: Network, node: int, channel: int) -> Pair | None:
+    """Return the node and channel whose weights make one of a node's channels. Flattened, a map is a run of units."""
+    owner = network.owner(node)
+    if owner is None:
+        return None
+    return owner, channel * network.shape(owner)[0] // network.shape(node)[0]
 
 
 def _is_vector(shape: Sequence[int]) -> bool:

@@ -12,7 +12,7 @@ from convscope.figures.network.evidence import last_maps_over
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.dropout import Dropout
-from convscope_core.ops.linear import Dense
+from convscope_core.ops.linear import Dense, Flatten
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.structs import same
 from driver import LEFT
@@ -235,3 +235,17 @@ def test_grad_cam_lies_over_the_pixels_that_it_speaks_of(lecturer, body, covered
     lecturer.press("S")
     assert lecturer.reads("Grad-CAM")
     assert last_maps_over(QRectF(0, 0, 10, 12), lecturer.inspection.network) == QRectF(*covered)
+
+
+@pytest.mark.parametrize("unit", [1, -1])
+def test_a_flattened_unit_is_switched_off_by_the_filter_that_makes_it(window, unit):
+    setup = small_setup((Conv(2), Flatten()))
+    unit %= setup.network().shape(1)[0]
+    user = Lecturer(window)
+    user.start_from(project_of(setup, 1, selected=(1, unit)))
+    window.grab()
+    assert user.inspection.values[1][unit].any()
+    user.press("O")
+    window.grab()
+    assert not user.inspection.values[1][unit].any()
+    assert user.inspection.values[1].any()

@@ -12,6 +12,7 @@ from convscope.figures.network.tiles import draw_kernels, draw_picture
 from convscope.figures.rects import fitted
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import SIGNED_PALETTE
+from convscope_core.explain.network_trace import filter_behind
 from convscope_core.nn.graph import GraphParameters
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.linear import Dense
@@ -52,15 +53,15 @@ def draw_inspector(
 ) -> None:
     """Draw the selected channel. Its filter is taken from `parameters`, so it shows even while switched off."""
     assert frame.view.selected
-    index, channel = frame.view.selected
     inspection = frame.inspection
     muted = canvas.theme.muted
-    owner = inspection.network.owner(index)
-    if owner is not None and isinstance(inspection.network.layers[owner], Dense):
-        _draw_contributions(canvas, area, frame, owner, channel)
+    own = filter_behind(inspection.network, *frame.view.selected)
+    if own and isinstance(inspection.network.layers[own[0]], Dense):
+        _draw_contributions(canvas, area, frame, *own)
         return
     kernel, rects = _parts(area)
-    if owner is not None and isinstance(inspection.network.layers[owner], Conv):
+    if own and isinstance(inspection.network.layers[own[0]], Conv):
+        owner, channel = own
         weights = parameters[owner]["weight"]
         canvas.text(kernel.left(), area.top() + 7, "its filter", 12, muted)
         draw_kernels(canvas, [kernel], weights[channel : channel + 1])

@@ -11,6 +11,7 @@ from convscope.state.training import Training
 from convscope.widgets.controls import button, label
 from convscope.widgets.figure_widget import card_scale
 from convscope_core.document.from_network import filter_on_photo, suits_photo
+from convscope_core.explain.network_trace import filter_behind
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Pair
 
@@ -66,8 +67,7 @@ class Inspector(QFrame):
         """The layer and channel whose weights make the selected channel."""
         run = self._training.run
         selected = self._training.view.selected
-        owner = run.network.owner(selected[0]) if run and selected else None
-        return (owner, selected[1]) if selected and owner is not None else None
+        return filter_behind(run.network, *selected) if run and selected else None
 
     @property
     def is_convolution(self) -> bool:
