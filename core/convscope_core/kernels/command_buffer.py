@@ -51,6 +51,7 @@ class Launcher(Protocol):
 
 def now(loop: Callable[..., Any], *arguments: Any) -> None:
     for piece, _ in pieces(loop, arguments):
+        checkpoint()
         loop(*piece)
 
 

@@ -1,8 +1,10 @@
 """Loops that move values and compute nothing."""
 
 from convscope_core.kernels.compiler import compiled, inlined, unsigned
-from convscope_core.kernels.simd import copy, load, store, transpose_eight, zero_bytes
+from convscope_core.kernels.simd import copy, copy_four_apart, load, store, transpose_eight, zero_bytes
 from convscope_core.util.arrays import Array
+
+SHORT_ROW = 128
 
 
 @inlined
@@ -11,6 +13,30 @@ def _fill_with_zeros(target: Array, at: int, count: int) -> None:
     target[unsigned(at)] = 0
     for i in range(1, count):
         target[unsigned(at + i)] = 0
+
+
+@inlined
+def _copy(source: Array, read_at: int, target: Array, write_at: int, count: int) -> None:
+    """A few cells go as two pieces of a fixed length, which may overlap. That spares a call."""
+    if 4 <= count <= 8:
+        copy(source, read_at, target, write_at, 4)
+        copy(source, read_at + count - 4, target, write_at + count - 4, 4)
+    elif 8 < count <= 16:
+        copy(source, read_at, target, write_at, 8)
+        copy(source, read_at + count - 8, target, write_at + count - 8, 8)
+    else:
+        copy(source, read_at, target, write_at, count)
+
+
+@inlined
+def _copy_every(step: int, source: Array, read_at: int, target: Array, write_at: int, count: int) -> None:
+    if step == 2 and count >= 4:
+        for start in range(0, count, 4):
+            i = min(start, count - 4)
+            copy_four_apart(source, read_at + 2 * i, target, write_at + i)
+    else:
+        for i in range(count):
+            target[unsigned(write_at + i)] = source[unsigned(read_at + i * step)]
 
 
 @inlined
@@ -26,39 +52,44 @@ def _add(source: Array, read_at: int, target: Array, write_at: int, count: int) 
 
 
 @compiled
-def gather(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Array) -> None:
-    """Copy x (C, H, W·lanes) into `staged` (C, rows, length), padded and rearranged.
+def gather(x: Array, rows: Array, runs: Array, step: int, lanes: int, packed: Array) -> None:
+    """Copy x (C, H, W·lanes) into `packed` (C, rows, length), padded and rearranged.
 
-    `rows` names the source of each staged row. A run (to, source, count) fills `count` columns from every `step`-th
-    column of the source. A negative source means zeros. `staged` may hold further copies of all the channels,
+    `rows` names the source of each packed row. A run (to, source, count) fills `count` columns from every `step`-th
+    column of the source. A negative source means zeros. `packed` may hold further copies of all the channels,
     and then a run reaches one by a `to` that lies beyond its own row.
     """
-    pixels, cells = x.ravel(), staged.ravel()
+    pixels, cells = x.ravel(), packed.ravel()
+    # Short rows go a run at a time, which settles how to copy it once for all of them.
+    rows_at_once = rows.size if packed.shape[2] <= SHORT_ROW else 1
     for channel in range(x.shape[0]):
-        for row in range(rows.size):
-            line = (channel * staged.shape[1] + row) * staged.shape[2]
-            source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
+        for top in range(0, rows.size, rows_at_once):
             for run in range(runs.shape[0]):
-                to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]
-                if runs[run, 1] < 0 or rows[row] < 0:
-                    _fill_with_zeros(cells, to, count * lanes)
-                elif step == 1:
-                    copy(pixels, source, cells, to, count * lanes)
-                elif lanes > 1:
-                    for i in range(count):
-                        copy(pixels, source + i * lanes * step, cells, to + i * lanes, lanes)
-                else:
-                    for i in range(count):
-                        cells[unsigned(to + i)] = pixels[unsigned(source + i * step)]
+                count = runs[run, 2]
+                to = (channel * packed.shape[1] + top) * packed.shape[2] + runs[run, 0] * lanes
+                first = channel * x.shape[1] * x.shape[2] + runs[run, 1] * lanes
+                is_padding = runs[run, 1] < 0
+                for row in range(top, top + rows_at_once):
+                    source = first + rows[unsigned(row)] * x.shape[2]
+                    if is_padding or rows[unsigned(row)] < 0:
+                        _fill_with_zeros(cells, to, count * lanes)
+                    elif step == 1:
+                        _copy(pixels, source, cells, to, count * lanes)
+                    elif lanes > 1:
+                        for i in range(count):
+                            copy(pixels, source + i * lanes * step, cells, to + i * lanes, lanes)
+                    else:
+                        _copy_every(step, pixels, source, cells, to, count)
+                    to += packed.shape[2]
 
 
 @compiled
-def gather_backward(x: Array, rows: Array, runs: Array, step: int, lanes: int, staged: Array) -> None:
-    """Add each staged cell to the cell of x that `gather` would have copied it from."""
-    pixels, cells = x.ravel(), staged.ravel()
+def gather_backward(x: Array, rows: Array, runs: Array, step: int, lanes: int, packed: Array) -> None:
+    """Add each packed cell to the cell of x that `gather` would have copied it from."""
+    pixels, cells = x.ravel(), packed.ravel()
     for channel in range(x.shape[0]):
         for row in range(rows.size):
-            line = (channel * staged.shape[1] + row) * staged.shape[2]
+            line = (channel * packed.shape[1] + row) * packed.shape[2]
             source_line = (channel * x.shape[1] + rows[row]) * x.shape[2]
             for run in range(runs.shape[0]):
                 to, source, count = line + runs[run, 0] * lanes, source_line + runs[run, 1] * lanes, runs[run, 2]

@@ -92,8 +92,8 @@ class _BlockedSums(_Sums):
         """Here the spans of a line are outside the sums, which can be cut only if they do not overlap."""
         if len(self.writes) > 1 or self.rows > 1:
             return super().halves()
-        if self.length > sums.LONG_SPAN:
-            return self._cut_line(_middle(self.length, sums.LONG_SPAN))
+        if self.length > sums.SPAN:
+            return self._cut_line(_middle(self.length, sums.SPAN))
         return super().halves() if self.bias.size else None
 
 
@@ -145,21 +145,21 @@ class _Gather(NamedTuple):
     runs: Array
     step: int
     lanes: int
-    staged: Array
+    packed: Array
 
     def cost(self) -> int:
-        if self.staged.size <= MOST_COST:
-            return self.staged.size
+        if self.packed.size <= MOST_COST:
+            return self.packed.size
         return len(self.x) * len(self.rows) * int(self.runs[:, 2].sum()) * self.lanes
 
     def halves(self) -> tuple[Self, Self] | None:
         if len(self.x) > 1:
             cut = _middle(len(self.x))
-            return self._replace(x=self.x[:cut]), self._replace(x=self.x[cut:], staged=self.staged[cut:])
+            return self._replace(x=self.x[:cut]), self._replace(x=self.x[cut:], packed=self.packed[cut:])
         if len(self.rows) > 1:
             # The pitch of a lone channel's rows is all that the loop reads from the shape.
-            cut, rest = _middle(len(self.rows)), self.staged.reshape(1, -1, self.staged.shape[2])
-            return self._replace(rows=self.rows[:cut]), self._replace(rows=self.rows[cut:], staged=rest[:, cut:])
+            cut, rest = _middle(len(self.rows)), self.packed.reshape(1, -1, self.packed.shape[2])
+            return self._replace(rows=self.rows[:cut]), self._replace(rows=self.rows[cut:], packed=rest[:, cut:])
         return None
 
 
@@ -277,17 +277,22 @@ _CALLS: dict[Callable[..., None], Callable[..., _Call]] = {
 """The other loops pass once over one buffer of a network, which the limit on memory keeps short."""
 
 
-def pieces(loop: Callable[..., None], arguments: tuple[Any, ...]) -> Iterator[tuple[Iterable[Any], int]]:
-    """Yield the arguments and the cost of each piece of a call, with a checkpoint before each."""
-    if loop not in _CALLS:
-        yield arguments, 0
-        return
-    waiting = [_CALLS[loop](*arguments)]
+def pieces(loop: Callable[..., None], arguments: tuple[Any, ...]) -> Iterable[tuple[Iterable[Any], int]]:
+    """List the arguments and the cost of each piece of a call."""
+    if not (kind := _CALLS.get(loop)):
+        return ((arguments, 0),)
+    call = kind(*arguments)
+    cost = call.cost()
+    return ((call, cost),) if cost <= MOST_COST else _cut(call)
+
+
+def _cut(whole: _Call) -> Iterator[tuple[_Call, int]]:
+    waiting = [whole]
     while waiting:
+        checkpoint()
         call = waiting.pop()
         cost = call.cost()
         if cost > MOST_COST and (halves := call.halves()):
             waiting += reversed(halves)
         else:
-            checkpoint()
             yield call, cost

@@ -149,6 +149,27 @@ def copy(_: Any, source: Any, read_at: Any, target: Any, write_at: Any, count: A
     return types.none(source, types.intp, target, types.intp, types.intp), emit
 
 
+@_instruction
+def copy_four_apart(_: Any, source: Any, read_at: Any, target: Any, write_at: Any) -> Any:
+    """Like `copy`, for elements 0, 2, 4 and 6 from `read_at`. The target holds floats."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        read = _address(context, builder, source, arguments[0], arguments[1], 7)
+        write = _address(context, builder, target, arguments[2], arguments[3], 4)
+        four = ir.VectorType(context.get_data_type(source.dtype), 4)
+        # The halves overlap, so as not to read beyond the last.
+        halves = (builder.bitcast(builder.gep(read, [_I32(at)]), four.as_pointer()) for at in (0, 3))
+        low, high = (builder.load(half, align=1) for half in halves)
+        values = ir.VectorType(context.get_data_type(target.dtype), 4)(ir.Undefined)
+        for lane, (half, place) in enumerate(((low, 0), (low, 2), (high, 1), (high, 3))):
+            value = context.cast(builder, builder.extract_element(half, _I32(place)), source.dtype, target.dtype)
+            values = builder.insert_element(values, value, _I32(lane))
+        builder.store(values, builder.bitcast(write, values.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp, target, types.intp), emit
+
+
 def _fused(builder: Any, vector: Vector, total: Any, left: Any, right: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.{vector.suffix}", vector.llvm, left, right, total)
 

@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from convscope_core.kernels.compiler import compiled, inlined, unsigned, variable
 from convscope_core.kernels.simd import add_multiples, load, multiply_add, repeated, splat, store, zero_bytes
 from convscope_core.util.arrays import Array
 
 BLOCK = 256
 """The most terms that `blocked_sums` adds one after another."""
-SPAN = 64
-"""The cells of a line that it works on at once. A block of such pieces fits the first-level cache."""
-LONG_SPAN = 1024
+SPAN = 1024
+"""The cells of a line that it takes through all the blocks before it goes on."""
 MANY_SUMS = 6
+PANEL_SUMS = 12
+PANEL_TERMS = 64
+"""With at least this many sums and terms, it pays to copy what they read into a panel."""
 
 
 @inlined
@@ -110,6 +114,12 @@ def weighted_sums(
                     first = _line(repeated(zero_bytes(target, 256), 1), job, first, read_at, write_at, length)
 
 
+@inlined
+def _fill_panel(zero: Any, lines: Array, reads: Array, count: int | None, panel: Array) -> None:
+    for term in range(reads.size):
+        store(load(zero, lines, reads[unsigned(term)], count), panel, term * len(zero), None)
+
+
 @compiled
 def blocked_sums(
     source: Array, reads: Array, source_pitch: int,
@@ -117,40 +127,41 @@ def blocked_sums(
     target: Array, writes: Array, target_pitch: int,
     rows: int, length: int, skew: int,
 ) -> None:  # fmt: skip
-    """Like `weighted_sums`, but a block of terms at a time, over a short span of the lines.
+    """Like `weighted_sums`, but a block of terms at a time, so that a long sum drifts far less.
 
-    What one sum has read is then still in the cache for all the others, and a long sum drifts far less.
+    One vector of each term of a block is copied into a *panel*, which stays in the first-level cache for all the sums.
     """
-    (groups, sums), terms = writes.shape, reads.shape[1]
+    groups, sums = writes.shape
+    terms = reads.shape[1]
     if sums < MANY_SUMS and (terms <= BLOCK or skew):
         weighted_sums(
-            source,
-            reads,
-            source_pitch,
-            weights,
-            sum_step,
-            term_step,
-            bias,
-            target,
-            writes,
-            target_pitch,
-            rows,
-            length,
-            skew,
-        )
+            source, reads, source_pitch, weights, sum_step, term_step, bias, target, writes, target_pitch,
+            rows, length, skew,
+        )  # fmt: skip
         return
-    # With few terms the target's lines cost the most, and they are best written in long stretches.
-    span = SPAN if sums >= MANY_SUMS and terms >= BLOCK // 4 else LONG_SPAN
-    for group in range(groups):
+    zero = zero_bytes(target, 64)
+    room = np.empty((BLOCK + 1) * len(zero), target.dtype)
+    panel = room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
+    panel_reads = np.arange(BLOCK).reshape(1, -1) * len(zero)
+    uses_panel = sums >= PANEL_SUMS and terms >= PANEL_TERMS
+    width = len(zero) if uses_panel else SPAN
+    for group, row, span in np.ndindex(groups, rows, -(-length // SPAN)):
         own_writes = writes[group].reshape(1, -1)
-        for row in range(rows):
-            for at in range(0, length, span):
-                lines, totals = source[row * source_pitch + at :], target[row * target_pitch + at :]
-                for first in range(0, terms, BLOCK):
-                    weighted_sums(
-                        lines, reads[group][first : first + BLOCK].reshape(1, -1), variable(0),
-                        weights[group * sums * terms + first * term_step :], sum_step, term_step,
-                        bias[:0] if first else bias[group * sums :],
-                        totals, own_writes, variable(0),
-                        variable(1), min(span, length - at), variable(0),
-                    )  # fmt: skip
+        for first in range(0, terms, BLOCK):
+            block = reads[group][first : first + BLOCK]
+            block_reads = (panel_reads[0][: block.size] if uses_panel else block).reshape(1, -1)
+            own_weights = weights[group * sums * terms + first * term_step :]
+            own_bias = bias[:0] if first else bias[group * sums :]
+            for at in range(span * SPAN, min((span + 1) * SPAN, length), width):
+                count = min(width, length - at)
+                lines = source[row * source_pitch + at :]
+                if uses_panel:
+                    if count == width:
+                        _fill_panel(zero, lines, block, None, panel)
+                    else:
+                        _fill_panel(zero, lines, block, count, panel)
+                    lines = panel
+                weighted_sums(
+                    lines, block_reads, variable(0), own_weights, sum_step, term_step, own_bias,
+                    target[row * target_pitch + at :], own_writes, variable(0), variable(1), count, variable(0),
+                )  # fmt: skip

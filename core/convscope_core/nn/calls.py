@@ -11,7 +11,7 @@ from convscope_core.ops.arguments import as_array, as_images, as_whole_number, k
 from convscope_core.ops.geometry import Pair
 from convscope_core.util.arrays import Array, Shape, converted, shape_text, working_dtype
 from convscope_core.util.errors import InputError
-from convscope_core.util.limits import check_memory, check_range
+from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory, check_range
 
 SMALL_IMAGE = 64 * 64
 
@@ -62,7 +62,7 @@ class ConvCall(NamedTuple):
         if len(weights) % groups:
             raise InputError(f"{groups} groups do not divide the kernel's first axis, {len(weights)}.")
         dtype = working_dtype(x.dtype)
-        check_memory(weights.size * dtype.itemsize, f"A {shape_text(kernel.shape)} kernel")
+        _check_size(weights.size * dtype.itemsize, kernel.shape, "kernel")
         # The loops are compiled anew for an array that is read-only.
         weights = weights.astype(dtype, copy=not weights.flags.writeable)
         each_channel = kernel.ndim == 2
@@ -90,7 +90,7 @@ class ConvCall(NamedTuple):
         shape = (*lead, *(volume if self.kernel.ndim == 4 else volume[1:]))
         # Spare lanes take room too.
         cells = (self.x.size + math.prod(shape)) // self.volumes * (self.volumes + -self.volumes % self.lanes)
-        check_memory(cells * self.weights.itemsize, f"A {shape_text(shape)} result")
+        _check_size(cells * self.weights.itemsize, shape, "result")
         return shape
 
     def bias(self, bias: Any, filters: int) -> Array:
@@ -121,6 +121,12 @@ class ConvCall(NamedTuple):
         if self.lanes == 1:
             return stack.reshape(shape)
         return np.moveaxis(stack, -1, 1).ravel()[: math.prod(shape)].reshape(shape)
+
+
+def _check_size(byte_count: int, shape: tuple[int, ...], noun: str) -> None:
+    # Writing the message would take longer than a small convolution does.
+    if byte_count > MAX_ARRAY_BYTES:
+        check_memory(byte_count, f"A {shape_text(shape)} {noun}")
 
 
 def in_layout(images: Array, layout: Layout | None) -> Array:

@@ -41,14 +41,16 @@ def _graph_of(shape: Shape, *ops: Op) -> Graph:
 def convolved(call: ConvCall, op: Convolution, bias: Any, after: Sequence[Op] = ()) -> Array:
     """Run a call's convolution, and then some ops that have no parameters and keep the channels apart."""
     graph = _graph_of(call.volume_shape, op, *after)
-    call.result_shape(graph.shape(0))
+    shape = call.result_shape(graph.shape(0))
+    if after:
+        shape = call.result_shape(graph.output_shape)
     biases = call.bias(bias, op.filters)
     if call.each_channel and bias is not None and len(set(biases)) > 1:
         # Channels that are filtered on their own pass through the loops as one map, which has one bias.
         return convolved(*_as_depthwise(call, op), biases, after)
     x = call.stack(call.images, keep_bytes=isinstance(op, Conv))
     made = Executor(graph, {0: {"weight": call.weights, "bias": biases[: op.filters]}}, x).forward()
-    return in_layout(call.unstack(made, call.result_shape(graph.output_shape)), call.result_layout)
+    return in_layout(call.unstack(made, shape), call.result_layout)
 
 
 def _as_depthwise(call: ConvCall, op: Convolution) -> tuple[ConvCall, Convolution]:
@@ -84,10 +86,14 @@ def _convolution_gradients(call: ConvCall, op: Convolution, grad_output: Any, bi
     return ConvGradients(in_layout(grad_x, call.layout), grad_kernel, np.asarray(grad_bias, dtype).reshape(bias_shape))
 
 
+_conv = functools.lru_cache(64)(Conv)
+"""Checking its settings takes longer than a small convolution does."""
+
+
 def conv_op(
     call: ConvCall, stride: Size, padding: AnyPadding, dilation: Size, padding_mode: str, flip: bool = False
 ) -> Conv:
-    return Conv(
+    return _conv(
         len(call.weights), call.kernel_size, as_pair(stride, "stride"), as_padding(padding),
         as_pair(dilation, "dilation"), call.groups, as_padding_mode(padding_mode), bool(flip),
     )  # fmt: skip

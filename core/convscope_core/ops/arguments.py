@@ -68,6 +68,8 @@ def as_pair(value: Any, name: str) -> Pair:
 
 
 def as_padding(value: Any) -> Padding:
+    if type(value) is int:
+        return (value, value), (value, value)
     if isinstance(value, str):
         return one_of(value, PADDING_NAMES, "padding")
     sides = list(value) if np.iterable(value) else [value]

@@ -14,6 +14,7 @@ Shape = tuple[int, int, int]
 """Channels, rows, columns."""
 
 CACHE_LINE = 64
+WORTH_ALIGNING = 256
 """The size of a cache line, in bytes."""
 CELLS_AT_ONCE = 4_000_000
 """The most cells that are copied between two checkpoints."""
@@ -44,8 +45,11 @@ def copy_in_parts(values: Array, result: Array) -> None:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty) -> Array:
-    """Return an array that starts on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+    """Return an array that starts on a cache line, so that no vector load straddles two, unless it is tiny."""
+    count = math.prod(shape)
+    if count < WORTH_ALIGNING:
+        return allocate(shape, dtype)
+    size = count * np.dtype(dtype).itemsize
     raw = allocate(size + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
