@@ -98,6 +98,15 @@ FUNCTIONS: dict[str, Function] = {
         derives_from_output=True,
         bound=1.0,
     ),
+    "silu": Function(
+        "SiLU",
+        value=lambda x, slope: x / (ONE + math.exp(-x)),
+        derivative=lambda x, slope: (ONE + x / (ONE + math.exp(x))) / (ONE + math.exp(-x)),
+        formula=lambda x, slope: (x, f"1 + exp({_negated(x)})"),
+        numpy="{x} * np.exp(-np.logaddexp(0, -{x}))  # {x} / (1 + exp(-{x})), without overflow",
+        torch="SiLU",
+        onnx=("Sigmoid", "Mul"),
+    ),
 }
 NUMBERS = {kind: number for number, kind in enumerate(FUNCTIONS)}
 """The number by which the loops know each row."""

@@ -20,6 +20,7 @@ ACTIVATIONS = {
     "leaky_relu": lambda z: np.maximum(z, 0.1 * z),
     "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
     "tanh": np.tanh,
+    "silu": lambda z: z * (1 + np.tanh(z / 2)) / 2,
 }
 
 

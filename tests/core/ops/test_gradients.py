@@ -104,6 +104,7 @@ def test_activations(kind):
         "leaky_relu": np.maximum(x, x / 5),
         "sigmoid": 1 / (1 + np.exp(-x)),
         "tanh": np.tanh(x),
+        "silu": x / (1 + np.exp(-x)),
     }
     assert_allclose(activate(layer, x.copy()), values[kind])
     expected = finite_differences(lambda: np.vdot(activate(layer, x.copy()), upstream), x)
