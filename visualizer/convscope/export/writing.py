@@ -97,5 +97,5 @@ def program_of(page: Page, library: Library, stem: str | None = None) -> Snippet
     stepper, trace = _stepping(page)
     if trace.computation is None:
         title = _stage_shown(stepper, trace).title
-        raise InputError(f"{title} reads other layers, so it has no program of its own. Export the whole network.")
+        raise InputError(f"{title} joins two branches, so it has no program of its own. Export the whole network.")
     return snippet(trace.computation, library, stem)

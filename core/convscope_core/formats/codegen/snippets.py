@@ -105,8 +105,7 @@ class _Arrays:
     def _loaded(self, name: str, role: str, values: Array) -> str:
         if self._stem is None:
             raise InputError(
-                f"At {values.size:,} numbers, the array of the {role} is too large to write out. "
-                "Export a .py file, which gets an .npy beside it."
+                f"The array of the {role} is too large to write out. Export a .py file, which gets an .npy beside it."
             )
         # The checksum keeps it from replacing any other file.
         checksum = zlib.crc32(np.ascontiguousarray(values).data, zlib.crc32(str(values.shape).encode()))

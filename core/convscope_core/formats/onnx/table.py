@@ -29,7 +29,7 @@ class Reader(NamedTuple):
     read: Callable[[Tensor, Call], None]
     attributes: str = ""
     tensors: int = 1
-    """How many of the inputs depend on the image. The others are constants."""
+    """How many of the inputs depend on the image. With just one, the others are constants."""
     in_any_order: bool = False
     """A constant may come before the first tensor."""
     applies: Callable[[Call], object] = lambda call: True
@@ -120,6 +120,8 @@ def reader_of(call: Call) -> Reader:
         raise InputError("this operator is not supported")
     if reader is None or (call.flows_at and not reader.in_any_order):
         raise InputError("it does not take the image where it should")
+    if reader.tensors > 1 and any(constant is not None for constant in call.constants):
+        raise InputError("it joins branches and a constant at once")
     # In the first opsets, `consumed_inputs` was a hint for saving memory.
     if unknown := call.options.keys() - {*reader.attributes.split(), "consumed_inputs"}:
         raise InputError(f"its attribute {min(unknown)} is not supported")
