@@ -11,6 +11,7 @@ from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.merge import Add
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
@@ -35,6 +36,7 @@ EXAMPLES = [
     Flatten(),
     Dense(4),
     Softmax(),
+    Add(),
 ]
 """Each fits an input of SHAPE."""
 

@@ -31,6 +31,7 @@ from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.merge import Add
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
@@ -53,6 +54,7 @@ RECORDS: dict[type, type[schema.Record]] = {
     Dropout: schema.Dropout,
     Flatten: schema.Flatten,
     Dense: schema.Dense,
+    Add: schema.Add,
     Origin: schema.Origin,
     Dataset: schema.Dataset,
     Model: schema.Model,

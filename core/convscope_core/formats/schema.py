@@ -84,7 +84,11 @@ class Softmax(_Layer, frozen=True, tag="softmax"):
     pass
 
 
-Layer = Conv | ConvTranspose | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense | Softmax
+class Add(_Layer, frozen=True, tag="add"):
+    pass
+
+
+Layer = Conv | ConvTranspose | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense | Softmax | Add
 
 
 # Networks and their runs

@@ -9,6 +9,7 @@ from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.merge import Add
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
@@ -60,6 +61,9 @@ ROWS: dict[type[Op], Row] = {
     Dropout: Row(
         lambda layer: ["# Nothing is dropped outside training."],
         lambda layer: [Line(f"y = F.dropout(y, {layer.op.rate:g}, training=False)", f"Dropout({layer.op.rate:g})", {})],
+    ),
+    Add: Row(
+        lambda layer: ["y = {} + {}".format(*layer.inputs)], lambda layer: [Line("y = {} + {}".format(*layer.inputs))]
     ),
 }
 

@@ -16,6 +16,7 @@ from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.merge import Add
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
@@ -96,6 +97,10 @@ ROWS: dict[type[Op], Row] = {
     Dropout: Row(
         lambda out, layer: out.add("Dropout", layer.x, np.array(layer.op.rate, np.float32)),
         [Reader("Dropout", operators.read_dropout, "is_test ratio seed")],
+    ),
+    Add: Row(
+        lambda out, layer: out.add("Add", *layer.inputs),
+        [Reader("Add Sum", lambda x, call: x.join(Add(), call.tensors[1]), tensors=2)],
     ),
 }
 _READERS = [
