@@ -35,6 +35,7 @@ class Grid:
     kind: GridKind = "other"
     is_vector: bool = False
     """Whether it is a list of units, laid out in rows."""
+    first_unit: int = 0
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -44,6 +45,8 @@ class Grid:
     @property
     def shape_text(self) -> str:
         _, rows, columns = self.array.shape
+        if self.is_vector and rows * columns == 1:
+            return f"unit {self.first_unit}"
         if self.is_vector:
             return f"{rows * columns:,} units" + (f", {columns} to a row" if rows > 1 else "")
         return volume_text(self.array.shape)

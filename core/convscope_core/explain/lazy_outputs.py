@@ -80,8 +80,8 @@ class LazyOutput(LazyArray):
     ) -> _Values:
         """Gather just what some outputs read, and compute them from that."""
         assert self.window
-        down, row_pixels = self.window.rows.excerpt(rows)
-        across, column_pixels = self.window.columns.excerpt(columns)
+        down, row_pixels = self.window.rows.standalone_part(rows)
+        across, column_pixels = self.window.columns.standalone_part(columns)
         if math.prod((self._sources[0].shape[0], down.size, across.size)) > MOST_GATHERED and len(rows) > 1:
             halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
             upper, lower = (self._from_gathered(half, columns, gather, compute) for half in halves)

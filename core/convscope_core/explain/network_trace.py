@@ -16,10 +16,9 @@ from convscope_core.explain.stepping import LAST_TERM, Position
 from convscope_core.explain.trace import Computation, Subject, Trace, node_stage, stage_key
 from convscope_core.nn.graph import Graph, chain
 from convscope_core.nn.inspection import Inspection
-from convscope_core.nn.network import Network
 from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Convolution, Pad
-from convscope_core.ops.geometry import Pair, Window
+from convscope_core.ops.geometry import Window
 from convscope_core.ops.linear import Dense
 from convscope_core.ops.op import Op, Parameters
 from convscope_core.ops.pool import Pooling
@@ -34,14 +33,6 @@ def reads_picture(graph: Graph, node: int) -> bool:
     """Say whether a node's input still has the picture's own channels, and not maps or units."""
     before = graph.first_inputs_back_from(graph.nodes[node].inputs[0])
     return not any(isinstance(graph.layers[each], Convolution | Dense) for each in before)
-
-
-def filter_behind(network: Network, node: int, channel: int) -> Pair | None:
-    """Return the node and channel whose weights make one of a node's channels. Flattened, a map is a run of units."""
-    owner = network.owner(node)
-    if owner is None:
-        return None
-    return owner, channel * network.shape(owner)[0] // network.shape(node)[0]
 
 
 def _is_vector(shape: Sequence[int]) -> bool:
@@ -110,11 +101,19 @@ def node_trace(inspection: Inspection, node: int, channel: int) -> Trace:
     """Return the stage that makes one channel of a node. After the last node, softmax has one too."""
     part = NodePart.of(inspection, node, channel)
     stages = [_stage(part.op, part.parameters, part.inputs, part.subject)]
+    if isinstance(part.op, Dense) and isinstance(stages[0], Stage):
+        stages[0] = _as_unit(stages[0], channel, inspection.network.shape(node)[0])
     if node == inspection.network.output:
         scores = inspection.values[node].reshape(-1, 1, 1)
         stages.append(dataclasses.replace(_stage(Softmax(), {}, [scores], part.subject), key="softmax"))
     x = Grid("Input", "X", StoredArray(part.inputs[0]))
     return Trace(part.subject, tuple(stages), computation=part.computation(x) if part.op.arity == 1 else None)
+
+
+def _as_unit(stage: Stage, unit: int, units: int) -> Stage:
+    """Name the one cell that a dense layer's stage makes as one of the layer's units."""
+    result = dataclasses.replace(stage.result, is_vector=True, first_unit=unit)
+    return dataclasses.replace(stage, result=result, caption=f"{math.prod(stage.source.array.shape):,} → {units:,}")
 
 
 def _stage(op: Op, parameters: Parameters, inputs: list[Array], subject: Subject) -> Stage | StageError:
@@ -149,15 +148,33 @@ def _laid_out_like(sources: list[Grid], stage: FormulaStage) -> FormulaStage:
     )
 
 
-def place_in_trace(graph: Graph, node: int, channel: int, row: int, column: int) -> tuple[Position, int | None]:
+def place_in_trace(
+    inspection: Inspection, node: int, channel: int, row: int, column: int
+) -> tuple[Position, int | None]:
     """Return where `node_trace` shows one cell of a node's output: the position, and the channel to put on show."""
+    graph = inspection.network
     op = graph.layers[node]
     shape = graph.input_shapes(node)[0]
     if isinstance(op, WeightedSum):
-        return Position(row, column, LAST_TERM), None if reads_picture(graph, node) else 0
+        is_plain = reads_picture(graph, node) or _is_vector(shape)
+        shown = None if is_plain else _strongest_input(inspection, node, channel, row, column)
+        return Position(row, column, LAST_TERM), shown
     if _is_vector(graph.shape(node)) and not isinstance(op, Pooling | Pad):
         channel, row, column = map(int, np.unravel_index(channel, _shown_shape(op, shape)))
     return Position(row, column, LAST_TERM), channel
+
+
+def _strongest_input(inspection: Inspection, node: int, channel: int, row: int, column: int) -> int:
+    """Return the input channel with the most under a cell's window. After a ReLU, many have nothing there."""
+    network = inspection.network
+    op, (source,) = network.nodes[node]
+    window = op.window(*network.input_shapes(node))
+    assert window
+    rows, columns = (axis.table(range(at, at + 1))[0] for axis, at in zip(window.axes, (row, column), strict=True))
+    under = inspection.values[source][
+        np.ix_(network.channels_read(node, channel), rows[rows >= 0], columns[columns >= 0])
+    ]
+    return int(np.abs(under).sum(axis=(1, 2)).argmax())
 
 
 def steps_backwards(op: Op) -> bool:

@@ -33,6 +33,13 @@ class Network(Graph):
         """Return the node with weights that made the channels of a node's output."""
         return next((each for each in self.first_inputs_back_from(node) if each in self.parameter_specs), None)
 
+    def filter_behind(self, node: int, channel: int) -> tuple[int, int] | None:
+        """Return the node and channel whose weights make a channel of a node. Flattened, a map is a run of units."""
+        owner = self.owner(node)
+        if owner is None:
+            return None
+        return owner, channel * self.shape(owner)[0] // self.shape(node)[0]
+
     def parameter_indices(self, node: int, channel: int | None = None) -> Array:
         """Return where a node's parameters, or just one filter's, lie in the parameter vector."""
         parts = []

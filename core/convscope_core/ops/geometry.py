@@ -175,7 +175,7 @@ class Axis:
         changes = {"stride": self.start(outputs.step), "before": self.before - self.start(outputs.start)}
         return _Counted(**{**vars(self), **changes, "count": len(outputs)})
 
-    def excerpt(self, outputs: range) -> tuple["Axis", Array]:
+    def standalone_part(self, outputs: range) -> tuple["Axis", Array]:
         """Return an axis that makes just these outputs from just the positions that they read, and the pixel of each.
 
         Away from the border the axis does not depend on where the outputs are, so its plan is remembered.

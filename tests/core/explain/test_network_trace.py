@@ -35,11 +35,11 @@ def looked_at(nodes):
 
 def assert_steps_to_its_value(inspection, node, cell):
     stage = node_trace(inspection, node, cell[0]).stages[0]
-    position, channel = place_in_trace(inspection.network, node, *cell)
+    position, channel = place_in_trace(inspection, node, *cell)
     explanation = stage.explain(*position[:2])
     expected = pytest.approx(inspection.values[node][cell], rel=1e-4, abs=1e-5)
-    assert explanation.result[channel or 0] == expected
     own = slice(None) if isinstance(stage, SumStage) else channel
+    assert explanation.result[0 if isinstance(stage, SumStage) else channel] == expected
     assert explanation.terms.values[own].sum() + explanation.bias == expected
     assert not isinstance(stage, FormulaStage) or explanation.expression(channel)
     assert r"\end{document}" in worked_example(stage, *position[:2], "probe")

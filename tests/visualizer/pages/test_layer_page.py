@@ -19,7 +19,8 @@ def user(window):
 def shown(user):
     view = user.page.view
     row, column, _ = user.stepper.position
-    return user.stepper.stage.result.array.cell(row, column).shown[view.channel or 0]
+    values = user.stepper.stage.result.array.cell(row, column).shown
+    return values[view.channel if len(values) > 1 else 0]
 
 
 @pytest.mark.parametrize("layer", [0, 1, 2, 4, 5, 6, 7, 8, 9])
@@ -46,9 +47,21 @@ def test_every_layer_is_reached_from_the_keyboard_forwards_and_backwards(user):
 
 
 def test_the_scores_lead_on_to_softmax(user):
-    user.press("[", "Return", "]")
+    user.press("]", "[", "Return", "]")
+    assert user.reads("= Softmax(X)[")
     assert user.reads("Σ exp(score)")
+    assert user.page.title.startswith("Softmax of layer")
     assert user.stepper.stage.result.array.whole().ravel() == pytest.approx(user.inspection.probabilities)
+
+
+def test_a_dense_unit_is_named_by_its_number_and_steps_by_product(user):
+    user.press("]", "[", "Return")
+    unit = user.training.view.selected[1]
+    last = user.stepper.position.term
+    assert user.reads(f"Z[{unit}] =")
+    assert user.reads(f"{last + 1} → 10")
+    user.press("Left")
+    assert user.stepper.position.term == last - 1
 
 
 def test_choosing_a_filter_leaves_the_document_alone(user):

@@ -185,17 +185,17 @@ class _FormulaPanel(ArithmeticPanel):
     def write_out(self, stage: FormulaStage) -> None:
         expression = self.cell.expression
         assert expression
-        row, column, _ = self.frame.position
-        inputs = ", ".join(cell_name(grid, row, column) for grid in (stage.source, *stage.others))
-        self.heading(
-            f"{self.name} = {stage.title}({inputs})"
-            if stage.window.input_shape == stage.window.output_shape
-            else self.name
-        )
+        self.heading(self._rule(stage))
         for channel, middle, size in self.lines():
             self.write(middle, [*self.label(channel), Word(expression(channel))], size)
         self.answer(self.results([]))
         self.write_footnote()
+
+    def _rule(self, stage: FormulaStage) -> str:
+        """Write the cell as its op applied to the inputs. An op may read all channels, so the index goes outside."""
+        inputs = ", ".join(grid.symbol for grid in (stage.source, *stage.others))
+        index = self.name.removeprefix(stage.result.symbol)
+        return f"{self.name} = {stage.title}({inputs}){index}"
 
 
 class _ActivationPanel(ArithmeticPanel):

@@ -17,7 +17,7 @@ _COLOURS = ("R", "G", "B")
 def cell_name(grid: Grid, row: int, column: int) -> str:
     """Name a cell, as in "Z[1, 2]". A filter's bias is one number, so its gradient takes no index."""
     if grid.is_vector:
-        return f"{grid.symbol}[{row * grid.array.shape[2] + column}]"
+        return f"{grid.symbol}[{grid.first_unit + row * grid.array.shape[2] + column}]"
     return grid.symbol if grid.kind == "bias_gradient" else f"{grid.symbol}[{row}, {column}]"
 
 

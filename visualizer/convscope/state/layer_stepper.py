@@ -10,6 +10,7 @@ from convscope_core.explain.network_trace import node_gradient_trace, node_trace
 from convscope_core.explain.trace import Trace
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.geometry import Pair
+from convscope_core.ops.linear import Dense
 from convscope_core.ops.weighted_sum import WeightedSum
 
 
@@ -41,11 +42,12 @@ def view_of_cell(
     inspection: Inspection, view: NetworkView, node: int, channel: int, row: int, column: int
 ) -> StepperView:
     """Return the view that opens on one cell of a layer's output."""
-    network = inspection.network
-    position, shown = place_in_trace(network, node, channel, row, column)
-    if goes_backwards(inspection, view, node) and isinstance(network.layers[node], WeightedSum):
+    op = inspection.network.layers[node]
+    position, shown = place_in_trace(inspection, node, channel, row, column)
+    if goes_backwards(inspection, view, node) and isinstance(op, WeightedSum):
         return StepperView("kernel", whole=True, channel=shown)
-    return StepperView("first", position, whole=True, channel=shown)
+    # A dense unit is one cell, so only its products can be stepped.
+    return StepperView("first", position, "product" if isinstance(op, Dense) else "cell", whole=True, channel=shown)
 
 
 class LayerStepper(Stepper):

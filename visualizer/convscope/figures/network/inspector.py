@@ -12,7 +12,6 @@ from convscope.figures.network.tiles import draw_kernels, draw_picture
 from convscope.figures.rects import fitted
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import SIGNED_PALETTE
-from convscope_core.explain.network_trace import filter_behind
 from convscope_core.nn.graph import GraphParameters
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.linear import Dense
@@ -55,7 +54,7 @@ def draw_inspector(
     assert frame.view.selected
     inspection = frame.inspection
     muted = canvas.theme.muted
-    own = filter_behind(inspection.network, *frame.view.selected)
+    own = inspection.network.filter_behind(*frame.view.selected)
     if own and isinstance(inspection.network.layers[own[0]], Dense):
         _draw_contributions(canvas, area, frame, *own)
         return

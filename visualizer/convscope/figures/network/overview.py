@@ -15,7 +15,6 @@ from convscope.figures.network.layout import FOOTER, Column, MapCell, lay_out
 from convscope.figures.network.probabilities import class_rows, draw_probabilities
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.explain.colouring import Colouring
-from convscope_core.explain.network_trace import filter_behind
 from convscope_core.nn.graph import INPUT
 from convscope_core.nn.normalization import Normalization
 from convscope_core.nn.receptive_fields import receptive_field
@@ -180,7 +179,7 @@ class NetworkFigure:
         owner = self._network.owner(column.index)
         if any(index == owner for index, _ in frame.view.off):
             for channel in range(len(column.tiles)):
-                if filter_behind(self._network, column.index, channel) in frame.view.off:
+                if self._network.filter_behind(column.index, channel) in frame.view.off:
                     notes[channel] = "off"
         for channel, note in notes.items():
             ink = theme.muted if note in ("dead", "off") else theme.danger

@@ -11,7 +11,6 @@ from convscope.state.training import Training
 from convscope.widgets.controls import button, label
 from convscope.widgets.figure_widget import card_scale
 from convscope_core.document.from_network import filter_on_photo, suits_photo
-from convscope_core.explain.network_trace import filter_behind
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.geometry import Pair
 
@@ -67,7 +66,7 @@ class Inspector(QFrame):
         """The layer and channel whose weights make the selected channel."""
         run = self._training.run
         selected = self._training.view.selected
-        return filter_behind(run.network, *selected) if run and selected else None
+        return run.network.filter_behind(*selected) if run and selected else None
 
     @property
     def is_convolution(self) -> bool:

@@ -35,7 +35,7 @@ class LayerPage(SteppingPage):
         self._add_layer_controls()
         self.add_display_controls()
         self.add_debug_controls()
-        self.stepper.traced.connect(self._show_title)
+        self.stepper.changed.connect(self._show_title)
         self.form.refresh()
 
     def _make_banner(self) -> QFrame:
@@ -69,10 +69,10 @@ class LayerPage(SteppingPage):
             lambda: stepper.selected[0],
             lambda node: stepper.select(node, stepper.selected[1]),
         )
-        form.integer(
-            "Channel", "The channel or unit whose cells are stepped",
-            lambda: stepper.selected[1], lambda channel: stepper.select(stepper.selected[0], channel), -1, 10**7,
-        )  # fmt: skip
+        with form.when(lambda: not self._makes_units()):
+            form.integer("Channel", "The channel whose cells are stepped", self._channel, self._select, -1, 10**7)
+        with form.when(self._makes_units):
+            form.integer("Unit", "The unit that is worked out", self._channel, self._select, -1, 10**7)
         with form.when(self._has_gradients):
             form.segments(_PASSES, _PASS_TIPS, lambda: stepper.is_backward, self._show_gradients)
         with form.when(lambda: stepper.is_backward and isinstance(self._op, WeightedSum)):
@@ -83,6 +83,16 @@ class LayerPage(SteppingPage):
         with form.when(self._can_copy):
             tip = "Put this layer, with its input and weights, into your own document. Undo takes it out again."
             form.buttons(button("Edit a copy", tip, self._edit_copy))
+
+    def _channel(self) -> int:
+        return self.stepper.selected[1]
+
+    def _select(self, channel: int) -> None:
+        self.stepper.select(self.stepper.selected[0], channel)
+
+    def _makes_units(self) -> bool:
+        inspection = self._analysis.inspection
+        return bool(inspection and inspection.network.shape(self.stepper.selected[0])[1:] == (1, 1))
 
     def _has_gradients(self) -> bool:
         return bool(self._op and steps_backwards(self._op))
@@ -98,8 +108,10 @@ class LayerPage(SteppingPage):
             return
         node, channel = self.stepper.selected
         title = f"Layer {node + 1}, {op.title}"
-        if isinstance(op, WeightedSum):
-            title += f", {'unit' if op.sees_all else 'channel'} {channel}"
+        if self.stepper.view.stage == "softmax":
+            title = f"Softmax of layer {node + 1}"
+        elif isinstance(op, WeightedSum):
+            title += f", {'unit' if self._makes_units() else 'channel'} {channel}"
         title += f", at training step {self._analysis.step:,}"
         if self.stepper.is_backward:
             title += ": the gradient of the probe's loss"
