@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from convscope_core.kernels import dots, moves, sums
 from convscope_core.kernels.command_buffer import Launcher, now
@@ -155,7 +156,9 @@ class ConvPlan:
     def _add_products_by_cell(self, packed: Array, grad_output: Array, into: Array, length: int) -> None:
         """Run the vectors along the weights, with a term for each output. This cannot be recorded."""
         groups, tap_count = self._taps.shape
-        windows = packed.take(self._taps[:, None] + np.arange(length)[:, None])
+        windows = np.empty((groups, length, tap_count), self._dtype)
+        for taps, cells in zip(self._taps, windows, strict=True):
+            now(moves.transpose, sliding_window_view(packed, length)[taps], cells)
         now(
             self._sums,
             windows.ravel(), np.arange(groups * length).reshape(groups, -1) * tap_count, 0,

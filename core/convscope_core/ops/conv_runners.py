@@ -5,17 +5,20 @@ Weights are (O, C/groups, kh, kw). Each method fills its last argument, by the t
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from convscope_core.kernels import moves
 from convscope_core.kernels.command_buffer import Launcher, now
+from convscope_core.kernels.depthwise import depthwise_sums
 from convscope_core.ops.conv_plan import ConvPlan
 from convscope_core.ops.conv_schedule import (
+    DepthwiseSchedule,
     Geometry,
     Job,
     Schedule,
+    depthwise_schedule,
     forward_schedule,
     input_gradient_schedule,
     kernel_gradient_schedule,
@@ -74,8 +77,9 @@ class RecordedConv:
 
 
 class _Task(NamedTuple):
-    schedule: Schedule
-    do: Callable[[Job], None]
+    schedule: Schedule | DepthwiseSchedule
+    do: Callable[[Any], None]
+    """Does one of the schedule's jobs."""
     sums: Array
     result: Array
     """This is `sums` itself, unless those are taken in more bits."""
@@ -127,8 +131,17 @@ class ThreadedConv:
                 packed = plan.pack(x[volume, part.channels], buffer, band, now)
                 plan.forward(packed, weights[part.filters], bias[part.filters], sums[volume, part.filters], band, now)
 
+        def do_side_by_side(channels: slice) -> None:
+            assert depthwise
+            count = channels.stop - channels.start
+            maps, taps, made = (values[channels].reshape(count, -1) for values in (x[0], weights, sums[0]))
+            depthwise_sums(maps, depthwise.reads, taps, bias[channels], made)
+
         geometry = self._geometry(len(x), weights.dtype, x.dtype != weights.dtype)
-        self._tasks.append(_Task(forward_schedule(geometry, DEFAULT_THREADS), do, sums, out))
+        if depthwise := self._groups > 1 and depthwise_schedule(geometry, DEFAULT_THREADS):
+            self._tasks.append(_Task(depthwise, do_side_by_side, sums, out))
+        else:
+            self._tasks.append(_Task(forward_schedule(geometry, DEFAULT_THREADS), do, sums, out))
 
     def kernel_gradient(self, x: Array, grad_output: Array, into: Array) -> None:
         wide = np.dtype(np.float64)

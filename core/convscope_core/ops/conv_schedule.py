@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convscope_core.kernels.depthwise import CHANNELS
 from convscope_core.kernels.sums import MANY_SUMS
 from convscope_core.ops.conv_plan import ConvPlan, OutputRegion
-from convscope_core.ops.geometry import Window
+from convscope_core.ops.geometry import NO_PIXEL, Window
+from convscope_core.util.arrays import Array
 
 BAND_BYTES = 2_000_000
 BAND_CELLS = 130_000
@@ -25,6 +27,10 @@ FLAT_ROW, FLAT_LONE_ROW = 256, 32
 """Rows up to this long are packed flat: the first for a bank of filters, the second where each has its own channel."""
 FLAT_BYTES = 8_000_000
 """A flat band holds a copy of its rows for each column of the kernel. The thinnest such band must fit in this."""
+SMALL_MAP = 64 * 64
+"""Cells up to which a block of maps stays in the cache while they are summed side by side."""
+MOST_MAPS = 2048
+"""A job takes about this many small maps at most, so that it ends soon when cancelled."""
 PART_WEIGHTS = 300_000
 """An input gradient reads its weights across their rows, so it takes about this many at a time."""
 
@@ -125,6 +131,30 @@ def input_gradient_schedule(geometry: Geometry, most_threads: int) -> Schedule:
             for image in range(geometry.images)
         ]
     return Schedule(jobs, geometry.threads(most_threads))
+
+
+class DepthwiseSchedule(NamedTuple):
+    reads: Array
+    """The pixel that each tap of each output reads."""
+    jobs: list[slice]
+    threads: int
+
+
+@functools.lru_cache(128)
+def depthwise_schedule(geometry: Geometry, most_threads: int) -> DepthwiseSchedule | None:
+    """Return how to run `depthwise_sums` on one image, if the layer is one of many small maps with a filter each."""
+    window, channels = geometry.window, geometry.groups
+    pixels = math.prod(window.input_shape)
+    products = math.prod(window.output_shape) * math.prod(window.size)
+    is_plain = geometry.kernel_shape[:2] == (channels, 1) and geometry.lanes == geometry.images == 1
+    if not is_plain or geometry.converts or channels < CHANNELS or max(pixels, products / 8) > SMALL_MAP:
+        return None
+    rows, columns = window.rows.table()[:, None, :, None], window.columns.table()[:, None]
+    reads = np.where((rows == NO_PIXEL) | (columns == NO_PIXEL), pixels, rows * window.columns.size + columns)
+    threads = most_threads if channels * (products + 4 * pixels) > WORTH_SHARING / 2 else 1
+    count = min(max(threads, channels // MOST_MAPS), channels // CHANNELS)
+    jobs = [slice(channels * job // count, channels * (job + 1) // count) for job in range(count)]
+    return DepthwiseSchedule(reads.reshape(-1, math.prod(window.size)), jobs, threads)
 
 
 def _slices(count: int, parts: int, multiple: int = 1) -> list[slice]:
