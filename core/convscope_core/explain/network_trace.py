@@ -53,10 +53,14 @@ def _shown_shape(op: Op, shape: Shape) -> Shape:
     return _in_rows(shape[0]) if _is_vector(shape) and not slides else shape
 
 
-def _input_grid(op: Op, values: Array, symbol: str = "X") -> Grid:
-    shown = values.reshape(_shown_shape(op, values.shape))
-    colouring = Colouring.for_input(shown, is_image=False)
-    return Grid("Input", symbol, StoredArray(shown), colouring, is_vector=shown.shape != values.shape)
+def _input_grids(op: Op, inputs: Sequence[Array]) -> list[Grid]:
+    """Return an op's inputs as they are shown. They share one colouring, so that one legend serves for all."""
+    shape = _shown_shape(op, inputs[0].shape)
+    colouring = Colouring.for_input(np.concatenate(inputs), is_image=False)
+    return [
+        Grid("Input", symbol, StoredArray(values.reshape(shape)), colouring, is_vector=shape != values.shape)
+        for values, symbol in zip(inputs, "XV", strict=False)
+    ]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -117,7 +121,7 @@ def _as_unit(stage: Stage, unit: int, units: int) -> Stage:
 
 
 def _stage(op: Op, parameters: Parameters, inputs: list[Array], subject: Subject) -> Stage | StageError:
-    sources = [_input_grid(op, values, symbol) for values, symbol in zip(inputs, "XW", strict=False)]
+    sources = _input_grids(op, inputs)
     try:
         if isinstance(op, WeightedSum | Activation | Pooling):
             stage = node_stage(op, parameters, sources, subject)
@@ -185,7 +189,7 @@ def node_gradient_trace(inspection: Inspection, node: int, channel: int, input_c
     """Return the backward stages of a node that `steps_backwards`, from the gradient that really reaches it."""
     assert inspection.gradients
     part = NodePart.of(inspection, node, channel)
-    x = _input_grid(part.op, part.inputs[0])
+    (x,) = _input_grids(part.op, part.inputs)
     gradient = inspection.gradients[node][part.channels.start : part.channels.stop]
     if x.is_vector:
         gradient = gradient.reshape(x.array.shape)

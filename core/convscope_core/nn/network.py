@@ -1,5 +1,6 @@
 """A graph that sorts images into classes."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -30,8 +31,9 @@ class Network(Graph):
         return Network(self.input_shape, self.nodes[: node + 1], self.normalization)
 
     def owner(self, node: int) -> int | None:
-        """Return the node with weights that made the channels of a node's output."""
-        return next((each for each in self.first_inputs_back_from(node) if each in self.parameter_specs), None)
+        """Return the node with weights that made the channels of a node's output. Joined branches have no one such."""
+        unjoined = itertools.takewhile(lambda each: self.layers[each].arity == 1, self.first_inputs_back_from(node))
+        return next((each for each in unjoined if each in self.parameter_specs), None)
 
     def filter_behind(self, node: int, channel: int) -> tuple[int, int] | None:
         """Return the node and channel whose weights make a channel of a node. Flattened, a map is a run of units."""

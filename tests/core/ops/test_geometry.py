@@ -79,7 +79,10 @@ def test_a_region_is_a_slice_of_the_whole(case, first, step):
     op, parameters = Conv(len(kernel), groups=options["groups"]), {"weight": kernel, "bias": bias}
     shape = (len(kernel), len(rows), len(columns))
     assert_allclose(run_part(op, [x[..., None]], parameters, window.part(rows, columns), shape)[..., 0], expected)
-    (down, row_pixels), (across, column_pixels) = window.rows.standalone_part(rows), window.columns.standalone_part(columns)
+    (down, row_pixels), (across, column_pixels) = (
+        window.rows.standalone_part(rows),
+        window.columns.standalone_part(columns),
+    )
     gathered = StoredArray(x[0]).take(row_pixels, column_pixels)[None, ..., None]
     assert_allclose(run_part(op, [gathered], parameters, Window(down, across), shape)[..., 0], expected)
 

@@ -59,7 +59,7 @@ def test_a_dense_unit_is_named_by_its_number_and_steps_by_product(user):
     unit = user.training.view.selected[1]
     last = user.stepper.position.term
     assert user.reads(f"Z[{unit}] =")
-    assert user.reads(f"{last + 1} → 10")
+    assert user.reads(f"{last + 1} → {len(user.inspection.probabilities)}")
     user.press("Left")
     assert user.stepper.position.term == last - 1
 
