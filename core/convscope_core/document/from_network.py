@@ -20,14 +20,14 @@ def suits_document(op: Op) -> bool:
     return isinstance(op, Conv | Activation | Pool)
 
 
-def with_layer(document: Document, inspection: Inspection, node: int, channel: int) -> Document:
+def with_layer(document: Document, inspection: Inspection, node: int, channel: int, input_channel: int = 0) -> Document:
     """Make one layer's settings, weights and input the document's, with its gradient if the inspection has that."""
     part = NodePart.of(inspection, node, channel)
     source = Source.of(part.subject.name, part.inputs[0], is_image=False, are_maps=not part.subject.is_colour)
     backprop = Backprop()
     if inspection.gradients:
         gradient = inspection.gradients[node][part.channels.start : part.channels.stop]
-        backprop = Backprop("typed", gradient.astype(np.float64))
+        backprop = Backprop("typed", gradient.astype(np.float64), channel=input_channel)
     document = replace(document, source=source, gray=False, activation=None, pool=None, backprop=backprop)
     match part.op:
         case Conv() as op:

@@ -81,6 +81,8 @@ class NetworkView(FrozenStruct, frozen=True):
     """The class that gradients and saliency are for. None is the true class, or else the predicted one."""
     selected: Pair | None = None
     """A layer and one of its channels."""
+    input_channel: int = 0
+    """The channel of ∂L/∂X on show, when the selected layer is stepped backwards."""
     enlarged: int | None = None
     """The layer that fills the figure."""
     off: tuple[Pair, ...] = ()
@@ -88,7 +90,8 @@ class NetworkView(FrozenStruct, frozen=True):
     speed: float = 0.4
 
     def __post_init__(self) -> None:
-        indices = (self.probe, self.target or 0, self.enlarged or 0, *(self.selected or ()), *sum(self.off, ()))
+        layers = (self.enlarged or 0, *(self.selected or ()), *sum(self.off, ()))
+        indices = (self.probe, self.target or 0, self.input_channel, *layers)
         if min(indices) < 0 or not 0 <= self.speed <= 1:
             raise InputError("A view's indices are not negative, and its speed is from 0 to 1.")
 

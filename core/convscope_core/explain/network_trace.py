@@ -31,7 +31,7 @@ LONGEST_ROW = 12
 
 def reads_picture(graph: Graph, node: int) -> bool:
     """Say whether a node's input still has the picture's own channels, and not maps or units."""
-    before = graph.first_inputs_back_from(graph.nodes[node].inputs[0])
+    before = graph.ancestors(node) - {node}
     return not any(isinstance(graph.layers[each], Convolution | Dense) for each in before)
 
 

@@ -1,6 +1,7 @@
 """Bringing a project that an older release saved up to the present schema, one format at a time.
 
-A migration edits plain JSON and knows nothing of the engine, so it stays true however the engine changes.
+Release 0.1.0 wrote format 1. A migration edits plain JSON and knows nothing of the engine, so it stays true
+however the engine changes.
 """
 
 import copy
@@ -81,6 +82,8 @@ def _from_format_2(scene: Json) -> None:
         setup = run["setup"]
         run["parameter_order"] = _without_pads(run["parameter_order"], (setup.get("model") or {}).get("layers", ()))
         _setup_from_format_2(setup)
+    if model := document["network"].get("model"):
+        _move_off_pads(views.get("network", {}), model["layers"])
     _setup_from_format_2(document["network"])
     for step in document.get("lesson", {}).get("steps", ()):
         _from_format_2(step)
@@ -101,6 +104,17 @@ def _layer_from_format_2(layer: Json) -> Json:
     """Batch norm and padding were written as the 1 × 1 convolutions that ran them."""
     kept = {"scale": ("layer",), "pad": ("layer", "padding", "padding_mode")}.get(layer["layer"], layer)
     return {name: value for name, value in layer.items() if name in kept}
+
+
+def _move_off_pads(view: Json, layers: list[Json]) -> None:
+    """A channel of padding could be switched off. Now the filter that makes the channel is, if there is one."""
+    moved = []
+    for layer, channel in view.get("off", ()):
+        earlier = (
+            index for index, each in enumerate(layers[: layer + 1]) if each["layer"] in ("conv", "scale", "dense")
+        )
+        moved += [[owner, channel] for owner in list(earlier)[-1:]]
+    view["off"] = moved
 
 
 def _without_pads(order: list[str], layers: list[Json]) -> list[str]:

@@ -325,6 +325,7 @@ class NetworkView(Record, frozen=True):
     picture: Array | None = None
     target: int | None = None
     selected: Pair | None = None
+    input_channel: int = 0
     enlarged: int | None = None
     off: tuple[Pair, ...] = ()
     unit: str = "batch"

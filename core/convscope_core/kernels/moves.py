@@ -4,7 +4,7 @@ from convscope_core.kernels.compiler import compiled, inlined, unsigned
 from convscope_core.kernels.simd import copy, copy_four_apart, load, store, transpose_eight, zero_bytes
 from convscope_core.util.arrays import Array
 
-SHORT_ROW = 128
+SHORT_PACKED_ROW = 128
 
 
 @inlined
@@ -61,7 +61,7 @@ def gather(x: Array, rows: Array, runs: Array, step: int, lanes: int, packed: Ar
     """
     pixels, cells = x.ravel(), packed.ravel()
     # Short rows go a run at a time, which settles how to copy it once for all of them.
-    rows_at_once = rows.size if packed.shape[2] <= SHORT_ROW else 1
+    rows_at_once = rows.size if packed.shape[2] <= SHORT_PACKED_ROW else 1
     for channel in range(x.shape[0]):
         for top in range(0, rows.size, rows_at_once):
             for run in range(runs.shape[0]):

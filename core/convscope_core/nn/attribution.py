@@ -19,8 +19,12 @@ def grad_cam(maps: Array, gradient: Array) -> Array:
 
 
 def last_feature_maps(graph: Graph) -> int | None:
-    """Return the node whose maps Grad-CAM weighs: the last convolution, followed as far as its activation."""
-    node = max((index for index, op in enumerate(graph.layers) if isinstance(op, Convolution)), default=None)
+    """Return the node whose maps Grad-CAM weighs: the last convolution, followed as far as its activation.
+
+    A head may be made of convolutions on one cell, which could locate nothing.
+    """
+    convolutions = [index for index, op in enumerate(graph.layers) if isinstance(op, Convolution)]
+    node = max(convolutions, key=lambda index: (graph.shape(index)[1:] != (1, 1), index), default=None)
     while node is not None and not isinstance(graph.layers[node], Activation) and graph.readers[node]:
         reader = graph.readers[node][0]
         window = graph.window(reader)

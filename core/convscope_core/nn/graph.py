@@ -66,6 +66,14 @@ class Graph:
             yield value
             value = self.nodes[value].inputs[0]
 
+    def ancestors(self, value: int) -> set[int]:
+        """Return a value and all that go into it, without the graph's input."""
+        found = {value}
+        for index in range(value, INPUT, -1):
+            if index in found:
+                found.update(self.nodes[index].inputs)
+        return found - {INPUT}
+
     # Shapes
 
     @cached_property

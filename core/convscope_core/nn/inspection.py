@@ -11,6 +11,7 @@ from convscope_core.nn.graph import INPUT, Graph, GraphParameters
 from convscope_core.nn.network import Network
 from convscope_core.ops.activation import softmax
 from convscope_core.ops.geometry import Pair
+from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.arrays import Array, converted
 from convscope_core.util.limits import check_memory
 
@@ -37,6 +38,12 @@ class Inspection:
     def input_of(self, node: int) -> Array:
         return self.values[self.network.nodes[node].inputs[0]]
 
+    def kernels(self, node: int) -> Array:
+        """Return a weighted sum's filters, as (filters, depth, kh, kw)."""
+        op = self.network.layers[node]
+        assert isinstance(op, WeightedSum)
+        return op.kernels(self.parameters[node]["weight"], self.network.input_shapes(node)[0])
+
     def contributions(self, node: int, unit: int) -> Array:
         """Return weight × input for one unit of a dense layer, in the shape of that input."""
         x = self.input_of(node)
@@ -51,8 +58,8 @@ def switched_off(network: Network, parameters: Array, channels: Collection[Pair]
     parameters = parameters.copy()
     views = network.split(parameters)
     for node, channel in channels:
-        for values in views.get(node, {}).values():
-            values[channel : channel + 1] = 0
+        for name, values in views.get(node, {}).items():
+            values[network.filter_index(node, name, channel)] = 0
     return parameters
 
 

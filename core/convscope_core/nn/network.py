@@ -8,6 +8,7 @@ import numpy as np
 
 from convscope_core.nn.graph import Graph
 from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.arrays import Array
 from convscope_core.util.limits import check_memory
 
@@ -47,13 +48,22 @@ class Network(Graph):
         parts = []
         start = 0
         for index, specs in self.parameter_specs.items():
-            for spec in specs.values():
+            for name, spec in specs.items():
                 size = math.prod(spec.shape)
                 if index == node:
                     places = np.arange(start, start + size).reshape(spec.shape)
-                    parts.append(np.ravel(places if channel is None else places[channel]))
+                    parts.append(
+                        np.ravel(places if channel is None else places[self.filter_index(node, name, channel)])
+                    )
                 start += size
         return np.concatenate(parts)
+
+    def filter_index(self, node: int, tensor: str, channel: int) -> tuple[int | slice, ...]:
+        """Return the part of one of a node's tensors that makes a channel."""
+        op = self.layers[node]
+        if tensor == "weight" and isinstance(op, WeightedSum):
+            return op.filter_index(channel, self.input_shapes(node)[0])
+        return (channel,)
 
     def initial_parameters(self, seed: int) -> Array:
         """Draw He-normal weights.
@@ -68,7 +78,8 @@ class Network(Graph):
             for name, spec in self.parameter_specs[index].items():
                 values = tensors[name]
                 if spec.initial is None:
-                    values[...] = random.normal(0, math.sqrt(gain / values[0].size), values.shape)
+                    fan_in = values[self.filter_index(index, name, 0)].size
+                    values[...] = random.normal(0, math.sqrt(gain / fan_in), values.shape)
                 else:
                     values[...] = spec.initial + (bias if name == "bias" and spec.is_learned else 0)
         return parameters

@@ -58,4 +58,4 @@ def receptive_span(graph: Graph, node: int, row: int = 0, column: int = 0) -> tu
 
 def sees_all(graph: Graph, node: int) -> bool:
     """Say whether a dense or global layer has joined the whole input by this node."""
-    return any(graph.layers[each].sees_all for each in graph.first_inputs_back_from(node))
+    return any(graph.layers[each].sees_all for each in graph.ancestors(node))

@@ -200,6 +200,10 @@ class ConvTranspose(Convolution):
         by_group = weight.reshape(self.groups, -1, *weight.shape[1:])
         return by_group.swapaxes(1, 2).reshape(self.filters, -1, *self.size)
 
+    def filter_index(self, channel: int, shape: Shape) -> tuple[int | slice, ...]:
+        read = self.channels_read(channel, shape)
+        return slice(read.start, read.stop), channel % (self.filters // self.groups)
+
     def narrowed(self, parameters: Parameters, filters: range) -> tuple[Self, Parameters]:
         group, first = divmod(filters.start, self.filters // self.groups)
         own = {

@@ -14,8 +14,8 @@ from convscope_core.kernels.command_buffer import Launcher, now
 from convscope_core.kernels.depthwise import depthwise_sums
 from convscope_core.ops.conv_plan import ConvPlan
 from convscope_core.ops.conv_schedule import (
+    ConvShape,
     DepthwiseSchedule,
-    Geometry,
     Job,
     Schedule,
     depthwise_schedule,
@@ -110,8 +110,8 @@ class ThreadedConv:
                 with np.errstate(over="ignore"):
                     copy_in_parts(task.sums, task.result)
 
-    def _geometry(self, volumes: int, dtype: np.dtype, converts: bool) -> Geometry:
-        return Geometry(self._window, self._weights.shape, self._groups, self._lanes, volumes, dtype, converts)
+    def _shape_of(self, volumes: int, dtype: np.dtype, converts: bool) -> ConvShape:
+        return ConvShape(self._window, self._weights.shape, self._groups, self._lanes, volumes, dtype, converts)
 
     @property
     def _working_weights(self) -> Array:
@@ -137,11 +137,11 @@ class ThreadedConv:
             maps, taps, made = (values[channels].reshape(count, -1) for values in (x[0], weights, sums[0]))
             depthwise_sums(maps, depthwise.reads, taps, bias[channels], made)
 
-        geometry = self._geometry(len(x), weights.dtype, x.dtype != weights.dtype)
-        if depthwise := self._groups > 1 and depthwise_schedule(geometry, DEFAULT_THREADS):
+        conv = self._shape_of(len(x), weights.dtype, x.dtype != weights.dtype)
+        if depthwise := self._groups > 1 and depthwise_schedule(conv, DEFAULT_THREADS):
             self._tasks.append(_Task(depthwise, do_side_by_side, sums, out))
         else:
-            self._tasks.append(_Task(forward_schedule(geometry, DEFAULT_THREADS), do, sums, out))
+            self._tasks.append(_Task(forward_schedule(conv, DEFAULT_THREADS), do, sums, out))
 
     def kernel_gradient(self, x: Array, grad_output: Array, into: Array) -> None:
         wide = np.dtype(np.float64)
@@ -159,8 +159,8 @@ class ThreadedConv:
                 packed = plan.pack(x[volume, part.channels], buffer, band, now)
                 plan.add_kernel_gradient(packed, gradient, sums[part.filters], band, now)
 
-        geometry = self._geometry(len(x), dtype, x.dtype != dtype)
-        self._tasks.append(_Task(kernel_gradient_schedule(geometry, DEFAULT_THREADS), do, sums, into))
+        conv = self._shape_of(len(x), dtype, x.dtype != dtype)
+        self._tasks.append(_Task(kernel_gradient_schedule(conv, DEFAULT_THREADS), do, sums, into))
 
     @property
     def _gathers_gradient(self) -> bool:
@@ -187,8 +187,8 @@ class ThreadedConv:
             for band in range(plan.band_count):
                 plan.add_input_gradient(own, gradient, buffer, sums[volume, part.channels], band, now)
 
-        geometry = self._geometry(len(grad_output), weights.dtype, converts=False)
-        self._tasks.append(_Task(input_gradient_schedule(geometry, DEFAULT_THREADS), do, sums, into))
+        conv = self._shape_of(len(grad_output), weights.dtype, converts=False)
+        self._tasks.append(_Task(input_gradient_schedule(conv, DEFAULT_THREADS), do, sums, into))
 
 
 def _in_precision(result: Array, dtype: np.dtype) -> Array:

@@ -35,14 +35,14 @@ PART_WEIGHTS = 300_000
 """An input gradient reads its weights across their rows, so it takes about this many at a time."""
 
 
-class Geometry(NamedTuple):
+class ConvShape(NamedTuple):
     """A convolution without its values."""
 
     window: Window
     kernel_shape: tuple[int, ...]
     groups: int
     lanes: int
-    images: int
+    volumes: int
     dtype: np.dtype
     """The type of the sums."""
     converts: bool
@@ -61,7 +61,7 @@ class Geometry(NamedTuple):
         return rows * columns * self.lanes * math.prod(self.kernel_shape) + ROW_COST * packed_rows
 
     def threads(self, most: int) -> int:
-        return most if self.images * self.work > WORTH_SHARING else 1
+        return most if self.volumes * self.work > WORTH_SHARING else 1
 
 
 class Part(NamedTuple):
@@ -91,46 +91,46 @@ class Schedule(NamedTuple):
 
 
 @functools.lru_cache(128)
-def forward_schedule(geometry: Geometry, most_threads: int) -> Schedule:
-    whole = geometry.region
-    threads = geometry.threads(most_threads)
-    regions = [whole] if geometry.converts else _inside_and_border(geometry.window, whole)
+def forward_schedule(conv: ConvShape, most_threads: int) -> Schedule:
+    whole = conv.region
+    threads = conv.threads(most_threads)
+    regions = [whole] if conv.converts else _inside_and_border(conv.window, whole)
     # Threads share out whichever is larger, the weights or the image, so that each reads only its own part of it.
-    each_image = math.ceil(threads / geometry.images)
-    filters, _, *size = geometry.kernel_shape
-    by_weights = geometry.groups > 1 or filters * math.prod(size) > math.prod(geometry.window.input_shape)
+    each_image = math.ceil(threads / conv.volumes)
+    filters, _, *size = conv.kernel_shape
+    by_weights = conv.groups > 1 or filters * math.prod(size) > math.prod(conv.window.input_shape)
     jobs = []
-    for part in _parts(geometry, each_image if by_weights else 1):
+    for part in _parts(conv, each_image if by_weights else 1):
         for region in regions:
-            plan = _plan(geometry, part, region, 1 if by_weights else each_image)
+            plan = _plan(conv, part, region, 1 if by_weights else each_image)
             # Long stretches keep threads off each other's memory pages.
             stretches = 6 * threads if threads > 1 and region is regions[0] else 1
-            places = range(geometry.images * plan.band_count)
+            places = range(conv.volumes * plan.band_count)
             jobs += [Job(part, plan, places[own]) for own in _slices(len(places), stretches)]
     return Schedule(jobs, threads)
 
 
 @functools.lru_cache(128)
-def kernel_gradient_schedule(geometry: Geometry, most_threads: int) -> Schedule:
+def kernel_gradient_schedule(conv: ConvShape, most_threads: int) -> Schedule:
     """Every band adds to the same sums, so a job takes all of them, for some of the filters."""
-    threads = geometry.threads(most_threads)
-    plans = [(part, _plan(geometry, part, geometry.region)) for part in _parts(geometry, threads)]
-    return Schedule([Job(part, plan, range(geometry.images * plan.band_count)) for part, plan in plans], threads)
+    threads = conv.threads(most_threads)
+    plans = [(part, _plan(conv, part, conv.region)) for part in _parts(conv, threads)]
+    return Schedule([Job(part, plan, range(conv.volumes * plan.band_count)) for part, plan in plans], threads)
 
 
 @functools.lru_cache(128)
-def input_gradient_schedule(geometry: Geometry, most_threads: int) -> Schedule:
+def input_gradient_schedule(conv: ConvShape, most_threads: int) -> Schedule:
     """An image's bands overlap, so a job takes all of them, for some of the channels."""
     # The parts set the order of the additions, so their number must not depend on that of the threads.
-    pairs = math.ceil(math.prod(geometry.kernel_shape) / PART_WEIGHTS / 2)
+    pairs = math.ceil(math.prod(conv.kernel_shape) / PART_WEIGHTS / 2)
     jobs = []
-    for part in _parts(geometry, 2 * pairs if geometry.work > WORTH_SHARING else 1, by_channel=True):
-        plan = _plan(geometry, part, geometry.region)
+    for part in _parts(conv, 2 * pairs if conv.work > WORTH_SHARING else 1, by_channel=True):
+        plan = _plan(conv, part, conv.region)
         jobs += [
             Job(part, plan, range(image * plan.band_count, (image + 1) * plan.band_count))
-            for image in range(geometry.images)
+            for image in range(conv.volumes)
         ]
-    return Schedule(jobs, geometry.threads(most_threads))
+    return Schedule(jobs, conv.threads(most_threads))
 
 
 class DepthwiseSchedule(NamedTuple):
@@ -141,13 +141,13 @@ class DepthwiseSchedule(NamedTuple):
 
 
 @functools.lru_cache(128)
-def depthwise_schedule(geometry: Geometry, most_threads: int) -> DepthwiseSchedule | None:
+def depthwise_schedule(conv: ConvShape, most_threads: int) -> DepthwiseSchedule | None:
     """Return how to run `depthwise_sums` on one image, if the layer is one of many small maps with a filter each."""
-    window, channels = geometry.window, geometry.groups
+    window, channels = conv.window, conv.groups
     pixels = math.prod(window.input_shape)
     products = math.prod(window.output_shape) * math.prod(window.size)
-    is_plain = geometry.kernel_shape[:2] == (channels, 1) and geometry.lanes == geometry.images == 1
-    if not is_plain or geometry.converts or channels < CHANNELS or max(pixels, products / 8) > SMALL_MAP:
+    is_plain = conv.kernel_shape[:2] == (channels, 1) and conv.lanes == conv.volumes == 1
+    if not is_plain or conv.converts or channels < CHANNELS or max(pixels, products / 8) > SMALL_MAP:
         return None
     rows, columns = window.rows.table()[:, None, :, None], window.columns.table()[:, None]
     reads = np.where((rows == NO_PIXEL) | (columns == NO_PIXEL), pixels, rows * window.columns.size + columns)
@@ -162,10 +162,10 @@ def _slices(count: int, parts: int, multiple: int = 1) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def _parts(geometry: Geometry, count: int, by_channel: bool = False) -> list[Part]:
+def _parts(conv: ConvShape, count: int, by_channel: bool = False) -> list[Part]:
     """Cut a layer into about `count` parts: by its groups if it has any, and else by filter or by channel."""
-    filters, depth = geometry.kernel_shape[:2]
-    groups = geometry.groups
+    filters, depth = conv.kernel_shape[:2]
+    groups = conv.groups
     whole = slice(None)
     if groups > 1:
         return [
@@ -181,18 +181,18 @@ def _scaled(own: slice, factor: int) -> slice:
     return slice(own.start * factor, own.stop * factor)
 
 
-def _plan(geometry: Geometry, part: Part, region: OutputRegion, count_multiple: int = 1) -> ConvPlan:
+def _plan(conv: ConvShape, part: Part, region: OutputRegion, count_multiple: int = 1) -> ConvPlan:
     """Return the plan for one part. Its form follows from the whole layer, so that cutting that changes no sum."""
-    window, groups, lanes = geometry.window, geometry.groups, geometry.lanes
-    filters, depth, *size = geometry.kernel_shape
+    window, groups, lanes = conv.window, conv.groups, conv.lanes
+    filters, depth, *size = conv.kernel_shape
     width = len(region.columns)
     longest = FLAT_ROW if filters >= MANY_SUMS * groups else FLAT_LONE_ROW if groups > 1 else 0
-    flat_bytes = depth * groups * math.prod(size) * width * geometry.dtype.itemsize
+    flat_bytes = depth * groups * math.prod(size) * width * conv.dtype.itemsize
     flat = lanes == 1 and width == region.shape[1] <= longest and flat_bytes <= FLAT_BYTES
     steps = window.rows.start(region.rows.step), window.columns.start(region.columns.step)
     down, across = map(min, size, steps)
     line = size[1] * width if flat else across * (width + size[1]) * lanes
-    row_bytes = depth * groups * down * line * geometry.dtype.itemsize
+    row_bytes = depth * groups * down * line * conv.dtype.itemsize
     height = min(BAND_BYTES // row_bytes, max(BAND_CELLS // width, 256))
     # Each band packs the rows that it shares with the next again, so it must not be too thin.
     height = max(height, window.rows.span // steps[0], 1)
@@ -200,30 +200,24 @@ def _plan(geometry: Geometry, part: Part, region: OutputRegion, count_multiple: 
     height = math.ceil(len(region.rows) / count)
     shape = (len(range(filters)[part.filters]), len(range(depth)[part.depth]), *size)
     return ConvPlan(
-        window, shape, part.groups, lanes, geometry.dtype,
-        region=region, height=height + height % 2, converts=geometry.converts, flat=flat, blocked=True,
+        window, shape, part.groups, lanes, conv.dtype,
+        region=region, height=height + height % 2, converts=conv.converts, flat=flat, blocked=True,
     )  # fmt: skip
 
 
 def _inside_and_border(window: Window, whole: OutputRegion) -> list[OutputRegion]:
-    rows, columns = (
-        range(max(cells.start, axis.inside.start), min(cells.stop, axis.inside.stop))
-        for cells, axis in zip((whole.rows, whole.columns), window.axes, strict=True)
-    )
-    first, last = (at - whole.columns.start for at in (columns.start, columns.stop))
-    columns = range(columns.start + -first % VECTOR, columns.stop - last % VECTOR)
-    dense = window.rows.start(whole.rows.step) == window.columns.start(whole.columns.step) == 1
+    rows, inside = (axis.inside for axis in window.axes)
+    columns = range(inside.start + -inside.start % VECTOR, inside.stop - inside.stop % VECTOR)
+    dense = window.rows.stride == window.columns.stride == 1
     if not dense or len(rows) * len(columns) < WORTH_SPLITTING:
         return [whole]
     parts = (
         (rows, columns),
-        (range(whole.rows.start, rows.start), whole.columns),
+        (range(rows.start), whole.columns),
         (range(rows.stop, whole.rows.stop), whole.columns),
-        (rows, range(whole.columns.start, columns.start)),
+        (rows, range(columns.start)),
         (rows, range(columns.stop, whole.columns.stop)),
     )
     return [
-        OutputRegion(down, across, whole.shape, (down.start - whole.rows.start, across.start - whole.columns.start))
-        for down, across in parts
-        if down and across
+        OutputRegion(down, across, whole.shape, (down.start, across.start)) for down, across in parts if down and across
     ]

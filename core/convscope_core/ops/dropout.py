@@ -1,4 +1,4 @@
-"""Dropout."""
+"""Dropout. Its masks are a hash of `Context.dropout_key`, which the trainer makes from the seed and the step."""
 
 from dataclasses import dataclass
 

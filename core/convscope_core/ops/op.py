@@ -39,7 +39,7 @@ class Context:
     window: Window | None
     """The op's own window or, with `is_part`, one that makes a part of its output."""
     launch: Launcher = now
-    """Every read or write of an array's values goes through this, so that a pass can be recorded."""
+    """While a pass is being recorded, every read or write of an array's values must go through this."""
     dropout_key: Array | None = None
     """In training, an array of one number that picks the masks."""
     node: int = 0

@@ -13,9 +13,9 @@ import numpy as np
 from convscope_core.kernels.command_buffer import Launcher
 from convscope_core.ops.explanation import Cell, Explanation
 from convscope_core.ops.geometry import NO_PIXEL, Padding, Pair, Window, check_sliding
+from convscope_core.ops.near_ties import Winners
 from convscope_core.ops.op import Context, Gradients, Op, Parameters, ParameterSpec
 from convscope_core.ops.pool_plan import PoolPlan
-from convscope_core.ops.ties import Winners
 from convscope_core.util.arrays import Array, Shape, converted, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.estimates import Estimate
@@ -28,7 +28,7 @@ SMALL_WINDOW = 36
 """The most cells of a window that are taken one by one."""
 RECORDED_SMALL_WINDOW = 64 * 64
 """The same in training, where another order of adding would make a saved run resume differently."""
-WORTH_SHARING = 512 * 512
+CELLS_WORTH_SHARING = 512 * 512
 
 
 class Pooling(Op):
@@ -98,7 +98,7 @@ class _SharedPlans:
     def __init__(self, op: Pooling, context: Context) -> None:
         assert context.window
         out = _planes(context.output)
-        is_shared = context.inputs[0].size > WORTH_SHARING and not context.is_recorded
+        is_shared = context.inputs[0].size > CELLS_WORTH_SHARING and not context.is_recorded
         count = math.ceil(len(out) / (4 * DEFAULT_THREADS)) if is_shared else len(out)
         most_cells = RECORDED_SMALL_WINDOW if context.is_recorded else SMALL_WINDOW
         self._dtype = out.dtype

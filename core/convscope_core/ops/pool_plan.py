@@ -47,8 +47,10 @@ class PoolPlan:
         """Route a gradient as the last `forward` chose. A mean chooses nothing, and needs no `forward`."""
         if self._separates:
             loop = pools.pool_lines_backward
-            _pool_lines(launch, loop, _by_column(self._rows), *self._down, self._winners, _by_column(gradient))
-            _pool_lines(launch, loop, _by_row(grad_x), *self._across, self._row_winners, _by_row(self._rows))
+            # Two threads may carry gradients back through one plan, so each call has its own scratch.
+            by_rows = np.empty_like(self._rows)
+            _pool_lines(launch, loop, _by_column(by_rows), *self._down, self._winners, _by_column(gradient))
+            _pool_lines(launch, loop, _by_row(grad_x), *self._across, self._row_winners, _by_row(by_rows))
         else:
             rows = _row_count(gradient)
             launch(pools.pool_backward, grad_x, *self._tables, self._winners, gradient, self._halves, 0, rows)

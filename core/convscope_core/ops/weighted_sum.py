@@ -32,6 +32,10 @@ class WeightedSum(Op):
     def narrowed(self, parameters: Parameters, filters: range) -> tuple[Self, Parameters]:
         """Return the op that has just these filters, which must be of one group and so read the same channels."""
 
+    def filter_index(self, channel: int, shape: Shape) -> tuple[int | slice, ...]:
+        """Return where one filter lies in the weight, for an input of this shape."""
+        return (channel,)
+
     @property
     def is_turned(self) -> bool:
         """Its kernels meet the window turned 180°."""

@@ -30,7 +30,7 @@ class Run:
         if saved:
             self.timeline = Timeline.restored(saved.timeline)
         else:
-            parameters = setup.model.parameters if setup.model else self.network.initial_parameters(setup.settings.seed)
+            parameters = setup.first_parameters(self.network)
             no_moments = np.broadcast_to(np.float32(0), (2, len(parameters)))
             self.timeline = Timeline(Snapshot(0, 0, parameters, no_moments))
         self.abandoned = saved.abandoned if saved else None
@@ -63,8 +63,10 @@ class Run:
         return parameters
 
     def model_shown(self, setup: NetworkSetup) -> Model:
-        head = setup.model.head if setup.model else "scores"
-        return Model.of(self.title, self.network, self.parameters_shown(setup), head)
+        parameters = self.parameters_shown(setup)
+        if setup.model:
+            return replace(setup.model, parameters=parameters)
+        return Model.of(self.title, self.network, parameters)
 
     def class_names(self, setup: NetworkSetup) -> tuple[str, ...]:
         return setup.class_names or (self.data.classes if self.data.labelled else ())

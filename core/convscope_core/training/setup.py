@@ -157,15 +157,17 @@ class NetworkSetup(FrozenStruct, frozen=True):
         values = np.append(np.broadcast_to(weights, shape), bias).astype(np.float32)
         return replace(self, fixed=(*others, FixedFilter(layer, channel, values)))
 
+    def first_parameters(self, network: Network) -> Array:
+        return self.model.parameters if self.model else network.initial_parameters(self.settings.seed)
+
     def fixed_parameters(self, network: Network) -> tuple[Array, Array]:
         """Return the indices and values of the frozen parameters. A filter that no longer fits is passed over."""
         indices = [np.zeros(0, np.int64)]
         values = [np.zeros(0, np.float32)]
-        if self.model:
-            for index, specs in network.parameter_specs.items():
-                if not any(spec.is_learned for spec in specs.values()):
-                    indices.append(network.parameter_indices(index))
-                    values.append(self.model.parameters[indices[-1]])
+        for index, specs in network.parameter_specs.items():
+            if not any(spec.is_learned for spec in specs.values()):
+                indices.append(network.parameter_indices(index))
+                values.append(self.first_parameters(network)[indices[-1]])
         for each in self.fixed:
             is_convolution = each.layer in network.parameter_specs and isinstance(network.layers[each.layer], Conv)
             if is_convolution and 0 <= each.channel < network.shape(each.layer)[0]:

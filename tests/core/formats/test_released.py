@@ -9,6 +9,7 @@ import pytest
 
 from convscope import load_network
 from convscope_core.document.traces import forward_trace, layer_output
+from convscope_core.formats.migrations import migrate
 from convscope_core.formats.project_file import open_project, save_project
 from convscope_core.nn.normalization import Normalization
 from convscope_core.ops.activation import Activation
@@ -97,3 +98,16 @@ def test_format_2_keeps_its_page_its_runs_and_its_normalisation_and_drops_the_we
     assert setup.normalization == Normalization(1, (0.5,), (0.25,))
     assert setup.model.layers[0] == Pad(((1, 0), (0, 2)), "reflect")
     assert list(setup.network().parameter_specs) == [2, 3, 7]
+
+
+def test_a_channel_of_padding_that_was_switched_off_switches_off_its_filter():
+    layers = [
+        {"layer": "pad", "filters": 1},
+        {"layer": "conv"},
+        {"layer": "activation"},
+        {"layer": "pad", "filters": 4},
+    ]
+    network = {"body": [], "model": {"layers": layers, "parameter_order": []}}
+    project = {"document": {"network": network}, "views": {"network": {"off": [[0, 0], [1, 1], [3, 2]]}}}
+    migrate(project, 2)
+    assert project["views"]["network"]["off"] == [[1, 1], [1, 2]]

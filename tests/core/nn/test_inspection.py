@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 from convscope import InputError
@@ -9,17 +10,18 @@ from convscope_core.document.edits import first_document
 from convscope_core.document.from_network import filter_on_photo
 from convscope_core.nn.attribution import last_feature_maps
 from convscope_core.nn.evaluation import dead_channels, outputs
-from convscope_core.nn.graph import INPUT, Graph, chain
+from convscope_core.nn.graph import INPUT, Graph, Node, chain
 from convscope_core.nn.inspection import feature_maps, inspect, switched_off
 from convscope_core.nn.model import Model
 from convscope_core.nn.network import Network
 from convscope_core.nn.normalization import Normalization
-from convscope_core.nn.receptive_fields import receptive_field
+from convscope_core.nn.receptive_fields import receptive_field, sees_all
 from convscope_core.ops.activation import Activation
-from convscope_core.ops.conv import Conv
+from convscope_core.ops.conv import Conv, ConvTranspose
 from convscope_core.ops.linear import Dense
+from convscope_core.ops.merge import Add
 from convscope_core.ops.norm import Scale
-from convscope_core.ops.pool import Pool
+from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.assessment import assess, exciting_patches
 from convscope_core.training.run import Run
 from convscope_core.training.setup import NetworkSetup
@@ -125,6 +127,40 @@ def test_switching_off_zeroes_one_map_and_leaves_the_weights_alone():
     maps = inspect(network, switched_off(network, parameters, [(0, 1)]), image).values[0]
     assert_array_equal(maps, inspect(network, parameters, image).values[0] * np.reshape([1, 0, 1], (3, 1, 1)))
     assert parameters.all()
+
+
+@pytest.mark.parametrize("op", [ConvTranspose(6), ConvTranspose(6, groups=2), Conv(6, groups=2), Scale()])
+@pytest.mark.parametrize("channel", [0, 3])
+def test_switching_off_finds_a_filter_however_its_weights_are_laid_out(op, channel):
+    network, parameters, image = weighted((Conv(4), op))
+    expected = inspect(network, parameters, image).values[1].copy()
+    expected[channel] = 0
+    assert_array_equal(inspect(network, switched_off(network, parameters, [(1, channel)]), image).values[1], expected)
+
+
+def test_grad_cam_passes_over_a_head_of_convolutions():
+    inspection = looked_at((Conv(3), Activation(), GlobalPool(), Conv(5, (1, 1)), Activation()))
+    assert inspection.grad_cam.shape == inspection.values[1].shape[1:]
+
+
+def test_a_join_sees_all_if_either_branch_does():
+    branches = (Node(GlobalPool(), (INPUT,)), Node(Conv(2), (INPUT,)))
+    for inputs in ((0, 1), (1, 0)):
+        assert sees_all(Graph((2, 3, 3), (*branches, Node(Add(), inputs))), 2)
+
+
+def test_fixed_factors_are_frozen_in_any_network():
+    setup = small_setup((Conv(2), Scale()))
+    indices, values = setup.fixed_parameters(setup.network())
+    assert (indices.tolist(), values.tolist()) == ([20, 21, 22, 23], [1, 1, 0, 0])
+
+
+def test_a_run_keeps_the_layout_of_the_model_that_it_opened():
+    network, parameters, _ = weighted(SMOOTH)
+    places = np.arange(network.classes)[::-1]
+    model = replace(Model.of("m", network, parameters), output_places=places)
+    setup = NetworkSetup().with_model(model, Normalization(), ())
+    assert_array_equal(Run(setup).model_shown(setup).output_places, places)
 
 
 def test_the_confusion_matrix_counts_the_images_that_it_lists():

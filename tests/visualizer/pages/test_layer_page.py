@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QApplication
 
+from convscope.state.jobs import Worker
 from convscope_core.formats.project_file import open_project, save_project
 from lecturer import Lecturer
 from networks import EVERY_KIND, project_of, small_setup
@@ -98,3 +99,36 @@ def test_the_program_is_the_layers_and_not_the_documents(user):
     user.command("As NumPy")
     exec(QApplication.clipboard().text(), names := {})
     assert names["y"] == pytest.approx(user.inspection.values[0], abs=1e-5)
+
+
+def test_breakpoints_outlast_a_change_of_channel_and_a_copy(user):
+    user.window.pages.switch_to("convolve")
+    user.press("B")
+    own = user.page.view.breakpoints
+    user.window.pages.switch_to("network")
+    user.click_at(user.map_cell(0, 2, 1, 1))
+    user.press("B")
+    user.enter("Channel", "3")
+    assert user.page.view.breakpoints.cells == ((1, 1),)
+    user.click("Edit a copy")
+    assert user.page.view.breakpoints == own != type(own)()
+
+
+def test_the_channel_of_the_input_gradient_is_saved_and_copied(user):
+    user.click_at(user.map_cell(4, 5, 1, 2))
+    user.press("G")
+    user.enter("∂L/∂X channel", "1")
+    assert user.window.pages.scene().views.network.input_channel == 1
+    user.click("Edit a copy")
+    assert user.document.backprop.channel == 1
+
+
+def test_training_waits_while_a_layer_is_stepped(user, monkeypatch):
+    monkeypatch.setattr(Worker, "synchronous", False)
+    user.press("]", "Space", "Return")
+    user.wait()
+    assert not user.training.playing
+    assert user.page.title.endswith(f"step {user.timeline.shown.step}")
+    user.press("Esc")
+    assert user.training.playing
+    user.press("Space")

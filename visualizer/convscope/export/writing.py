@@ -73,7 +73,7 @@ def _pages(renderer: OffscreenRenderer, scenes: Sequence[Scene], progress: Progr
 def _stepping(page: Page) -> tuple[Stepper, Trace]:
     stepper = page.player
     if not isinstance(stepper, Stepper):
-        raise InputError("This workspace has no worked example. Convolve and Backprop do.")
+        raise InputError("This tab has no worked example. Convolve and Backprop do.")
     if not (stepper.trace and stepper.is_current):
         raise InputError("The worked example is still being computed. Try again in a moment.")
     return stepper, stepper.trace

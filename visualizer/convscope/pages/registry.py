@@ -10,11 +10,12 @@ from PySide6.QtWidgets import QStackedWidget
 from convscope.pages.opening import Opener
 from convscope.pages.page import Page
 from convscope.state.session import Session
+from convscope.state.stepper import Stepper
 from convscope_core.document.document import Lesson, Step
 from convscope_core.document.history import History
 from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
-from convscope_core.document.views import Views
+from convscope_core.document.views import StepperView, Views
 from convscope_core.training.saved_runs import SavedRun
 
 if TYPE_CHECKING:
@@ -135,8 +136,10 @@ class PageStack(QStackedWidget):
             self._leave_current()
         self._enter(key)
 
-    def _open_on(self, key: PageKey, view: object) -> None:
-        self.page(key).restore(view)
+    def _open_on(self, key: PageKey, view: StepperView) -> None:
+        stepper = self.page(key).player
+        assert isinstance(stepper, Stepper)
+        stepper.open_on(view)
         self.switch_to(key)
 
     def _enter(self, key: PageKey) -> None:

@@ -47,7 +47,6 @@ class Analysis(QObject):
         """The training step of `inspection`."""
         self._training = training
         self._active = False
-        self._holds_still = False
         self.looker = Feed(self)
         self.tester = Feed(self)
         self._looked_for: tuple[object, ...] | None = None
@@ -59,10 +58,9 @@ class Analysis(QObject):
         training.run_changed.connect(self._forget)
         training.changed.connect(self._follow)
 
-    def set_active(self, active: bool, *, holds_still: bool = False) -> None:
-        """Out of sight, only the accuracy curve is kept up. With `holds_still`, running training brings no new look."""
+    def set_active(self, active: bool) -> None:
+        """Out of sight, only the accuracy curve is kept up."""
         self._active = active
-        self._holds_still = holds_still
         self._follow()
 
     def _forget(self) -> None:
@@ -87,8 +85,6 @@ class Analysis(QObject):
         # While training runs, every result is a few steps behind, and that does not make it an old one.
         settled = weights[1:] if training.playing else weights
         looking: tuple[object, ...] = (*weights, *question)
-        if self._holds_still and training.playing and self._looked_for:
-            looking = (self._looked_for[0], *looking[1:])
         # Training would overtake every look at a slow network, and none would be seen.
         still_looking = training.playing and self.looker.busy
         if self._active and looking != self._looked_for and not still_looking:

@@ -56,7 +56,6 @@ class LayerStepper(Stepper):
     def __init__(self, training: Training, analysis: Analysis) -> None:
         self._training = training
         self._analysis = analysis
-        self.input_channel = 0
         super().__init__(training.session, _Layer.trace, StepperView(whole=True))
         analysis.looked.connect(self.follow_source)
         training.changed.connect(self.follow_source)
@@ -64,6 +63,12 @@ class LayerStepper(Stepper):
     @property
     def selected(self) -> Pair:
         return self._training.view.selected or (0, 0)
+
+    @property
+    def input_channel(self) -> int:
+        inspection = self._analysis.inspection
+        count = len(inspection.network.channels_read(*self.selected)) if inspection else 1
+        return min(self._training.view.input_channel, count - 1)
 
     @property
     def is_backward(self) -> bool:
@@ -96,7 +101,7 @@ class LayerStepper(Stepper):
             channel %= inspection.network.shape(node)[0]
             self._training.set(selected=(node, channel))
             cell = largest_cell(inspection, node, channel)
-            self.restore(view_of_cell(inspection, self._training.view, node, channel, *cell))
+            self.open_on(view_of_cell(inspection, self._training.view, node, channel, *cell))
 
     def select_filter(self, index: int) -> None:
         node, channel = self.selected
@@ -106,5 +111,4 @@ class LayerStepper(Stepper):
 
     def show_input_channel(self, channel: int) -> None:
         if inspection := self._analysis.inspection:
-            self.input_channel = channel % len(inspection.network.channels_read(*self.selected))
-            self.follow_source()
+            self._training.set(input_channel=channel % len(inspection.network.channels_read(*self.selected)))

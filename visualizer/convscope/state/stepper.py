@@ -117,6 +117,10 @@ class Stepper(Player):
         self._wanted_plane = self._plane
         self._request()
 
+    def open_on(self, view: StepperView) -> None:
+        """Show a view that the app chose. The breakpoints are the user's work, and stay."""
+        self.restore(replace(view, breakpoints=self.settled_view.breakpoints))
+
     @property
     def restoring(self) -> bool:
         return self._wanted_view is not None

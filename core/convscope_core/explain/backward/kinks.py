@@ -6,8 +6,8 @@ import numpy as np
 
 from convscope_core.explain.backward.values import BackwardPass, as_maps
 from convscope_core.ops.activation import Activation
+from convscope_core.ops.near_ties import Contest
 from convscope_core.ops.pool import Pooling
-from convscope_core.ops.ties import Contest
 from convscope_core.util.arrays import Array
 
 GradientName = Literal["unpool", "kernel", "bias", "input"]

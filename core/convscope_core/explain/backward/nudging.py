@@ -14,7 +14,7 @@ from convscope_core.explain.trace import Computation, Trace
 from convscope_core.nn.graph import INPUT
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.explanation import Explanation
-from convscope_core.ops.ties import Winners
+from convscope_core.ops.near_ties import Winners
 from convscope_core.util.arrays import Array
 from convscope_core.util.numbers import denoised
 

@@ -92,9 +92,8 @@ def _preparation(normalization: Normalization) -> str:
         repr(values[0]) if len(values) == 1 else f"torch.tensor({list(values)}).view(-1, 1, 1)"
         for values in (normalization.mean, normalization.deviation)
     )
-    scaled = {1: "pixels / 255", 255: "pixels.float()"}.get(
-        int(normalization.scale) if normalization.scale in (1, 255) else 0, f"pixels / 255 * {normalization.scale!r}"
-    )
+    usual = {1.0: "pixels / 255", 255.0: "pixels.float()"}
+    scaled = usual.get(normalization.scale, f"pixels / 255 * {normalization.scale!r}")
     return (
         scaled
         if (normalization.mean, normalization.deviation) == ((0,), (1,))

@@ -12,8 +12,8 @@ from convscope.figures.network.tiles import draw_kernels, draw_picture
 from convscope.figures.rects import fitted
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import SIGNED_PALETTE
-from convscope_core.nn.graph import GraphParameters
-from convscope_core.ops.conv import Conv
+from convscope_core.nn.inspection import Inspection
+from convscope_core.ops.conv import Convolution
 from convscope_core.ops.linear import Dense
 from convscope_core.training.assessment import PATCHES, Patch
 from convscope_core.util.numbers import number_text
@@ -47,10 +47,8 @@ def patch_at(area: QRectF, point: QPointF) -> int | None:
     return next((place for place, rect in enumerate(_parts(area)[1]) if rect.contains(point)), None)
 
 
-def draw_inspector(
-    canvas: Canvas, area: QRectF, frame: NetworkFrame, parameters: GraphParameters, patches: list[Patch]
-) -> None:
-    """Draw the selected channel. Its filter is taken from `parameters`, so it shows even while switched off."""
+def draw_inspector(canvas: Canvas, area: QRectF, frame: NetworkFrame, intact: Inspection, patches: list[Patch]) -> None:
+    """Draw the selected channel. Its filter is taken from `intact`, so it shows even while switched off."""
     assert frame.view.selected
     inspection = frame.inspection
     muted = canvas.theme.muted
@@ -59,9 +57,9 @@ def draw_inspector(
         _draw_contributions(canvas, area, frame, *own)
         return
     kernel, rects = _parts(area)
-    if own and isinstance(inspection.network.layers[own[0]], Conv):
+    if own and isinstance(inspection.network.layers[own[0]], Convolution):
         owner, channel = own
-        weights = parameters[owner]["weight"]
+        weights = intact.kernels(owner)
         canvas.text(kernel.left(), area.top() + 7, "its filter", 12, muted)
         draw_kernels(canvas, [kernel], weights[channel : channel + 1])
     room = area.right() - rects[0].left()

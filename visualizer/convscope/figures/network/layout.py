@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope_core.nn.network import Network
 from convscope_core.ops.activation import Activation
-from convscope_core.ops.conv import Conv, Pad
+from convscope_core.ops.conv import Convolution, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.norm import Scale
 
@@ -111,7 +111,7 @@ def _block(network: Network, index: int, side: float, height: float, most: int) 
     tile = side * columns / max(rows, columns), side * rows / max(rows, columns)
     across = math.ceil(channels / max(int((height + gap) / (tile[1] + gap)), 1))
     shows_kernels = (
-        isinstance(network.layers[index], Conv)
+        isinstance(network.layers[index], Convolution)
         and index == min(network.parameter_specs)
         and network.input_shapes(index)[0][0] in (1, 3)
     )

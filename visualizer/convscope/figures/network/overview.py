@@ -18,7 +18,7 @@ from convscope_core.explain.colouring import Colouring
 from convscope_core.nn.graph import INPUT
 from convscope_core.nn.normalization import Normalization
 from convscope_core.nn.receptive_fields import receptive_field
-from convscope_core.ops.conv import Conv
+from convscope_core.ops.conv import Convolution
 from convscope_core.ops.linear import Dense
 from convscope_core.util.arrays import Array, finite_range, shape_text
 from convscope_core.util.numbers import number_text
@@ -47,7 +47,7 @@ class NetworkFigure:
         self._network = frame.inspection.network
         card = self._card
         self.layout = lay_out(self._network, (card.x(), card.y(), card.width(), card.height()), frame.view.enlarged)
-        self._weights = {node: tensors["weight"] for node, tensors in frame.inspection.parameters.items()}
+        self._weights = {node: frame.inspection.kernels(node) for node in frame.inspection.parameters}
         self.shows_maps = frame.view.show != "saliency"
 
     def class_rows(self) -> list[tuple[int, QRectF]]:
@@ -153,7 +153,7 @@ class NetworkFigure:
             legend = colouring
             span = block[0].area.united(block[-1].area)
             for column in block:
-                is_conv = isinstance(self._network.layers[column.index], Conv)
+                is_conv = isinstance(self._network.layers[column.index], Convolution)
                 if is_conv and self.frame.view.show == "kernels":
                     draw_kernels(canvas, [_inset(tile) for tile in column.tiles], self._weights[column.index])
                     legend = shared_scale(self._weights[column.index])

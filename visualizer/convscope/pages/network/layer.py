@@ -14,6 +14,7 @@ from convscope_core.document.from_network import suits_document, with_layer
 from convscope_core.explain.network_trace import steps_backwards
 from convscope_core.ops.op import Op
 from convscope_core.ops.weighted_sum import WeightedSum
+from convscope_core.training.run import Run
 
 _PASSES = {False: "Forward", True: "Gradients"}
 _PASS_TIPS = {False: "How the layer's values are made", True: "How the gradient of the probe's loss goes back (G)"}
@@ -28,6 +29,7 @@ class LayerPage(SteppingPage):
         super().__init__(LayerStepper(training, analysis), writers={})
         self._training = training
         self._analysis = analysis
+        self._interrupted: Run | None = None
         self._title = label(style="title")
         self.back = button("← Back to Network", "Return to all the layers (Esc)", self._go_back, "primary")
         self.column.insertWidget(0, self._make_banner())
@@ -114,7 +116,7 @@ class LayerPage(SteppingPage):
             title += f", {'unit' if self._makes_units() else 'channel'} {channel}"
         title += f", at training step {self._analysis.step:,}"
         if self.stepper.is_backward:
-            title += ": the gradient of the probe's loss"
+            title += ", backwards"
         self._title.setText(title)
 
     @property
@@ -139,12 +141,17 @@ class LayerPage(SteppingPage):
             node, channel = stepper.selected
             page = "backprop" if stepper.is_backward else "convolve"
             view = replace(stepper.view, position=None) if stepper.stage.source.is_vector else stepper.view
-            self.session.edit(lambda document: with_layer(document, inspection, node, channel))
+            self.session.edit(lambda document: with_layer(document, inspection, node, channel, stepper.input_channel))
             self.session.view_wanted.emit(page, view)
 
     def set_active(self, active: bool) -> None:
-        """Training goes on, but the numbers stay still while they are being read."""
-        self._analysis.set_active(active, holds_still=active)
+        """Training waits while its numbers are being read, so that what is saved or exported is what is on screen."""
+        if active:
+            self._interrupted = self._training.run if self._training.playing else None
+            self._training.pause()
+        elif self._interrupted is self._training.run:
+            self._training.play()
+        self._analysis.set_active(active)
         super().set_active(active)
 
     @property

@@ -186,7 +186,7 @@ class InspectorWidget(_Panel):
         frame = network_frame(self._training, self._analysis)
         intact = self._analysis.intact
         if frame and intact and frame.view.selected:
-            draw_inspector(canvas, self.area, frame, intact.parameters, self._patches)
+            draw_inspector(canvas, self.area, frame, intact, self._patches)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (place := patch_at(self.area, self.point(event))) is not None and place < len(self._patches):

@@ -1,4 +1,4 @@
-"""The winners of max pooling, where cells that differ only by their noise tie."""
+"""The winners of max pooling, where cells that differ only by their noise tie. Exact ties go by kernels/pools.py."""
 
 import math
 from collections.abc import Iterator
