@@ -24,8 +24,8 @@ import os; os._exit(0)
 """
 OURS = """
 import os
-from convscope import app
-from convscope.figures.stepper import StepperFigure
+from convscope.app import application as app
+from convscope.figures.stepper.figure import StepperFigure
 paint = StepperFigure.paint
 StepperFigure.paint = lambda *arguments: (paint(*arguments), os._exit(0))
 app.run()
@@ -47,7 +47,7 @@ def main(words):
     if not on_a_screen("window", words):
         return
     bench = Bench()
-    for name in ("frames", "edits", "training", "launch"):
+    for name in ("frames", "volumes", "edits", "training", "launch"):
         if wanted(name, words):
             getattr(bench, name)()
     os._exit(0)
@@ -165,6 +165,33 @@ class Bench:
         training.pause()
         self.wait(0.5)
         report("network", self.timed(lambda _: self.network().figure.update()))
+
+    def volumes(self):
+        """The arrangement by channel, beside the standard one on the same layer."""
+        from convscope_core.document.document import Bank, Source
+        from convscope_core.document.edits import first_document
+        from convscope_core.document.samples import sample
+
+        table("A new cell of a sum over channels", "Input", "By channel ms", "95th percentile", "Standard ms", "Ratio")
+        random = np.random.default_rng(0)
+        sources = [sample(name) for name in ("colour", "maps", "astronaut")]
+        for channels, side in ((64, 56), (256, 14), (512, 7)):
+            maps = random.normal(size=(channels, side, side)).clip(0).astype(np.float32)
+            sources.append(Source.of(f"{channels} × {side} × {side}", maps, is_image=False, are_maps=True))
+        for source in sources:
+            depth = len(source.values)
+            weights = random.normal(size=(depth, depth, 3, 3))
+            bank = Bank(weights.round() if depth < 9 else weights / depth**0.5, np.zeros(depth))
+            self.window.session.edit(lambda document, s=source, b=bank: replace(document, source=s, bank=b))
+            self.settle()
+            times = []
+            for arrangement in ("channels", "standard"):
+                self.stepper.arrange(arrangement)
+                self.settle()
+                times.append(self.timed(self.step))
+            ratio = np.median(times[0]) / np.median(times[1])
+            row(source.name, *milliseconds(times[0]), milliseconds(times[1])[0], f"{ratio:.2f}")
+        self.window.session.edit(lambda document: replace(document, source=sample("heart"), bank=first_document().bank))
 
     def network(self):
         page = self.window.pages.network

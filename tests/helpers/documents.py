@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
+import oracles
 from convscope_core.document.document import Bank, Document, Sliding, Source
 from convscope_core.document.edits import with_sliding
 from convscope_core.document.traces import computation_of, forward_trace, layer_output
@@ -70,3 +71,32 @@ def documents(draw):
     document = document_of((abs(values) if dtype is np.uint8 else values).astype(dtype), kernel, 0.5, sliding=sliding)
     document = with_sliding(document, output_padding=draw(pairs(0, 2)))
     return replace(document, activation=Activation(draw(st.sampled_from(list(ACTIVATION_TITLES))), 0.1), pool=pool)
+
+
+@st.composite
+def volumes(draw):
+    """Several filters that sum the channels of their groups, in any geometry, on whole numbers or on long decimals."""
+    document = draw(documents())
+    groups, depth, each = draw(st.sampled_from([1, 1, 2, 3])), draw(st.sampled_from([2, 3, 5, 9])), draw(st.integers(1, 2))
+    values = noise(groups * depth, *document.plane) * 4
+    weights = noise(groups * each, depth, *document.bank.size, seed=1) * 2
+    if draw(st.booleans()):
+        values, weights = values.round(), weights.round()
+    bank = Bank(weights, np.arange(len(weights), dtype=float), (), draw(st.integers(0, len(weights) - 1)), groups)
+    source = Source.of("Test", values, is_image=False, are_maps=True)
+    return replace(document, source=source, bank=bank, activation=None, pool=None)
+
+
+def naive_map(document, channels=None):
+    """The selected filter's map by the naive loops. Of just some of its `channels`, it is their share, without the bias."""
+    bank, sliding = document.bank, document.sliding
+    first = bank.selected // (len(bank.weights) // bank.groups) * bank.depth
+    own = list(range(bank.depth) if channels is None else channels)
+    x = document.source.values[first : first + bank.depth][own][None]
+    kernel = bank.kernel[own][..., ::-1, ::-1] if sliding.flip else bank.kernel[own]
+    options = {"stride": sliding.stride, "padding": sliding.padding, "dilation": sliding.dilation, "groups": 1}
+    if sliding.transposed:
+        result = oracles.conv_transpose2d(x, kernel[:, None], output_padding=sliding.output_padding, **options)
+    else:
+        result = oracles.conv2d(x, kernel[None], padding_mode=sliding.padding_mode, **options)
+    return result[0, 0] + (bank.bias[bank.selected] if channels is None else 0)

@@ -151,11 +151,12 @@ class User:
     def point(self, rect):
         return (rect.center() * self.figure.scale).toPoint()
 
-    def cell(self, role, row, column):
-        """Return the middle of a cell of the "source", the "kernel" or the "result". Padding counts as cells."""
-        return self.point(
-            next(grid_view for own, grid_view in self.layout.grid_views() if own == role).rect(row, column)
-        )
+    def cell(self, role, row, column, place=0):
+        """Return the middle of a cell of one of the grids in a role, such as "source". Padding counts as cells."""
+        return self.point(self.layout.views(role)[place].rect(row, column))
+
+    def arrange(self, title):
+        self.click_at(self.point(next(tab.rect for tab in self.figure.figure.tabs if tab.title == title)))
 
     def click_at(self, point):
         QTest.mouseClick(self.figure, LEFT, pos=point)
@@ -171,11 +172,16 @@ class User:
         QTest.mouseMove(self.figure, end)
         QTest.mouseRelease(self.figure, LEFT, pos=end)
 
-    def scroll(self, point, notches):
-        at, turn, phase = QPointF(point), QPoint(0, 120 * notches), Qt.ScrollPhase.NoScrollPhase
-        event = QWheelEvent(
-            at, self.figure.mapToGlobal(at), QPoint(), turn, Qt.MouseButton.NoButton, PLAIN, phase, False
-        )
+    def scroll(self, point, notches, keys=PLAIN):
+        self._wheel(point, QPoint(), QPoint(0, 120 * notches), keys, Qt.ScrollPhase.NoScrollPhase)
+
+    def swipe(self, point, pixels):
+        """Scroll with two fingers."""
+        self._wheel(point, pixels, 2 * pixels, PLAIN, Qt.ScrollPhase.ScrollUpdate)
+
+    def _wheel(self, point, pixels, turn, keys, phase):
+        at = QPointF(point)
+        event = QWheelEvent(at, self.figure.mapToGlobal(at), pixels, turn, Qt.MouseButton.NoButton, keys, phase, False)
         QApplication.sendEvent(self.figure, event)
 
     def texts(self):

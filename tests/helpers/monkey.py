@@ -137,7 +137,7 @@ class Monkey(User):
     def use_the_pointer(self):
         widgets = [each for kind in (FigureWidget, QSlider, DrawingPad, QListWidget) for each in self.visible(kind)]
         self._target = self.random.choice([*widgets, *[self.page.figure] * len(widgets)])
-        here, how = self.somewhere(self._target), self.random.choice(["click", "double", "drag", "scroll", "hover"])
+        here, how = self.somewhere(self._target), self.random.choice(["click", "double", "drag", "scroll", "swipe", "hover"])
         match how:
             case "click":
                 self.click_at(here)
@@ -147,6 +147,8 @@ class Monkey(User):
                 self.drag(here, self.somewhere(self.window) - QPoint(200, 100))
             case "scroll":
                 self.scroll(here, self.random.choice([-9, -1, 1, 2, 9]))
+            case "swipe":
+                self.swipe(here, QPoint(self.random.randint(-90, 90), self.random.randint(-90, 90)))
             case "hover" if self._target.window() is self.window:
                 self.hover(here)
         return how, self._target.accessibleName(), here.toTuple()

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.lazy_arrays import StoredArray
-from convscope_core.explain.trace import Computation, Subject
+from convscope_core.explain.subject import Subject
+from convscope_core.explain.trace import Computation
 from convscope_core.formats.codegen.snippets import snippet
 from convscope_core.nn.executor import Executor
 from oracles import noise

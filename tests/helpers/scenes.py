@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import get_args
 from unittest.mock import patch
 
+import numpy as np
 from PySide6.QtCore import QEvent
 from PySide6.QtTest import QTest
+from scipy.ndimage import uniform_filter
 
 from convscope.app.application import application
 from convscope.app.main_window import MainWindow
@@ -21,8 +23,12 @@ from convscope.figures.theme import THEMES
 from convscope.state.jobs import Worker
 from convscope.widgets import figure_widget
 from convscope.widgets.style import apply_theme
+from convscope_core.document.document import Bank, Document, Sliding, Source
 from convscope_core.document.lessons import catalogue, shipped_lesson
 from convscope_core.document.page_keys import PageKey
+from convscope_core.document.project import Project
+from convscope_core.document.views import StepperView, Views
+from convscope_core.explain.stepping import LAST_TERM, Position
 from convscope_core.training import progress
 from driver import User
 
@@ -50,6 +56,33 @@ def choose(name, title):
 
 def paste(text):
     return lambda user: user.paste(text)
+
+
+def enter(name, text):
+    def act(user):
+        user.enter(name, text)
+        user.figure.setFocus()
+
+    return act
+
+
+def arrange(title):
+    return lambda user: user.arrange(title)
+
+
+def deep_layer(channels, side):
+    """A layer as a trained network has them: sparse maps, and small weights with long decimals."""
+
+    def show(user):
+        random = np.random.default_rng(channels)
+        maps = uniform_filter(random.normal(size=(channels, side, side)), (1, 3, 3)).clip(0) * 3
+        weights = random.normal(size=(channels, channels, 3, 3)) / np.sqrt(4.5 * channels)
+        source = Source.of(f"{channels} maps", maps.astype(np.float32), is_image=False, are_maps=True)
+        document = Document(source, Bank(weights, np.full(channels, 0.1)), sliding=Sliding(padding="same"))
+        view = StepperView(position=Position(side // 2, side // 3, LAST_TERM), whole=True)
+        user.window.pages.open(Project(document, Views(convolve=view)))
+
+    return show
 
 
 def enlarge(layer):
@@ -84,6 +117,7 @@ def _lesson_scenes():
 
 
 _PHOTO, _COLOUR = choose("Input", "Camera"), own_copy("volumes", 2)
+_ASTRONAUT, _MAPS = choose("Input", "Astronaut"), [choose("Input", "Maps 8 × 5 × 5"), click("Sum channels")]
 _TRAINED = own_copy("network", 4)
 SCENES = {
     **{key: [page(key)] for key in PAGES},
@@ -92,9 +126,35 @@ SCENES = {
     "convolve-uses-pooled": [own_copy("pooling", 1), press("U")],
     "convolve-uses-colour": [_COLOUR, press("U")],
     "convolve-colour": [_COLOUR],
+    "volume-3": [_COLOUR, press("Ctrl+T", "F", "W", *["Right"] * 4)],
+    "volume-3-product": [_COLOUR, press("W", "P", *["Right"] * 14)],
+    "volume-3-asked": [_COLOUR, press("Q")],
+    "volume-3-depthwise": [_COLOUR, enter("Groups", "3"), press("F")],
+    "volume-3-each": [choose("Input", "Colour 3 × 5 × 5"), press("Right")],
+    "volume-3-photo": [_ASTRONAUT, click("Sum channels")],
+    "volume-3-photo-each": [_ASTRONAUT, arrange("By channel")],
+    "volume-8": [*_MAPS, press("Ctrl+T", "Ctrl+T", *["Right"] * 4)],
+    "volume-8-channel": [*_MAPS, press("H", *["Right"] * 5)],
+    "volume-8-groups": [*_MAPS, enter("Groups", "4"), press("Ctrl+T")],
+    "volume-8-pointwise": [*_MAPS, enter("Kernel size", "1"), press("Ctrl+T")],
+    "volume-256": [deep_layer(256, 14)],
+    "volume-256-standard": [deep_layer(256, 14), arrange("Standard")],
+    "volume-256-backprop": [deep_layer(256, 14), page("backprop")],
+    "photo-planes": [_ASTRONAUT, arrange("R, G, B")],
+    "photo-wipe": [_ASTRONAUT, choose("Kernel", "Sharpen"), arrange("Wipe")],
+    "photo-filters": [_PHOTO, press("Ctrl+T"), choose("Kernel", "Scharr, vertical edges"), arrange("Side by side")],
+    "photo-pooled": [_PHOTO, choose("Activation", "ReLU"), click("Max"), enter("Pooling size", "4")],
+    "photo-poolings": [
+        _PHOTO,
+        choose("Kernel", "No convolution"),
+        click("Max"),
+        enter("Pooling size", "8"),
+        press("V", "V"),
+    ],
+    "convolve-poolings": [own_copy("pooling", 1), arrange("Side by side")],
     "convolve-photo": [_PHOTO],
     "convolve-photo-zoomed": [_PHOTO, press("Z")],
-    "convolve-colour-photo": [choose("Input", "Astronaut")],
+    "convolve-colour-photo": [_ASTRONAUT],
     "convolve-filters": [own_copy("volumes", 3), press("A")],
     "convolve-block": [own_copy("network", 1), press("]")],
     "convolve-folds-open": [click("Dilation, border, flip, transposed", "Display: colours, use counts")],
@@ -102,6 +162,9 @@ SCENES = {
     "backprop-turned": [own_copy("gradients", 4)],
     "backprop-uses": [own_copy("gradients", 5), press("U")],
     "backprop-colour": [_COLOUR, page("backprop")],
+    "backprop-colour-photo": [_ASTRONAUT, page("backprop")],
+    "backprop-colour-photo-summed": [_ASTRONAUT, click("Sum channels"), page("backprop")],
+    "backprop-filters": [_COLOUR, press("Ctrl+T"), page("backprop"), press("[")],
     "backprop-photo": [_PHOTO, page("backprop")],
     "backprop-block": [own_copy("network", 1), page("backprop")],
     "backprop-loss": [page("backprop"), click("From a loss")],
@@ -122,6 +185,7 @@ SCENES = {
     "network-visit": [own_copy("volumes", 5), press("Return")],
     "layer-gradients": [own_copy("volumes", 5), press("Return", "G")],
     "layer-dense": [_TRAINED, press("M", "]", "[", "Return")],
+    "layer-dense-gradients": [_TRAINED, press("M", "]", "[", "Return", "G", "[")],
     "layer-softmax": [_TRAINED, press("M", "]", "[", "Return", "]")],
     "network-layers": [page("network"), click("Edit layers")],
     "network-fashion": [page("network"), choose("Data", "Fashion-MNIST"), press("G")],
@@ -170,7 +234,7 @@ def showing(name, theme="light", size=SIZE):
 def _settle(user):
     """Wait for the window's glide to end, and for layouts, each of which may ask for another."""
     stepper = getattr(user.page, "stepper", None)
-    while stepper and stepper.window_at != stepper.position[:2]:
+    while stepper and (stepper.window_at != stepper.position[:2] or stepper.unfolded < 1):
         QTest.qWait(20)
     if stepper:
         stepper.changed.emit()  # The glide may have ended since the clock's last tick, which the figure still shows.

@@ -9,6 +9,7 @@ from scenes import draw, private_desktop
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SCENES_SHOWN = {
     "convolve": "convolve-padded",
+    "volume": "volume-3",
     "backprop": "backprop-turned",
     "check": "check-wrong",
     "network": "network-filter",

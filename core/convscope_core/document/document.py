@@ -60,7 +60,7 @@ class Source(FrozenStruct, frozen=True):
 
 
 class Bank(FrozenStruct, frozen=True):
-    """Filters of one size. One of depth 1 runs over each channel on its own; a deeper one sums the channels."""
+    """Filters of one size. In one group, a filter of depth 1 runs over each channel on its own; any other sums."""
 
     weights: Array
     """The weights, (filters, depth, kh, kw)."""
@@ -68,6 +68,8 @@ class Bank(FrozenStruct, frozen=True):
     fractions: tuple[str, ...] = ()
     """Weights that were typed as fractions, such as "1/9"."""
     selected: int = 0
+    groups: int = 1
+    """The filters and the input's channels are each cut into this many runs, and a filter reads only its own."""
 
     def __post_init__(self) -> None:
         if self.weights.ndim != 4 or self.bias.shape != self.weights.shape[:1] or not self.weights.size:
@@ -75,6 +77,8 @@ class Bank(FrozenStruct, frozen=True):
         if self.weights.dtype != np.float64 or self.bias.dtype != np.float64:
             raise InputError("A filter's weights and bias are 64-bit floats.")
         check_kernel_size(*self.size)
+        if self.groups < 1 or len(self.weights) % self.groups:
+            raise InputError(f"{len(self.weights)} filters cannot be shared out between {self.groups} groups.")
         if not 0 <= self.selected < len(self.weights):
             raise InputError(f"There is no filter {self.selected + 1}.")
         try:
@@ -89,6 +93,11 @@ class Bank(FrozenStruct, frozen=True):
     @property
     def depth(self) -> int:
         return int(self.weights.shape[1])
+
+    @property
+    def channels(self) -> int:
+        """How many channels the filters take between them."""
+        return self.depth * self.groups
 
     @property
     def kernel(self) -> Array:
@@ -197,7 +206,8 @@ class Document(FrozenStruct, frozen=True):
     def convolution(self) -> Conv | ConvTranspose:
         """The op that the bank and the sliding set up, whether or not it is switched on."""
         sliding = self.sliding
-        geometry = len(self.bank.weights), self.bank.size, sliding.stride, sliding.padding, sliding.dilation
+        bank = self.bank
+        geometry = len(bank.weights), bank.size, sliding.stride, sliding.padding, sliding.dilation, bank.groups
         if sliding.transposed:
             return ConvTranspose(*geometry, flip=sliding.flip, output_padding=sliding.output_padding)
         return Conv(*geometry, padding_mode=sliding.padding_mode, flip=sliding.flip)

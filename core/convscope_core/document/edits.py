@@ -49,13 +49,38 @@ def with_sliding(document: Document, **changes: Any) -> Document:
 
 def _fitted(document: Document) -> Document:
     """Give filters that sum channels the depth of a new input."""
-    return summing_channels(document, True) if document.bank.depth > 1 else document
+    return summing_channels(document, True) if document.bank.channels > 1 else document
 
 
 def summing_channels(document: Document, sums: bool) -> Document:
-    """Deepen the filters by repeating their slices, or keep just their first."""
-    depth = document.channels if sums else 1
-    return _with_weights(document, document.bank.weights[:, np.arange(depth) % document.bank.depth])
+    """Deepen the filters by repeating their slices, or keep just their first. They keep what groups still fit."""
+    bank = document.bank
+    groups = math.gcd(bank.groups, document.channels) if sums else 1
+    depth = document.channels // groups if sums else 1
+    return _with_weights(document, bank.weights[:, np.arange(depth) % bank.depth], groups=groups)
+
+
+def possible_groups(document: Document) -> list[int]:
+    return [groups for groups in range(1, document.channels + 1) if document.channels % groups == 0]
+
+
+def with_groups(document: Document, groups: int) -> Document:
+    """Cut the wires between groups, or join them again with weights of zero. Filters repeat to fill every group."""
+    channels = document.channels
+    if groups not in possible_groups(document):
+        raise InputError(f"The groups must divide the {channels} channels evenly, and {groups} do not.")
+    bank = summing_channels(document, True).bank
+    count = len(bank.weights)
+    order = np.arange(groups * math.ceil(count / groups)) % count
+    depth = channels // groups
+    # Each new slice's channel, counted from the first that its filter read before.
+    places = (np.arange(len(order)) * groups // len(order) * depth - order * bank.groups // count * bank.depth)[:, None]
+    places = places + np.arange(depth)
+    was_read = (places >= 0) & (places < bank.depth)
+    # A filter that moves to wholly other channels takes its slices along.
+    was_read |= ~was_read.any(axis=1, keepdims=True)
+    weights = np.where(was_read[..., None, None], bank.weights[order[:, None], places % bank.depth], 0)
+    return _with_weights(document, weights, bias=bank.bias[order], groups=groups)
 
 
 def _with_weights(document: Document, weights: Array, fractions: Iterable[str] = (), **changes: Any) -> Document:
@@ -76,8 +101,14 @@ def _centred(weights: Array, size: Pair) -> Array:
 
 
 def resized(document: Document, size: Pair) -> Document:
+    """A filter that would be cropped to nothing but zeros keeps the largest weight of each slice, in its middle."""
     check_kernel_size(*size)
-    return _with_weights(document, _centred(document.bank.weights, size))
+    old = document.bank.weights
+    weights = _centred(old, size)
+    slices = old.reshape(*old.shape[:2], -1)
+    largest = np.take_along_axis(slices, np.abs(slices).argmax(axis=2, keepdims=True), axis=2)[..., None]
+    is_lost = ~weights.any(axis=(1, 2, 3), keepdims=True)
+    return _with_weights(document, np.where(is_lost, _centred(largest, size), weights))
 
 
 def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()) -> Document:
@@ -85,13 +116,13 @@ def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()
     if not 2 <= kernel.ndim <= 4:
         raise InputError(f"A kernel has 2, 3 or 4 axes, but this is {shape_text(kernel.shape)}.")
     check_kernel_size(*kernel.shape[-2:])
-    if kernel.ndim > 2 and kernel.shape[-3] not in (1, document.channels):
-        raise InputError(f"This kernel is for {kernel.shape[-3]} channels, but the input has {document.channels}.")
+    depth = kernel.shape[-3] if kernel.ndim > 2 else 1
+    groups = _groups_for(document, depth, len(kernel) if kernel.ndim == 4 else len(document.bank.weights))
     document = replace(document, convolves=True)
     if kernel.ndim == 4:
-        return _with_weights(document, kernel, fractions, bias=np.zeros(len(kernel)), selected=0)
-    if kernel.ndim == 3 and len(kernel) > 1:
-        document = summing_channels(document, True)
+        return _with_weights(document, kernel, fractions, bias=np.zeros(len(kernel)), selected=0, groups=groups)
+    if depth > 1:
+        document = with_groups(document, groups)
     bank = document.bank
     size = (kernel.shape[-2], kernel.shape[-1])
     if len(bank.weights) > 1:
@@ -100,6 +131,16 @@ def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()
     weights = _centred(bank.weights, size)
     weights[bank.selected] = _centred(kernel, size)
     return _with_weights(document, weights, fractions)
+
+
+def _groups_for(document: Document, depth: int, filters: int) -> int:
+    """Return the groups in which filters of some depth fit the input. Depth 1 is depthwise only if the bank is."""
+    groups, spare = divmod(document.channels, depth)
+    if depth == 1:
+        return groups if groups == document.bank.groups and filters % groups == 0 else 1
+    if spare or filters % groups:
+        raise InputError(f"This kernel is for {depth} channels, but the input has {document.channels}.")
+    return groups
 
 
 def with_preset(document: Document, preset: Preset) -> Document:
@@ -147,7 +188,12 @@ def rotated(document: Document) -> Document:
 
 
 def randomised(document: Document, random: np.random.Generator) -> Document:
-    return with_kernel(document, random.integers(-2, 3, document.bank.kernel.shape))
+    return with_kernel(document, _random_weights(random, document.bank.kernel.shape))
+
+
+def _random_weights(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """A 1 × 1 slice is never zero, since it would drop its channel."""
+    return np.asarray(random.choice((-2, -1, 1, 2), shape) if shape[-2:] == (1, 1) else random.integers(-2, 3, shape))
 
 
 def selecting(document: Document, index: int) -> Document:
@@ -160,27 +206,48 @@ def with_filters(document: Document, order: list[int], selected: int) -> Documen
     return _with_weights(document, bank.weights[order], bias=bank.bias[order], selected=selected)
 
 
+def _by_group(bank: Bank) -> tuple[Array, int, int]:
+    """Return the filters' indices with a row for each group, and the selected filter's row and column."""
+    indices = np.arange(len(bank.weights)).reshape(bank.groups, -1)
+    return indices, *divmod(bank.selected, indices.shape[1])
+
+
+def _with_column(document: Document, place: int) -> Document:
+    """Repeat the selected filter at a place in its group, and select it there. Every group grows alike."""
+    indices, group, own = _by_group(document.bank)
+    grown = np.insert(indices, place, indices[:, own], axis=1)
+    return with_filters(document, grown.ravel().tolist(), group * grown.shape[1] + place)
+
+
 def duplicated_filter(document: Document) -> Document:
-    bank = document.bank
-    return with_filters(document, sorted([*range(len(bank.weights)), bank.selected]), bank.selected + 1)
+    return _with_column(document, _by_group(document.bank)[2] + 1)
 
 
 def added_filter(document: Document) -> Document:
-    """Append the first preset that the bank lacks or, when it has them all, random weights."""
+    """Append to each group the first preset that the bank lacks or, when none is left or fits, random weights."""
     bank = document.bank
-    order = ("vertical-edges", "horizontal-edges", "diagonal-edges", *KERNELS)
-    presets = ((KERNELS[name], _centred(KERNELS[name].weights, bank.size)) for name in order)
-    unused = ((preset, kernel) for preset, kernel in presets if not (bank.weights == kernel).all(axis=(1, 2, 3)).any())
-    random = np.random.default_rng(len(bank.weights)).integers(-2, 3, bank.size)
+    names = ("vertical-edges", "horizontal-edges", "diagonal-edges", *KERNELS) if bank.size != (1, 1) else ()
+    presets = ((KERNELS[name], _centred(KERNELS[name].weights, bank.size)) for name in names)
+    unused = (
+        (preset, kernel)
+        for preset, kernel in presets
+        if kernel.any() and not (bank.weights == kernel).all(axis=(1, 2, 3)).any()
+    )
+    random = _random_weights(np.random.default_rng(len(bank.weights)), bank.kernel.shape)
     preset, kernel = next(unused, (Preset("Random", random), random))
-    grown = with_filters(document, [*range(len(bank.weights)), 0], len(bank.weights))
-    return with_bias(with_kernel(grown, kernel, preset.fractions), 0)
+    grown = replace(_with_column(document, len(bank.weights) // bank.groups), convolves=True)
+    added = _by_group(grown.bank)[0][:, -1]
+    weights, bias = grown.bank.weights.copy(), grown.bank.bias.copy()
+    weights[added], bias[added] = kernel, 0
+    return _with_weights(grown, weights, preset.fractions, bias=bias)
 
 
 def removed_filter(document: Document) -> Document:
-    bank = document.bank
-    order = [index for index in range(len(bank.weights)) if index != bank.selected]
-    return with_filters(document, order, min(bank.selected, len(order) - 1)) if order else document
+    """Remove the selected filter, and the one in its place in every other group."""
+    indices, group, own = _by_group(document.bank)
+    kept = np.delete(indices, own, axis=1)
+    selected = group * kept.shape[1] + min(own, kept.shape[1] - 1)
+    return with_filters(document, kept.ravel().tolist(), selected) if kept.size else document
 
 
 def with_input_values(document: Document, values: Array, note: str) -> Document:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from convscope_core.document.document import Backprop, Bank, Document, Homework, Question, Sliding, Source
-from convscope_core.document.edits import first_document
+from convscope_core.document.edits import first_document, with_groups
 from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
 from convscope_core.document.views import StepperView, Views
@@ -105,7 +105,7 @@ def _with_homework(document: Document, question: Question, answer: Array, channe
     if document.sliding.transposed and answer.shape[:-2] == (len(bank.weights),):
         # The window checks one filter of a transposed convolution at a time.
         own = slice(channel, channel + 1)
-        bank = Bank(bank.weights[own], bank.bias[own])
+        bank = Bank(with_groups(document, 1).bank.weights[own], bank.bias[own])
         answer = answer[channel]
     return replace(document, bank=bank, homework=Homework(question, answer.astype(np.float64)))
 
@@ -150,10 +150,6 @@ def _with_convolution(
         raise InputError(f"The kernel is for {weights.shape[1] * groups} channels, but x has {document.channels}.")
     if len(biases) not in (1, len(weights)):
         raise InputError(f"The window needs one bias for each of the {len(weights)} filters, not {len(biases)}.")
-    if groups > 1:
-        # Each filter reads only its own group, which is a full filter with zeros elsewhere.
-        owners = np.arange(len(weights)) // (len(weights) // groups)
-        weights = np.concatenate([weights * (owners == group)[:, None, None, None] for group in range(groups)], axis=1)
     sides = as_padding(padding)
     sliding = Sliding(
         stride=as_pair(stride, "stride"),
@@ -164,7 +160,7 @@ def _with_convolution(
         transposed=transposed,
         output_padding=as_pair(output_padding, "output_padding"),
     )
-    bank = Bank(np.ascontiguousarray(weights) + 0.0, np.broadcast_to(biases, len(weights)).copy())
+    bank = Bank(np.ascontiguousarray(weights) + 0.0, np.broadcast_to(biases, len(weights)).copy(), groups=groups)
     return replace(document, bank=bank, sliding=sliding)
 
 

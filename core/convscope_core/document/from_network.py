@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from convscope_core.document import edits
 from convscope_core.document.document import Backprop, Bank, Document, Sliding, Source
 from convscope_core.document.samples import sample
-from convscope_core.explain.network_trace import NodePart, reads_picture
+from convscope_core.explain.network_trace import NodeInputs, reads_picture
 from convscope_core.nn.inspection import Inspection
 from convscope_core.nn.network import Network
 from convscope_core.ops.activation import Activation
@@ -22,16 +22,17 @@ def suits_document(op: Op) -> bool:
 
 def with_layer(document: Document, inspection: Inspection, node: int, channel: int, input_channel: int = 0) -> Document:
     """Make one layer's settings, weights and input the document's, with its gradient if the inspection has that."""
-    part = NodePart.of(inspection, node, channel)
+    part = NodeInputs.of(inspection, node, channel)
     source = Source.of(part.subject.name, part.inputs[0], is_image=False, are_maps=not part.subject.is_colour)
     backprop = Backprop()
     if inspection.gradients:
-        gradient = inspection.gradients[node][part.channels.start : part.channels.stop]
+        gradient = inspection.gradients[node]
         backprop = Backprop("typed", gradient.astype(np.float64), channel=input_channel)
     document = replace(document, source=source, gray=False, activation=None, pool=None, backprop=backprop)
     match part.op:
         case Conv() as op:
-            bank = Bank(part.parameters["weight"], part.parameters["bias"], selected=part.subject.selected)
+            weights, bias = (part.parameters[name].astype(np.float64) for name in ("weight", "bias"))
+            bank = Bank(weights, bias, selected=channel, groups=op.groups)
             sliding = Sliding(op.stride, op.padding, op.dilation, op.padding_mode, op.flip)
             return replace(document, convolves=True, bank=bank, sliding=sliding)
         case Activation() as op:

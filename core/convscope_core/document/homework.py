@@ -99,6 +99,8 @@ def _convolution_call(document: Document, backward: BackwardPass, question: Ques
             bias=bias,
         )
     options |= {"padding_mode": sliding.padding_mode, "flip": sliding.flip}
+    if bank.groups > 1:
+        options["groups"] = bank.groups
     if question == "conv":
         return Call(op="conv2d", x=x, kernel=kernel, options=options, bias=bias)
     gradient = backward.gradient(0)

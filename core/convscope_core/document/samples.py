@@ -29,6 +29,12 @@ def _colour_swatch() -> Source:
     return Source.of("Colour 3 × 5 × 5", np.array([red, green, blue], np.float64), is_image=False)
 
 
+def _maps() -> Source:
+    """Return a stack of sparse maps, as a layer after a ReLU would read."""
+    values = np.random.default_rng(8).integers(-2, 5, (8, 5, 5)).clip(0)
+    return Source.of("Maps 8 × 5 × 5", values.astype(np.float64), is_image=False, are_maps=True)
+
+
 _HEART = [[1, 20, 20, 20, 1], [20, 1, 1, 1, 20], [20, 1, 1, 1, 20], [1, 20, 1, 20, 1], [1, 1, 20, 1, 1]]
 _ROWS, _COLUMNS = np.indices((_SIDE, _SIDE))
 
@@ -37,6 +43,7 @@ GROUPS: dict[str, dict[str, tuple[str, Callable[[], Source]]]] = {
         "heart": _matrix("Heart 5 × 5", lambda: _HEART),
         "four": _matrix("Numbers 4 × 4", lambda: [[1, 3, 2, 1], [2, 9, 1, 1], [1, 3, 2, 3], [5, 6, 1, 2]]),
         "colour": ("Colour 3 × 5 × 5", _colour_swatch),
+        "maps": ("Maps 8 × 5 × 5", _maps),
     },
     "Photos": {name: _photo(name) for name in PHOTOS},
     "Patterns": {

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from convscope_core.demos.descent import Descent, descend
 from convscope_core.document.document import Document, Source
-from convscope_core.document.edits import with_filters
+from convscope_core.document.edits import selecting
 from convscope_core.document.samples import sample
 from convscope_core.explain import trace as forward
 from convscope_core.explain.backward import nudging
@@ -19,8 +19,10 @@ from convscope_core.explain.colouring import Colouring
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.lazy_arrays import StoredArray
 from convscope_core.explain.stages import StageError, StageKey
-from convscope_core.explain.trace import Computation, Subject, Trace
+from convscope_core.explain.subject import Subject
+from convscope_core.explain.trace import Computation, Trace
 from convscope_core.nn.graph import Graph, chain
+from convscope_core.ops.conv import swapped_in_groups
 from convscope_core.util.arrays import Array, working_dtype
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
@@ -76,10 +78,10 @@ def computation_of(document: Document) -> Computation:
     depth = 1
     parameters = {}
     if document.convolves:
-        if bank.depth not in (1, document.channels):
-            raise InputError(f"The filter has {bank.depth} channels, but the input has {document.channels}.")
-        depth = bank.depth
-        weight = bank.weights.swapaxes(0, 1) if document.sliding.transposed else bank.weights
+        if bank.channels not in (1, document.channels):
+            raise InputError(f"The filter has {bank.channels} channels, but the input has {document.channels}.")
+        depth = bank.channels
+        weight = swapped_in_groups(bank.weights, bank.groups) if document.sliding.transposed else bank.weights
         parameters = {0: {"weight": weight, "bias": bank.bias}}
     graph = Graph((depth, *document.plane), chain(ops))
     return Computation(graph, parameters, input_grid(document.source, document.gray), _subject_of(document))
@@ -134,7 +136,7 @@ def layer_output(document: Document, key: str) -> Source:
     """Return a stage's result for all the filters, stacked, to be the input of a next layer."""
     grids = []
     for index in range(len(document.bank.weights) if document.convolves else 1):
-        stage = forward_trace(with_filters(document, [index], 0)).stage(key)
+        stage = forward_trace(selecting(document, index)).stage(key)
         if isinstance(stage, StageError):
             raise InputError(stage.message)
         grids.append(stage.result)

@@ -7,10 +7,11 @@ import msgspec
 from convscope_core.demos.sharing.settings import CountView
 from convscope_core.demos.signals.settings import SignalView
 from convscope_core.document.page_keys import PageKey
+from convscope_core.explain.arrangements import Arrangement
 from convscope_core.explain.breakpoints import Breakpoints
 from convscope_core.explain.colouring import Display
 from convscope_core.explain.quiz import Ask
-from convscope_core.explain.stepping import Position, Unit
+from convscope_core.explain.stepping import Position, Steps, Unit
 from convscope_core.nn.graph import Graph
 from convscope_core.ops.geometry import Pair
 from convscope_core.util.arrays import Array
@@ -46,11 +47,25 @@ class StepperView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Whether the grids have the whole figure."""
     ask: Ask | None = None
     """What is hidden while the room guesses."""
+    arrangement: Arrangement | None = None
+    """None, or one that does not suit the stage, gives the stage's usual one."""
+    first_row: int = 0
+    """How far the rows of channels are scrolled, in channels."""
 
     def __post_init__(self) -> None:
         fractions = (self.speed, *self.centre)
         if not (1 <= self.zoom <= 1e12 and all(0 <= value <= 1 for value in fractions)):
             raise InputError("A view's zoom is from 1 to 1e12, and its speed and centre are from 0 to 1.")
+
+    def is_within_cell(self, steps: Steps) -> bool:
+        """Say whether its steps are smaller than a cell, or have stopped inside one."""
+        return steps.size(self.unit) < steps.terms or steps.clamped(self.position).term < steps.terms - 1
+
+    def current_channel(self, steps: Steps) -> int:
+        """Return the channel whose arithmetic is shown."""
+        if self.is_within_cell(steps):
+            return steps.tap(steps.clamped(self.position))[0]
+        return min(max(self.channel or 0, 0), steps.taps[0] - 1)
 
 
 class LearnView(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

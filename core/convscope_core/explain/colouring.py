@@ -1,7 +1,7 @@
 """How values become colours. A colouring is always labelled, and never changes a number."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -25,10 +25,30 @@ _ENGINE_NOISE = 1e-3
 
 Range = tuple[float, float]
 
-_STOPS = np.array([(190, 52, 38), (247, 247, 247), (33, 102, 172)])
-SIGNED_PALETTE = (
-    np.stack([np.interp(np.arange(256), (0, 128, 255), _STOPS[:, i]) for i in range(3)], 1).round().astype(np.uint8)
-)
+Rgb = tuple[int, int, int]
+
+
+def _palette(*stops: Rgb) -> Array:
+    """Return 256 colours that run evenly through some stops. Of three, the second is level 128."""
+    places = np.linspace(0, 255, len(stops)).round()
+    return (
+        np.stack([np.interp(np.arange(256), places, each) for each in zip(*stops, strict=True)], 1)
+        .round()
+        .astype(np.uint8)
+    )
+
+
+_LIGHT_ZERO, _DARK_ZERO = (247, 247, 247), (38, 43, 56)
+SIGNED_PALETTES = {
+    False: _palette((190, 52, 38), _LIGHT_ZERO, (33, 102, 172)),
+    True: _palette((255, 120, 102), _DARK_ZERO, (104, 174, 255)),
+}
+"""On a light ground and on a dark one. Zero is near the ground's own colour, so that what stands out is not zero."""
+_ONE_SIDED_PALETTES = {
+    False: _palette(_LIGHT_ZERO, (107, 165, 214), (33, 102, 172), (8, 42, 96)),
+    True: _palette(_DARK_ZERO, (52, 112, 200), (104, 174, 255), (222, 238, 255)),
+}
+_PLANE_PALETTES = [_palette((16, 14, 18), end) for end in ((244, 72, 64), (58, 190, 100), (72, 138, 252))]
 GRAY_PALETTE = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
 SOFT_PALETTE = (40 + GRAY_PALETTE * (196 / 255)).astype(np.uint8)
 NAN_COLOUR = (214, 92, 224)
@@ -46,6 +66,8 @@ class Colouring:
     """Whether some values lie beyond the ends."""
     soft: bool = False
     """Whether gray stops short of black and white, which are harsh behind numbers."""
+    plane: int | None = None
+    """Red, green or blue, as 0, 1 or 2, to be shown in its own colour in place of gray."""
 
     @classmethod
     def fitting(cls, values: Array, display: Display, usual: Range | None = None) -> "Colouring":
@@ -72,6 +94,9 @@ class Colouring:
             # In a deep picture, a few hot pixels may be all that reaches beyond a dim scene.
             common = float(np.quantile(np.nan_to_num(sample(values, _SAMPLE), nan=low).clip(low, high), 0.995))
             high = common if 0 < common - low < (high - low) / 16 else high
+        if len(values) > 3 and values.size > _MANY and not is_image and low >= 0:
+            # Among many maps, the strongest few cells would leave all the others dark.
+            high = min(cls.fitting(values, "abs", (low, high)).high, high)
         saturates = (low, high) != finite_range(values)
         if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
             return cls("clip", 0, 255, saturates)
@@ -79,17 +104,26 @@ class Colouring:
             return cls("signed", -max(-low, high), max(-low, high), saturates)
         return cls("stretch", low if is_image and high > low else 0, high or 1, saturates, soft=not is_image)
 
+    def one_sided(self) -> "Colouring":
+        """Return the scale for values that cannot be negative."""
+        return replace(self, low=0) if self.display == "signed" else self
+
     @property
-    def palette(self) -> Array:
+    def is_one_sided(self) -> bool:
+        return self.display == "abs" or (self.display == "signed" and self.low == 0)
+
+    def palette(self, dark: bool = False) -> Array:
         if self.display == "signed":
-            return SIGNED_PALETTE
+            return (_ONE_SIDED_PALETTES if self.is_one_sided else SIGNED_PALETTES)[dark]
+        if self.plane is not None:
+            return _PLANE_PALETTES[self.plane]
         return SOFT_PALETTE if self.soft else GRAY_PALETTE
 
     @property
     def labels(self) -> tuple[str, str]:
         low, high = (number_text(end, 3, whole_digits=6) for end in (self.low, self.high))
         beyond = self.saturates
-        return f"≤ {low}" if beyond and self.display != "abs" else low, f"≥ {high}" if beyond else high
+        return f"≤ {low}" if beyond and not self.is_one_sided else low, f"≥ {high}" if beyond else high
 
     def levels(self, values: Array) -> Array:
         """Return each value's place in the palette, as uint8. NaN takes the place of zero."""
@@ -105,16 +139,16 @@ class Colouring:
             scaled += 0.5 - self.low * scale
             return np.asarray(np.clip(scaled, 0, 255, out=scaled).astype(np.uint8))
 
-    def colours(self, volume: Array) -> Array:
+    def colours(self, volume: Array, dark: bool = False) -> Array:
         """Colour a (1, H, W) map through the palette, or a (3, H, W) one channel by channel. Returns (H, W, 3)."""
-        colours = self._of_levels(self.levels(volume))
+        colours = self._of_levels(self.levels(volume), dark)
         if np.isnan(volume.max(initial=0)):
             colours[np.isnan(volume).any(axis=0)] = NAN_COLOUR
         return colours
 
-    def _of_levels(self, levels: Array) -> Array:
+    def _of_levels(self, levels: Array, dark: bool = False) -> Array:
         if len(levels) == 1:
-            return np.asarray(self.palette.take(levels[0], axis=0))
+            return np.asarray(self.palette(dark).take(levels[0], axis=0))
         return np.stack(list(SOFT_PALETTE[levels, 0] if self.soft else levels), axis=-1)
 
     def pixels(self, volume: Array) -> Array:

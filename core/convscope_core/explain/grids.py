@@ -1,18 +1,19 @@
 """An array as a figure shows it: with a name and a colouring."""
 
 import dataclasses
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from convscope_core.explain.colouring import Colouring, Display
-from convscope_core.explain.lazy_arrays import LazyArray, StoredArray, ThinnedArray, UseCounts
-from convscope_core.util.arrays import Array, volume_text
+from convscope_core.explain.derived_arrays import Channels, UseCounts, shrunk
+from convscope_core.explain.lazy_arrays import LazyArray, StoredArray
+from convscope_core.util.arrays import Array, sample, volume_text
 from convscope_core.util.caching import cached_property
 from convscope_core.util.numbers import spellings
 
 GridKind = Literal[
-    "input", "kernel", "convolved", "activated", "pooled", "target",
+    "input", "kernel", "bias", "convolved", "activated", "pooled", "target",
     "convolved_gradient", "activated_gradient", "pooled_gradient", "bias_gradient", "turned_kernel_gradient",
     "other",
 ]  # fmt: skip
@@ -36,6 +37,8 @@ class Grid:
     is_vector: bool = False
     """Whether it is a list of units, laid out in rows."""
     first_unit: int = 0
+    is_nonnegative: bool = False
+    """Whether no value can be below zero, so that a signed scale needs only its upper half."""
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -60,12 +63,32 @@ class Grid:
         if isinstance(choice, Colouring):
             return choice
         if choice not in self._colourings:
-            self._colourings[choice] = Colouring.fitting(self.array.overview, choice, self.array.scale_range)
+            fitted = Colouring.fitting(self.array.overview, choice, self.array.scale_range)
+            self._colourings[choice] = fitted.one_sided() if self.is_nonnegative else fitted
         return self._colourings[choice]
 
     def thumbnail(self, side: int) -> "Grid":
-        """Return a copy thinned to at most `side` cells a side, without computing the rest."""
-        return dataclasses.replace(self, array=ThinnedArray(self.array, math.ceil(max(self.array.shape[1:]) / side)))
+        return dataclasses.replace(self, array=shrunk(self.array, side))
+
+    def channels(self, channels: range) -> "Grid":
+        """Return some of its channels, coloured as the whole is."""
+        if len(channels) == self.array.shape[0]:
+            return self
+        origin = tuple(self.origin or range(self.array.shape[0]))[channels.start : channels.stop]
+        return dataclasses.replace(self, array=Channels(self.array, channels), natural=self.colouring(), origin=origin)
+
+    @cached_property
+    def has_short_numbers(self) -> bool:
+        """Whether it holds only small whole numbers, which a small cell has room for."""
+        values = sample(self.array.overview)
+        return bool((values == values.round()).all() and self.array.bound < 1000)
+
+
+def common_scale(grids: Sequence[Grid]) -> Colouring:
+    """Return one signed scale that suits all these grids."""
+    scales = [grid.colouring("signed") for grid in grids]
+    top = max(scale.high for scale in scales)
+    return Colouring("signed", -top, top, any(scale.saturates for scale in scales))
 
 
 def kernel_grid(symbol: str, values: Array, fractions: tuple[str, ...], kind: GridKind = "kernel") -> Grid:

@@ -18,7 +18,7 @@ import numpy as np
 
 from convscope_core.explain.colouring import Range, scale_range
 from convscope_core.explain.no_data import blanked
-from convscope_core.ops.geometry import NO_PIXEL, Window
+from convscope_core.ops.geometry import NO_PIXEL
 from convscope_core.util.arrays import Array, Shape, finite_range
 from convscope_core.util.caching import cached_property
 from convscope_core.util.cancellation import report_progress
@@ -257,36 +257,3 @@ class ComputedArray(StoredArray):
     @cached_property
     def scale_range(self) -> Range:
         return scale_range(self.overview, self.data.overview if self.data else None)
-
-
-class ThinnedArray(LazyArray):
-    """Every `step`-th row and column of another array."""
-
-    def __init__(self, source: LazyArray, step: int) -> None:
-        self._source = source
-        self._step = step
-        self._cells = StoredArray(source.sampled(step))
-        super().__init__(self._cells.shape, source.dtype, source.bound)
-
-    def read(self, rows: range, columns: range) -> Array:
-        return self._cells.read(rows, columns)
-
-    @cached_property
-    def data(self) -> LazyArray | None:
-        return self._source.data and ThinnedArray(self._source.data, self._step)
-
-    def estimate(self, rows: range, columns: range) -> Estimate:
-        down, across = (range(0, size, self._step) for size in self._source.shape[1:])
-        return self._source.estimate(down[_slice(rows)], across[_slice(columns)])
-
-
-class UseCounts(LazyArray):
-    """How many times a sliding window reads each pixel."""
-
-    def __init__(self, window: Window) -> None:
-        self._rows, self._columns = window.rows.uses(), window.columns.uses()
-        bound = float(self._rows.max() * self._columns.max())
-        super().__init__((1, *window.input_shape), np.dtype(np.float64), bound)
-
-    def read(self, rows: range, columns: range) -> Array:
-        return np.outer(self._rows[_slice(rows)], self._columns[_slice(columns)])[None].astype(self.dtype)

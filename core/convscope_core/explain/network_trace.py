@@ -13,13 +13,16 @@ from convscope_core.explain.grids import Grid
 from convscope_core.explain.lazy_arrays import ComputedArray, StoredArray
 from convscope_core.explain.stages import FormulaStage, Stage, StageError
 from convscope_core.explain.stepping import LAST_TERM, Position
-from convscope_core.explain.trace import Computation, Subject, Trace, node_stage, stage_key
-from convscope_core.nn.graph import Graph, chain
+from convscope_core.explain.subject import Subject
+from convscope_core.explain.trace import Computation, Trace, node_stage, stage_key
+from convscope_core.nn.graph import INPUT, Graph, chain
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Convolution, Pad
+from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Window
-from convscope_core.ops.linear import Dense
+from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op, Parameters
 from convscope_core.ops.pool import Pooling
 from convscope_core.ops.weighted_sum import WeightedSum
@@ -33,6 +36,15 @@ def reads_picture(graph: Graph, node: int) -> bool:
     """Say whether a node's input still has the picture's own channels, and not maps or units."""
     before = graph.ancestors(node) - {node}
     return not any(isinstance(graph.layers[each], Convolution | Dense) for each in before)
+
+
+def is_nonnegative(graph: Graph, node: int) -> bool:
+    """Say whether a node's values cannot be below zero, whatever the weights and the input."""
+    for each in graph.first_inputs_back_from(node):
+        op = graph.layers[each]
+        if not isinstance(op, Pooling | Pad | Dropout | Flatten):
+            return isinstance(op, Activation) and op.is_nonnegative
+    return False
 
 
 def _is_vector(shape: Sequence[int]) -> bool:
@@ -49,50 +61,42 @@ def _in_rows(count: int) -> Shape:
 
 def _shown_shape(op: Op, shape: Shape) -> Shape:
     """Return the shape that an op's input is shown in: a vector is one grid, unless the op slides over its channels."""
-    slides = isinstance(op, Convolution | Pooling | Pad)
+    slides = isinstance(op, Convolution | Pooling | Pad | Scale)
     return _in_rows(shape[0]) if _is_vector(shape) and not slides else shape
 
 
-def _input_grids(op: Op, inputs: Sequence[Array]) -> list[Grid]:
+def _input_grids(op: Op, inputs: Sequence[Array], roles: Sequence[str] = ("Input",)) -> list[Grid]:
     """Return an op's inputs as they are shown. They share one colouring, so that one legend serves for all."""
     shape = _shown_shape(op, inputs[0].shape)
     colouring = Colouring.for_input(np.concatenate(inputs), is_image=False)
     return [
-        Grid("Input", symbol, StoredArray(values.reshape(shape)), colouring, is_vector=shape != values.shape)
-        for values, symbol in zip(inputs, "XV", strict=False)
+        Grid(role, symbol, StoredArray(values.reshape(shape)), colouring, is_vector=shape != values.shape)
+        for values, role, symbol in zip(inputs, roles, "XV", strict=False)
     ]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class NodePart:
-    """As much of a node as goes into one of its channels: of a weighted sum, that channel's group."""
+class NodeInputs:
+    """A node of an inspected network, with all that it reads."""
 
     op: Op
     parameters: Parameters
     inputs: list[Array]
-    channels: range
-    """The channels of the node's output that it makes."""
+    roles: list[str]
+    """What a figure calls each input."""
     subject: Subject
 
     @classmethod
-    def of(cls, inspection: Inspection, node: int, channel: int) -> "NodePart":
+    def of(cls, inspection: Inspection, node: int, channel: int) -> "NodeInputs":
         network = inspection.network
         op, sources = network.nodes[node]
         inputs = [inspection.values[source] for source in sources]
-        parameters: Parameters = inspection.parameters.get(node, {})
-        channels = range(network.shape(node)[0])
-        selected = 0
-        if isinstance(op, WeightedSum):
-            read = network.channels_read(node, channel)
-            inputs = [inputs[0][read.start : read.stop]]
-            channels = op.filters_beside(channel)
-            selected = channels.index(channel)
-            op, parameters = op.narrowed(parameters, channels)
-            parameters = {name: values.astype(np.float64) for name, values in parameters.items()}
+        roles = ["Input" if op.arity == 1 or source == INPUT else f"Layer {source + 1}," for source in sources]
         is_colour = len(inputs[0]) == 3 and reads_picture(network, node) and not _is_vector(inputs[0].shape)
         plane = _shown_shape(op, inputs[0].shape)[1:]
+        selected = channel if isinstance(op, WeightedSum) else 0
         subject = Subject(f"Input of layer {node + 1}", plane, is_colour=is_colour, selected=selected)
-        return cls(op, parameters, inputs, channels, subject)
+        return cls(op, inspection.parameters.get(node, {}), inputs, roles, subject)
 
     def computation(self, x: Grid) -> Computation:
         """Return it as a graph of one node, on its one input in some layout."""
@@ -103,13 +107,14 @@ class NodePart:
 
 def node_trace(inspection: Inspection, node: int, channel: int) -> Trace:
     """Return the stage that makes one channel of a node. After the last node, softmax has one too."""
-    part = NodePart.of(inspection, node, channel)
-    stages = [_stage(part.op, part.parameters, part.inputs, part.subject)]
+    part = NodeInputs.of(inspection, node, channel)
+    stages = [_stage(part)]
     if isinstance(part.op, Dense) and isinstance(stages[0], Stage):
         stages[0] = _as_unit(stages[0], channel, inspection.network.shape(node)[0])
     if node == inspection.network.output:
         scores = inspection.values[node].reshape(-1, 1, 1)
-        stages.append(dataclasses.replace(_stage(Softmax(), {}, [scores], part.subject), key="softmax"))
+        softmax = NodeInputs(Softmax(), {}, [scores], ["Input"], part.subject)
+        stages.append(dataclasses.replace(_stage(softmax), key="softmax"))
     x = Grid("Input", "X", StoredArray(part.inputs[0]))
     return Trace(part.subject, tuple(stages), computation=part.computation(x) if part.op.arity == 1 else None)
 
@@ -120,8 +125,9 @@ def _as_unit(stage: Stage, unit: int, units: int) -> Stage:
     return dataclasses.replace(stage, result=result, caption=f"{math.prod(stage.source.array.shape):,} → {units:,}")
 
 
-def _stage(op: Op, parameters: Parameters, inputs: list[Array], subject: Subject) -> Stage | StageError:
-    sources = _input_grids(op, inputs)
+def _stage(part: NodeInputs) -> Stage | StageError:
+    op, parameters, inputs, subject = part.op, part.parameters, part.inputs, part.subject
+    sources = _input_grids(op, inputs, part.roles)
     try:
         if isinstance(op, WeightedSum | Activation | Pooling):
             stage = node_stage(op, parameters, sources, subject)
@@ -182,15 +188,15 @@ def _strongest_input(inspection: Inspection, node: int, channel: int, row: int, 
 
 
 def steps_backwards(op: Op) -> bool:
-    return isinstance(op, WeightedSum | Activation | Pooling) and not isinstance(op, Dense)
+    return isinstance(op, WeightedSum | Activation | Pooling)
 
 
 def node_gradient_trace(inspection: Inspection, node: int, channel: int, input_channel: int = 0) -> Trace:
     """Return the backward stages of a node that `steps_backwards`, from the gradient that really reaches it."""
     assert inspection.gradients
-    part = NodePart.of(inspection, node, channel)
+    part = NodeInputs.of(inspection, node, channel)
     (x,) = _input_grids(part.op, part.inputs)
-    gradient = inspection.gradients[node][part.channels.start : part.channels.stop]
-    if x.is_vector:
+    gradient = inspection.gradients[node]
+    if x.is_vector and not isinstance(part.op, WeightedSum):
         gradient = gradient.reshape(x.array.shape)
     return backward_trace(part.computation(x), Loss("typed", gradient.astype(np.float64)), input_channel)

@@ -8,15 +8,21 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.explain.colouring import Colouring
-from convscope_core.explain.costs import Cost
+from convscope_core.explain.costs import Cost, layer_costs
+from convscope_core.explain.derived_arrays import UseCounts
+from convscope_core.explain.filter_bank import FilterBank
 from convscope_core.explain.grids import Grid
-from convscope_core.explain.lazy_arrays import UseCounts
+from convscope_core.explain.lazy_arrays import StoredArray
+from convscope_core.explain.lazy_outputs import LazyOutput
+from convscope_core.explain.partial_maps import PartialMaps
 from convscope_core.explain.stepping import Steps
 from convscope_core.ops.activation import Activation
+from convscope_core.ops.conv import Convolution
 from convscope_core.ops.explanation import Cell, Explanation
 from convscope_core.ops.geometry import Pair, Window
+from convscope_core.ops.linear import Dense
 from convscope_core.ops.op import Op
-from convscope_core.ops.pool import Pooling
+from convscope_core.ops.pool import Pool, Pooling
 from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
@@ -28,6 +34,7 @@ StageKey = Literal[
     "weight", "pixel", "compare", "waiting", "misfit",
 ]  # fmt: skip
 """The name of a stage within its trace. Documents save these, so they keep their values."""
+MANY_TERMS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,8 @@ class Stage(ABC):
     """The note's verdict, where it judges a student's answer."""
     by_filter: bool = dataclasses.field(default=False, kw_only=True)
     """Whether the source's channels are one for each filter, so three of them are not colours."""
+    first_channel: int = dataclasses.field(default=0, kw_only=True)
+    """The number of the source's first channel, where the source is one group of several."""
     twin: "Stage | None" = dataclasses.field(default=None, kw_only=True)
     """A stage that scatters what this one gathers."""
     _last: dict[tuple[int, int], Explanation] = dataclasses.field(default_factory=dict, init=False, repr=False)
@@ -72,6 +81,11 @@ class Stage(ABC):
     def scatters(self) -> bool:
         """Whether the window slides over the result, and not over the source."""
         return False
+
+    @property
+    def keeps_scale(self) -> bool:
+        """Whether the result is a map of the source, and so is drawn to the same scale."""
+        return True
 
     @property
     def partner(self) -> Grid | None:
@@ -105,13 +119,34 @@ class Stage(ABC):
         counts = UseCounts(self.window)
         return Grid("Uses of", self.source.symbol, counts, Colouring("stretch", 0, counts.bound or 1, soft=True))
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether explaining a cell takes longer than a frame may."""
+        return self.steps.terms > MANY_TERMS
+
     def explain(self, row: int, column: int) -> Explanation:
         if (explanation := self._last.get((row, column))) is None:
-            with np.errstate(all="ignore"):
-                explanation = self._explain(row, column)
-            self._last.clear()
-            self._last[row, column] = explanation
+            explanation = self.work_out(row, column)
+            self.keep(row, column, explanation)
         return explanation
+
+    @np.errstate(all="ignore")
+    def work_out(self, row: int, column: int, channel: int = 0) -> Explanation:
+        """Do all the slow work of showing one channel of a cell, and keep none of it, so that any thread may."""
+        explanation = self._explain(row, column)
+        if self.is_slow:
+            _ = explanation.partial_sums
+        return explanation
+
+    @property
+    def cell_at_hand(self) -> Pair | None:
+        """The cell that costs nothing to explain."""
+        return next(iter(self._last), None)
+
+    def keep(self, row: int, column: int, explanation: Explanation) -> None:
+        """Make this the one explanation that is at hand."""
+        self._last.clear()
+        self._last[row, column] = explanation
 
     @abstractmethod
     def _explain(self, row: int, column: int) -> Explanation: ...
@@ -146,14 +181,38 @@ class SumStage(Stage):
     bias: float = 0.0
     turned: bool = False
     """Whether the kernel meets the window turned 180°."""
-    bank: tuple[tuple[Grid, Grid], ...] = ()
-    """Each filter's kernel and a thumbnail of its result, where there are several."""
+    bank: FilterBank | None = None
+    """All the filters of the op that it runs forwards. A gradient's stage has none."""
     before_turning: Grid | None = None
     """The kernel that was turned to make `kernel`, if one was."""
-    op: WeightedSum | None = None
-    """The op that it runs forwards. A gradient's stage has none."""
-    costs: tuple[Cost, Cost] | None = None
-    """What a convolution's filters cost, and what a dense layer would."""
+
+    @property
+    def op(self) -> WeightedSum | None:
+        return self.bank.op if self.bank else None
+
+    @cached_property
+    def costs(self) -> tuple[Cost, Cost] | None:
+        """What a convolution's filters cost, and what a dense layer would."""
+        bank = self.bank
+        return layer_costs(bank.op, bank.shape, bank.copies) if bank and isinstance(bank.op, Convolution) else None
+
+    @property
+    def keeps_scale(self) -> bool:
+        return self.key != "kernel" and not isinstance(self.op, Dense)
+
+    @property
+    def makes_one_map(self) -> bool:
+        """Whether its channels add up. If not, each makes a slice of the result."""
+        return self.result.array.shape[0] == 1
+
+    @cached_property
+    def bias_grid(self) -> Grid:
+        values = StoredArray(np.full((1, 1, 1), self.bias))
+        return Grid("Bias", "B", values, self.kernel.colouring(), fractions=self.kernel.fractions, kind="bias")
+
+    @cached_property
+    def partial_maps(self) -> PartialMaps:
+        return PartialMaps(self.source, self.weights.values, self.window, self.result, self.bias)
 
     @property
     def partner(self) -> Grid:
@@ -187,6 +246,17 @@ class PoolStage(Stage):
     """Take the largest of each window, or its mean."""
 
     pool: Pooling
+
+    @cached_property
+    def both_kinds(self) -> list[tuple[Pool, Grid]]:
+        """Max and average pooling in this window, each with its result. Global pooling has only one kind."""
+        if not isinstance(self.pool, Pool):
+            return []
+        kinds = []
+        for pool in (dataclasses.replace(self.pool, kind="max"), dataclasses.replace(self.pool, kind="avg")):
+            output = LazyOutput(pool, {}, [self.source.array], 1)
+            kinds.append((pool, self.result if pool == self.pool else dataclasses.replace(self.result, array=output)))
+        return kinds
 
     def _explain(self, row: int, column: int) -> Explanation:
         return self.pool.explain(self._cell(row, column))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from convscope_core.util.arrays import Shape
 
-Unit = Literal["product", "cell", "row"]
+Unit = Literal["product", "channel", "cell", "row"]
 LAST_TERM = 2**31
 """A term beyond any cell's last, which `Steps.clamped` brings back to that."""
 
@@ -33,7 +33,8 @@ class Steps:
 
     def size(self, unit: Unit) -> int:
         """Return the number of terms in one unit."""
-        return {"product": 1, "cell": self.terms, "row": self.terms * self.columns}[unit]
+        taps = self.taps[1] * self.taps[2]
+        return {"product": 1, "channel": taps, "cell": self.terms, "row": self.terms * self.columns}[unit]
 
     def count(self, unit: Unit) -> int:
         return self.rows * self.columns * self.terms // self.size(unit)

@@ -198,6 +198,7 @@ class FilterBank(Record, frozen=True):
     bias: Array
     fractions: tuple[str, ...] = ()
     selected: int = 0
+    groups: int = 1
 
 
 class Sliding(Record, frozen=True):
@@ -311,6 +312,8 @@ class StepperView(Record, frozen=True):
     pin: Pair | None = None
     bare: bool = False
     ask: str | None = None
+    arrangement: str | None = None
+    first_row: int = 0
 
 
 class LearnView(Record, frozen=True):

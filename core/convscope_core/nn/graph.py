@@ -107,6 +107,11 @@ class Graph:
     def channels_read(self, node: int, channel: int) -> range:
         return self.layers[node].channels_read(channel, *self.input_shapes(node))
 
+    def channels_reading(self, node: int, channel: int) -> range:
+        """Return the channels of a node's output that one channel of its input goes into."""
+        readers = [each for each in range(self.shape(node)[0]) if channel in self.channels_read(node, each)]
+        return range(readers[0], readers[-1] + 1)
+
     # Parameters
 
     @cached_property

@@ -70,6 +70,11 @@ class Activation(Cellwise):
         now(activations.activate_backward, flat, at.ravel(), flat, NUMBERS[self.kind], float(self.slope))
         return slopes
 
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether no input gives an output below zero."""
+        return all(self.function.value(x, self.slope) >= 0 for x in (-10.0, -1.0, -0.1, 1.0))
+
     def bound(self, parameters: Parameters, *bounds: float) -> float:
         return self.function.bound or bounds[0] * (max(self.slope, 1) if self.function.has_slope else 1)
 

@@ -50,6 +50,12 @@ def turned(weights: Array) -> Array:
     return weights[..., ::-1, ::-1]
 
 
+def swapped_in_groups(weights: Array, groups: int) -> Array:
+    """Swap filters with channels in each group. A transposed convolution's weight is laid out so."""
+    by_group = weights.reshape(groups, -1, *weights.shape[1:])
+    return by_group.swapaxes(1, 2).reshape(groups * weights.shape[1], -1, *weights.shape[2:])
+
+
 def _turn_in_place(weights: Array) -> None:
     weights[...] = turned(weights).copy()
 
@@ -84,11 +90,6 @@ class Convolution(WeightedSum):
                 f"{self.groups} groups must divide both the {channels} channels and the {self.filters} filters."
             )
         return (self.filters, *self.window(*inputs).output_shape)
-
-    def filters_beside(self, channel: int) -> range:
-        count = self.filters // self.groups
-        first = channel - channel % count
-        return range(first, first + count)
 
     def channels_read(self, channel: int, *inputs: Shape) -> range:
         depth = inputs[0][0] // self.groups
@@ -197,8 +198,7 @@ class ConvTranspose(Convolution):
         self._flip_gradient(context, gradients)
 
     def kernels(self, weight: Array, shape: Shape) -> Array:
-        by_group = weight.reshape(self.groups, -1, *weight.shape[1:])
-        return by_group.swapaxes(1, 2).reshape(self.filters, -1, *self.size)
+        return swapped_in_groups(weight, self.groups)
 
     def filter_index(self, channel: int, shape: Shape) -> tuple[int | slice, ...]:
         read = self.channels_read(channel, shape)

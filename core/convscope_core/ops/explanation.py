@@ -71,8 +71,22 @@ class Explanation:
         return len(self.terms.values)
 
     @cached_property
+    def _partial_sums(self) -> Estimate:
+        return self.terms.sum((1, 2))
+
+    @property
     def partial_sums(self) -> Array:
-        return self.terms.sum((1, 2)).shown
+        return self._partial_sums.shown
+
+    def partial_sums_to(self, term: int) -> Estimate:
+        """Add up each channel's terms, as far as this term. Channels after its own have nothing yet."""
+        channel, tap = divmod(term, self.counted.size)
+        sums = self._partial_sums.map(np.copy)
+        begun = self.terms[channel].ravel()[: tap + 1].sum()
+        for whole, part in ((sums.values, begun.values), (sums.noise, begun.noise)):
+            whole[channel] = part
+            whole[channel + 1 :] = 0
+        return sums
 
     def running_sum(self, term: int) -> float:
         """Add the terms up to and including this one, of the result channel that it belongs to."""

@@ -41,10 +41,6 @@ class WeightedSum(Op):
         """Its kernels meet the window turned 180°."""
         return False
 
-    def filters_beside(self, channel: int) -> range:
-        """Return the filters that are shown together with one."""
-        return range(channel, channel + 1)
-
     @staticmethod
     def explain(cell: Cell) -> Explanation:
         assert cell.weights is not None

@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from oracles import noise
+from convscope_core.document.presets import KERNELS
+from convscope import InputError
 from hypothesis import given
 
 from convscope_core.document import edits, history, samples
@@ -122,3 +125,40 @@ def test_history_is_bounded_but_can_always_undo_once(monkeypatch, limit, value, 
     for bias in range(1, 6):
         past.record(edits.with_bias(HEART, bias))
     assert biases(past) == kept
+
+
+def test_groups_cut_wires_and_joining_them_again_changes_no_output():
+    weights = np.arange(1.0, 9).reshape(2, 4, 1, 1)
+    grouped = edits.with_groups(document_of(noise(4, 3, 3), weights), 2)
+    assert grouped.bank.weights[..., 0, 0].tolist() == [[1, 2], [7, 8]]
+    joined = edits.with_groups(grouped, 1)
+    assert joined.bank.weights[..., 0, 0].tolist() == [[1, 2, 0, 0], [0, 0, 7, 8]]
+    depthwise = edits.with_groups(grouped, 4)
+    assert (depthwise.bank.weights.shape, bool(depthwise.bank.weights.all())) == ((4, 1, 1, 1), True)
+    with pytest.raises(InputError, match="divide the 4 channels"):
+        edits.with_groups(grouped, 3)
+
+
+def test_every_group_gains_and_loses_a_filter_alike():
+    grouped = edits.selecting(edits.with_groups(document_of(noise(4, 5, 5), noise(2, 4, 3, 3)), 2), 1)
+    for grown in (edits.added_filter(grouped), edits.duplicated_filter(grouped)):
+        assert (len(grown.bank.weights), grown.bank.selected) == (4, 3)
+        assert np.array_equal(grown.bank.weights[::2], grouped.bank.weights)
+        assert np.array_equal(edits.removed_filter(grown).bank.weights, grouped.bank.weights)
+    assert edits.removed_filter(grouped) is grouped
+
+
+def test_groups_follow_the_input_and_a_pasted_bank():
+    grouped = edits.with_groups(document_of(noise(6, 5, 5), noise(6, 6, 3, 3)), 6)
+    for channels, groups in ((3, 3), (4, 2), (1, 1)):
+        bank = edits.with_source(grouped, document_of(noise(channels, 5, 5), [[1]]).source).bank
+        assert (bank.groups, bank.channels) == (groups, channels)
+    assert edits.with_kernel(grouped, noise(4, 3, 1, 1)).bank.groups == 2
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_of_one_cell_is_never_all_zeros(name):
+    document = edits.resized(edits.with_preset(edits.first_document(), KERNELS[name]), (1, 1))
+    for _ in range(3):
+        document = edits.added_filter(document)
+    assert document.bank.weights.all()

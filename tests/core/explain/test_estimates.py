@@ -15,12 +15,12 @@ from scipy import signal
 
 from convscope_core.document.backprop_edits import with_backprop
 from convscope_core.document.traces import backward_trace
+from convscope_core.explain.arrangements import warmed
 from convscope_core.explain.backward.values import BackwardPass
 from convscope_core.explain.breakpoints import Breakpoints, next_stop
 from convscope_core.explain.colouring import Colouring, picture
 from convscope_core.explain.quiz import verdict
 from convscope_core.explain.stepping import Position
-from convscope_core.explain.trace import warmed
 from convscope_core.formats.grids import grid_text
 from convscope_core.formats.worked_example import worked_example
 from convscope_core.ops.activation import Activation

@@ -90,7 +90,7 @@ def test_a_layers_gradient_is_the_networks(op):
     inspection = looked_at(chain([Activation("tanh"), op]))
     channel = inspection.network.shape(1)[0] - 1
     read = inspection.network.channels_read(1, channel)
-    trace = node_gradient_trace(inspection, 1, channel, len(read) - 1)
+    trace = node_gradient_trace(inspection, 1, channel, read[-1])
     if isinstance(op, WeightedSum):
         assert_allclose(trace.stage("scatter").result.array.whole()[0], inspection.gradients[0][read[-1]], atol=1e-6)
         assert_allclose(trace.stage("bias").result.array.whole(), inspection.gradients[1][channel].sum(), atol=1e-6)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 from convscope.figures.cells import ink_on, luminance
 from convscope.figures.theme import THEMES
 from convscope_core.document.document import Sliding
-from convscope_core.explain.colouring import GRAY_PALETTE, SIGNED_PALETTE
+from convscope_core.explain.colouring import GRAY_PALETTE, SIGNED_PALETTES
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.pool import Pool
 from documents import document_of, documents
@@ -29,13 +29,13 @@ def contrast(first, second):
 
 
 def test_numbers_stand_out_on_a_cell_of_any_colour():
-    colours = np.concatenate([SIGNED_PALETTE, GRAY_PALETTE, np.random.default_rng(0).integers(0, 256, (2000, 3))])
+    colours = np.concatenate([*SIGNED_PALETTES.values(), GRAY_PALETTE, np.random.default_rng(0).integers(0, 256, (2000, 3))])
     assert min(contrast(cell, lightness(ink_on(cell))) for cell in luminance(colours)) >= 4.5
 
 
 @pytest.mark.parametrize("theme", THEMES.values(), ids=THEMES)
 def test_words_stand_out_on_a_card(theme):
-    tones = (theme.ink, theme.muted, theme.accent, theme.amber_ink, theme.danger)
+    tones = (theme.ink, theme.muted, theme.accent, theme.amber_ink, theme.danger, *theme.planes)
     assert min(contrast(lightness(tone), lightness(theme.card)) for tone in tones) >= 4.5
 
 
@@ -125,3 +125,8 @@ def test_any_layer_is_painted_in_any_view(user, document, keys):
     show(user, document)
     user.press(*keys, "Esc")
     paint_every_stage(user)
+
+
+def test_a_minus_that_starts_a_row_of_the_sum_is_bracketed(user):
+    show(user, document_of([[1, 2], [3, 4]], [[1, -1], [-1, -1]]))
+    assert user.reads("1 − 2 + (−3) − 4")

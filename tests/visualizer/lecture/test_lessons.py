@@ -217,7 +217,7 @@ def test_presenting_hides_the_controls_until_the_pointer_asks(user):
 
 def test_a_question_about_a_max_pool_does_not_mark_the_winner(user):
     user.click("Max")
-    with patch("convscope.figures.marks.draw_winners") as marking:
+    with patch("convscope.figures.stepper.marks.draw_winners") as marking:
         user.press("Q")
         assert user.reads("P[0, 0] = ?")
         marking.assert_not_called()

@@ -8,9 +8,10 @@ from typing import Literal
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPixmap, QTransform
+from PySide6.QtGui import QColor, QImage, QPaintEngine, QPainter, QPainterPath, QPen, QPixmap, QTransform
 
 from convscope.figures.theme import Theme, elided, font, text_width
+from convscope_core.explain.colouring import Colouring
 from convscope_core.util.arrays import Array
 
 Align = Literal["left", "centre", "right"]
@@ -23,6 +24,12 @@ def colour(tone: str, alpha: float = 1.0) -> QColor:
     made = QColor(tone)
     made.setAlphaF(made.alphaF() * alpha)
     return made
+
+
+def mixed(tone: str, ground: str, strength: float) -> QColor:
+    """Return a tone thinned with the ground that it lies on. Unlike a translucent one, it hides what is behind it."""
+    top, under = (np.array(colour(each).getRgbF()) for each in (tone, ground))
+    return QColor.fromRgbF(*(under + strength * (top - under)))
 
 
 @functools.lru_cache(512)
@@ -158,6 +165,22 @@ class Canvas:
         self.painter.setPen(pen(tone, width, dashed))
         self.painter.drawPolyline(points)
 
+    def polygon(self, points: list[QPointF], fill: QColor, line: str, width: float = 1) -> None:
+        self.painter.setPen(pen(line, width))
+        self.painter.setBrush(fill)
+        self.painter.drawPolygon(points)
+
+    def curve(self, start: QPointF, end: QPointF, tone: str, width: float = 1) -> None:
+        """Draw a wire that leaves and arrives level."""
+        middle = (start.x() + end.x()) / 2
+        path = QPainterPath(start)
+        path.cubicTo(QPointF(middle, start.y()), QPointF(middle, end.y()), end)
+        self.painter.strokePath(path, pen(tone, width))
+
+    def colours(self, colouring: Colouring, volume: Array) -> Array:
+        """Colour some values as this theme has them. Returns (H, W, 3)."""
+        return colouring.colours(volume, self.theme.is_dark)
+
     def hatch(self, area: QPainterPath, tone: str, gap: float = 7) -> None:
         rect = area.boundingRect()
         with self.clipped(area):
@@ -166,10 +189,16 @@ class Canvas:
 
     def image(self, rect: QRectF, pixels: Array) -> None:
         """Draw (H, W, 3) pixels. They are smoothed when shrunk, and never when enlarged."""
-        shrunk = rect.width() * self.pixels_per_unit < pixels.shape[1]
+        image = image_of(pixels)
+        size = (rect.size() * self.pixels_per_unit).toSize()
+        shrunk = size.width() < pixels.shape[1]
+        is_raster = self.painter.paintEngine().type() == QPaintEngine.Type.Raster
+        if is_raster and 0 < 2 * size.width() < pixels.shape[1] and size.height():
+            # A painter mixes only the four nearest pixels, which aliases. This takes the mean of them all.
+            image = image.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        self.painter.drawImage(rect, image_of(pixels))
+        self.painter.drawImage(rect, image)
         self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, True)
 
     def text(

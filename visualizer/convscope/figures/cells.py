@@ -69,7 +69,7 @@ def corner_radius(size: float) -> float:
 def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> None:
     theme = canvas.theme
     _, rows, columns = cells.values.shape
-    pixels = cells.colouring.colours(cells.values)
+    pixels = canvas.colours(cells.colouring, cells.values)
     padding, blank, unreached, cut = (
         np.zeros((rows, columns), bool) if mask is None else mask
         for mask in (cells.padding, cells.blank, cells.unreached, cells.cut)
@@ -109,7 +109,7 @@ def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns:
 
 def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
     """Write distinct values in one size of type, giving up digits before legibility."""
-    best = min(0.27 * size + 3.5, size / (1.25 * lines + 0.5))
+    best = min(max(0.27 * size + 3.5, min(0.52 * size, 14)), size / (1.25 * lines + 0.5))
     texts = [""]
     type_size = -1
     forms = _SHORTER_FORMS if (np.abs(values) >= 1e6).any() else _SHORTER_FORMS[::2]
@@ -127,9 +127,12 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
             type_size = larger
         if type_size >= min(0.8 * best, 12):
             break
-    if type_size < min(0.8 * best, 11) and 0.05 < np.abs(values).max() < 10:
-        # Learned weights: the smallest would take the most room, so all get two decimals.
-        texts = [f"{value:z.2f}".replace("-", MINUS) if value else "0" for value in values.tolist()]
+    largest = np.abs(values).max()
+    if type_size < min(0.8 * best, 11) and 0.002 < largest < 10:
+        # Learned weights: the smallest would take the most room, so all get three digits, as in 0.25 or .025.
+        decimals, start = (2, "0.") if largest >= 0.2 else (3, ".")
+        written = (f"{value:z.{decimals}f}".replace("-", MINUS).replace("0.", start) for value in values.tolist())
+        texts = [text if value else "0" for value, text in zip(values, written, strict=True)]
         type_size = int(min(best, 86 * size / text_width(f"{MINUS}0.00", 100)))
     return texts, type_size
 

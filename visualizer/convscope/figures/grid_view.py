@@ -18,11 +18,14 @@ from convscope.figures.cells import (
     shows_numbers,
     tile,
 )
+from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import Colouring
 from convscope_core.explain.grids import Grid
+from convscope_core.explain.lazy_arrays import StoredArray
 from convscope_core.ops.geometry import Axis, Pair, Window
 from convscope_core.util.arrays import Array
 from convscope_core.util.caching import cached_property
+from convscope_core.util.numbers import number_text
 
 MOST_OUTLINES = 400
 SMALLEST_MARK = 13
@@ -68,6 +71,8 @@ class GridView:
     padding_text: str = "0"
     filled: Pair | None = None
     """How many rows and columns hold values, if the rest are left empty."""
+    is_unread: bool = False
+    """Whether it is a channel that no window reads, and so is hatched all over."""
 
     @classmethod
     def placed(
@@ -137,6 +142,12 @@ class GridView:
         bottom, right = self.cell_at(inner.bottomRight())
         return range(top, bottom + 1), range(left, right + 1)
 
+    @property
+    def channels(self) -> list[int]:
+        """The channels on show, numbered as in the array that the grid may be a part of."""
+        numbers = list(self.grid.origin or range(self.grid.array.shape[0]))
+        return numbers if self.channel is None else [numbers[self.channel]]
+
     def shown(self, values: Array) -> Array:
         """Keep the channels that this grid view shows."""
         return values if self.channel is None else values[self.channel : self.channel + 1]
@@ -171,6 +182,7 @@ class GridView:
             else:
                 self._draw_picture(canvas)
                 self._hatch_unreached(canvas)
+                self._name_constant(canvas)
 
     def _sources(self, rows: range, columns: range) -> tuple[Array, Array]:
         down, across = (np.arange(cells.start, cells.stop, cells.step) for cells in (rows, columns))
@@ -201,7 +213,7 @@ class GridView:
             self.grid.spellings,
             padding=~real,
             padding_text=self.padding_text if down.mode == "zeros" else None,
-            unreached=unreached,
+            unreached=unreached | self.is_unread,
             cut=cut,
             blank=self.is_empty(np.array(rows)[:, None], np.array(columns)),
         )
@@ -217,7 +229,7 @@ class GridView:
             step = max(1, round(cells_per_pixel))
             rows, columns = (cells[::step] for cells in self.visible())
             rect = self.rect(rows.start, columns.start, len(rows) * step, len(columns) * step)
-            canvas.image(rect, self.colouring.colours(self._padded_values(rows, columns)))
+            canvas.image(rect, canvas.colours(self.colouring, self._padded_values(rows, columns)))
         else:
             wanted = cells_per_pixel / min(down.spread, across.spread)
             step = array.overview_step if wanted > 0.6 * array.overview_step else 2 ** max(0, round(math.log2(wanted)))
@@ -244,11 +256,22 @@ class GridView:
             rows, columns = spans
             height, width = len(rows) * step * down.spread, len(columns) * step * across.spread
             rect = self.rect(down.position(rows.start), across.position(columns.start), height, width)
-            pixels = self.colouring.colours(self.shown(values))
+            pixels = canvas.colours(self.colouring, self.shown(values))
             if self.filled:
                 pixels[self.is_empty(np.array(rows)[:, None], np.array(columns))] = canvas.paper
             canvas.image(rect, pixels)
         return values is not None
+
+    def _name_constant(self, canvas: Canvas) -> None:
+        """A picture of one value would seem to be an empty pane, so it says what it holds."""
+        array = self.grid.array
+        if isinstance(array, StoredArray) and array.low == array.high and np.isfinite(array.overview).all():
+            text = f"{number_text(array.low)} everywhere"
+            rect = QRectF(0, 0, text_width(text, 13) + 14, 24)
+            rect.moveCenter(self.box.center())
+            if self.box.contains(rect):
+                canvas.box(rect, canvas.theme.card, radius=6)
+                canvas.text(rect.center().x(), rect.center().y(), text, 13, align="centre")
 
     def _hatch_unreached(self, canvas: Canvas) -> None:
         rows, columns = self.visible()
@@ -259,6 +282,8 @@ class GridView:
             for start, count in runs if len(runs) <= MOST_OUTLINES / 4 else runs[-1:]:
                 strip = (rows.start, start, len(rows), count) if across else (start, columns.start, count, len(columns))
                 area.addRect(self.rect(*strip))
+        if self.is_unread:
+            area.addRect(self.box)
         if not area.isEmpty():
             canvas.painter.fillPath(area, colour(canvas.theme.card, 0.6))
             canvas.hatch(area, HATCHING, 6)

@@ -68,7 +68,7 @@ def draw_outputs(canvas: Canvas, card: QRectF, descent: Descent, step: int) -> N
             canvas.box(rect, None, theme.amber, radius=6, width=2)
         else:
             rect = fitted(slot, *values.shape)
-            canvas.image(rect, colouring.colours(values[None]))
+            canvas.image(rect, canvas.colours(colouring, values[None]))
             canvas.box(rect, None, theme.line)
             draw_legend(canvas, QRectF(rect.left(), rect.bottom() + 6, rect.width(), 20), colouring)
         top = min(fitted(slot, 1, 1).top(), rect.top()) - 58

@@ -23,6 +23,6 @@ def draw_legend(canvas: Canvas, rect: QRectF, colouring: Colouring, title: str =
     low_width = canvas.text(x + title_width, middle, low, 12, theme.muted)
     x += title_width + low_width + 8
     bar = QRectF(x, middle - 4, length, 8)
-    canvas.image(bar, (GRAY_PALETTE if gray else colouring.palette)[None])
+    canvas.image(bar, (GRAY_PALETTE if gray else colouring.palette(theme.is_dark))[None])
     canvas.box(bar, None, theme.line)
     canvas.text(bar.right() + 8, middle, high, 12, theme.muted)

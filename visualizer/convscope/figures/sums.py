@@ -1,5 +1,6 @@
 """Sums written out term by term, shortened in the middle when they are too long for their line."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from convscope.figures.formula import Word, formula_width
@@ -11,11 +12,12 @@ TERM_DIGITS = 4
 
 
 def signed(text: str, first: bool, wide: bool = False) -> str:
-    """Join a number to the sum before it."""
-    space = "  " if wide else " "
+    """Join a number to the sum before it. After a `wide` gap a minus is bracketed, or it would seem to take a group."""
     if first:
         return text
-    return f"{space}{MINUS}{space}{text[1:]}" if text.startswith(MINUS) else f"{space}+{space}{text}"
+    if wide:
+        return f"  +  {bracketed(text)}"
+    return f" {MINUS} {text[1:]}" if text.startswith(MINUS) else f" + {text}"
 
 
 def bracketed(text: str) -> str:
@@ -25,6 +27,22 @@ def bracketed(text: str) -> str:
 def equals(value: float, digits: int = 6, from_rounded: bool = False) -> str:
     """Write "= 38", or "≈ 0.3333" where the value or the terms shown before it were rounded."""
     return f"{'=' if is_exact(value, digits) and not from_rounded else '≈'} {number_text(value, digits)}"
+
+
+def short_texts(values: Sequence[float]) -> tuple[list[str], bool]:
+    """Write the parts of a sum briefly, and say whether that is exact. Rounded parts all end on the same decimal."""
+    texts = [number_text(value, TERM_DIGITS, whole_digits=5) for value in values]
+    if all(is_exact(value, TERM_DIGITS) and not 1e5 <= abs(value) < math.inf for value in values):
+        return texts, True
+    largest = max(abs(value) for value in values if math.isfinite(value))
+    if not 1e-2 <= largest < 1e5:
+        return [number_text(value, 3, whole_digits=5) for value in values], False
+    decimals = min(max(2 - math.floor(math.log10(largest)), 0), 3)
+    rounded = (f"{value:z.{decimals}f}".replace("-", MINUS) for value in values)
+    return [
+        short if value and math.isfinite(value) else text
+        for value, text, short in zip(values, texts, rounded, strict=True)
+    ], False
 
 
 def any_rounded(terms: Estimate) -> bool:

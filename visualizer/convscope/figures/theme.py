@@ -30,17 +30,23 @@ class Theme:
     amber_ink: str
     danger: str
     good: str
+    planes: tuple[str, str, str]
+    """The names and wires of the red, green and blue channels."""
+
+    @property
+    def is_dark(self) -> bool:
+        return self.name == "dark"
 
 
 LIGHT = Theme(
     "light", page="#f5f6f9", card="#ffffff", well="#eceef3", line="#dfe3ea", faint="#a9b1c1", muted="#596379",
     ink="#181d2c", accent="#4f46e5", on_accent="#ffffff", accent_wash="#edecfd", amber="#f59e0b", amber_ink="#a15c07",
-    danger="#c0261c", good="#137a46",
+    danger="#c0261c", good="#137a46", planes=("#d0312a", "#178044", "#2563d6"),
 )  # fmt: skip
 DARK = Theme(
     "dark", page="#10131a", card="#1a1e28", well="#262b38", line="#323949", faint="#606a80", muted="#a2abbe",
     ink="#eef1f7", accent="#9690ff", on_accent="#10131a", accent_wash="#292a4d", amber="#fbae24", amber_ink="#fbbf4d",
-    danger="#ff8a80", good="#5fd39a",
+    danger="#ff8a80", good="#5fd39a", planes=("#ff7b70", "#4fcf88", "#7fb0ff"),
 )  # fmt: skip
 THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 

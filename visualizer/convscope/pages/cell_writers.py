@@ -17,6 +17,12 @@ def write_weights(document: Document, corner: Corner, block: Array, fractions: I
     return edits.with_weights_at(document, (channels[0], row, column), block, fractions)
 
 
+def write_bias(document: Document, corner: Corner, block: Array, fractions: Iterable[str]) -> Document:
+    if block.size > 1:
+        raise InputError(f"A filter's bias is one number, not {shape_text(block.shape)}.")
+    return edits.with_bias(document, block.item(), fractions)
+
+
 def write_input(document: Document, corner: Corner, block: Array, fractions: Iterable[str]) -> Document:
     channels, row, column = corner
     height, width = document.plane

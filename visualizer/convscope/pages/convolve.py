@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from convscope.figures.frame import Spot
-from convscope.pages.cell_writers import write_input, write_weights
+from convscope.figures.stepper.frame import Spot
+from convscope.pages.cell_writers import write_bias, write_input, write_weights
 from convscope.pages.input_choice import add_input_choice
 from convscope.pages.input_tools import Brush, Crop
 from convscope.pages.layer_controls import LayerControls
@@ -27,7 +27,8 @@ class ConvolvePage(SteppingPage):
 
     def __init__(self, session: Session, opener: Opener) -> None:
         super().__init__(
-            Stepper(session, forward_trace, StepperView()), {"kernel": write_weights, "input": write_input}
+            Stepper(session, forward_trace, StepperView()),
+            {"kernel": write_weights, "bias": write_bias, "input": write_input},
         )
         self._opener = opener
         self._sending = Task(self, session)
@@ -136,7 +137,7 @@ class ConvolvePage(SteppingPage):
                 "Remove the filter",
                 editing(edits.removed_filter),
                 ("Ctrl+Del",),
-                enabled=lambda: len(session.document.bank.weights) > 1,
+                enabled=lambda: len(session.document.bank.weights) > session.document.bank.groups,
             ),
             Command(
                 "Edit:input",

@@ -17,10 +17,6 @@ from convscope_core.ops.geometry import Pair
 BRUSH_RADIUS = 6
 
 
-def _channels(channel: int | None) -> slice:
-    return slice(None) if channel is None else slice(channel, channel + 1)
-
-
 def _pixel(grid_view: GridView, point: QPointF) -> Pair:
     """Return the real pixel nearest to a point."""
     row, column = (
@@ -54,7 +50,7 @@ class Brush:
 
         def paint(document: Document) -> Document:
             rows, columns = np.clip((path[:, None] + disc).reshape(-1, 2), 0, np.subtract(document.plane, 1)).T
-            where = (_channels(grid_view.channel), rows, columns)
+            where = (np.array(grid_view.channels)[:, None], rows, columns)
             return edits.with_input_at(document, input_array(document).values, where, np.array(self.value))
 
         self._session.edit(paint, self._stroke)

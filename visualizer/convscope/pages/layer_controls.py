@@ -45,14 +45,20 @@ _MODE_NAMES = {
     "reflect": ("3 2 | 1 2 3 | 2 1", "reflect", "mirror", "BORDER_REFLECT_101", "reflect"),
     "symmetric": ("2 1 | 1 2 3 | 3 2", "symmetric", "reflect", "BORDER_REFLECT", "has none"),
     "replicate": ("1 1 | 1 2 3 | 3 3", "edge", "nearest", "BORDER_REPLICATE", "replicate"),
-    "circular": ("2 3 | 1 2 3 | 1 2", "wrap", "wrap", "BORDER_WRAP", "circular"),
+    "circular": (
+        "2 3 | 1 2 3 | 1 2",
+        "wrap",
+        "wrap",
+        "BORDER_WRAP (in copyMakeBorder; filter2D refuses it)",
+        "circular",
+    ),
 }
 """An example of each padding mode, and its names in NumPy, SciPy, OpenCV and PyTorch."""
 
 
-def _mode_note(mode: str) -> str:
+def _mode_tip(mode: str) -> str:
     example, numpy, scipy, opencv, torch = _MODE_NAMES[mode]
-    return f"{example}\nNumPy {numpy} · SciPy {scipy}\nOpenCV {opencv}\nPyTorch {torch}"
+    return f"What the padding holds: {example}\nNumPy: {numpy}\nSciPy: {scipy}\nOpenCV: {opencv}\nPyTorch: {torch}"
 
 
 def padding_control(
@@ -123,9 +129,17 @@ class LayerControls:
                         False: "One kernel filters each channel on its own, as a photo filter does",
                         True: "A slice for each channel; their partial sums make one map, as in a CNN",
                     },
-                    lambda: self._document.bank.depth > 1,
+                    lambda: self._document.bank.channels > 1,
                     lambda sums: apply(edits.summing_channels, sums),
                 )
+                with form.when(lambda: self._document.bank.channels > 1):
+                    form.spinner(
+                        "Groups",
+                        "Each filter reads only its own group of channels. A group for each channel is depthwise.",
+                        lambda: str(self._document.bank.groups),
+                        lambda text: apply(edits.with_groups, whole_numbers(text, "Groups", 1, 10**6, (1,))[0]),
+                        self._nudge_groups,
+                    )
 
             def size() -> Pair:
                 return self._document.bank.size
@@ -153,6 +167,13 @@ class LayerControls:
                     button("Duplicate", "Copy the selected filter (Ctrl+D)", lambda: apply(edits.duplicated_filter)),
                     button("Remove", "Remove the selected filter (Ctrl+Delete)", lambda: apply(edits.removed_filter)),
                 )
+
+    def _nudge_groups(self, by: int) -> None:
+        beyond = (
+            each for each in edits.possible_groups(self._document)[::by] if (each - self._document.bank.groups) * by > 0
+        )
+        if groups := next(beyond, None):
+            self._apply(edits.with_groups, groups)
 
     def _preset(self) -> str | None:
         kernel = self._document.bank.kernel
@@ -232,7 +253,7 @@ class LayerControls:
             most=MOST_STRIDE,
         )
         with form.when(lambda: not self._sliding.transposed):
-            form.choice(
+            border = form.choice(
                 "Border",
                 "What the padding holds",
                 lambda: {"": _MODE_TITLES},
@@ -240,7 +261,7 @@ class LayerControls:
                 self._sliding_setter("padding_mode"),
                 titled=True,
             )
-            form.note(lambda: _mode_note(self._sliding.padding_mode))
+            form.watch(lambda: border.show_tips(list(map(_mode_tip, _MODE_TITLES))))
         with form.when(lambda: self._sliding.padding in ("same", "same-tf")):
             form.switch(
                 "TensorFlow's “same”",

@@ -102,6 +102,7 @@ class Page(QWidget):
                     f"By {title.lower()}",
                     partial(player.set_unit, unit),
                     (shortcut_of(unit),),
+                    enabled=partial(player.offers, unit),
                     checked=partial(self._steps_by, unit),
                 )
                 for unit, title in player.units.items()

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QApplication, QPushButton
 
-from convscope.figures.frame import Spot, StepperFrame
+from convscope.figures.stepper.channels import ChannelLayout
+from convscope.figures.stepper.frame import Spot, StepperFrame
 from convscope.pages.page import Page
 from convscope.state.breakpoints import BreakpointController
 from convscope.state.jobs import Worker
@@ -227,6 +228,7 @@ class SteppingPage(Page):
             self._switch("Whole output", "whole", "W"),
             self._switch("Grids only, as large as they fit", "bare", "A"),
             self._switch("How often each pixel is used", "uses", "U"),
+            Command("View:show", "Next arrangement of the grids", self._next_arrangement, ("V",), enabled=shown),
             Command("View:show", "Next channel", self._next_channel, ("N",), enabled=shown),
             Command(
                 "View:show",
@@ -280,8 +282,16 @@ class SteppingPage(Page):
         assert self.stepper.trace
         return StepperFrame(self.stepper.trace, self.stepper.view)
 
+    def _next_arrangement(self) -> None:
+        frame = self._frame()
+        choices = frame.arrangements
+        self.stepper.arrange(choices[(choices.index(frame.arrangement) + 1) % len(choices)])
+
     def _next_channel(self) -> None:
         assert self.stepper.stage
+        if isinstance(layout := self.figure.figure and self.figure.figure.layout, ChannelLayout):
+            self.figure.scroll_rows(1 if layout.choice.first < layout.choice.others else -layout.choice.first)
+            return
         count = self.stepper.stage.steps.taps[0]
         channel = self.stepper.view.channel
         order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().is_colour else list(range(count))
@@ -336,7 +346,7 @@ class SteppingPage(Page):
             ),
             Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
         ]
-        if spot and layout and layout.grid_view_of(spot) is layout.stepped:
+        if spot and layout and spot.role in layout.stepped_roles:
             view = self.stepper.view
             cell = (spot.row, spot.column)
             commands += [

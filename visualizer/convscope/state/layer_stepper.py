@@ -46,8 +46,9 @@ def view_of_cell(
     position, shown = place_in_trace(inspection, node, channel, row, column)
     if goes_backwards(inspection, view, node) and isinstance(op, WeightedSum):
         return StepperView("kernel", whole=True, channel=shown)
-    # A dense unit is one cell, so only its products can be stepped.
-    return StepperView("first", position, "product" if isinstance(op, Dense) else "cell", whole=True, channel=shown)
+    # A dense unit is one cell. On a vector, its products are all that there is to see.
+    by_product = isinstance(op, Dense) and inspection.input_of(node).shape[1:] == (1, 1)
+    return StepperView("first", position, "product" if by_product else "cell", whole=True, channel=shown)
 
 
 class LayerStepper(Stepper):
@@ -67,7 +68,7 @@ class LayerStepper(Stepper):
     @property
     def input_channel(self) -> int:
         inspection = self._analysis.inspection
-        count = len(inspection.network.channels_read(*self.selected)) if inspection else 1
+        count = inspection.network.input_shapes(self.selected[0])[0][0] if inspection else 1
         return min(self._training.view.input_channel, count - 1)
 
     @property
@@ -96,19 +97,31 @@ class LayerStepper(Stepper):
         super().follow_source()
 
     def select(self, node: int, channel: int) -> None:
-        """Open a channel of a layer, on its largest cell."""
-        if inspection := self._analysis.inspection:
-            channel %= inspection.network.shape(node)[0]
-            self._training.set(selected=(node, channel))
-            cell = largest_cell(inspection, node, channel)
-            self.open_on(view_of_cell(inspection, self._training.view, node, channel, *cell))
+        """Open a channel of a layer on its largest cell or, coming from another layer of its size, on the same cell."""
+        if not (inspection := self._analysis.inspection):
+            return
+        network = inspection.network
+        channel %= network.shape(node)[0]
+        before = self.selected[0]
+        stays = (
+            node != before and network.shape(node)[1:] == network.shape(before)[1:] != (1, 1) and not self.is_backward
+        )
+        cell = self.position[:2] if stays else largest_cell(inspection, node, channel)
+        self._choose(node, channel)
+        self.open_on(view_of_cell(inspection, self._training.view, node, channel, *cell))
 
     def select_filter(self, index: int) -> None:
-        node, channel = self.selected
-        if (inspection := self._analysis.inspection) and isinstance(op := inspection.network.layers[node], WeightedSum):
-            filters = op.filters_beside(channel)
-            self._training.set(selected=(node, filters[index % len(filters)]))
+        node = self.selected[0]
+        if inspection := self._analysis.inspection:
+            self._choose(node, index % inspection.network.shape(node)[0])
+
+    def _choose(self, node: int, channel: int) -> None:
+        """Select a channel, and show the gradient of an input that it reads."""
+        assert self._analysis.inspection
+        read = self._analysis.inspection.network.channels_read(node, channel)
+        shown = self._training.view.input_channel
+        self._training.set(selected=(node, channel), input_channel=shown if shown in read else read.start)
 
     def show_input_channel(self, channel: int) -> None:
         if inspection := self._analysis.inspection:
-            self._training.set(input_channel=channel % len(inspection.network.channels_read(*self.selected)))
+            self._training.set(input_channel=channel % inspection.network.input_shapes(self.selected[0])[0][0])

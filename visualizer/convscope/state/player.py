@@ -12,7 +12,8 @@ from convscope_core.document.views import WORK_FIELDS, NetworkView, PageView, St
 
 
 def shortcut_of(unit: str) -> str:
-    return unit[0].upper()
+    """A unit's key is its first letter, but "cell" has the C."""
+    return "H" if unit == "channel" else unit[0].upper()
 
 
 class Player(QObject):
@@ -38,6 +39,10 @@ class Player(QObject):
     @property
     def unit(self) -> str:
         return self.view.unit if isinstance(self.view, StepperView | NetworkView) else ""
+
+    def offers(self, unit: str) -> bool:
+        """Say whether one of `units` means anything just now."""
+        return True
 
     def set_unit(self, unit: str) -> None:
         self.set(unit=unit)

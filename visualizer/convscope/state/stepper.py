@@ -1,6 +1,5 @@
 """The stepper: the latest trace, the view of it, and the window's moves."""
 
-import math
 import time
 from collections.abc import Callable
 from types import MappingProxyType
@@ -10,19 +9,21 @@ from msgspec.structs import replace
 from PySide6.QtCore import Signal
 
 from convscope.state.clock import FrameClock
+from convscope.state.explainer import Explainer
 from convscope.state.feed import Feed
 from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope_core.document.edits import selecting
 from convscope_core.document.views import StepperView
+from convscope_core.explain.arrangements import Arrangement, arrangement_of, detailed_cell, warmed
 from convscope_core.explain.stages import Stage
 from convscope_core.explain.stepping import Position, Unit
-from convscope_core.explain.trace import Trace, warmed
+from convscope_core.explain.trace import Trace
 from convscope_core.ops.geometry import Pair
 
 GLIDE_SECONDS = 0.22
 WHOLE_STAGE_SECONDS = 3
-FEW_CELLS = 1024
+UNFOLD_SECONDS = 0.7
 FEWEST_GLIDING_FRAMES = 4
 
 
@@ -32,7 +33,7 @@ class Stepper(Player):
     traced = Signal()
     """A new trace or another of its stages is shown."""
     moved = Signal()
-    units = MappingProxyType({"product": "Product", "cell": "Cell", "row": "Row"})
+    units = MappingProxyType({"product": "Product", "channel": "Channel", "cell": "Cell", "row": "Row"})
     view: StepperView
 
     def __init__(self, session: Session, build: Callable[[Any], Trace], view: StepperView) -> None:
@@ -47,6 +48,7 @@ class Stepper(Player):
         self.just_restored = False
         self._build = build
         self._wanted_stage = view.stage
+        self._wanted_arrangement = view.arrangement
         self._wanted_view: StepperView | None = None
         self._wanted_plane = self._plane
         """The size of the input that the wanted view is of."""
@@ -55,6 +57,11 @@ class Stepper(Player):
         self._active = False
         self.feed = Feed(self)
         self.feed.refused.connect(session.complain)
+        self.explainer = Explainer(self)
+        self.explainer.feed.refused.connect(session.complain)
+        self.explainer.arrived.connect(self.changed)
+        self.changed.connect(lambda: self.explainer.follow(self.stage, self.view))
+        self._unfold_end = 0.0
         self._clock = FrameClock(self)
         self._clock.ticked.connect(self._tick)
         self._owed = 0.0
@@ -92,7 +99,7 @@ class Stepper(Player):
 
     @property
     def busy(self) -> bool:
-        return self.feed.busy
+        return self.feed.busy or self.explainer.feed.busy
 
     def set_active(self, active: bool) -> None:
         """Start or stop following the document. A stepper that is out of sight computes nothing."""
@@ -104,6 +111,18 @@ class Stepper(Player):
         self._wanted_stage = key
         self._request()
 
+    def arrange(self, arrangement: Arrangement) -> None:
+        """Arrange the grids another way. Choosing the usual way lets that follow the layer again."""
+        if self.trace and self.stage:
+            is_usual = arrangement == arrangement_of(self.stage, self.trace.subject, None)
+            self._wanted_arrangement = None if is_usual else arrangement
+            self._request()
+
+    @property
+    def unfolded(self) -> float:
+        """How far the planes of a colour picture have come out of it, from 0 to 1."""
+        return 1 - max(self._unfold_end - time.monotonic(), 0) / UNFOLD_SECONDS
+
     def next_stage(self, count: int) -> None:
         if self.trace:
             stages = self.trace.stages
@@ -114,6 +133,7 @@ class Stepper(Player):
         self.pause()
         self._wanted_view = view
         self._wanted_stage = view.stage
+        self._wanted_arrangement = view.arrangement
         self._wanted_plane = self._plane
         self._request()
 
@@ -139,16 +159,26 @@ class Stepper(Player):
         if source is None:
             return
         key = self._wanted_stage
+        arrangement = self._wanted_arrangement
         view = self._wanted_view
+        display, position = self.settled_view.display, self.settled_view.position
         known = self.trace if source == self._traced_for else None
         # Another input may come before the view's own was ever shown, as a photo does on the first launch.
         outgrown = view is not None and self._plane != self._wanted_plane
 
         def publish(trace: Trace) -> None:
             self._traced_for = source
+            if not view and arrangement != self.view.arrangement:
+                self._rearrange(arrangement)
             self._publish(trace, key, view, outgrown)
 
-        self.feed.request(lambda: warmed(known or self._build(source), key), publish)
+        self.feed.request(lambda: warmed(known or self._build(source), key, arrangement, display, position), publish)
+
+    def _rearrange(self, arrangement: Arrangement | None) -> None:
+        self.view = replace(self.view, arrangement=arrangement, whole=self.view.whole or arrangement == "wipe")
+        if arrangement == "planes":
+            self._unfold_end = time.monotonic() + UNFOLD_SECONDS
+            self._clock.start()
 
     def _publish(self, trace: Trace, key: str, view: StepperView | None, outgrown: bool) -> None:
         before = self.stage
@@ -175,7 +205,11 @@ class Stepper(Player):
             self.view = replace(self.view, position=stage.steps.carried_over(position, before.steps))
         if not view and stage and before and stage.key != before.key:
             self.view = replace(self.view, pin=None, breakpoints=replace(self.view.breakpoints, cells=()))
-        self.view = replace(self.view, whole=self.view.whole or self.always_whole)
+        # Whoever changes a photo or its filter wants to see the result, wherever the window had stopped.
+        is_new_picture = (
+            trace.subject.is_large and trace is not old_trace and not (view or self.playing or self.view.ask)
+        )
+        self.view = replace(self.view, whole=self.view.whole or self.always_whole or is_new_picture)
         self.just_restored = view is not None
         if stage is None:
             self.playing = False
@@ -185,15 +219,16 @@ class Stepper(Player):
         self.changed.emit()
 
     def _opening_view(self, trace: Trace) -> StepperView:
-        """Return the view of a new input: a matrix at its first cell, a photo whole with the window in the middle."""
+        """Return the view of a new input: a matrix at its first cell, a photo whole with the window on some detail."""
+        old = self.view
         view = StepperView(
-            self.view.stage, unit=self.view.unit, display=self.view.display, uses=self.view.uses, bare=self.view.bare
+            old.stage, unit=old.unit, display=old.display, uses=old.uses, bare=old.bare, arrangement=old.arrangement
         )
-        if math.prod(trace.subject.plane) <= FEW_CELLS:
+        if not trace.subject.is_large:
             return view
-        steps = self.stage and self.stage.steps
-        middle = steps and steps.cell(steps.rows // 2, steps.columns // 2)
-        return replace(view, position=middle, unit="cell", whole=True, speed=0.85)
+        stage = self.stage
+        position = stage and stage.steps.cell(*detailed_cell(stage.stepped))
+        return replace(view, position=position, unit="cell", whole=True, speed=0.85)
 
     # The position
 
@@ -253,7 +288,7 @@ class Stepper(Player):
 
     @property
     def _scrub_unit(self) -> Unit:
-        return "product" if self.view.unit == "product" else "cell"
+        return "cell" if self.view.unit == "row" else self.view.unit
 
     @property
     def rate(self) -> float:
@@ -289,7 +324,11 @@ class Stepper(Player):
                 position = min(stage.steps.moved(self.position, self.view.unit, int(count)), end)
                 self.playing = position != end
                 self.go(position, min(GLIDE_SECONDS, 1 / self.rate))
-        if self._glide_seconds:
+        if self._unfold_end:
+            if self.unfolded == 1:
+                self._unfold_end = 0
+            self.changed.emit()
+        elif self._glide_seconds:
             if time.monotonic() > self._glide_start + self._glide_seconds:
                 self._glide_seconds = 0
             self.changed.emit()
@@ -297,6 +336,9 @@ class Stepper(Player):
             self._clock.stop()
 
     # What the transport shows
+
+    def offers(self, unit: str) -> bool:
+        return unit != "channel" or self.view.unit == unit or bool(self.stage and self.stage.steps.taps[0] > 1)
 
     @property
     def progress(self) -> float:
@@ -312,8 +354,11 @@ class Stepper(Player):
             return ""
         steps = self.stage.steps
         unit = self.view.unit
-        if unit == "product":
-            return f"Product {self.position.term + 1:,} of {steps.terms:,}"
+        if steps.size(unit) < steps.terms:
+            size = steps.size(unit)
+            return f"{self.units[unit]} {self.position.term // size + 1:,} of {steps.terms // size:,}"
+        # Where a cell has one product or one channel, those are steps by cell.
+        unit = "row" if unit == "row" else "cell"
         return f"{self.units[unit]} {steps.number(self.position, unit) + 1:,} of {steps.count(unit):,}"
 
     @property

@@ -9,9 +9,9 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
-from convscope.figures.frame import Spot
 from convscope.figures.grid_view import GridView
-from convscope.figures.stepper_layout import StepperLayout
+from convscope.figures.stepper.frame import Spot
+from convscope.figures.stepper.layout import StepperLayout
 from convscope.state.session import Session
 from convscope.widgets.controls import ARROWS, Key, describe
 from convscope.widgets.figure_widget import FigureWidget
@@ -80,11 +80,9 @@ class CellEditor(QLineEdit):
     def write(self, spot: Spot, block: Array, fractions: Iterable[str] = (), gesture: object = None) -> None:
         """Write a block of values with its corner at a spot."""
         if target := self.editable(spot):
-            grid_view, (channel, row, column) = target
-            grid = grid_view.grid
-            channels = list(grid.origin or range(grid.array.shape[0]))
-            place = (channels if channel is None else channels[channel : channel + 1], row, column)
-            write = self._writers[grid.kind]
+            grid_view, (_, row, column) = target
+            place = (grid_view.channels, row, column)
+            write = self._writers[grid_view.grid.kind]
             before = self._before
             self._session.edit(lambda document: write(before or document, place, block, fractions), gesture)
 
@@ -108,11 +106,10 @@ class CellEditor(QLineEdit):
         """Move a weight in steps that suit the others: ninths among ninths, tenths among decimals."""
         if not (target := self.editable(spot)):
             return
-        grid_view, (channel, row, column) = target
+        grid_view, (_, row, column) = target
         grid = grid_view.grid
-        kernel_channel = grid.origin[0] if grid.origin else channel or 0
         # The figure may be a moment behind a fast wheel, so count from the document.
-        value = float(self._session.document.bank.kernel[kernel_channel, row, column])
+        value = float(self._session.document.bank.kernel[grid_view.channels[0], row, column])
         weights = grid.array.whole()
         parts = 10.0
         if np.array_equal(weights, weights.round()):
@@ -145,19 +142,19 @@ class CellEditor(QLineEdit):
             self.begin(None if key in (*_ENTER, Key.Key_F2) else event.text())
 
     def _move(self, down: int, across: int) -> None:
-        """Move the selection. Sideways it runs on to the next row, and a kernel's slices follow one another."""
-        if not (self.selection and (target := self.editable(self.selection))):
-            return
-        grid_view, (channel, row, column) = target
-        depth, rows, columns = grid_view.grid.array.shape
+        """Move the selection. Sideways it runs on to the next row, and the slices on show follow one another."""
         layout = self._layout()
-        stacked = self.selection.role == "kernel" and layout and len(layout.kernels) > 1
-        shape = (depth if stacked else 1, rows, columns)
-        layer = (channel or 0) if stacked else 0
+        if not (layout and self.selection and (target := self.editable(self.selection))):
+            return
+        grid_view, (_, row, column) = target
+        _, rows, columns = grid_view.grid.array.shape
+        panes = [pane for pane in layout.panes if pane.role == self.selection.role]
+        layer = [pane.grid_view for pane in panes].index(grid_view)
+        shape = (len(panes), rows, columns)
         index = (layer * rows + row + down) * columns + column + across
         layer, row, column = map(int, np.unravel_index(index % math.prod(shape), shape))
         spot = grid_view.frame.rows.position(row), grid_view.frame.columns.position(column)
-        self.select(Spot(self.selection.role, layer if stacked else channel, *spot))
+        self.select(Spot(self.selection.role, panes[layer].key, *spot))
 
     # Typing
 

@@ -4,7 +4,7 @@ None takes the focus from a click, so Space and the arrows keep driving the step
 """
 
 import html
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
@@ -142,6 +142,12 @@ class Choice(QComboBox):
         self.setPlaceholderText(otherwise or " ")
         self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
         self.update()
+
+    def show_tips(self, tips: Sequence[str]) -> None:
+        """Give each entry a tooltip. The control itself has that of the entry on show."""
+        for index, tip in enumerate(tips):
+            self.setItemData(index, tip, Qt.ItemDataRole.ToolTipRole)
+        self.setToolTip(tips[self.currentIndex()])
 
     def showPopup(self) -> None:
         """Open the list, as wide as its longest entry."""

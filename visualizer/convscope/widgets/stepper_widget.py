@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import Protocol
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtGui import QContextMenuEvent, QInputDevice, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
 
 from convscope.figures.canvas import Canvas
-from convscope.figures.frame import Spot, StepperFrame
 from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.message import FIRST_LAUNCH, draw_message
-from convscope.figures.stepper import StepperFigure
-from convscope.figures.stepper_layout import StepperLayout
+from convscope.figures.stepper.channels import ChannelLayout
+from convscope.figures.stepper.figure import StepperFigure
+from convscope.figures.stepper.frame import Spot, StepperFrame
+from convscope.figures.stepper.layout import StepperLayout, window_rect
+from convscope.figures.stepper.wipe import WipeLayout
 from convscope.state.breakpoints import BreakpointController
 from convscope.state.stepper import GLIDE_SECONDS, Stepper
 from convscope.widgets.cell_editor import CellEditor, Writers
@@ -22,6 +24,12 @@ from convscope.widgets.veil import Veil
 LARGEST_ZOOMED_CELL = 110
 READABLE_CELL = 48
 DRAG_DISTANCE = 4
+
+
+def _is_touchpad(event: QWheelEvent) -> bool:
+    """Only fingers scroll in phases, or sideways, or come from a device that says it is a touchpad."""
+    has_phases = event.phase() != Qt.ScrollPhase.NoScrollPhase
+    return has_phases or event.angleDelta().x() != 0 or event.deviceType() == QInputDevice.DeviceType.TouchPad
 
 
 class Tool(Protocol):
@@ -46,6 +54,7 @@ class StepperWidget(FigureWidget):
         self._breakpoints = breakpoints
         # The editor comes after the veil, so that what is being typed stays clear.
         Veil(self, stepper.feed)
+        Veil(self, stepper.explainer.feed)
         self.editor = CellEditor(self, lambda: self._layout, stepper.session, writers)
         self.editor.selected.connect(self.redraw)
         self.tool: Tool | None = None
@@ -54,7 +63,10 @@ class StepperWidget(FigureWidget):
         self._clicked: Callable[[], object] | None = None
         self._pressed_at = QPointF()
         self._notches = 0.0
+        self._is_on_kernel = False
         self._figure: StepperFigure | None = None
+        self._rows: tuple[object, tuple[int, ...]] = (None, ())
+        """Where the view last stood, and the channels that had rows there."""
         stepper.changed.connect(self.redraw)
         stepper.moved.connect(self._follow_window)
 
@@ -67,16 +79,25 @@ class StepperWidget(FigureWidget):
         """The figure as it now stands, laid out afresh after each `redraw`. None until there is a trace."""
         stepper = self._stepper
         if stepper.trace and not self._figure:
+            view = stepper.explainer.shown(stepper.view)
+            place = (view.stage, view.position, view.first_row, stepper.trace.subject.selected)
+            is_editing = self.editor.selection or self._is_on_kernel
             frame = StepperFrame(
                 stepper.trace,
-                stepper.view,
+                view,
                 stepper.window_at,
                 selection=self.editor.selection,
                 pinned_values=self._breakpoints.pinned_values,
+                held_rows=self._rows[1] if is_editing and self._rows[0] == place else (),
+                unfolded=stepper.unfolded,
             )
             self._figure = StepperFigure(frame, self.figure_size)
-            if self._figure.layout and self._pointer and not self._dragging:
-                self._figure.frame = replace(frame, hover=self._figure.layout.spot_at(self._pointer))
+            layout = self._figure.layout
+            self._rows = (place, layout.choice.rows if isinstance(layout, ChannelLayout) else ())
+            hover = layout.spot_at(self._pointer) if layout and self._pointer and not self._dragging else None
+            self._is_on_kernel = bool(hover and hover.role == "kernel")
+            if hover:
+                self._figure.frame = replace(frame, hover=hover)
         return self._figure
 
     @property
@@ -94,14 +115,29 @@ class StepperWidget(FigureWidget):
             return
         self.figure.paint(canvas)
         if self.tool and self._layout:
-            self.tool.draw(canvas, self._layout.source)
+            for grid_view in self._layout.views("source"):
+                self.tool.draw(canvas, grid_view)
 
     def edit_kernel(self) -> None:
         if self._stepper.view.uses:
             self._stepper.set(uses=False)
-        if self._layout and self._layout.kernels:
+        panes = self._layout.panes if self._layout else []
+        if kernel := next((pane for pane in panes if pane.role == "kernel"), None):
             self.setFocus()
-            self.editor.select(Spot("kernel", self._layout.kernels[0].channel, 0, 0))
+            self.editor.select(Spot("kernel", kernel.key, 0, 0))
+        elif self._stepper.view.arrangement:
+            self._stepper.session.tell("The kernel is not in this arrangement. V shows the next.")
+
+    def scroll_rows(self, count: int) -> None:
+        """Bring other channels into the rows. Inside a cell the rows follow the steps, so it steps."""
+        layout = self._layout
+        if not (self.figure and isinstance(layout, ChannelLayout)):
+            return
+        if self.figure.frame.within_cell:
+            self._stepper.step(count, "channel")
+        else:
+            self.editor.select(None)
+            self._stepper.set(first_row=min(max(layout.choice.first + count, 0), layout.choice.others))
 
     # Zooming
 
@@ -128,10 +164,13 @@ class StepperWidget(FigureWidget):
     def _look_at(self, down: float, across: float, **changes: float) -> None:
         self._stepper.set(centre=(min(max(down, 0.0), 1.0), min(max(across, 0.0), 1.0)), **changes)
 
+    def _pan(self, grid_view: GridView, shift: QPointF) -> None:
+        cells = shift / grid_view.cell
+        rows, columns = frame_shape(grid_view.frame)
+        self._look_at(grid_view.centre[0] - cells.y() / rows, grid_view.centre[1] - cells.x() / columns)
+
     def _window_rect(self, layout: StepperLayout) -> QRectF:
-        down, across = layout.windowed.frame.axes
-        row, column, _ = self._stepper.position
-        return layout.windowed.mark(down.start(row), across.start(column), down.span, across.span)
+        return window_rect(layout.windowed, self._stepper.position[:2])
 
     def _window_centre(self, layout: StepperLayout) -> tuple[float, float]:
         grid_view = layout.windowed
@@ -162,42 +201,51 @@ class StepperWidget(FigureWidget):
         if not figure or event.button() == Qt.MouseButton.RightButton:
             return
         spot = self._spot_at(point)
-        self.editor.select(spot if spot and spot.role == "kernel" else None)
+        is_weight = bool(spot and spot.role in ("kernel", "bias"))
+        self.editor.select(spot if is_weight else None)
         if key := figure.stage_at(point):
             self._stepper.show_stage(key)
-        elif layout and spot and spot.role != "kernel":
+        elif arrangement := figure.arrangement_at(point):
+            self._stepper.arrange(arrangement)
+        elif isinstance(layout, ChannelLayout) and layout.scroller.contains(point):
+            self._dragging = self._drag_rows
+            self._drag_rows(point)
+        elif layout and spot and not is_weight:
             self._press_grid(layout, spot, point, event.button() == Qt.MouseButton.MiddleButton)
-        elif layout and (index := layout.filter_at(point)) is not None:
+        if layout and (index := layout.filter_at(point)) is not None:
             self._stepper.select_filter(index)
-        if layout:
-            for rect, _, channel in layout.tabs:
-                if rect.contains(point):
-                    self._stepper.set(channel=channel)
+        for tab in layout.tabs if layout else ():
+            if tab.rect.contains(point):
+                self._stepper.set(channel=tab.value)
+
+    def _drag_rows(self, point: QPointF) -> None:
+        if isinstance(layout := self._layout, ChannelLayout) and layout.choice.others:
+            share = min(max((point.y() - layout.scroller.top()) / layout.scroller.height(), 0), 1)
+            self.scroll_rows(round(share * layout.choice.others) - layout.choice.first)
 
     def _press_grid(self, layout: StepperLayout, spot: Spot, point: QPointF, pans: bool) -> None:
         """Begin a drag on a grid. It moves the window; zoomed in, it pans, unless it starts on the window."""
-        grid_view = layout.source if spot.role == "source" else layout.result
+        grid_view = layout.grid_view_of(spot)
+        assert grid_view
         stepper = self._stepper
         down, across = layout.windowed.frame.axes
 
         def move_window(to: QPointF) -> None:
             row, column = grid_view.cell_at(to)
-            if grid_view is layout.windowed:
+            if spot.role in layout.windowed_roles:
                 row, column = (
                     axis.nearest_output(at) for axis, at in zip((down, across), grid_view.position_at(to), strict=True)
                 )
             stepper.go_to_cell(row, column, GLIDE_SECONDS / 2)
 
         def pan(to: QPointF) -> None:
-            shift = (to - point) / grid_view.cell
-            rows, columns = frame_shape(grid_view.frame)
-            self._look_at(grid_view.centre[0] - shift.y() / rows, grid_view.centre[1] - shift.x() / columns)
+            self._pan(grid_view, to - point)
 
         if (tool := self.tool) and spot.role == "source" and not pans:
             self._dragging = lambda to: tool.drag(grid_view, point, to)
             self._clicked = None
             tool.drag(grid_view, point, point)
-        elif pans or (stepper.view.zoom > 1 and not self._window_rect(layout).contains(point)):
+        elif pans or (stepper.view.zoom > 1 and not layout.holds_window_at(point)):
             self._dragging = pan
             self._clicked = lambda: move_window(point)
         else:
@@ -219,15 +267,17 @@ class StepperWidget(FigureWidget):
             self.redraw()
 
     def _cursor_at(self, point: QPointF, spot: Spot | None) -> Qt.CursorShape:
-        if spot and spot.role == "kernel" and self.editor.editable(spot):
+        if isinstance(layout := self._layout, WipeLayout) and layout.holds_window_at(point) and not self.tool:
+            return Qt.CursorShape.SplitHCursor
+        if spot and spot.role in ("kernel", "bias") and self.editor.editable(spot):
             return Qt.CursorShape.IBeamCursor
         if spot and spot.role == "source" and self.tool:
             return Qt.CursorShape.CrossCursor
         return Qt.CursorShape.PointingHandCursor if self._is_on_button(point) else Qt.CursorShape.ArrowCursor
 
     def _is_on_button(self, point: QPointF) -> bool:
-        """Say whether a point is on a stage of the pipeline, a filter of the bank or a channel's tab."""
-        if self.figure and self.figure.stage_at(point):
+        """Say whether a point is on a stage of the pipeline, a filter of the bank or a tab."""
+        if self.figure and (self.figure.stage_at(point) or self.figure.arrangement_at(point)):
             return True
         if not (layout := self._layout):
             return False
@@ -253,19 +303,34 @@ class StepperWidget(FigureWidget):
             self.mousePressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        layout = self._layout
-        point = self.point(event)
-        if not (layout and (spot := layout.spot_at(point))):
+        """Over a weight it changes the weight, and over many rows it scrolls them. A wheel zooms; two fingers pan."""
+        if not (layout := self._layout):
             return
+        point = self.point(event)
+        spot = layout.spot_at(point)
+        grid_view = spot and layout.grid_view_of(spot)
+        # Some systems send a pinch as the wheel with Ctrl.
+        pinches = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+        pans = _is_touchpad(event) and not pinches
         self.editor.finish()
-        if spot.role == "kernel" and layout.kernels[0].grid.kind == "kernel":
-            # A touchpad sends fractions of a notch.
-            self._notches += event.angleDelta().y() / 120
-            if notches := int(self._notches):
-                self._notches -= notches
+        if spot and grid_view and grid_view.grid.kind == "kernel" and self.editor.editable(spot) and not pinches:
+            if notches := self._whole_notches(event):
                 self.editor.nudge(spot, notches)
-        else:
-            self.zoom_by(1.4 ** (event.angleDelta().y() / 120), layout.grid_view_of(spot), point)
+        elif grid_view and pans and self._stepper.view.zoom > 1:
+            pixels = event.angleDelta() / 2 if event.pixelDelta().isNull() else event.pixelDelta()
+            self._pan(grid_view, QPointF(pixels) / self.scale)
+        elif isinstance(layout, ChannelLayout) and layout.scrolls_at(point) and not pinches:
+            if notches := self._whole_notches(event):
+                self.scroll_rows(-notches)
+        elif grid_view and not pans:
+            self.zoom_by(1.4 ** (event.angleDelta().y() / 120), grid_view, point)
+
+    def _whole_notches(self, event: QWheelEvent) -> int:
+        """A touchpad sends fractions of a notch, which are saved up."""
+        self._notches += event.angleDelta().y() / 120
+        notches = int(self._notches)
+        self._notches -= notches
+        return notches
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         self.menu_wanted.emit(self._spot_at(QPointF(event.pos()) / self.scale), event.globalPos())

@@ -98,6 +98,7 @@ class Transport(QFrame):
         pace.addWidget(label("Speed", "muted"))
         pace.addWidget(self._speed)
         self._shown: tuple[object, ...] = ()
+        self._offered: list[str] = []
 
         row = QHBoxLayout(self)
         row.setContentsMargins(16, 0, 18, 0)
@@ -119,9 +120,14 @@ class Transport(QFrame):
         self._refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
         roomy = self.width() >= ROOMY_WIDTH
         self._pace.setVisible(roomy)
-        fix_size(self._units, (70 if roomy else 60) * len(self._player.units))
+        for unit, button in self._units.buttons.items():
+            button.setHidden(unit not in self._offered)
+        fix_size(self._units, (70 if roomy else 60) * len(self._offered))
         fix_size(self._status, 196 if roomy else 160)
 
     def _refresh(self) -> None:
@@ -129,6 +135,9 @@ class Transport(QFrame):
         self._scrubber.show_value(player.progress)
         self._status.setText(player.status)
         self._units.show_value(player.unit)
+        if (offered := list(filter(player.offers, player.units))) != self._offered:
+            self._offered = offered
+            self._fit()
         shown = (player.playing, player.view.speed, player.pace)
         if shown != self._shown:
             self._shown = shown

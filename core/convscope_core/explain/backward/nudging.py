@@ -1,7 +1,9 @@
 """Checking a gradient the slow way: move one number a little, and see how the loss moves."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,17 +42,31 @@ class Nudge:
 
 
 @dataclass(frozen=True, eq=False)
+class _Nudged(Explanation):
+    nudge: Callable[[int], Nudge] = dataclasses.field(kw_only=True)
+    """What nudging the cell in one channel does."""
+
+
+@dataclass(frozen=True, eq=False)
 class NudgeStage(Stage):
     """Move one cell of the source by `step` each way, and run the whole pass again."""
 
     backward: BackwardPass
     step: float
-    _nudges: dict[tuple[int, ...], Nudge] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
-    def _explain(self, row: int, column: int) -> Explanation:
+    @property
+    def is_slow(self) -> bool:
+        return self.backward.value(0).size > CHEAP_CELLS
+
+    def _explain(self, row: int, column: int) -> "_Nudged":
         cell = self._cell(row, column)
-        self.nudge(0, row, column)
-        return Explanation(cell.windows[0], cell.real, cell.real, cell.windows[0], cell.result.shown)
+        nudge = functools.cache(lambda channel: self._measure((channel, row, column)))
+        return _Nudged(cell.windows[0], cell.real, cell.real, cell.windows[0], cell.result.shown, nudge=nudge)
+
+    def work_out(self, row: int, column: int, channel: int = 0) -> Explanation:
+        nudged = self._explain(row, column)
+        nudged.nudge(channel)
+        return nudged
 
     def _moved(self, cell: tuple[int, ...], by: float) -> BackwardPass:
         backward = self.backward
@@ -62,14 +78,12 @@ class NudgeStage(Stage):
         x.reshape(self.source.array.shape)[cell] += by
         return dataclasses.replace(backward, x=x)
 
-    def nudge(self, *cell: int) -> Nudge:
-        """Nudge the source at a channel, row and column."""
-        if cell not in self._nudges:
-            self._nudges.clear()
-            with np.errstate(all="ignore"):
-                self._nudges[cell] = self._measure(cell)
-        return self._nudges[cell]
+    def nudge(self, channel: int, row: int, column: int) -> Nudge:
+        nudged = self.explain(row, column)
+        assert isinstance(nudged, _Nudged)
+        return nudged.nudge(channel)
 
+    @np.errstate(all="ignore")
     def _measure(self, cell: tuple[int, ...]) -> Nudge:
         step = self.step
         terms = self.backward.loss_terms
@@ -84,7 +98,7 @@ class NudgeStage(Stage):
         down = change(lower)
         analytic = self.result.array.cell(*cell[1:])[cell[0]]
         curve = [(-step, down), (0.0, 0.0), (step, up)]
-        if self.backward.value(0).size <= CHEAP_CELLS:
+        if not self.is_slow:
             curve = [(by, change(self._moved(cell, by))) for by in np.linspace(-2 * step, 2 * step, CURVE_POINTS)]
         rounding = 1e-14 * float(np.abs(terms[higher.loss_terms != terms]).sum()) / step + 1e-9
         agrees = math.isclose((up - down) / (2 * step), analytic.values, rel_tol=1e-4, abs_tol=rounding)
@@ -123,7 +137,7 @@ def nudge_trace(computation: Computation, loss: Loss, step: float) -> Trace:
     def stages(backward: BackwardPass, forward: list[Stage]) -> list[Stage]:
         arrays = PassArrays(backward)
         first = forward[0]
-        x = first.source
+        x = computation.x
         every_channel = np.s_[0, ..., 0] if computation.copies == 1 else np.s_[:, 0, ..., 0]
         of_x = calm_grid("Gradient", "∂L/∂X", arrays.gradient(INPUT, every_channel))
         pixel = NudgeStage("pixel", "Nudge a pixel", x, of_x, cell_by_cell(x), backward, step, caption="checks ∂L/∂X")

@@ -52,6 +52,10 @@ class CompareStage(PairStage):
 class TotalStage(Stage):
     """Add up a whole grid."""
 
+    @property
+    def keeps_scale(self) -> bool:
+        return False
+
     def _explain(self, row: int, column: int) -> Explanation:
         values = self.source.array.estimate(*map(range, self.window.size))
         real = np.ones(self.window.size, bool)

@@ -15,6 +15,7 @@ from convscope_core.explain.grids import Grid, GridKind, kernel_grid
 from convscope_core.explain.lazy_arrays import ComputedArray
 from convscope_core.explain.lazy_outputs import LazyOutput
 from convscope_core.explain.stages import ActivationStage, PoolStage, Stage, StageError, SumStage
+from convscope_core.explain.subject import FEW_CELLS
 from convscope_core.explain.trace import Computation, Trace, forward_stages
 from convscope_core.nn.graph import INPUT
 from convscope_core.ops.conv import Conv, ConvTranspose, turned
@@ -35,15 +36,14 @@ _GRADIENT_OF: dict[GridKind, GridKind] = {
     "activated": "activated_gradient",
     "pooled": "pooled_gradient",
 }
-FEW_CELLS = 1024
 
 
 def calm_grid(
     role: str, symbol: str, cells: Estimate | ComputedArray, origin: Sequence[int] = (), kind: GridKind = "other"
 ) -> Grid:
-    """Return a grid of signed values, coloured like weights while it is small enough to show numbers."""
+    """Return a grid of signed values, coloured like weights if it shows numbers or has only one."""
     array = ComputedArray(cells.values, lambda: cells.noise) if isinstance(cells, Estimate) else cells
-    if array.values[0].size > FEW_CELLS:
+    if array.values[0].size > FEW_CELLS and array.low < array.high:
         return Grid(role, symbol, array, "signed", origin=tuple(origin), kind=kind)
     top = 1.5 * max(map(abs, array.scale_range)) or 1.0
     return Grid(role, symbol, array, Colouring("signed", -top, top, top < array.bound), origin=tuple(origin), kind=kind)
@@ -173,7 +173,10 @@ def _kernel_stage(arrays: PassArrays, forward: SumStage, gradient: Grid) -> Stag
         result = calm_grid("Gradient", "∂L/∂K turned", values, kind="turned_kernel_gradient")
         note += " K slid turned, so turn this back to get ∂L/∂K."
     x = forward.source
-    return SumStage("kernel", "∂L/∂K", x, result, window.swapped(), gradient, caption="the weights", note=note)
+    return SumStage(
+        "kernel", "∂L/∂K", x, result, window.swapped(), gradient,
+        caption="the weights", note=note, first_channel=forward.first_channel,
+    )  # fmt: skip
 
 
 def _bias_stage(arrays: PassArrays, gradient: Grid) -> Stage:
@@ -184,22 +187,27 @@ def _bias_stage(arrays: PassArrays, gradient: Grid) -> Stage:
 
 
 def _input_stages(arrays: PassArrays, forward: SumStage, channel: int) -> list[Stage]:
-    """Return the stages that scatter and gather one channel of ∂L/∂X, which every filter adds to."""
+    """Return the stages that scatter and gather one channel of ∂L/∂X, which every filter that reads it adds to."""
     backward = arrays.backward
     window = forward.window
-    channels = forward.source.array.shape[0]
+    channels = backward.computation.x.array.shape[0]
     channel = min(channel, channels - 1)
-    copy, depth = divmod(channel, backward.graph.input_shape[0])
-    origin = range(copy, len(backward.x) * backward.graph.shape(0)[0], len(backward.x))
-    gradient = calm_grid("Gradient", "∂L/∂Z", arrays.gradient(0, np.s_[copy, ..., 0]), origin, "convolved_gradient")
-    result = calm_grid("Gradient", "∂L/∂X", arrays.gradient(INPUT, np.s_[copy, depth, None, ..., 0]))
-    typed = backward.kernels(backward.parameters[0]["weight"])[:, depth]
+    graph = backward.graph
+    copy, own = divmod(channel, graph.input_shape[0])
+    readers = graph.channels_reading(0, own)
+    filters = slice(readers.start, readers.stop)
+    depth = graph.channels_read(0, readers.start).index(own)
+    origin = [index * len(backward.x) + copy for index in readers]
+    maps = arrays.gradient(0, np.s_[copy, filters, ..., 0])
+    gradient = calm_grid("Gradient", "∂L/∂Z", maps, origin, "convolved_gradient")
+    result = calm_grid("Gradient", "∂L/∂X", arrays.gradient(INPUT, np.s_[copy, own, None, ..., 0]))
+    typed = backward.kernels(backward.parameters[0]["weight"])[filters, depth]
     which = f"channel {channel}, " if channels > 1 else ""
 
     def kernel(*, is_turned: bool) -> Grid:
         unturned = "K" if len(typed) == 1 else "K, each filter"
         symbol = "K turned" if is_turned else unturned
-        kind: GridKind = "kernel" if len(typed) == 1 and not is_turned else "other"
+        kind: GridKind = "kernel" if list(readers) == [backward.selected] and not is_turned else "other"
         grid = kernel_grid(symbol, turned(typed) if is_turned else typed, backward.computation.subject.fractions, kind)
         return dataclasses.replace(grid, origin=(depth,))
 
@@ -211,8 +219,9 @@ def _input_stages(arrays: PassArrays, forward: SumStage, channel: int) -> list[S
     if is_padded:
         note += "What lands on padding " + ("goes to the pixel that it copies." if copies_pixels else "is dropped.")
     scatter = StampStage(
-        "scatter", "∂L/∂X", gradient, result, window, sliding, caption=f"{which}scattered", by_filter=True, note=note
-    )
+        "scatter", "∂L/∂X", gradient, result, window, sliding,
+        caption=f"{which}scattered", note=note, by_filter=True, first_channel=readers.start,
+    )  # fmt: skip
 
     back = window.reversed()
     note = "The same numbers as scattering gives, gathered one cell at a time."
@@ -224,7 +233,8 @@ def _input_stages(arrays: PassArrays, forward: SumStage, channel: int) -> list[S
         note = "Add each padding cell to the pixel that it copies, and this is ∂L/∂X."
     gather = SumStage(
         "turned", "∂L/∂X", gradient, result, back, opposite,
-        before_turning=sliding, caption=f"{which}turned kernel", note=note, by_filter=True, twin=scatter,
+        before_turning=sliding, caption=f"{which}turned kernel", note=note, by_filter=True,
+        first_channel=readers.start, twin=scatter,
     )  # fmt: skip
     return [scatter, gather]
 

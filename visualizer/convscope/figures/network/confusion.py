@@ -34,7 +34,7 @@ def draw_confusion(canvas: Canvas, card: QRectF, assessment: Assessment | None, 
     counts = assessment.confusion()
     # A square root, or the few mistakes of a good network would not show. Mistakes are red.
     share = np.sqrt(counts / max(counts.sum(axis=1).max(), 1)) * np.where(np.eye(len(counts)), 1, -1)
-    canvas.image(square, Colouring("signed", -1, 1).colours(share[None]))
+    canvas.image(square, canvas.colours(Colouring("signed", -1, 1), share[None]))
     canvas.box(square, None, theme.line)
     canvas.text(square.center().x(), square.bottom() + 10, "predicted", 11, theme.muted, align="centre")
     canvas.painter.save()

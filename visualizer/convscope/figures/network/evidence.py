@@ -9,20 +9,12 @@ from convscope.figures.network.headings import draw_heading
 from convscope.figures.network.layout import HEADING, NetworkLayout
 from convscope.figures.network.tiles import PIXELS, draw_picture
 from convscope.figures.rects import fitted
-from convscope_core.explain.colouring import SIGNED_PALETTE, Colouring
+from convscope_core.explain.colouring import Colouring
 from convscope_core.nn.attribution import last_feature_maps
 from convscope_core.nn.inspection import Inspection
 from convscope_core.nn.network import Network
 from convscope_core.nn.receptive_fields import receptive_span
 from convscope_core.util.arrays import Array, finite_range, shape_text
-
-
-class _Strength(Colouring):
-    """The colouring of values that are never negative: the white-to-blue half of the signed palette."""
-
-    @property
-    def palette(self) -> Array:
-        return np.repeat(SIGNED_PALETTE[128:], 2, axis=0)
 
 
 def draw_evidence(canvas: Canvas, layout: NetworkLayout, inspection: Inspection) -> None:
@@ -62,16 +54,17 @@ def last_maps_over(picture: QRectF, network: Network) -> QRectF:
 
 def _draw_strength(canvas: Canvas, rect: QRectF, covered: QRectF, values: Array, image: Array, when_zero: str) -> None:
     top = finite_range(values)[1]
-    scale = _Strength("abs", 0, top or 1.0)
-    canvas.image(rect, scale.colours(np.zeros((1, 1, 1))))
+    scale = Colouring("signed", 0, top or 1.0)
+    canvas.image(rect, canvas.colours(scale, np.zeros((1, 1, 1))))
     with canvas.clipped(rect):
-        canvas.image(covered, scale.colours(values[None]))
+        canvas.image(covered, canvas.colours(scale, values[None]))
     if not covered.adjusted(-1, -1, 1, 1).contains(rect):
         canvas.box(covered.intersected(rect), None, canvas.theme.faint, dashed=True)
     # The probe shows through as a shadow, whichever way round its ink is.
     gray = image.mean(axis=0)
     canvas.painter.setOpacity(0.16)
-    canvas.image(rect, PIXELS.colours((255 - gray if gray.mean() < 100 else gray)[None]))
+    is_inverted = (gray.mean() < 100) != canvas.theme.is_dark
+    canvas.image(rect, PIXELS.colours((255 - gray if is_inverted else gray)[None]))
     canvas.painter.setOpacity(1)
     canvas.box(rect, None, canvas.theme.line)
     below = QRectF(rect.left() - 10, rect.bottom() + 4, rect.width() + 20, 16)

@@ -11,7 +11,7 @@ from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.tiles import draw_kernels, draw_picture
 from convscope.figures.rects import fitted
 from convscope.figures.theme import text_width
-from convscope_core.explain.colouring import SIGNED_PALETTE
+from convscope_core.explain.colouring import SIGNED_PALETTES
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.conv import Convolution
 from convscope_core.ops.linear import Dense
@@ -95,7 +95,7 @@ def _draw_contributions(canvas: Canvas, area: QRectF, frame: NetworkFrame, index
         term = float(terms.flat[flat])
         x = area.left() + place // rows * width
         middle = area.top() + 20 + (place % rows + 0.5) * pitch
-        tint = "#55{:02x}{:02x}{:02x}".format(*SIGNED_PALETTE[255 if term > 0 else 0])
+        tint = "#55{:02x}{:02x}{:02x}".format(*SIGNED_PALETTES[theme.is_dark][255 if term > 0 else 0])
         canvas.box(QRectF(x, middle - pitch / 2 + 1.5, (width - 10) * abs(term) / top, pitch - 3), tint, radius=3)
         name = f"unit {channel}" if terms.shape[1:] == (1, 1) else f"map {channel} [{row}, {column}]"
         factors = inspection.input_of(index).flat[flat], weights[unit, flat]

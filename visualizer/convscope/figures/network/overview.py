@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF
-from PySide6.QtGui import QPainterPath
 
-from convscope.figures.canvas import Canvas, pen
+from convscope.figures.canvas import Canvas
 from convscope.figures.network.evidence import draw_evidence
 from convscope.figures.network.frame import NetworkFrame
 from convscope.figures.network.headings import draw_heading
@@ -15,6 +14,7 @@ from convscope.figures.network.layout import FOOTER, Column, MapCell, lay_out
 from convscope.figures.network.probabilities import class_rows, draw_probabilities
 from convscope.figures.network.tiles import draw_kernels, draw_maps, draw_picture, draw_scale, shared_scale
 from convscope_core.explain.colouring import Colouring
+from convscope_core.explain.network_trace import is_nonnegative
 from convscope_core.nn.graph import INPUT
 from convscope_core.nn.normalization import Normalization
 from convscope_core.nn.receptive_fields import receptive_field
@@ -134,9 +134,13 @@ class NetworkFigure:
         return tiles
 
     def _blocks(self) -> Iterator[list[Column]]:
-        """Group the columns that share a colour scale: a layer with weights, and those that follow it."""
-        groups = itertools.groupby(self.layout.columns.values(), lambda column: self._network.owner(column.index))
+        """Group the columns that share a colour scale: those that follow one layer's weights, and have like signs."""
+        columns = self.layout.columns.values()
+        groups = itertools.groupby(columns, lambda each: (self._network.owner(each.index), self._is_one_sided(each)))
         return (list(group) for _, group in groups)
+
+    def _is_one_sided(self, column: Column) -> bool:
+        return self.frame.view.show not in ("gradients", "kernels") and is_nonnegative(self._network, column.index)
 
     def _values(self, index: int) -> Array:
         inspection = self.frame.inspection
@@ -150,6 +154,8 @@ class NetworkFigure:
         room = self.layout.room
         for block in self._blocks():
             colouring = Colouring.fitting(self._pooled(block), "signed")
+            if self._is_one_sided(block[0]):
+                colouring = colouring.one_sided()
             legend = colouring
             span = block[0].area.united(block[-1].area)
             for column in block:
@@ -263,7 +269,4 @@ def _cells_of(rect: QRectF, height: int, width: int, rows: list[int], columns: l
 
 def _link(canvas: Canvas, source: QRectF, target: QRectF, tone: str) -> None:
     start, end = QPointF(source.right(), source.center().y()), QPointF(target.left(), target.center().y())
-    path = QPainterPath(start)
-    pull = QPointF((end.x() - start.x()) / 2, 0)
-    path.cubicTo(start + pull, end - pull, end)
-    canvas.painter.strokePath(path, pen(tone, 1.2))
+    canvas.curve(start, end, tone, 1.2)

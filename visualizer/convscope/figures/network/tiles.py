@@ -29,24 +29,24 @@ def draw_scale(canvas: Canvas, rect: QRectF, colouring: Colouring) -> None:
     if sum(text_width(label, 12) for label in colouring.labels) + 56 <= inner.width():
         draw_legend(canvas, inner, colouring)
         return
-    reach = f"±{number_text(colouring.high, 2)}"
+    reach = ("0–" if colouring.is_one_sided else "±") + number_text(colouring.high, 2)
     left = rect.left() + 6
     middle = rect.center().y()
     length = min(rect.width() - text_width(reach, 11) - 12, 48)
     if length >= 12:
-        canvas.image(QRectF(left, middle - 4, length, 8), colouring.palette[None])
+        canvas.image(QRectF(left, middle - 4, length, 8), colouring.palette(canvas.theme.is_dark)[None])
         left += length + 4
     canvas.text(left, middle, reach, 11, canvas.theme.muted, room=rect.right() - left)
 
 
 def draw_maps(canvas: Canvas, rects: list[QRectF], volume: Array, colouring: Colouring) -> None:
     """Draw each channel of (C, H, W) values in its rectangle."""
-    _draw_tiles(canvas, rects, _coloured(volume[: len(rects)], colouring))
+    _draw_tiles(canvas, rects, _coloured(canvas, volume[: len(rects)], colouring))
 
 
-def _coloured(maps: Array, colouring: Colouring) -> Array:
+def _coloured(canvas: Canvas, maps: Array, colouring: Colouring) -> Array:
     """Colour (..., H, W) maps all at once. Returns (..., H, W, 3)."""
-    return colouring.colours(maps.reshape(1, -1, maps.shape[-1])).reshape(*maps.shape, 3)
+    return canvas.colours(colouring, maps.reshape(1, -1, maps.shape[-1])).reshape(*maps.shape, 3)
 
 
 def _draw_tiles(canvas: Canvas, rects: list[QRectF], tiles: Array) -> None:
@@ -87,5 +87,5 @@ def draw_kernels(canvas: Canvas, rects: list[QRectF], weights: Array, as_colour:
         for rect, kernel in zip(rects, weights, strict=False):
             canvas.image(fitted(rect, *kernel.shape[1:]), colouring.colours(kernel))
         return
-    tiles = _mosaics(_coloured(weights[: len(rects)], colouring), canvas.paper)
+    tiles = _mosaics(_coloured(canvas, weights[: len(rects)], colouring), canvas.paper)
     _draw_tiles(canvas, [fitted(rect, *tiles.shape[1:3]) for rect in rects], tiles)

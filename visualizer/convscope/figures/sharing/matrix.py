@@ -58,7 +58,7 @@ def _draw_tiles(canvas: Canvas, block: Block, grid: Grid, tiles: Sequence[_Tile]
 
 
 def _draw_vector(canvas: Canvas, block: Block, grid: Grid, values: Array) -> None:
-    pixels = grid.colouring().colours(values[None, None])[0]
+    pixels = canvas.colours(grid.colouring(), values[None, None])[0]
     cells = zip(np.ndindex(block.shape), values.tolist(), pixels, strict=True)
     tiles = [
         _Tile((row, column), value, [QColor(*rgb.tolist())], ink_on(float(luminance(rgb))))

@@ -103,7 +103,7 @@ class LayerPage(SteppingPage):
         return bool(self._op and suits_document(self._op))
 
     def _has_filters(self) -> bool:
-        return isinstance(self._op, WeightedSum) and len(self._op.filters_beside(0)) > 1
+        return isinstance(self._op, WeightedSum)
 
     def _show_title(self) -> None:
         if not (op := self._op):

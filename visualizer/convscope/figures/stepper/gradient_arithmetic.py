@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import structs
 from PySide6.QtCore import QRectF
 
-from convscope.figures.arithmetic import draw_arithmetic
-from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula
-from convscope.figures.frame import StepperFrame
 from convscope.figures.plot import Plot
+from convscope.figures.stepper.arithmetic import draw_arithmetic
+from convscope.figures.stepper.arithmetic_panel import ArithmeticPanel
+from convscope.figures.stepper.frame import StepperFrame
 from convscope.figures.sums import any_rounded, bracketed, equals, fitted_terms
 from convscope_core.explain.backward.nudging import Nudge, NudgeStage
 from convscope_core.explain.backward.stages import (

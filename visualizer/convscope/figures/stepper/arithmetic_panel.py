@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells
-from convscope.figures.formula import Formula, Word, draw_formula
-from convscope.figures.frame import StepperFrame, cell_name
-from convscope.figures.marks import draw_pin
-from convscope.figures.stepper_layout import padding_text
+from convscope.figures.formula import Formula, Word, draw_formula, formula_width
+from convscope.figures.stepper.frame import StepperFrame, cell_name
+from convscope.figures.stepper.layout import padding_text
+from convscope.figures.stepper.marks import draw_pin
 from convscope.figures.sums import TERM_DIGITS, equals, signed
 from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.util.arrays import Array
@@ -148,8 +148,9 @@ class ArithmeticPanel:
         if block not in self._term_blocks:
             terms = self.cell.terms.ravel()[block * TERM_BLOCK : (block + 1) * TERM_BLOCK]
             self._term_blocks[block] = terms.shown.tolist()
+        width = self.cell.real.shape[1]
         text = number_text(self._term_blocks[block][place], TERM_DIGITS)
-        return Word(signed(text, tap == 0, tap % self.cell.real.shape[1] == 0), *self.tone(channel, tap))
+        return Word(signed(text, tap == 0, width > 1 and tap % width == 0), *self.tone(channel, tap))
 
     def results(self, rounded: Collection[int]) -> list[Word]:
         """The value of the cell, or one for each channel near the current one. `rounded` channels lost digits."""
@@ -159,28 +160,37 @@ class ArithmeticPanel:
         values = {c: equals(self.cell.result[c], from_rounded=c in rounded) for c in done}
         return [Word(f"{self.frame.channel_name(c)} {value}     ", None, True) for c, value in values.items()]
 
-    def write_footnote(self) -> None:
-        middle = self.at(0.92)
-        pin = self.frame.view.pin
+    def write_footnote(self, middle: float | None = None, centred: bool = False) -> None:
+        words, size = self._footnote()
+        is_pinned = bool(self.frame.view.pin and self.frame.pinned_values)
+        middle = middle or self.at(0.92)
+        x = self.x + 18 * is_pinned
+        if centred:
+            x = max(self.panel.center().x() - formula_width(words, size) / 2, x)
+        if is_pinned:
+            draw_pin(self.canvas, QPointF(x - 12, middle))
+        draw_formula(self.canvas, x, middle, words, size, room=self.x + self.room - x)
+
+    def _footnote(self) -> tuple[list[Word], int]:
+        """Return the words under the arithmetic, and their size."""
+        stage = self.stage
         muted = self.theme.muted
-        if pin and self.frame.pinned_values:
-            draw_pin(self.canvas, QPointF(self.x + 6, middle))
+        if (pin := self.frame.view.pin) and self.frame.pinned_values:
             *earlier, present = self.frame.pinned_values
-            words = [Word(f"{cell_name(self.stage.stepped, *pin)}:  ", muted)]
-            words += [Word(f"{value}  →  ", muted) for value in earlier] + [Word(present, self.theme.accent, True)]
-            draw_formula(self.canvas, self.x + 18, middle, words, 13, room=self.room - 18)
-        elif self.stage.note:
-            tone = {False: self.theme.danger, True: self.theme.good, None: None}[self.stage.is_right]
-            self.write(middle, Word(self.stage.note, tone or muted, bool(tone)), 15 if tone else 12)
-        elif isinstance(self.stage, SumStage) and self.stage.costs:
-            own, dense = self.stage.costs
+            words = [Word(f"{cell_name(stage.stepped, *pin)}:  ", muted)]
+            return words + [Word(f"{value}  →  ", muted) for value in earlier] + [
+                Word(present, self.theme.accent, True)
+            ], 13
+        if stage.note:
+            tone = {False: self.theme.danger, True: self.theme.good, None: None}[stage.is_right]
+            return [Word(stage.note, tone or muted, bool(tone))], 15 if tone else 12
+        if isinstance(stage, SumStage) and stage.costs:
+            own, dense = stage.costs
             parameters, products = map(_rough, dense)
             compared = f"{parameters} of each" if parameters == products else f"{parameters} and {products}"
             text = f"{own.parameters:,} parameters, {_rough(own.multiplications)} multiplications. "
-            text += f"A dense layer: {compared}."
-            self.write(middle, Word(text, muted), 12)
-        elif isinstance(self.stage, PoolStage):
-            self.canvas.text(self.x, middle, "Pooling has no parameters.", 12, muted)
+            return [Word(f"{text}A dense layer: {compared}.", muted)], 12
+        return [Word("Pooling has no parameters.", muted)] if isinstance(stage, PoolStage) else [], 12
 
 
 def _rough(count: int) -> str:

@@ -4,8 +4,8 @@ from PySide6.QtCore import QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.formula import Formula, draw_formula, formula_width, on_one_line
-from convscope.figures.forward_rules import forward_rule
-from convscope.figures.gradient_rules import gradient_rule
+from convscope.figures.stepper.forward_rules import forward_rule
+from convscope.figures.stepper.gradient_rules import gradient_rule
 from convscope.figures.theme import text_width
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.stages import ActivationStage, Stage, StageError, SumStage
@@ -30,10 +30,11 @@ def _shapes(stage: Stage | StageError, trace: Trace) -> str:
     if stage.caption:
         return stage.caption
     first = trace.stages[0]
-    filters = max(len(first.bank), 1) if isinstance(first, SumStage) else 1
+    filters = len(first.bank) if isinstance(first, SumStage) and first.bank else 1
     if isinstance(stage, ActivationStage):
         return _stack_shape(stage.result, filters)
-    return f"{_stack_shape(stage.source, 1 if stage is first else filters)} → {_stack_shape(stage.result, filters)}"
+    source = stage.bank.input if isinstance(stage, SumStage) and stage.bank else stage.source
+    return f"{_stack_shape(source, 1 if stage is first else filters)} → {_stack_shape(stage.result, filters)}"
 
 
 def chip_rects(trace: Trace, strip: QRectF) -> list[QRectF]:

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QRectF
 
-from convscope.figures.arithmetic_panel import ArithmeticPanel
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells
 from convscope.figures.formula import Over, Word, draw_formula, formula_width
-from convscope.figures.forward_rules import activation_formula
-from convscope.figures.frame import StepperFrame, cell_name
 from convscope.figures.plot import Plot
+from convscope.figures.stepper.arithmetic_panel import ArithmeticPanel
+from convscope.figures.stepper.forward_rules import activation_formula
+from convscope.figures.stepper.frame import StepperFrame, cell_name
 from convscope.figures.sums import TERM_DIGITS, any_rounded, bracketed, equals, fitted_terms, signed
 from convscope_core.explain.colouring import Colouring, scale_range
 from convscope_core.explain.no_data import blanked

@@ -1,0 +1,1 @@
+"""The stepper's figure: its cards, each arrangement of its grids, and the written arithmetic."""

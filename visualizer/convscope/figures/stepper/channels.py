@@ -1,0 +1,411 @@
+"""The arrangement by channel: a row for each slice of the input, the filter and the partial sums, then the sum."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF
+
+from convscope.figures.canvas import Canvas
+from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
+from convscope.figures.grid_view import GridView, plain_frame
+from convscope.figures.legend import draw_legend
+from convscope.figures.stepper import marks
+from convscope.figures.stepper.blocks import Blocks
+from convscope.figures.stepper.channel_rows import ChannelChoice, Column, RowPlan
+from convscope.figures.stepper.channel_sum import ChannelSum, tone_of
+from convscope.figures.stepper.frame import Role, StepperFrame
+from convscope.figures.stepper.headings import describe_cell, describe_map, draw_key, title_of
+from convscope.figures.stepper.layout import Pane, StepperLayout, in_its_colour, window_rect
+from convscope.figures.theme import text_width
+from convscope_core.explain.colouring import Colouring
+from convscope_core.explain.grids import Grid, common_scale
+from convscope_core.explain.stages import Stage, SumStage
+from convscope_core.util.limits import MAX_KERNEL_SIDE
+
+HEADING = 52
+SUM_HEIGHT = 62
+BLOCKS_WIDTH = 168
+KEYS_WIDTH = 200
+ROOMY_WIDTH = 860
+"""The least width of a card that also has room for the blocks."""
+PLUS_RADIUS = 13
+BIAS_CELL = 38
+
+
+class Row(NamedTuple):
+    """A channel that the filter reads."""
+
+    place: int
+    channel: int
+    """Its number in the stage's source."""
+    source: GridView
+    kernel: GridView
+    made: GridView
+    """Its partial sums or, where channels do not add up, its slice of the result."""
+
+
+class ChannelLayout(StepperLayout):
+    """Rows of channels, wired to their sum, with the same thing as blocks beside them."""
+
+    has_arithmetic = False
+    stage: SumStage
+
+    def __init__(self, frame: StepperFrame, stage: Stage, card: QRectF) -> None:
+        assert isinstance(stage, SumStage)
+        super().__init__(frame, stage, card)
+        self._area = QRectF(card)
+        self.blocks = None
+        if stage.bank and stage.makes_one_map and card.width() >= ROOMY_WIDTH:
+            self._area.setRight(card.right() - BLOCKS_WIDTH)
+            self.blocks = Blocks(stage.bank, stage.window, card.adjusted(self._area.width(), 0, 0, 0))
+            self.filters = self.blocks.buttons
+        room = self._area.adjusted(16, HEADING, -16, -SUM_HEIGHT)
+        self.choice = ChannelChoice.of(frame, stage, room.height())
+        self._joins = stage.makes_one_map or (stage.key == "conv" and frame.trace.subject.is_colour_photo)
+        """Whether the rows lead to one grid: their sum, or the colour picture that they are the planes of."""
+        self.plan = RowPlan(stage, self.choice, room, self._joins)
+        self.rows: list[Row] = []
+        self.rest: GridView | None = None
+        """What the channels without a row come to."""
+        self._place_rows(frame)
+        self.source, self.result = self.rows[0].source, self.rows[0].made
+        if self._joins:
+            self._place_result()
+
+    def _place_rows(self, frame: StepperFrame) -> None:
+        stage, choice, plan = self.stage, self.choice, self.plan
+        whole = stage.bank.input if stage.bank else stage.source
+        scale = self._scale(of_total=False)
+        for place, number in enumerate(choice.rows):
+            colouring = in_its_colour(whole.colouring(self._view.display), frame, number)
+            channel = number if stage.bank else choice.read.index(number)
+            source = self.placed(whole, plan.rect("source", place), plan.cells.source, channel, stage.window, colouring)
+            self.panes.append(Pane("source", number, replace(source, is_unread=number not in choice.read)))
+            if number in choice.read:
+                channel = choice.read.index(number)
+                row = Row(
+                    place, channel, source, self._kernel(place, channel), self._made(frame, place, channel, scale)
+                )
+                self.rows.append(row)
+                self.panes += [
+                    Pane("kernel", number, row.kernel),
+                    Pane("partial" if self._joins else "result", number, row.made),
+                ]
+        if choice.others and scale:
+            rest = stage.partial_maps.of_all_but(frozenset(choice.live))
+            room = plan.rect("made", len(choice.rows))
+            self.rest = self.placed(rest, room, plan.cells.made, 0, colouring=self._scale(of_total=True))
+            self.panes.append(Pane("partial", None, self.rest))
+
+    def _scale(self, *, of_total: bool) -> Colouring | None:
+        """Return the scale of the partial sums, or of their total. Where they show numbers, that is one scale."""
+        stage = self.stage
+        if not stage.makes_one_map:
+            return None
+        parts = [stage.partial_maps.of_channel(channel) for channel in self.choice.live]
+        if shows_numbers(self.plan.cells.made, 1):
+            return common_scale([*parts, stage.result])
+        # As pictures, a few parts of many would be faint on the scale of their total.
+        return common_scale([stage.result] if of_total else parts)
+
+    def _kernel(self, place: int, channel: int) -> GridView:
+        kernel = self.stage.kernel
+        room, cell = self.plan.rect("kernel", place), self.plan.cells.kernel
+        own = min(channel, kernel.array.shape[0] - 1)
+        if max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE:
+            return self.placed(kernel, room, cell, own)
+        return GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), own, room, cell)
+
+    def _made(self, frame: StepperFrame, place: int, channel: int, scale: Colouring | None) -> GridView:
+        stage = self.stage
+        room, cell = self.plan.rect("made", place), self.plan.cells.made
+        if scale:
+            return self.placed(stage.partial_maps.of_channel(channel), room, cell, 0, colouring=scale)
+        colouring = in_its_colour(stage.result.colouring(self._view.display), frame, channel)
+        return self.placed(stage.result, room, cell, channel, colouring=colouring)
+
+    def _place_result(self) -> None:
+        stage, plan = self.stage, self.plan
+        colouring = stage.result.colouring(self._view.display)
+        scale = self._scale(of_total=True)
+        if scale and colouring.display == "signed":
+            colouring = scale
+        column = plan.columns["result"]
+        height = min(plan.cells.result * stage.result.array.shape[1], column.height() - 100)
+        cell = height / stage.result.array.shape[1]
+        room = QRectF(column.left(), column.center().y() - height / 2, column.width(), height)
+        self.result = self.placed(stage.result, room, cell, 0 if stage.makes_one_map else None, colouring=colouring)
+        self.panes.append(Pane("result", None, self.result))
+        if stage.bank and scale:
+            room = QRectF(0, 0, BIAS_CELL, BIAS_CELL)
+            room.moveCenter(self._plus + QPointF(0, 72))
+            bias = stage.bias_grid
+            self.panes.append(
+                Pane("bias", None, GridView.placed(bias, plain_frame(bias), scale, 0, room, BIAS_CELL))
+            )
+
+    @property
+    def _plus(self) -> QPointF:
+        column = self.plan.columns["join"]
+        return QPointF(column.right() - PLUS_RADIUS - 20, column.center().y())
+
+    @property
+    def scroller(self) -> QRectF:
+        """The track of the scroll bar, which is empty if every channel that is read has a row."""
+        if not self.choice.others:
+            return QRectF()
+        rows = self.plan.rect("name", 0).united(self.plan.rect("name", len(self.choice.rows) - 1))
+        return QRectF(rows.left() - 13, rows.top(), 12, rows.height())
+
+    def scrolls_at(self, point: QPointF) -> bool:
+        """Say whether the wheel moves the rows here."""
+        return bool(self.choice.others) and point.x() < self.plan.columns["value"].right() and self.card.contains(point)
+
+    # What stands still
+
+    @property
+    def still_key(self) -> Hashable:
+        # The rows may change with every step, and are drawn with what moves.
+        cut = tuple(pane for pane in self.panes if pane.is_cut)
+        return self.plan.height, len(self.rows), cut, self.result.bounds, self.result.origin, self.rows[0].made.origin
+
+    def draw_still(self, canvas: Canvas, frame: StepperFrame) -> None:
+        stage, plan = self.stage, self.plan
+        for column, title in self._titles().items():
+            x, room = self._heading_place(column, text_width(title, 16, True))
+            canvas.text(x, self._heading_top(column) + 20, title, 16, bold=True, room=room)
+        for row in self.rows:
+            marks.draw_sign(canvas, plan.rect("sign", row.place).center(), marks.sign_of(stage), 21)
+            marks.draw_sign(canvas, plan.rect("equals", row.place).center(), "=", 21)
+        for grid_view in self.views("partial", "result"):
+            grid_view.draw_blank(canvas)
+        for place, number in enumerate(self.choice.rows):
+            if number not in self.choice.read:
+                self._draw_cut_row(canvas, frame, place, number)
+        self._draw_notes(canvas)
+        if self._joins:
+            self._draw_join(canvas)
+        if self.blocks:
+            self.blocks.draw_still(canvas, frame)
+
+    def _titles(self) -> dict[Column, str]:
+        stage = self.stage
+        bank = stage.bank
+        kernel, result = _short_title(stage.kernel), _short_title(stage.result)
+        if bank and len(bank) > 1 and not stage.result.is_vector:
+            kernel, result = f"Filter {bank.selected}", f"Map {bank.selected}"
+        titles: dict[Column, str] = {"source": _short_title(stage.source), "kernel": kernel}
+        if self._joins:
+            return titles | {"made": "Partial sums" if stage.makes_one_map else "Planes", "result": result}
+        return titles | {"made": result}
+
+    def _heading_top(self, column: Column) -> float:
+        return (self.result.box.top() if column == "result" else self.plan.bands[0][0]) - HEADING + 2
+
+    def _heading_place(self, column: Column, width: float) -> tuple[float, float]:
+        """Return where a heading starts, and the room that it has before the next."""
+        columns = self.plan.columns
+        following: dict[Column, Column] = {"source": "kernel", "kernel": "made"}
+        end = columns[following[column]].left() - 8 if column in following else self._area.right() - 6
+        start = self.result.box.left() if column == "result" else columns[column].left()
+        if column == "result":
+            start = min(start, end - width)
+        return start, end - start
+
+    def _draw_cut_row(self, canvas: Canvas, frame: StepperFrame, place: int, number: int) -> None:
+        source = next(pane.grid_view for pane in self.panes if pane.is_cut and pane.key == number)
+        source.draw(canvas)
+        self._draw_name(canvas, place, frame.name_in_input(number), canvas.theme.muted)
+        self._draw_cut_wire(canvas, place, source.box.right() + 10, "another group: not read")
+
+    def _draw_cut_wire(self, canvas: Canvas, place: int, left: float, words: str) -> None:
+        theme = canvas.theme
+        y = self.plan.rect("name", place).center().y()
+        cross = QPointF(self.plan.columns["value"].center().x(), y)
+        start = QPointF(left + canvas.text(left, y, words, 13, theme.muted, room=cross.x() - left - 20) + 8, y)
+        canvas.line(start, cross - QPointF(10, 0), theme.faint, 1.5, dashed=True)
+        for arm in (QPointF(4.5, 4.5), QPointF(4.5, -4.5)):
+            canvas.line(cross - arm, cross + arm, theme.danger, 2)
+
+    def _draw_notes(self, canvas: Canvas) -> None:
+        """Write the rows that stand for many channels."""
+        choice, plan = self.choice, self.plan
+        left = plan.columns["source"].left()
+        if choice.others:
+            y = plan.rect("name", len(choice.rows)).center().y()
+            kind = "filter" if self.stage.by_filter else "channel"
+            words = f"{choice.others:,} other {kind}{'s' * (choice.others > 1)}"
+            room = plan.columns["equals"].left() - left
+            width = canvas.text(left, y, words, 14, bold=True, room=room)
+            hint = "  scroll to see them"
+            if canvas.is_live and width + text_width(hint, 12) < room:
+                canvas.text(left + width, y, hint, 12, canvas.theme.muted)
+            if self.rest:
+                marks.draw_sign(canvas, plan.rect("equals", len(choice.rows)).center(), "=", 21)
+        if choice.hidden_cut:
+            self._draw_cut_wire(
+                canvas, len(plan.bands) - 1, left, f"{choice.hidden_cut:,} channels in other groups: not read"
+            )
+
+    def _draw_join(self, canvas: Canvas) -> None:
+        theme = canvas.theme
+        plus = self._plus
+        canvas.line(plus, QPointF(self.result.box.left() - 5, plus.y()), theme.ink, 2)
+        for bias in self.views("bias"):
+            canvas.line(plus, QPointF(plus.x(), bias.box.top() - 2), theme.faint, 2)
+            canvas.text(plus.x(), bias.box.bottom() + 11, "bias", 12, theme.muted, align="centre")
+
+    def _draw_name(self, canvas: Canvas, place: int, name: str, tone: str) -> None:
+        rect = self.plan.rect("name", place)
+        canvas.text(rect.right() - 7, rect.center().y(), name, 17 if len(name) == 1 else 12, tone, True, "right")
+
+    # What moves
+
+    def draw_step(self, canvas: Canvas, frame: StepperFrame) -> None:
+        # Without a result at the right, the rows are in the middle, and so must their line be.
+        panel = self._area.adjusted(KEYS_WIDTH, self._area.height() - SUM_HEIGHT, -4 if self._joins else -KEYS_WIDTH, -2)
+        total = ChannelSum(canvas, panel, frame, self.stage, self.choice)
+        for row in self.rows:
+            self._draw_row(canvas, frame, row, total)
+        if self.rest:
+            self._draw_made(canvas, frame, self.rest, total.complete, is_current=not frame.within_cell)
+            self._draw_wire(canvas, len(self.choice.rows), "" if frame.view.ask else total.rest, canvas.theme.muted)
+        if self._joins:
+            self._draw_result(canvas, frame)
+        self._draw_subtitles(canvas, frame)
+        self._draw_keys(canvas, frame, panel)
+        self._draw_scroller(canvas)
+        if self.blocks:
+            self.blocks.draw_step(canvas, frame)
+        marks.draw_pointing(canvas, frame, self)
+        total.write_out()
+
+    def _draw_row(self, canvas: Canvas, frame: StepperFrame, row: Row, total: ChannelSum) -> None:
+        is_current = not frame.within_cell or row.channel == frame.channel
+        tone = tone_of(canvas, frame, self.choice.read[row.channel])
+        self._draw_name(canvas, row.place, frame.channel_name(row.channel), tone)
+        row.source.draw(canvas)
+        row.kernel.draw(canvas)
+        self._draw_made(canvas, frame, row.made, total.is_done(row.channel), is_current)
+        if is_current and not total.is_done(row.channel) and not frame.view.ask:
+            marks.draw_running_sum(canvas, frame, row.made, lambda: total.values[row.channel])
+            marks.outline_cell(canvas, frame, row.made)
+        marks.draw_window(canvas, frame, row.source, is_current)
+        if is_current and frame.within_cell:
+            marks.outline_kernel(canvas, frame, row.kernel, row.kernel.box)
+        if self.plan.columns["patch"].width():
+            self._draw_patch(canvas, frame, row, total, is_current)
+        self._draw_wire(canvas, row.place, "" if frame.view.ask else total.texts.get(row.channel, ""), tone)
+
+    def _draw_made(self, canvas: Canvas, frame: StepperFrame, made: GridView, is_done: bool, is_current: bool) -> None:
+        if not frame.view.ask:
+            marks.draw_so_far(canvas, frame, made, is_done)
+        elif not self._joins:
+            marks.draw_question(canvas, made.mark(*frame.position[:2]))
+        marks.outline_cell(canvas, frame, made, is_current)
+
+    def _draw_patch(self, canvas: Canvas, frame: StepperFrame, row: Row, total: ChannelSum, is_current: bool) -> None:
+        """Enlarge the window beside its input, to the size of the filter's slice."""
+        amber = canvas.theme.amber
+        box = row.kernel.box
+        box.moveRight(self.plan.columns["patch"].right())
+        cell = row.kernel.cell
+        window = window_rect(row.source, frame.window_cell).intersected(row.source.halo)
+        if not window.isEmpty():
+            canvas.line(window.topRight(), box.topLeft(), amber, 1, dashed=True)
+            canvas.line(window.bottomRight(), box.bottomLeft(), amber, 1, dashed=True)
+        text = "0" if self.stage.window.rows.mode == "zeros" else None
+        values = total.cell.window[row.channel][None].shown
+        cells = Cells(values, row.source.colouring, padding=~total.cell.real, padding_text=text)
+        key = (self.stage, frame.position[:2], row.channel, row.source.colouring)
+        canvas.layer(key, box, canvas.theme.card, lambda inner: draw_cells(inner, box.topLeft(), cell, cells))
+        canvas.box(box, None, amber, corner_radius(cell), 2 if is_current else 1)
+        if is_current and frame.by_product:
+            _, i, j = self.stage.steps.tap(frame.position)
+            canvas.box(
+                QRectF(box.left() + j * cell, box.top() + i * cell, cell, cell), None, amber, corner_radius(cell), 4
+            )
+
+    def _draw_wire(self, canvas: Canvas, place: int, value: str, tone: str) -> None:
+        """Write what a row comes to on the wire that carries it to the sum. With no value yet, the wire is faint."""
+        theme = canvas.theme
+        rect = self.plan.rect("value", place)
+        y = rect.center().y()
+        if self._joins or not shows_numbers(self.plan.cells.made, 1):
+            canvas.text(rect.left() + 8, y - 11 * self._joins, value, 14, tone, True, room=rect.width() + 24)
+        if self._joins:
+            wire = (theme.muted if tone == theme.ink else tone) if value else theme.line
+            end = self._plus - QPointF(PLUS_RADIUS * self.stage.makes_one_map, 0)
+            canvas.line(QPointF(rect.left() + 6, y), QPointF(rect.right() - 6, y), wire, 2)
+            canvas.curve(QPointF(rect.right() - 6, y), end, wire, 2)
+
+    def _draw_result(self, canvas: Canvas, frame: StepperFrame) -> None:
+        if self.stage.makes_one_map:
+            for bias in self.views("bias"):
+                bias.draw(canvas)
+            plus = self._plus
+            canvas.dot(plus, PLUS_RADIUS, canvas.theme.card, canvas.theme.ink, 1.6)
+            for arm in (QPointF(5.5, 0), QPointF(0, 5.5)):
+                canvas.line(plus - arm, plus + arm, canvas.theme.ink, 1.6)
+        if not frame.view.ask:
+            marks.draw_so_far(canvas, frame, self.result)
+        marks.draw_cell(canvas, frame, self.result)
+
+    def _draw_subtitles(self, canvas: Canvas, frame: StepperFrame) -> None:
+        """Write each column's shape under its title or, while one of its cells is pointed at, that cell's value."""
+        stage, choice = self.stage, self.choice
+        kernel = stage.kernel.shape_text + ", turned" * stage.turned
+        if stage.kernel.array.shape[0] < len(choice.read):
+            kernel += ", for all"
+        texts: dict[Column, str] = {"source": describe_map(self.source, frame.view.zoom), "kernel": kernel}
+        texts["made"] = "one for each channel" if self._joins else stage.result.shape_text
+        if choice.others:
+            texts["made"] = self._describe_rows(frame)
+        if self._joins:
+            texts["result"] = stage.result.shape_text
+        columns: dict[Role, Column] = {"source": "source", "kernel": "kernel", "partial": "made"}
+        columns["result"] = "result" if self._joins else "made"
+        hover = frame.hover
+        pointed = hover and frame.is_filled(hover) and self.grid_view_of(hover)
+        for column, text in texts.items():
+            tone = canvas.theme.muted
+            if hover and pointed and columns.get(hover.role) == column:
+                text, tone = describe_cell(pointed, hover.row, hover.column), canvas.theme.accent
+            x, room = self._heading_place(column, text_width(text, 12))
+            canvas.text(x, self._heading_top(column) + 38, text, 12, tone, room=room)
+
+    def _describe_rows(self, frame: StepperFrame) -> str:
+        first, count, total = self.choice.first, len(self.rows), len(self.choice.read)
+        if frame.within_cell:
+            return f"{first + 1} to {first + count} of {total:,}, in order"
+        return f"the {count} largest here, of {total:,}" if first == 0 else f"{first + 1} to {first + count} of {total:,}, by size here"
+
+    def _draw_keys(self, canvas: Canvas, frame: StepperFrame, panel: QRectF) -> None:
+        """Draw the legends of the rows beside the sum, and the result's under the result."""
+        made = self.rows[0].made
+        keyed = [self.source]
+        if not frame.view.ask and (not self._joins or (self.stage.makes_one_map and made.colouring != self.result.colouring)):
+            keyed.append(made)
+        left = self._area.left() + 16
+        for line, grid_view in enumerate(keyed):
+            rect = QRectF(left, panel.top() + 14 + 22 * line, KEYS_WIDTH - 34, 16)
+            title = grid_view.grid.symbol if grid_view.grid is self.stage.result or line == 0 else "parts"
+            draw_legend(canvas, rect, replace(grid_view.colouring, plane=None), title)
+        if self._joins and not frame.view.ask:
+            column = self.plan.columns["result"]
+            draw_key(canvas, self.result, QRectF(column.left() - 4, self.result.box.bottom() + 6, column.width() + 12, 16))
+
+    def _draw_scroller(self, canvas: Canvas) -> None:
+        track = self.scroller.adjusted(4, 0, -4, 0)
+        if not (self.choice.others and canvas.is_live):
+            return
+        length = max(track.height() * len(self.rows) / len(self.choice.read), 22)
+        top = track.top() + (track.height() - length) * self.choice.first / self.choice.others
+        canvas.box(track, canvas.theme.well, radius=2)
+        canvas.box(QRectF(track.left(), top, track.width(), length), canvas.theme.faint, radius=2)
+
+
+def _short_title(grid: Grid) -> str:
+    """A gradient's symbol says what it is, and the columns are narrow."""
+    return grid.symbol if len(grid.symbol) > 1 else title_of(grid)
