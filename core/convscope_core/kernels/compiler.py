@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 
 from convscope_core.util.threads import abandonable
@@ -22,6 +23,11 @@ unsigned: Callable[[int], int] = numba.uint64
 """Spares an index the check for negative values, which would stop a loop from vectorising."""
 variable: Callable[[int], int] = numba.int64
 """Stops numba from compiling a helper again for a counter's first value."""
+
+HAS_WIDE_REGISTERS = "+avx512f" in (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
+"""With AVX-512 a register holds twice as much, so a loop needs twice as many sums in flight to keep it busy."""
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SETTINGS = f"{__file__} {numba.__version__} {sys.version} {bool(numba.config.BOUNDSCHECK)}"

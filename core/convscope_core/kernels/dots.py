@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from convscope_core.kernels.compiler import compiled, inlined, unsigned
+from convscope_core.kernels.compiler import HAS_WIDE_REGISTERS, compiled, inlined, unsigned
 from convscope_core.kernels.simd import lane_sum, load, multiply_add, zero_bytes, zeros
 from convscope_core.util.arrays import Array
 
@@ -34,20 +34,15 @@ def _line_start(starts: Array, group: int, which: int) -> int:
     return starts[unsigned(group), unsigned(min(which, starts.shape[1] - 1))]  # type: ignore[no-any-return]
 
 
-@compiled
-def dot_products(
+@inlined
+def _dot_products(
+    zero: Any,
     a: Array, a_starts: Array, a_pitch: int,
     b: Array, b_starts: Array, b_pitch: int,
     out: Array, a_step: int, b_step: int,
     rows: int, length: int, rows_at_once: int,
 ) -> None:  # fmt: skip
-    """Add to `out` the dot product, over all rows, of each line of a with each line of b in its group.
-
-    With taps on one side and output gradients on the other, this is the kernel gradient. The sums over `rows_at_once`
-    rows are taken in a's precision, and added up in that of `out`.
-    """
     groups, a_lines, b_lines = a_starts.shape[0], a_starts.shape[1], b_starts.shape[1]
-    zero = zero_bytes(a, 32)
     whole = length - length % len(zero)
     for group in range(groups):
         for top in range(0, rows, rows_at_once):
@@ -71,6 +66,37 @@ def dot_products(
                     for dj in range(min(4, b_lines - j)):
                         for di in range(min(3, a_lines - i)):
                             out[unsigned(corner + di * a_step + dj * b_step)] += lane_sum(totals[dj][di])
+
+
+@compiled
+def dot_products(
+    a: Array, a_starts: Array, a_pitch: int,
+    b: Array, b_starts: Array, b_pitch: int,
+    out: Array, a_step: int, b_step: int,
+    rows: int, length: int, rows_at_once: int,
+) -> None:  # fmt: skip
+    """Add to `out` the dot product, over all rows, of each line of a with each line of b in its group.
+
+    With taps on one side and output gradients on the other, this is the kernel gradient. The sums over `rows_at_once`
+    rows are taken in a's precision, and added up in that of `out`.
+    """
+    zero = zero_bytes(a, 32)
+    _dot_products(zero, a, a_starts, a_pitch, b, b_starts, b_pitch, out, a_step, b_step, rows, length, rows_at_once)
+
+
+@compiled
+def _in_wide_registers(
+    a: Array, a_starts: Array, a_pitch: int,
+    b: Array, b_starts: Array, b_pitch: int,
+    out: Array, a_step: int, b_step: int,
+    rows: int, length: int, rows_at_once: int,
+) -> None:  # fmt: skip
+    zero = zero_bytes(a, 64)
+    _dot_products(zero, a, a_starts, a_pitch, b, b_starts, b_pitch, out, a_step, b_step, rows, length, rows_at_once)
+
+
+quick_dot_products = _in_wide_registers if HAS_WIDE_REGISTERS else dot_products
+"""The same, in whole registers. The order of its additions depends on the processor, so training does not use it."""
 
 
 @compiled

@@ -264,6 +264,7 @@ _CALLS: dict[Callable[..., None], Callable[..., _Call]] = {
     sums.weighted_sums: _Sums,
     sums.blocked_sums: _BlockedSums,
     dots.dot_products: _Dots,
+    dots.quick_dot_products: _Dots,
     moves.gather: _Gather,
     moves.gather_backward: _Gather,
     moves.clear: _Clear,

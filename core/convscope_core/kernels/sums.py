@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from convscope_core.kernels.compiler import compiled, inlined, unsigned, variable
+from convscope_core.kernels.compiler import HAS_WIDE_REGISTERS, compiled, inlined, unsigned, variable
 from convscope_core.kernels.simd import add_multiples, load, multiply_add, repeated, splat, store, zero_bytes
 from convscope_core.util.arrays import Array
 
@@ -16,6 +16,8 @@ MANY_SUMS = 6
 PANEL_SUMS = 12
 PANEL_TERMS = 64
 """With at least this many sums and terms, it pays to copy what they read into a panel."""
+_PANEL_BYTES = 128 if HAS_WIDE_REGISTERS else 64
+_LONE_SUM_BYTES = 256 if HAS_WIDE_REGISTERS else 128
 
 
 @inlined
@@ -36,10 +38,32 @@ def _tile(totals: Any, job: Any, first: int, read_at: int, write_at: int, count:
 
 
 @inlined
+def _two_tiles(zeros: Any, job: Any, first: int, read_at: int, write_at: int) -> None:
+    """Compute two neighbouring tiles at once. They are stored in turn, so sums that overlap keep their bits."""
+    source, reads, weights, weight_at, sum_step, term_step, bias, target, writes = job
+    left = right = zeros
+    width = len(zeros[0])
+    for term in range(reads.size):
+        line = read_at + reads[unsigned(term)]
+        factor = weight_at + first * sum_step + term * term_step
+        left = add_multiples(left, load(zeros[0], source, line, None), weights, factor, sum_step)
+        right = add_multiples(right, load(zeros[0], source, line + width, None), weights, factor, sum_step)
+    for which in range(len(zeros)):
+        _finish(left[which], bias, first + which, target, write_at + writes[unsigned(first + which)], None)
+    for which in range(len(zeros)):
+        _finish(right[which], bias, first + which, target, write_at + width + writes[unsigned(first + which)], None)
+
+
+@inlined
 def _line(zeros: Any, job: Any, first: int, read_at: int, write_at: int, length: int) -> int:
     width = len(zeros[0])
     whole = length - length % width
-    for at in range(0, whole, width):
+    paired = 0
+    if HAS_WIDE_REGISTERS:
+        paired = length - length % (2 * width)
+        for at in range(0, paired, 2 * width):
+            _two_tiles(zeros, job, first, read_at + at, write_at + at)
+    for at in range(paired, whole, width):
         _tile(zeros, job, first, read_at + at, write_at + at, None)
     if whole < length:
         _tile(zeros, job, first, read_at + whole, write_at + whole, length - whole)
@@ -95,7 +119,7 @@ def weighted_sums(
         own_bias = bias[group * sums : (group + 1) * sums]
         job = (source, reads[group], weights, weight_at, sum_step, term_step, own_bias, target, writes[group])
         # A lone sum, as in a photo filter, would load a vector for every multiplication.
-        zero = zero_bytes(target, 128)
+        zero = zero_bytes(target, _LONE_SUM_BYTES)
         paired = rows - rows % 2 if sums == 1 and skew and length >= len(zero) else 0
         for row in range(0, paired, 2):
             _two_lines(zero, job, skew, row * source_pitch, source_pitch, row * target_pitch, target_pitch, length)
@@ -139,7 +163,7 @@ def blocked_sums(
             rows, length, skew,
         )  # fmt: skip
         return
-    zero = zero_bytes(target, 64)
+    zero = zero_bytes(target, _PANEL_BYTES)
     room = np.empty((BLOCK + 1) * len(zero), target.dtype)
     panel = room[-np.int64(room.ctypes.data) % 64 // room.itemsize :]
     panel_reads = np.arange(BLOCK).reshape(1, -1) * len(zero)

@@ -1,6 +1,7 @@
 """The tables that turn a region of a convolution into calls of the loops."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ SHORT_LINE = 128
 """Below this length, adding up the lanes of a dot product costs as much as the products."""
 MOST_WINDOW_CELLS = 2_000_000
 """The most that are copied out, to sum a short line another way."""
+MOST_SCRATCH_BYTES = 4_000_000
+
+_scratch = threading.local()
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class ConvPlan:
         self._dtype = dtype
         self._flat = flat
         self._sums = sums.blocked_sums if blocked else sums.weighted_sums
+        self._dots = dots.quick_dot_products if blocked else dots.dot_products
 
         # Where each packed cell comes from.
         row_runs, row_starts = window.rows.phases(rows[: self._height])
@@ -104,8 +109,17 @@ class ConvPlan:
         self._maps = (maps + region.corner[1] * lanes).reshape(groups, -1)
 
     def buffer(self) -> Array:
-        """Return room for one thread to pack in."""
+        """Return room to pack in, for a recording to keep."""
         return np.empty(0, self._dtype) if self._in_place else aligned_empty(self._shape, self._dtype)
+
+    def scratch(self) -> Array:
+        """Like `buffer`, but good only until this thread asks again. Fresh memory costs more than packing into it."""
+        size = math.prod(self._shape) * self._dtype.itemsize
+        if self._in_place or size > MOST_SCRATCH_BYTES:
+            return self.buffer()
+        if not hasattr(_scratch, "room"):
+            _scratch.room = aligned_empty((MOST_SCRATCH_BYTES,), np.dtype(np.uint8))
+        return np.ndarray(self._shape, self._dtype, _scratch.room)
 
     def _lines(self, x: Array, buffer: Array, band: int) -> Array:
         return x.ravel()[band * self._height * self._pitch :] if self._in_place else buffer.ravel()
@@ -151,7 +165,7 @@ class ConvPlan:
         if -(-tap_count // 4) * -(-map_count // 3) < -(-tap_count // 3) * -(-map_count // 4):
             threes, fours, steps = fours, threes, (tap_count, 1)
         rows_at_once = max(1, 1024 // length)
-        launch(dots.dot_products, *threes, *fours, into.ravel(), *steps, rows, length, rows_at_once)
+        launch(self._dots, *threes, *fours, into.ravel(), *steps, rows, length, rows_at_once)
 
     def _add_products_by_cell(self, packed: Array, grad_output: Array, into: Array, length: int) -> None:
         """Run the vectors along the weights, with a term for each output. This cannot be recorded."""

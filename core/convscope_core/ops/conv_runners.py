@@ -125,7 +125,7 @@ class ThreadedConv:
 
         def do(job: Job) -> None:
             part, plan, places = job
-            buffer = plan.buffer()
+            buffer = plan.scratch()
             for place in places:
                 volume, band = divmod(place, plan.band_count)
                 packed = plan.pack(x[volume, part.channels], buffer, band, now)
@@ -150,7 +150,7 @@ class ThreadedConv:
 
         def do(job: Job) -> None:
             part, plan, places = job
-            buffer = plan.buffer()
+            buffer = plan.scratch()
             now(moves.clear, sums[part.filters].ravel())
             for place in places:
                 volume, band = divmod(place, plan.band_count)
@@ -180,7 +180,7 @@ class ThreadedConv:
         def do(job: Job) -> None:
             part, plan, places = job
             volume = places[0] // plan.band_count
-            buffer = plan.buffer()
+            buffer = plan.scratch()
             own = np.ascontiguousarray(weights[part.filters, part.depth])
             gradient = converted(grad_output[volume, part.filters], weights.dtype)
             now(moves.clear, sums[volume, part.channels].ravel())
