@@ -13,12 +13,14 @@ LOOK_UPS = {"get", "index", "startswith", "endswith"}
 
 
 def is_label(node):
-    """The role of a spot, as against a grid's, is a Literal that mypy checks."""
+    """The role of a spot or a pane, as against a grid's, is a Literal that mypy checks."""
     if isinstance(node, ast.Subscript):
         return is_label(node.value)
     if not isinstance(node, ast.Attribute):
         return False
-    return node.attr in LABELS and not ast.unparse(node).endswith(("spot.role", "hover.role", "selection.role"))
+    return node.attr in LABELS and not ast.unparse(node).endswith(
+        ("spot.role", "hover.role", "selection.role", "pane.role")
+    )
 
 
 def deciding_values(node):

@@ -77,7 +77,11 @@ def documents(draw):
 def volumes(draw):
     """Several filters that sum the channels of their groups, in any geometry, on whole numbers or on long decimals."""
     document = draw(documents())
-    groups, depth, each = draw(st.sampled_from([1, 1, 2, 3])), draw(st.sampled_from([2, 3, 5, 9])), draw(st.integers(1, 2))
+    groups, depth, each = (
+        draw(st.sampled_from([1, 1, 2, 3])),
+        draw(st.sampled_from([2, 3, 5, 9])),
+        draw(st.integers(1, 2)),
+    )
     values = noise(groups * depth, *document.plane) * 4
     weights = noise(groups * each, depth, *document.bank.size, seed=1) * 2
     if draw(st.booleans()):
@@ -88,7 +92,7 @@ def volumes(draw):
 
 
 def naive_map(document, channels=None):
-    """The selected filter's map by the naive loops. Of just some of its `channels`, it is their share, without the bias."""
+    """The selected filter's map by naive loops or, of just some `channels`, their share of it without the bias."""
     bank, sliding = document.bank, document.sliding
     first = bank.selected // (len(bank.weights) // bank.groups) * bank.depth
     own = list(range(bank.depth) if channels is None else channels)

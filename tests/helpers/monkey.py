@@ -137,7 +137,10 @@ class Monkey(User):
     def use_the_pointer(self):
         widgets = [each for kind in (FigureWidget, QSlider, DrawingPad, QListWidget) for each in self.visible(kind)]
         self._target = self.random.choice([*widgets, *[self.page.figure] * len(widgets)])
-        here, how = self.somewhere(self._target), self.random.choice(["click", "double", "drag", "scroll", "swipe", "hover"])
+        here, how = (
+            self.somewhere(self._target),
+            self.random.choice(["click", "double", "drag", "scroll", "swipe", "hover"]),
+        )
         match how:
             case "click":
                 self.click_at(here)

@@ -149,7 +149,7 @@ SCENES = {
         choose("Kernel", "No convolution"),
         click("Max"),
         enter("Pooling size", "8"),
-        press("V", "V"),
+        press("Y", "Y"),
     ],
     "convolve-poolings": [own_copy("pooling", 1), arrange("Side by side")],
     "convolve-photo": [_PHOTO],

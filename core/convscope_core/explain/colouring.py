@@ -66,6 +66,8 @@ class Colouring:
     """Whether some values lie beyond the ends."""
     soft: bool = False
     """Whether gray stops short of black and white, which are harsh behind numbers."""
+    is_floor: bool = False
+    """Whether no value lies below `low`, even if some lie above `high`."""
     plane: int | None = None
     """Red, green or blue, as 0, 1 or 2, to be shown in its own colour in place of gray."""
 
@@ -96,7 +98,8 @@ class Colouring:
             high = common if 0 < common - low < (high - low) / 16 else high
         if len(values) > 3 and values.size > _MANY and not is_image and low >= 0:
             # Among many maps, the strongest few cells would leave all the others dark.
-            high = min(cls.fitting(values, "abs", (low, high)).high, high)
+            usual = cls.fitting(values, "abs", (low, high))
+            return cls("stretch", 0, usual.high, usual.saturates, soft=True, is_floor=finite_range(values)[0] >= 0)
         saturates = (low, high) != finite_range(values)
         if is_image and low >= 0 and high <= 255 and (high - low >= 64 or high == low):
             return cls("clip", 0, 255, saturates)
@@ -123,7 +126,9 @@ class Colouring:
     def labels(self) -> tuple[str, str]:
         low, high = (number_text(end, 3, whole_digits=6) for end in (self.low, self.high))
         beyond = self.saturates
-        return f"≤ {low}" if beyond and not self.is_one_sided else low, f"≥ {high}" if beyond else high
+        return f"≤ {low}" if beyond and not (
+            self.is_one_sided or self.is_floor
+        ) else low, f"≥ {high}" if beyond else high
 
     def levels(self, values: Array) -> Array:
         """Return each value's place in the palette, as uint8. NaN takes the place of zero."""

@@ -1,8 +1,5 @@
 import numpy as np
 import pytest
-from oracles import noise
-from convscope_core.document.presets import KERNELS
-from convscope import InputError
 from hypothesis import given
 
 from convscope_core.document import edits, history, samples

@@ -23,7 +23,9 @@ def test_each_partial_map_is_its_channels_share_and_the_rest_is_the_others(docum
     depth = document.bank.depth
     assert_allclose(stage.result.array.whole()[0], naive_map(document), atol=1e-9)
     for channel in (0, depth - 1):
-        assert_allclose(stage.partial_maps.of_channel(channel).array.whole()[0], naive_map(document, [channel]), atol=1e-9)
+        assert_allclose(
+            stage.partial_maps.of_channel(channel).array.whole()[0], naive_map(document, [channel]), atol=1e-9
+        )
     rest = stage.partial_maps.of_all_but(frozenset([0])).array
     for values in (rest.overview, rest.whole(), rest.written()):
         assert_allclose(values[0], naive_map(document, range(1, depth)), atol=1e-9)

@@ -130,7 +130,7 @@ def test_a_stepped_layer_s_program_is_that_layer_s():
     save_project(Path("layer.convscope"), replace(project, views=replace(project.views, page="layer")))
     assert export("layer.convscope -o program.py") == 0
     maps = load_network("layer.convscope").feature_maps(small_setup().data.test_images[10] / 255)
-    assert_allclose(runpy.run_path("program.py")["y"], maps[4][:3], atol=1e-5)
+    assert_allclose(runpy.run_path("program.py")["y"], maps[4], atol=1e-5)
 
 
 def test_a_lesson_with_no_worked_example_says_what_it_gave(capsys):

@@ -29,7 +29,9 @@ def contrast(first, second):
 
 
 def test_numbers_stand_out_on_a_cell_of_any_colour():
-    colours = np.concatenate([*SIGNED_PALETTES.values(), GRAY_PALETTE, np.random.default_rng(0).integers(0, 256, (2000, 3))])
+    colours = np.concatenate(
+        [*SIGNED_PALETTES.values(), GRAY_PALETTE, np.random.default_rng(0).integers(0, 256, (2000, 3))]
+    )
     assert min(contrast(cell, lightness(ink_on(cell))) for cell in luminance(colours)) >= 4.5
 
 

@@ -11,7 +11,7 @@ from PySide6.QtTest import QTest
 from convscope.figures.canvas import Canvas
 from convscope.figures.network.tiles import draw_kernels
 from convscope.figures.theme import DARK, LIGHT
-from convscope_core.explain.colouring import NAN_COLOUR, SIGNED_PALETTE
+from convscope_core.explain.colouring import NAN_COLOUR, SIGNED_PALETTES
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.linear import Dense
@@ -27,7 +27,8 @@ def test_between_a_filters_slices_is_the_card_and_only_nan_is_marked(qapp, theme
     image = QImage(5, 5, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
         draw_kernels(Canvas(painter, theme), [QRectF(0, 0, 5, 5)], weights)
-    colours = {"+": SIGNED_PALETTE[-1].tolist(), "-": SIGNED_PALETTE[0].tolist(), "N": NAN_COLOUR}
+    palette = SIGNED_PALETTES[theme.is_dark]
+    colours = {"+": palette[-1].tolist(), "-": palette[0].tolist(), "N": NAN_COLOUR}
     signs = {QColor(*levels).rgb(): sign for sign, levels in colours.items()} | {QColor(theme.card).rgb(): "."}
     drawn = ["".join(signs[image.pixel(x, y)] for x in range(5)) for y in range(5)]
     assert drawn == ["++.--", "++.--", ".....", "++...", "N+..."]

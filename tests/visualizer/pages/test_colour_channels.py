@@ -29,7 +29,7 @@ def test_maps_that_are_sent_on_are_summed(user, count):
     assert len(maps) == count
     assert_allclose(user.result, sum(correlate(each, kernel, "valid") for each in maps), atol=1e-9)
     assert not COLOUR_NAMES & set(user.texts())
-    assert all(grid_view.channel is not None for _, grid_view in user.layout.grid_views())
+    assert all(grid_view.channel is not None for _, _, grid_view in user.layout.panes)
 
 
 def test_maps_stay_maps_when_mixed_edited_or_saved(user, tmp_path):
@@ -44,6 +44,7 @@ def test_maps_stay_maps_when_mixed_edited_or_saved(user, tmp_path):
 
 def test_the_next_channel_of_three_maps_is_always_another(user):
     user.press("Ctrl+T", "Ctrl+T", "Ctrl+Return")
+    user.arrange("Standard")
     shown = []
     for _ in range(4):
         user.press("N")
@@ -55,6 +56,7 @@ def test_a_filtered_colour_picture_is_still_one(user):
     user.choose("Input", "Colour 3 × 5 × 5")
     user.press("Ctrl+Return")
     assert np.shape(user.result) == (3, 1, 1)
+    user.arrange("Standard")
     assert set(user.texts()) >= COLOUR_NAMES
 
 

@@ -122,7 +122,7 @@ def test_colour_both_ways_and_gray(user):
 
 def test_a_filter_is_picked_from_the_bank_and_the_bank_sent_on(user):
     user.click("Add filter", "Add filter")
-    user.click_at(user.point(user.layout.bank[0][1].box))
+    user.click_at(user.point(user.layout.thumbnails[0][1].box))
     assert user.result == VERTICAL_EDGES
     user.press("Ctrl+Return")
     assert user.document.source.values.shape == (3, 3, 3)

@@ -48,8 +48,8 @@ def test_every_layer_is_reached_from_the_keyboard_forwards_and_backwards(user):
 
 
 def test_the_scores_lead_on_to_softmax(user):
-    user.press("]", "[", "Return", "]")
-    assert user.reads("= Softmax(X)[")
+    user.press("]", "[", "Return", "F", "]")
+    assert user.reads("= Softmax(X)[1]")
     assert user.reads("Σ exp(score)")
     assert user.page.title.startswith("Softmax of layer")
     assert user.stepper.stage.result.array.whole().ravel() == pytest.approx(user.inspection.probabilities)
@@ -61,13 +61,13 @@ def test_a_dense_unit_is_named_by_its_number_and_steps_by_product(user):
     last = user.stepper.position.term
     assert user.reads(f"Z[{unit}] =")
     assert user.reads(f"{last + 1} → {len(user.inspection.probabilities)}")
-    user.press("Left")
+    user.press("Shift+Left")
     assert user.stepper.position.term == last - 1
 
 
 def test_choosing_a_filter_leaves_the_document_alone(user):
     document = user.document
-    user.click_at(user.map_cell(4, 4, 0, 0))
+    user.click_at(user.map_cell(4, 1, 0, 0))
     user.press("F", "F")
     assert user.training.view.selected == (4, 3)
     assert np.array_equal(user.stepper.stage.kernel.array.whole(), user.inspection.parameters[4]["weight"][3])

@@ -40,7 +40,10 @@ def test_a_photo_opens_filtered_with_the_window_on_an_edge(photo):
 @pytest.mark.parametrize(("control", "choice"), [("Kernel", "Outline"), ("Input", "Astronaut")])
 def test_a_change_in_the_middle_of_a_sweep_shows_the_whole_result(photo, control, choice):
     photo.press("Space", "Space")
-    assert (photo.stepper.position[:2], pixels(photo, lower_corner(photo.layout.result)).std(axis=(0, 1)).max()) == ((0, 0), 0)
+    assert (photo.stepper.position[:2], pixels(photo, lower_corner(photo.layout.result)).std(axis=(0, 1)).max()) == (
+        (0, 0),
+        0,
+    )
     photo.choose(control, choice)
     assert pixels(photo, lower_corner(photo.layout.result)).std(axis=(0, 1)).min() > 3
 
@@ -81,7 +84,7 @@ def test_max_and_average_stand_side_by_side(user):
     user.choose("Input", "Numbers 4 × 4")
     user.choose("Kernel", "No convolution")
     user.click("Average")
-    user.press("V")
+    user.press("Y")
     for kind, grid_view in zip(("max", "avg"), user.layout.views("result"), strict=True):
         expected = oracles.pool2d(kind, user.document.source.values[None], (2, 2), stride=(2, 2))
         assert np.array_equal(grid_view.grid.array.whole(), expected[0])

@@ -15,7 +15,6 @@ from documents import document_of, naive_map, volumes
 from oracles import noise
 
 
-
 def show(user, document):
     user.window.session.edit(lambda _: document)
 
@@ -43,7 +42,9 @@ def deep(user):
 
 
 def partial_sums(user):
-    return np.array([naive_map(plain(user), [channel])[user.stepper.position[:2]] for channel in range(user.document.bank.depth)])
+    return np.array(
+        [naive_map(plain(user), [channel])[user.stepper.position[:2]] for channel in range(user.document.bank.depth)]
+    )
 
 
 def plain(user):
@@ -159,8 +160,8 @@ def test_a_depthwise_filter_reads_one_channel_and_is_edited_there(colour, tmp_pa
 def test_a_question_shows_every_slice_and_no_sum(colour):
     colour.click_at(colour.cell("bias", 0, 0))
     colour.type("700\n")
-    colour.press("Esc")
-    answer = f"{colour.result[0][0]:.0f}"
+    colour.press("Esc", "Right")
+    answer = f"{colour.result[0][1]:.0f}"
     assert answer in colour.texts()
     colour.press("Q")
     assert len(colour.layout.rows) == 3

@@ -36,8 +36,8 @@ def short_texts(values: Sequence[float]) -> tuple[list[str], bool]:
         return texts, True
     largest = max(abs(value) for value in values if math.isfinite(value))
     if not 1e-2 <= largest < 1e5:
-        return [number_text(value, 3, whole_digits=5) for value in values], False
-    decimals = min(max(2 - math.floor(math.log10(largest)), 0), 3)
+        return [number_text(value, TERM_DIGITS if largest > 1 else 3, whole_digits=5) for value in values], False
+    decimals = 0 if largest >= 1000 else 1 if largest >= 100 else 2 if largest >= 0.5 else 3
     rounded = (f"{value:z.{decimals}f}".replace("-", MINUS) for value in values)
     return [
         short if value and math.isfinite(value) else text

@@ -228,8 +228,8 @@ class SteppingPage(Page):
             self._switch("Whole output", "whole", "W"),
             self._switch("Grids only, as large as they fit", "bare", "A"),
             self._switch("How often each pixel is used", "uses", "U"),
-            Command("View:show", "Next arrangement of the grids", self._next_arrangement, ("V",), enabled=shown),
-            Command("View:show", "Next channel", self._next_channel, ("N",), enabled=shown),
+            Command("View:show", "Next arrangement of the grids", self._next_arrangement, ("Y",), enabled=shown),
+            Command("View:show", "Next channel", self._next_channel, ("N",), enabled=self._hides_channels),
             Command(
                 "View:show",
                 "Next filter",
@@ -286,6 +286,10 @@ class SteppingPage(Page):
         frame = self._frame()
         choices = frame.arrangements
         self.stepper.arrange(choices[(choices.index(frame.arrangement) + 1) % len(choices)])
+
+    def _hides_channels(self) -> bool:
+        layout = self.figure.figure and self.figure.figure.layout
+        return bool(layout.choice.others if isinstance(layout, ChannelLayout) else layout)
 
     def _next_channel(self) -> None:
         assert self.stepper.stage

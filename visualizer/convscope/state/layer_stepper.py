@@ -7,6 +7,7 @@ from convscope.state.stepper import Stepper
 from convscope.state.training import Training
 from convscope_core.document.views import NetworkView, StepperView
 from convscope_core.explain.network_trace import node_gradient_trace, node_trace, place_in_trace, steps_backwards
+from convscope_core.explain.stages import Stage
 from convscope_core.explain.trace import Trace
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.geometry import Pair
@@ -109,6 +110,15 @@ class LayerStepper(Stepper):
         cell = self.position[:2] if stays else largest_cell(inspection, node, channel)
         self._choose(node, channel)
         self.open_on(view_of_cell(inspection, self._training.view, node, channel, *cell))
+
+    def show_stage(self, key: str) -> None:
+        """Softmax has a cell for each unit, and opens on the selected one."""
+        stage = self.trace and self.trace.stage(key)
+        if isinstance(stage, Stage) and stage.key == "softmax" != self.view.stage:
+            cell = divmod(self.selected[1], stage.steps.columns)
+            self.open_on(StepperView("softmax", stage.steps.cell(*cell), whole=True))
+        else:
+            super().show_stage(key)
 
     def select_filter(self, index: int) -> None:
         node = self.selected[0]

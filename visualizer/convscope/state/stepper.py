@@ -197,6 +197,8 @@ class Stepper(Player):
         elif old_trace and old_trace.subject.plane != trace.subject.plane:
             self.view = self._opening_view(trace)
             self.playing = False
+        elif stage and old_trace and not before and trace.subject.is_large:
+            self.view = replace(self.view, position=stage.steps.cell(*detailed_cell(stage.stepped)))
         elif stage and before and (cell := stage.linked_cell(before, *position[:2])):
             self.view = replace(self.view, position=stage.steps.cell(*cell))
         elif stage and before and stage.key != before.key and not self.view.whole:

@@ -126,7 +126,7 @@ class StepperWidget(FigureWidget):
             self.setFocus()
             self.editor.select(Spot("kernel", kernel.key, 0, 0))
         elif self._stepper.view.arrangement:
-            self._stepper.session.tell("The kernel is not in this arrangement. V shows the next.")
+            self._stepper.session.tell("The kernel is not in this arrangement. Y shows the next.")
 
     def scroll_rows(self, count: int) -> None:
         """Bring other channels into the rows. Inside a cell the rows follow the steps, so it steps."""

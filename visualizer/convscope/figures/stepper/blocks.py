@@ -64,7 +64,7 @@ class _Block:
         """Draw the planes from the back. Those in front of the channel `first` are only outlines, so that it shows."""
         count = min(self.channels, MOST_PLANES)
         planes = {round(place * (self.channels - 1) / max(count - 1, 1)) for place in range(count)}
-        has_cells = max(self.shape) <= MOST_RULED and self.front.width() / self.shape[1] > 5
+        has_cells = max(self.shape) <= MOST_RULED and self.front.width() / self.shape[1] > 7
         for channel in sorted({*planes, first}, reverse=True):
             rect = self.plane(channel)
             if channel < first:
@@ -170,7 +170,9 @@ class Blocks:
             block.draw(canvas, partial(fill_of_filter, index))
         chosen = self._filters[bank.selected]
         _draw_cuboid(canvas, chosen.front, chosen.plane(chosen.channels - 1))
-        self._output.draw(canvas, lambda index: mixed(_MAP, theme.card, 0.55 if index == bank.selected else 0.22), bank.selected)
+        self._output.draw(
+            canvas, lambda index: mixed(_MAP, theme.card, 0.55 if index == bank.selected else 0.22), bank.selected
+        )
         if bank.groups > 1:
             self._draw_wiring(canvas)
         else:

@@ -95,7 +95,15 @@ class RowPlan:
         too_high = bisect.bisect(heights, False, key=lambda height: not self._fits(height, room))
         self.height = heights[max(too_high - 1, 0)]
         self.cells = self._cells(self.height)
-        self.columns = self._spread(self._widths(self.height), room)
+        widths = self._widths(self.height)
+        if has_result:
+            # Width that the rows cannot use goes first to a result that is a picture.
+            columns = stage.result.array.shape[2]
+            spare = max(room.width() - sum(widths.values()) - 24, 0)
+            cell = max(self.cells.result, min((widths["result"] + spare) / columns, 1.8 * self.height / columns, 24))
+            self.cells = self.cells._replace(result=cell)
+            widths["result"] = max(widths["result"], cell * columns)
+        self.columns = self._spread(widths, room)
         tall = self._heights(self.height)
         top = room.center().y() - (sum(tall) + ROW_GAP * (len(tall) - 1)) / 2
         self.bands: list[tuple[float, float]] = []

@@ -10,7 +10,7 @@ from convscope.figures.formula import Word, draw_formula, formula_width
 from convscope.figures.stepper.arithmetic_panel import ArithmeticPanel
 from convscope.figures.stepper.channel_rows import ChannelChoice
 from convscope.figures.stepper.frame import StepperFrame
-from convscope.figures.sums import bracketed, fitted_terms, short_texts
+from convscope.figures.sums import bracketed, equals, fitted_terms, short_texts
 from convscope_core.explain.stages import SumStage
 from convscope_core.util.numbers import number_text
 
@@ -81,14 +81,13 @@ class ChannelSum(ArithmeticPanel):
 
     def _sum(self) -> list[Word]:
         muted = self.theme.muted
-        equals = "=" if self.is_exact else "≈"
+        sign = "=" if self.is_exact else "≈"
         if not self._sum_stage.makes_one_map:
             words = [Word(f"{self.name}:", muted)]
-            for channel, text in self.texts.items():
+            for channel, value in self.values.items():
+                text = equals(value, 6 if len(self.values) < 4 else 4)
                 ending = "" if self.is_done(channel) else " so far"
-                words.append(
-                    Word(f"     {self.frame.channel_name(channel)} {equals} {text}{ending}", self._tone(channel), True)
-                )
+                words.append(Word(f"     {self.frame.channel_name(channel)} {text}{ending}", self._tone(channel), True))
             return words
         terms = [Word(text, self._tone(channel), True) for channel, text in self.texts.items()]
         terms += [Word(self.rest, muted, True)] * bool(self.rest)
@@ -97,8 +96,8 @@ class ChannelSum(ArithmeticPanel):
         for term in terms[1:]:
             words += [Word("  +  ", muted), term._replace(text=bracketed(term.text))]
         if len(terms) == 1:
-            return [Word(f"{self.name} {equals if self.complete else 'so far:'}  ", muted), terms[0]]
-        return [*words, Word(f"  {equals}  ", muted), Word(self.total, self.theme.amber_ink, True)]
+            return [Word(f"{self.name} {sign if self.complete else 'so far:'}  ", muted), terms[0]]
+        return [*words, Word(f"  {sign}  ", muted), Word(self.total, self.theme.amber_ink, True)]
 
     def _products(self, channel: int, size: int) -> list[Word]:
         """Write one channel's products, as far as they have been taken."""

@@ -26,7 +26,7 @@ from convscope_core.util.limits import MAX_KERNEL_SIDE
 HEADING = 52
 SUM_HEIGHT = 62
 BLOCKS_WIDTH = 168
-KEYS_WIDTH = 200
+KEYS_WIDTH = 206
 ROOMY_WIDTH = 860
 """The least width of a card that also has room for the blocks."""
 PLUS_RADIUS = 13
@@ -141,9 +141,7 @@ class ChannelLayout(StepperLayout):
             room = QRectF(0, 0, BIAS_CELL, BIAS_CELL)
             room.moveCenter(self._plus + QPointF(0, 72))
             bias = stage.bias_grid
-            self.panes.append(
-                Pane("bias", None, GridView.placed(bias, plain_frame(bias), scale, 0, room, BIAS_CELL))
-            )
+            self.panes.append(Pane("bias", None, GridView.placed(bias, plain_frame(bias), scale, 0, room, BIAS_CELL)))
 
     @property
     def _plus(self) -> QPointF:
@@ -197,7 +195,7 @@ class ChannelLayout(StepperLayout):
             kernel, result = f"Filter {bank.selected}", f"Map {bank.selected}"
         titles: dict[Column, str] = {"source": _short_title(stage.source), "kernel": kernel}
         if self._joins:
-            return titles | {"made": "Partial sums" if stage.makes_one_map else "Planes", "result": result}
+            return titles | {"made": "Partial sums S" if stage.makes_one_map else "Planes", "result": result}
         return titles | {"made": result}
 
     def _heading_top(self, column: Column) -> float:
@@ -264,7 +262,9 @@ class ChannelLayout(StepperLayout):
 
     def draw_step(self, canvas: Canvas, frame: StepperFrame) -> None:
         # Without a result at the right, the rows are in the middle, and so must their line be.
-        panel = self._area.adjusted(KEYS_WIDTH, self._area.height() - SUM_HEIGHT, -4 if self._joins else -KEYS_WIDTH, -2)
+        panel = self._area.adjusted(
+            KEYS_WIDTH, self._area.height() - SUM_HEIGHT, -4 if self._joins else -KEYS_WIDTH, -2
+        )
         total = ChannelSum(canvas, panel, frame, self.stage, self.choice)
         for row in self.rows:
             self._draw_row(canvas, frame, row, total)
@@ -373,28 +373,38 @@ class ChannelLayout(StepperLayout):
             if hover and pointed and columns.get(hover.role) == column:
                 text, tone = describe_cell(pointed, hover.row, hover.column), canvas.theme.accent
             x, room = self._heading_place(column, text_width(text, 12))
+            if column == "source" and text_width(text, 12) > room:
+                text = text.partition(" to ")[0]
             canvas.text(x, self._heading_top(column) + 38, text, 12, tone, room=room)
 
     def _describe_rows(self, frame: StepperFrame) -> str:
         first, count, total = self.choice.first, len(self.rows), len(self.choice.read)
         if frame.within_cell:
             return f"{first + 1} to {first + count} of {total:,}, in order"
-        return f"the {count} largest here, of {total:,}" if first == 0 else f"{first + 1} to {first + count} of {total:,}, by size here"
+        return (
+            f"the {count} largest here, of {total:,}"
+            if first == 0
+            else f"{first + 1} to {first + count} of {total:,}, by size here"
+        )
 
     def _draw_keys(self, canvas: Canvas, frame: StepperFrame, panel: QRectF) -> None:
         """Draw the legends of the rows beside the sum, and the result's under the result."""
         made = self.rows[0].made
         keyed = [self.source]
-        if not frame.view.ask and (not self._joins or (self.stage.makes_one_map and made.colouring != self.result.colouring)):
+        if not frame.view.ask and (
+            not self._joins or (self.stage.makes_one_map and made.colouring != self.result.colouring)
+        ):
             keyed.append(made)
         left = self._area.left() + 16
         for line, grid_view in enumerate(keyed):
-            rect = QRectF(left, panel.top() + 14 + 22 * line, KEYS_WIDTH - 34, 16)
-            title = grid_view.grid.symbol if grid_view.grid is self.stage.result or line == 0 else "parts"
-            draw_legend(canvas, rect, replace(grid_view.colouring, plane=None), title)
+            rect = QRectF(left, panel.top() + 14 + 22 * line, KEYS_WIDTH - 24, 16)
+            width = canvas.text(left, rect.center().y(), grid_view.grid.symbol, 12, canvas.theme.muted, True)
+            draw_legend(canvas, rect.adjusted(width + 8, 0, 0, 0), replace(grid_view.colouring, plane=None))
         if self._joins and not frame.view.ask:
             column = self.plan.columns["result"]
-            draw_key(canvas, self.result, QRectF(column.left() - 4, self.result.box.bottom() + 6, column.width() + 12, 16))
+            draw_key(
+                canvas, self.result, QRectF(column.left() - 4, self.result.box.bottom() + 6, column.width() + 12, 16)
+            )
 
     def _draw_scroller(self, canvas: Canvas) -> None:
         track = self.scroller.adjusted(4, 0, -4, 0)

@@ -81,7 +81,13 @@ class StepperFigure:
         # Only someone at the window can press the tabs, so exports leave them out.
         tabs = self.tabs if canvas.is_live else []
         if not self._bare:
-            draw_pipeline(canvas, self._strip if tabs else cards.pipeline, frame.trace, stage, hides_sizes=frame.view.ask == "size")
+            draw_pipeline(
+                canvas,
+                self._strip if tabs else cards.pipeline,
+                frame.trace,
+                stage,
+                hides_sizes=frame.view.ask == "size",
+            )
         if isinstance(stage, StageError):
             title = "Check my answer" if stage.key == "waiting" else "This cannot work yet"
             draw_message(canvas, cards.grids.united(cards.arithmetic), title, stage.message)

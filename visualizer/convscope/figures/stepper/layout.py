@@ -57,7 +57,9 @@ class Tab(NamedTuple, Generic[Value]):
     value: Value
 
 
-def tab_row(choices: Sequence[tuple[str, Value]], right: float, middle: float, margin: float = 6, height: float = 22) -> list[Tab[Value]]:
+def tab_row(
+    choices: Sequence[tuple[str, Value]], right: float, middle: float, margin: float = 6, height: float = 22
+) -> list[Tab[Value]]:
     widths = [max(text_width(title, 12) + 2 * margin, height) for title, _ in choices]
     x = right - sum(widths)
     tabs = []

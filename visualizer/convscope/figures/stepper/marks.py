@@ -101,7 +101,7 @@ def draw_window(canvas: Canvas, frame: StepperFrame, grid_view: GridView, is_cur
         if stage.key == "kernel":
             _draw_inserted_zeros(canvas, stage, grid_view, (top, left))
     else:
-        grid_view.outline(canvas, window, amber, weight if is_current and not frame.by_product else weight / 2)
+        grid_view.outline(canvas, window, amber, weight if is_current and not frame.by_product else 2)
     if frame.by_product and is_current:
         _, i, j = stage.steps.tap(frame.position)
         grid_view.outline(
@@ -233,7 +233,8 @@ def _draw_links(canvas: Canvas, hover: Spot, pointed: Pane, layout: StepperLayou
             panes = [pane for pane in layout.panes if pane.role == role and not pane.is_cut]
             own = [pane for pane in panes if pane.key == hover.key and hover.key is not None]
             for pane in own or panes:
-                pane.grid_view.highlight(canvas, rows, columns, canvas.theme.accent)
+                if pane is not pointed:
+                    pane.grid_view.highlight(canvas, rows, columns, canvas.theme.accent)
 
     if pointed.is_cut or hover.role == "bias":
         pass

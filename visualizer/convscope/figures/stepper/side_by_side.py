@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
+from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.stepper import marks
 from convscope.figures.stepper.frame import StepperFrame
