@@ -172,7 +172,8 @@ class Bench:
         from convscope_core.document.edits import first_document
         from convscope_core.document.samples import sample
 
-        table("A new cell of a sum over channels", "Input", "By channel ms", "95th percentile", "Standard ms", "Ratio")
+        columns = ("Input", "Stepping ms", "Playing ms", "Standard ms", "Stepping / standard", "Playing / standard")
+        table("A new cell of a sum over channels", *columns)
         random = np.random.default_rng(0)
         sources = [sample(name) for name in ("colour", "maps", "astronaut")]
         for channels, side in ((64, 56), (256, 14), (512, 7)):
@@ -185,12 +186,16 @@ class Bench:
             self.window.session.edit(lambda document, s=source, b=bank: replace(document, source=s, bank=b))
             self.settle()
             times = []
-            for arrangement in ("channels", "standard"):
+            for arrangement, is_playing in (("channels", False), ("channels", True), ("standard", False)):
                 self.stepper.arrange(arrangement)
                 self.settle()
-                times.append(self.timed(self.step))
-            ratio = np.median(times[0]) / np.median(times[1])
-            row(source.name, *milliseconds(times[0]), milliseconds(times[1])[0], f"{ratio:.2f}")
+                # Held, the clock takes no steps of its own.
+                self.stepper.playing = self.stepper.held = is_playing
+                self.stepper.set_speed(1)
+                times.append(np.median(self.timed(self.step)))
+            row(
+                source.name, *(f"{1e3 * each:.1f}" for each in times), *(f"{each / times[2]:.2f}" for each in times[:2])
+            )
         self.window.session.edit(lambda document: replace(document, source=sample("heart"), bank=first_document().bank))
 
     def network(self):

@@ -126,10 +126,10 @@ def lit(user, point):
 
 def test_pointing_links_across_the_rows(colour):
     every_row = {(role, channel) for role in ("source", "partial") for channel in range(3)}
-    assert lit(colour, colour.cell("result", 0, 0)) == {*every_row, ("result", None)}
+    assert lit(colour, colour.cell("result", 0, 0)) == every_row
     assert lit(colour, colour.cell("source", 2, 2, place=1)) == {("partial", 1), ("result", None)}
     assert lit(colour, colour.cell("kernel", 0, 0, place=2)) == {("source", 2)}
-    assert lit(colour, colour.cell("partial", 0, 0)) == {("source", 0), ("partial", 0), ("result", None)}
+    assert lit(colour, colour.cell("partial", 0, 0)) == {("source", 0), ("result", None)}
 
 
 def test_a_filter_is_chosen_among_the_blocks(deep):
@@ -173,3 +173,13 @@ def test_the_kernels_gradient_has_a_slice_for_each_channel(colour):
     x = colour.document.source.values
     assert [row.made.channel for row in colour.layout.rows] == [0, 1, 2]
     assert colour.reads("R = {:.0f} G = {:.0f} B = {:.0f}".format(*x[:, :3, :3].sum(axis=(1, 2))))
+
+
+def test_the_rows_stay_while_the_window_races_and_are_ranked_when_it_stops(deep):
+    rows = deep.layout.choice.rows
+    deep.stepper.set_speed(1)
+    deep.press("Space")
+    deep.stepper.go(deep.stepper.stage.steps.cell(1, 0))
+    assert (deep.layout.choice.rows, deep.reads("3 of 20")) == (rows, True)
+    deep.press("Space")
+    assert rows != deep.layout.choice.rows == tuple(np.argsort(-np.abs(partial_sums(deep)), kind="stable")[:3])

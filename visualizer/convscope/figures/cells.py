@@ -22,6 +22,8 @@ _FADED = 0.25
 """How much of its colour a copy in the padding, or a cell that is never read, keeps."""
 _MOST_TILES = 260
 """More cells than this are drawn as one ruled picture."""
+_MOST_BARE_TILES = 36
+"""The same, for cells that are too small for numbers."""
 _SHORTER_FORMS = ((4, 4, 9), (4, 2, 9), (3, 3, 6), (3, 2, 6), (2, 2, 5))
 """How many digits a number has: in all, if it is too large to write out, and before its point."""
 _LINEAR = np.where(np.arange(256) <= 10, np.arange(256) / 3294.6, ((np.arange(256) / 255 + 0.055) / 1.055) ** 2.4)
@@ -79,7 +81,7 @@ def draw_cells(canvas: Canvas, origin: QPointF, size: float, cells: Cells) -> No
     pixels[faded] = _FADED * pixels[faded] + (1 - _FADED) * card
     pixels[blank | (padding & (cells.padding_text is not None))] = card
     radius = corner_radius(size)
-    if rows * columns <= _MOST_TILES:
+    if rows * columns <= (_MOST_TILES if shows_numbers(size, 1) else _MOST_BARE_TILES):
         # A cell of the card's own colour needs an edge to be seen.
         faint = np.abs(pixels.astype(int) - card).max(axis=2) < 24
         for row, column in np.ndindex(rows, columns):

@@ -1,5 +1,6 @@
 """One grid on screen, at any zoom from a whole photo to numbered cells."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -35,6 +36,9 @@ THINNEST = 20
 def plain_frame(grid: Grid) -> Window:
     """Return the frame of a grid that has no padding."""
     return Window(Axis(grid.array.shape[1], 1), Axis(grid.array.shape[2], 1))
+
+
+_unreached = functools.lru_cache(32)(Axis.unreached)
 
 
 def frame_shape(frame: Window) -> Pair:
@@ -137,6 +141,10 @@ class GridView:
         return min(max(math.floor(down), 0), rows - 1), min(max(math.floor(across), 0), columns - 1)
 
     def visible(self) -> tuple[range, range]:
+        return self._visible
+
+    @cached_property
+    def _visible(self) -> tuple[range, range]:
         inner = self.box.adjusted(0.01, 0.01, -0.01, -0.01)
         top, left = self.cell_at(inner.topLeft())
         bottom, right = self.cell_at(inner.bottomRight())
@@ -203,7 +211,7 @@ class GridView:
         rows, columns = self.visible()
         down, across = self.frame.axes
         real = down.is_real(np.array(rows))[:, None] & across.is_real(np.array(columns))
-        unreached = np.isin(rows, down.unreached())[:, None] | np.isin(columns, across.unreached())
+        unreached = _among(rows, _unreached(down))[:, None] | _among(columns, _unreached(across))
         top, left = self.position_at(self.box.topLeft())
         bottom, right = self.position_at(self.box.bottomRight())
         cut = _cut(rows, top, bottom)[:, None] | _cut(columns, left, right)
@@ -274,11 +282,13 @@ class GridView:
                 canvas.text(rect.center().x(), rect.center().y(), text, 13, align="centre")
 
     def _hatch_unreached(self, canvas: Canvas) -> None:
+        if not (self.is_unread or any(_unreached(axis).size for axis in self.frame.axes)):
+            return
         rows, columns = self.visible()
         area = QPainterPath()
         area.setFillRule(Qt.FillRule.WindingFill)
         for across, (axis, seen) in enumerate(zip(self.frame.axes, (rows, columns), strict=True)):
-            runs = _runs(axis.unreached(), seen)
+            runs = _runs(_unreached(axis), seen)
             for start, count in runs if len(runs) <= MOST_OUTLINES / 4 else runs[-1:]:
                 strip = (rows.start, start, len(rows), count) if across else (start, columns.start, count, len(columns))
                 area.addRect(self.rect(*strip))
@@ -315,6 +325,10 @@ class GridView:
         for top, height in down:
             for left, length in across:
                 self.outline(canvas, self.mark(top, left, height, length), tone, width)
+
+
+def _among(cells: range, marked: Array) -> Array:
+    return np.isin(cells, marked) if marked.size else np.zeros(len(cells), bool)
 
 
 def _cut(cells: range, low: float, high: float) -> Array:

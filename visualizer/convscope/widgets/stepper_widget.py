@@ -24,6 +24,8 @@ from convscope.widgets.veil import Veil
 LARGEST_ZOOMED_CELL = 110
 READABLE_CELL = 48
 DRAG_DISTANCE = 4
+READABLE_RATE = 4
+"""The most steps a second at which the rows of channels are chosen anew for each."""
 
 
 def _is_touchpad(event: QWheelEvent) -> bool:
@@ -65,7 +67,7 @@ class StepperWidget(FigureWidget):
         self._notches = 0.0
         self._is_on_kernel = False
         self._figure: StepperFigure | None = None
-        self._rows: tuple[object, tuple[int, ...]] = (None, ())
+        self._rows: tuple[tuple[object, ...], tuple[int, ...]] = ((), ())
         """Where the view last stood, and the channels that had rows there."""
         stepper.changed.connect(self.redraw)
         stepper.moved.connect(self._follow_window)
@@ -80,15 +82,14 @@ class StepperWidget(FigureWidget):
         stepper = self._stepper
         if stepper.trace and not self._figure:
             view = stepper.explainer.shown(stepper.view)
-            place = (view.stage, view.position, view.first_row, stepper.trace.subject.selected)
-            is_editing = self.editor.selection or self._is_on_kernel
+            place = (view.stage, view.first_row, stepper.trace.subject.selected, view.position)
             frame = StepperFrame(
                 stepper.trace,
                 view,
                 stepper.window_at,
                 selection=self.editor.selection,
                 pinned_values=self._breakpoints.pinned_values,
-                held_rows=self._rows[1] if is_editing and self._rows[0] == place else (),
+                held_rows=self._held_rows(place),
                 unfolded=stepper.unfolded,
             )
             self._figure = StepperFigure(frame, self.figure_size)
@@ -99,6 +100,13 @@ class StepperWidget(FigureWidget):
             if hover:
                 self._figure.frame = replace(frame, hover=hover)
         return self._figure
+
+    def _held_rows(self, place: tuple[object, ...]) -> tuple[int, ...]:
+        """Rows must not change under someone who is typing in one, nor flicker faster than they can be read."""
+        before, rows = self._rows
+        races = self._dragging or (self._stepper.playing and self._stepper.rate > READABLE_RATE)
+        is_edited = self.editor.selection or self._is_on_kernel
+        return rows if (races and before[:-1] == place[:-1]) or (is_edited and before == place) else ()
 
     @property
     def _layout(self) -> StepperLayout | None:

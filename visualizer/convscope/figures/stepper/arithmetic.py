@@ -92,7 +92,7 @@ class _SumPanel(ArithmeticPanel):
         self.heading(f"{self.name} = {summed} window × {factor}{with_bias}")
         bias = stage.kernel.spellings.get(cell.bias) or number_text(cell.bias)
         exact_bias = cell.bias in stage.kernel.spellings or is_exact(cell.bias)
-        rounded = [c for c in range(self.channels) if not exact_bias or any_rounded(cell.terms[c])]
+        rounded = [c for c in self._telling_channels() if not exact_bias or any_rounded(cell.terms[c])]
         for channel, middle, size in self.lines():
             count = self.taken_in(channel)
             ending = []
@@ -111,7 +111,7 @@ class _SumPanel(ArithmeticPanel):
             self.answer(self._present_product(stage))
         elif cell.sums_channels:
             partials = cell.partial_sums
-            rounded += [c for c, part in enumerate(partials) if not is_exact(part)]
+            rounded += [c for c in self._telling_channels() if not is_exact(partials[c])]
             ending = [Word(signed(bias, False, True), muted)] if cell.bias else []
             ending += [Word("  "), *self.results(rounded)]
             room = self.room - formula_width(ending, 19)
@@ -120,6 +120,11 @@ class _SumPanel(ArithmeticPanel):
         else:
             self.answer(self.results(rounded))
         self.write_footnote()
+
+    def _telling_channels(self) -> list[int]:
+        """List the channels whose numbers may be written: those on the lines, and the ends of a long sum."""
+        every = range(self.channels)
+        return sorted({*every[:12], *every[-12:], *(channel for channel, _, _ in self.lines())})
 
     def _present_product(self, stage: SumStage) -> list[Word]:
         cell = self.cell

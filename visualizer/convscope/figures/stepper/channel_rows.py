@@ -41,6 +41,8 @@ class ChannelChoice:
     """How many channels have scrolled out of view above them."""
     hidden_cut: int
     """How many channels are neither read nor shown."""
+    is_ranked: bool = False
+    """Whether the rows are in the order of their shares of the present cell."""
 
     @classmethod
     def of(cls, frame: StepperFrame, stage: SumStage, height: float) -> "ChannelChoice":
@@ -56,12 +58,12 @@ class ChannelChoice:
             first = min(frame.channel - frame.channel % count, len(read) - count)
             return cls(read, tuple(read[first : first + count]), first, total - len(read))
         first = min(max(frame.view.first_row, 0), len(read) - count)
-        rows = frame.held_rows
-        if len(rows) != count or not all(channel in read for channel in rows):
-            sizes = np.abs(stage.explain(*frame.position[:2]).partial_sums)
-            order = np.argsort(-np.nan_to_num(sizes, nan=np.inf), kind="stable")
-            rows = tuple(read[index] for index in order[first : first + count])
-        return cls(read, rows, first, total - len(read))
+        sizes = np.abs(stage.explain(*frame.position[:2]).partial_sums)
+        order = np.argsort(-np.nan_to_num(sizes, nan=np.inf), kind="stable")
+        ranked = tuple(read[index] for index in order[first : first + count])
+        is_held = len(frame.held_rows) == count and all(channel in read for channel in frame.held_rows)
+        rows = frame.held_rows if is_held else ranked
+        return cls(read, rows, first, total - len(read), rows == ranked)
 
     @property
     def live(self) -> list[int]:

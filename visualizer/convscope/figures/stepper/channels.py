@@ -381,6 +381,8 @@ class ChannelLayout(StepperLayout):
         first, count, total = self.choice.first, len(self.rows), len(self.choice.read)
         if frame.within_cell:
             return f"{first + 1} to {first + count} of {total:,}, in order"
+        if not self.choice.is_ranked:
+            return f"{count} of {total:,}"
         return (
             f"the {count} largest here, of {total:,}"
             if first == 0

@@ -45,7 +45,7 @@ class StepperFrame:
     selection: Spot | None = None
     pinned_values: tuple[str, ...] = ()
     held_rows: tuple[int, ...] = ()
-    """Channels that keep their rows while one is being edited, however their shares change."""
+    """Channels that keep their rows, however their shares change: while one is edited, or while the window races."""
     unfolded: float = 1.0
     """How far the planes of a colour picture have come out of it."""
 
