@@ -4,6 +4,7 @@ import numpy as np
 
 from convscope_core.data.datasets import Dataset
 from convscope_core.kernels import depthwise
+from convscope_core.kernels.thread_pool import share
 from convscope_core.nn import functional
 from convscope_core.nn.graph import chain
 from convscope_core.nn.network import Network
@@ -32,6 +33,7 @@ def warm_up() -> None:
         z = np.ones((4, 4), dtype)
         functional.conv2d_backward(z, kernel, Activation().slopes(z), padding=1)
         functional.max_pool2d_backward(z, 4, z[:1, :1])
+    share(lambda _worker, _part: None, 2, 2)
     maps = np.ones((depthwise.CHANNELS, 1, 3, 3), np.float32)
     functional.conv2d(maps[:, 0], maps, groups=len(maps), layout="chw")
 

@@ -258,6 +258,17 @@ def transpose_eight(
 
 
 @_instruction
+def read_shared(_: Any, array: Any, at: Any) -> Any:
+    """Read a number that another thread writes. The fence also slows a waiting loop, which spares the core's twin."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        builder.fence("seq_cst")
+        return builder.load_atomic(_address(context, builder, array, arguments[0], arguments[1], 1), "acquire", 8)
+
+    return array.dtype(array, types.intp), emit
+
+
+@_instruction
 def lane_sum(_: Any, vector: Vector) -> Any:
     def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
         value, half = arguments[0], vector.lanes // 2

@@ -7,12 +7,13 @@ import numpy as np
 
 from convscope_core.kernels import moves
 from convscope_core.kernels.command_buffer import CommandBuffer, Launcher
+from convscope_core.kernels.thread_pool import share
 from convscope_core.nn.executor import Executor
 from convscope_core.nn.network import Network
 from convscope_core.ops.activation import Activation
 from convscope_core.util.arrays import Array, aligned_zeros, converted
 from convscope_core.util.limits import MAX_ARRAY_BYTES, check_memory
-from convscope_core.util.threads import DEFAULT_THREADS, share
+from convscope_core.util.threads import DEFAULT_THREADS
 
 LANES = 16
 """Images in a chunk: few enough for a layer to stay in cache, and enough to fill the vector registers."""

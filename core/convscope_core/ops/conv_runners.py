@@ -12,6 +12,7 @@ import numpy as np
 from convscope_core.kernels import moves
 from convscope_core.kernels.command_buffer import Launcher, now
 from convscope_core.kernels.depthwise import depthwise_sums
+from convscope_core.kernels.thread_pool import share
 from convscope_core.ops.conv_plan import ConvPlan
 from convscope_core.ops.conv_schedule import (
     ConvShape,
@@ -25,7 +26,7 @@ from convscope_core.ops.conv_schedule import (
 )
 from convscope_core.ops.geometry import Window
 from convscope_core.util.arrays import Array, aligned_empty, converted, copy_in_parts
-from convscope_core.util.threads import DEFAULT_THREADS, share
+from convscope_core.util.threads import DEFAULT_THREADS
 
 SMALL_KERNEL = 15 * 15
 """A kernel with more taps is summed in 64 bits. In 32, a flat stretch of a photo would drift."""

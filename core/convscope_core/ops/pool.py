@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.kernels.command_buffer import Launcher
+from convscope_core.kernels.thread_pool import share
 from convscope_core.ops.explanation import Cell, Explanation
 from convscope_core.ops.geometry import NO_PIXEL, Padding, Pair, Window, check_sliding
 from convscope_core.ops.near_ties import Winners
@@ -20,7 +21,7 @@ from convscope_core.util.arrays import Array, Shape, converted, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.estimates import Estimate
 from convscope_core.util.limits import check_memory, check_range
-from convscope_core.util.threads import DEFAULT_THREADS, share
+from convscope_core.util.threads import DEFAULT_THREADS
 
 PoolKind = Literal["max", "avg"]
 

@@ -12,6 +12,7 @@ import numpy as np
 from convscope_core.data.datasets import Dataset
 from convscope_core.kernels import pointwise
 from convscope_core.kernels.command_buffer import CommandBuffer
+from convscope_core.kernels.thread_pool import share
 from convscope_core.nn.evaluation import LANES, ImageLoader
 from convscope_core.nn.executor import Executor
 from convscope_core.nn.network import Network
@@ -22,7 +23,7 @@ from convscope_core.training.timeline import Snapshot
 from convscope_core.util.arrays import Array, aligned_zeros, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
-from convscope_core.util.threads import DEFAULT_THREADS, share
+from convscope_core.util.threads import DEFAULT_THREADS
 
 
 def _pass_bytes(network: Network, lanes: int) -> int:

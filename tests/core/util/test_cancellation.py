@@ -12,6 +12,7 @@ from convscope_core.io import atomic
 from convscope_core.io.loading import load
 from convscope_core.io.writing import save_array
 from convscope_core.kernels import command_buffer, pieces
+from convscope_core.kernels.thread_pool import share
 from convscope_core.nn import functional
 from convscope_core.nn.evaluation import outputs
 from convscope_core.nn.executor import Executor
@@ -28,7 +29,7 @@ from convscope_core.training.settings import Settings
 from convscope_core.training.trainer import Trainer
 from convscope_core.util.arrays import converted
 from convscope_core.util.cancellation import Cancelled, Token, checkpoint, portion, report_progress
-from convscope_core.util.threads import DEFAULT_THREADS, abandonable, share
+from convscope_core.util.threads import DEFAULT_THREADS, abandonable
 
 
 class Fuse(Token):
