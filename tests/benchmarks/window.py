@@ -174,6 +174,7 @@ class Bench:
 
         columns = ("Input", "Stepping ms", "Playing ms", "Standard ms", "Stepping / standard", "Playing / standard")
         table("A new cell of a sum over channels", *columns)
+        self.window.pages.switch_to("convolve")
         random = np.random.default_rng(0)
         sources = [sample(name) for name in ("colour", "maps", "astronaut")]
         for channels, side in ((64, 56), (256, 14), (512, 7)):
