@@ -8,11 +8,12 @@ from convscope_core import ops
 from convscope_core.kernels.activation_table import ACTIVATION_TITLES
 from convscope_core.nn.graph import INPUT, Graph, Node
 from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.channels import Concat, Select
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
-from convscope_core.ops.merge import Add
-from convscope_core.ops.norm import Scale
+from convscope_core.ops.merge import Add, Multiply
+from convscope_core.ops.norm import LayerNorm, Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.errors import InputError
@@ -37,6 +38,10 @@ EXAMPLES = [
     Dense(4),
     Softmax(),
     Add(),
+    Multiply(),
+    Concat(),
+    Select((3, 0, 1, 3)),
+    LayerNorm(0.01),
 ]
 """Each fits an input of SHAPE."""
 

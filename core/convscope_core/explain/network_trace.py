@@ -18,10 +18,12 @@ from convscope_core.explain.trace import Computation, Trace, node_stage, stage_k
 from convscope_core.nn.graph import INPUT, Graph, chain
 from convscope_core.nn.inspection import Inspection
 from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.channels import ChannelCopy, Select
 from convscope_core.ops.conv import Convolution, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Window
 from convscope_core.ops.linear import Dense, Flatten
+from convscope_core.ops.merge import Merge
 from convscope_core.ops.norm import Scale
 from convscope_core.ops.op import Op, Parameters
 from convscope_core.ops.pool import Pooling
@@ -61,7 +63,7 @@ def _in_rows(count: int) -> Shape:
 
 def _shown_shape(op: Op, shape: Shape) -> Shape:
     """Return the shape that an op's input is shown in: a vector is one grid, unless the op slides over its channels."""
-    slides = isinstance(op, Convolution | Pooling | Pad | Scale)
+    slides = isinstance(op, Convolution | Pooling | Pad | Scale | ChannelCopy)
     return _in_rows(shape[0]) if _is_vector(shape) and not slides else shape
 
 
@@ -92,6 +94,8 @@ class NodeInputs:
         op, sources = network.nodes[node]
         inputs = [inspection.values[source] for source in sources]
         roles = ["Input" if op.arity == 1 or source == INPUT else f"Layer {source + 1}," for source in sources]
+        if isinstance(op, Merge):
+            inputs = list(np.broadcast_arrays(*inputs))
         is_colour = len(inputs[0]) == 3 and reads_picture(network, node) and not _is_vector(inputs[0].shape)
         plane = _shown_shape(op, inputs[0].shape)[1:]
         selected = channel if isinstance(op, WeightedSum) else 0
@@ -108,7 +112,7 @@ class NodeInputs:
 def node_trace(inspection: Inspection, node: int, channel: int) -> Trace:
     """Return the stage that makes one channel of a node. After the last node, softmax has one too."""
     part = NodeInputs.of(inspection, node, channel)
-    stages = [_stage(part)]
+    stages = [_copy_stage(inspection, node, channel, part) if isinstance(part.op, ChannelCopy) else _stage(part)]
     if isinstance(part.op, Dense) and isinstance(stages[0], Stage):
         stages[0] = _as_unit(stages[0], channel, inspection.network.shape(node)[0])
     if node == inspection.network.output:
@@ -117,6 +121,20 @@ def node_trace(inspection: Inspection, node: int, channel: int) -> Trace:
         stages.append(dataclasses.replace(_stage(softmax), key="softmax"))
     x = Grid("Input", "X", StoredArray(part.inputs[0]))
     return Trace(part.subject, tuple(stages), computation=part.computation(x) if part.op.arity == 1 else None)
+
+
+def _copy_stage(inspection: Inspection, node: int, channel: int, part: NodeInputs) -> Stage | StageError:
+    """Show the one channel of the one input that a channel is a copy of."""
+    network = inspection.network
+    place, read = next(
+        (place, read) for place in range(part.op.arity) if (read := network.channels_read(node, channel, place))
+    )
+    source = network.nodes[node].inputs[place]
+    role = f"{'Input' if source == INPUT else f'Layer {source + 1}'}, channel {read.start},"
+    stage = _stage(NodeInputs(Select((0,)), {}, [part.inputs[place][read]], [role], part.subject))
+    widths = [str(len(x)) for x in part.inputs[:3]] + ["…"] * (len(part.inputs) > 3)
+    caption = f"{' + '.join(widths)} → {network.shape(node)[0]:,} channels"
+    return dataclasses.replace(stage, title=part.op.title, caption=caption) if isinstance(stage, Stage) else stage
 
 
 def _as_unit(stage: Stage, unit: int, units: int) -> Stage:
@@ -169,6 +187,8 @@ def place_in_trace(
         is_plain = reads_picture(graph, node) or _is_vector(shape)
         shown = None if is_plain else _strongest_input(inspection, node, channel, row, column)
         return Position(row, column, LAST_TERM), shown
+    if isinstance(op, ChannelCopy):
+        return Position(row, column, LAST_TERM), 0
     if _is_vector(graph.shape(node)) and not isinstance(op, Pooling | Pad):
         channel, row, column = map(int, np.unravel_index(channel, _shown_shape(op, shape)))
     return Position(row, column, LAST_TERM), channel

@@ -28,11 +28,12 @@ from convscope_core.nn.network import Network
 from convscope_core.nn.normalization import Normalization
 from convscope_core.nn.preset_names import PRESETS
 from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.channels import Concat, Select
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
-from convscope_core.ops.merge import Add
-from convscope_core.ops.norm import Scale
+from convscope_core.ops.merge import Add, Multiply
+from convscope_core.ops.norm import LayerNorm, Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.training.saved_runs import SavedRun
@@ -55,6 +56,10 @@ RECORDS: dict[type, type[schema.Record]] = {
     Flatten: schema.Flatten,
     Dense: schema.Dense,
     Add: schema.Add,
+    Multiply: schema.Multiply,
+    Concat: schema.Concat,
+    Select: schema.Select,
+    LayerNorm: schema.LayerNorm,
     Origin: schema.Origin,
     Dataset: schema.Dataset,
     Model: schema.Model,

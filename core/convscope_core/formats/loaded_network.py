@@ -10,8 +10,9 @@ import numpy as np
 from convscope_core.formats.project_file import SUFFIX, open_project
 from convscope_core.formats.unsupported_formats import refuse_foreign
 from convscope_core.nn.evaluation import outputs
-from convscope_core.nn.inspection import feature_maps
-from convscope_core.nn.model import Model
+from convscope_core.nn.inspection import feature_maps, input_gradient
+from convscope_core.nn.model import Head, Model
+from convscope_core.ops.activation import softmax
 from convscope_core.ops.arguments import as_array
 from convscope_core.training.run import Run
 from convscope_core.util.arrays import Array, shape_text
@@ -60,6 +61,25 @@ class LoadedNetwork:
             scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
         return np.asarray((np.exp(scores) if model.head == "softmax" else scores)[:, model.output_places])
 
+    def backward(self, batch: Any, grad_output: Any) -> Array:
+        """Return the gradient of sum(grad_output * predict(batch)), in the shape of `batch`."""
+        array, gradient = as_array(batch, "batch"), as_array(grad_output, "grad_output")
+        model, images = self._images(array)
+        wanted = (len(images), *model.output_places.shape)
+        if gradient.shape != wanted:
+            raise InputError(
+                f"grad_output must be {shape_text(wanted)}, like the output, not {shape_text(gradient.shape)}."
+            )
+        network = model.network()
+        result = np.empty(images.shape, np.float32)
+        for index, image in enumerate(images):
+            at_output = np.empty(network.classes)
+            at_output[model.output_places] = gradient[index]
+            result[index] = input_gradient(
+                network, model.parameters, image, functools.partial(_at_scores, model.head, at_output)
+            )
+        return np.moveaxis(result, 1, -1) if model.channels_last else result.reshape(array.shape)
+
     def feature_maps(self, image: Any) -> list[Array]:
         """Return the output of each of `layers` for one image, as (C, H, W). A batch of one will do as well."""
         array = as_array(image, "image")
@@ -70,6 +90,15 @@ class LoadedNetwork:
             raise InputError(f"feature_maps takes one image, not {len(images)}.")
         maps = feature_maps(model.network(), model.parameters, images[0])
         return [maps[node] for node in range(len(model.nodes))]
+
+
+def _at_scores(head: Head, gradient: Array, scores: Array) -> Array:
+    """Carry a gradient back through what a file does to its scores."""
+    if head == "scores":
+        return gradient
+    probabilities = softmax(scores.astype(np.float64))
+    of_logs = gradient * probabilities if head == "softmax" else gradient
+    return np.asarray(of_logs - probabilities * of_logs.sum())
 
 
 def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:

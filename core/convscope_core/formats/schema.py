@@ -41,7 +41,11 @@ class ConvTranspose(Conv, frozen=True, tag="convtranspose"):
 
 
 class Scale(_Layer, frozen=True, tag="scale"):
-    pass
+    is_batch_norm: bool = True
+
+
+class LayerNorm(_Layer, frozen=True, tag="layernorm"):
+    epsilon: float = 1e-5
 
 
 class Pad(_Layer, frozen=True, tag="pad"):
@@ -88,7 +92,22 @@ class Add(_Layer, frozen=True, tag="add"):
     pass
 
 
-Layer = Conv | ConvTranspose | Scale | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense | Softmax | Add
+class Multiply(_Layer, frozen=True, tag="multiply"):
+    pass
+
+
+class Concat(_Layer, frozen=True, tag="concat"):
+    count: int = 2
+
+
+class Select(_Layer, frozen=True, tag="select"):
+    channels: tuple[int, ...]
+
+
+Layer = (
+    Conv | ConvTranspose | Scale | LayerNorm | Pad | Activation | Pool | GlobalPool | Dropout | Flatten | Dense
+    | Softmax | Add | Multiply | Concat | Select
+)  # fmt: skip
 
 
 # Networks and their runs

@@ -11,6 +11,7 @@ from convscope_core.util.numbers import MINUS, number_text
 # Beside a plain 0 or 1, numba would take a float32 to 64 bits.
 ZERO = np.float32(0)
 ONE = np.float32(1)
+HALF, THREE, SIX = np.float32(0.5), np.float32(3), np.float32(6)
 
 
 class Function(NamedTuple):
@@ -40,6 +41,11 @@ class Function(NamedTuple):
     """The size that no output exceeds."""
     symbol: str = ""
     """Its name where a fraction has no room, if that is not the title."""
+    numpy_import: str = ""
+    """What its expression needs besides NumPy."""
+    onnx_constants: tuple[float, ...] = ()
+    """The operator's inputs after the first."""
+    onnx_attributes: tuple[tuple[str, float], ...] = ()
 
 
 def _factor(x: str) -> str:
@@ -106,6 +112,49 @@ FUNCTIONS: dict[str, Function] = {
         numpy="{x} * np.exp(-np.logaddexp(0, -{x}))  # {x} / (1 + exp(-{x})), without overflow",
         torch="SiLU",
         onnx=("Sigmoid", "Mul"),
+    ),
+    "gelu": Function(
+        "GELU",
+        value=lambda x, slope: x * math.erfc(-x / math.sqrt(2)) / 2,
+        derivative=lambda x, slope: math.erfc(-x / math.sqrt(2)) / 2 + x * math.exp(-x * x / 2) / math.sqrt(math.tau),
+        formula=lambda x, slope: f"{_factor(x)}·Φ({x})",
+        numpy="{x} * (1 + np.vectorize(erf)({x} / np.sqrt(2))) / 2",
+        numpy_import="from math import erf",
+        torch="GELU",
+        onnx=("Gelu",),
+    ),
+    "relu6": Function(
+        "ReLU6",
+        value=lambda x, slope: ZERO if x <= ZERO else SIX if x >= SIX else x,
+        derivative=lambda y, slope: ZERO if y <= ZERO or y >= SIX else ONE,
+        formula=lambda x, slope: f"min(max(0, {x}), 6)",
+        numpy="np.clip({x}, 0, 6)",
+        torch="ReLU6",
+        onnx=("Clip",),
+        onnx_constants=(0, 6),
+        derives_from_output=True,
+        is_exact=True,
+        bound=6.0,
+    ),
+    "hardsigmoid": Function(
+        "Hard sigmoid",
+        value=lambda x, slope: ZERO if x <= -THREE else ONE if x >= THREE else (x + THREE) / SIX,
+        derivative=lambda x, slope: ZERO if x <= -THREE or x >= THREE else 1 / 6,
+        formula=lambda x, slope: f"min(max(0, {x} + 3), 6) / 6",
+        numpy="np.clip({x} + 3, 0, 6) / 6",
+        torch="Hardsigmoid",
+        onnx=("HardSigmoid",),
+        onnx_attributes=(("alpha", 1 / 6), ("beta", 0.5)),
+        bound=1.0,
+    ),
+    "hardswish": Function(
+        "Hard swish",
+        value=lambda x, slope: ZERO if x <= -THREE else x if x >= THREE else x * (x + THREE) / SIX,
+        derivative=lambda x, slope: ZERO if x <= -THREE else ONE if x >= THREE else x / THREE + HALF,
+        formula=lambda x, slope: f"{_factor(x)}·min(max(0, {x} + 3), 6) / 6",
+        numpy="{x} * np.clip({x} + 3, 0, 6) / 6",
+        torch="Hardswish",
+        onnx=("HardSwish",),
     ),
 }
 NUMBERS = {kind: number for number, kind in enumerate(FUNCTIONS)}

@@ -104,8 +104,9 @@ class Graph:
     def window(self, node: int) -> Window | None:
         return self.layers[node].window(*self.input_shapes(node))
 
-    def channels_read(self, node: int, channel: int) -> range:
-        return self.layers[node].channels_read(channel, *self.input_shapes(node))
+    def channels_read(self, node: int, channel: int, place: int = 0) -> range:
+        """Return the channels of one of a node's inputs that one of its own is made from."""
+        return self.layers[node].channels_read_from(place, channel, *self.input_shapes(node))
 
     def channels_reading(self, node: int, channel: int) -> range:
         """Return the channels of a node's output that one channel of its input goes into."""

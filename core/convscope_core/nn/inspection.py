@@ -1,6 +1,6 @@
 """What a network makes of one image. Looking copies no weights, and makes room for gradients only if asked to."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,6 +77,14 @@ def _executed(graph: Graph, parameters: GraphParameters, x: Array) -> Executor:
 def feature_maps(graph: Graph, parameters: Array, x: Array) -> Maps:
     """Return every value of a graph for one input, (C, H, W), which is taken as it is."""
     return _maps(_executed(graph, graph.split(parameters), x).values)
+
+
+def input_gradient(graph: Graph, parameters: Array, x: Array, at_output: Callable[[Array], Array]) -> Array:
+    """Return the gradient at one input, (C, H, W). `at_output` gives the gradient for the flattened output."""
+    check_memory(2 * 4 * graph.cell_count, "This network's gradients")
+    executor = _executed(graph, graph.split(parameters), x)
+    gradient = at_output(executor.output.ravel()).astype(np.float32).reshape(executor.output.shape)
+    return _maps(executor.backward(gradient))[INPUT]
 
 
 def inspect(

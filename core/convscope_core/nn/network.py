@@ -8,6 +8,7 @@ import numpy as np
 
 from convscope_core.nn.graph import Graph
 from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.channels import Select
 from convscope_core.ops.weighted_sum import WeightedSum
 from convscope_core.util.arrays import Array
 from convscope_core.util.limits import check_memory
@@ -32,8 +33,12 @@ class Network(Graph):
         return Network(self.input_shape, self.nodes[: node + 1], self.normalization)
 
     def owner(self, node: int) -> int | None:
-        """Return the node with weights that made the channels of a node's output. Joined branches have no one such."""
-        unjoined = itertools.takewhile(lambda each: self.layers[each].arity == 1, self.first_inputs_back_from(node))
+        """Return the node with weights that made the channels of a node's output. After a join or a split, none did."""
+
+        def keeps_channels(each: int) -> bool:
+            return self.layers[each].arity == 1 and not isinstance(self.layers[each], Select)
+
+        unjoined = itertools.takewhile(keeps_channels, self.first_inputs_back_from(node))
         return next((each for each in unjoined if each in self.parameter_specs), None)
 
     def filter_behind(self, node: int, channel: int) -> tuple[int, int] | None:

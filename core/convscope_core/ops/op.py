@@ -64,8 +64,6 @@ class Gradients(NamedTuple):
 class Op(ABC):
     """A layer. Each kind is a frozen dataclass of its settings. `inputs` are the shapes of what it reads."""
 
-    arity = 1
-    """The number of its inputs."""
     works_in_place = False
     """Its output may lie in its first input's memory, and that input's gradient in its output's gradient's."""
     converts_input = False
@@ -105,6 +103,11 @@ class Op(ABC):
     # What follows is right for most ops as it is.
 
     @property
+    def arity(self) -> int:
+        """The number of its inputs."""
+        return 1
+
+    @property
     def short_title(self) -> str:
         return self.title.split()[0]
 
@@ -119,6 +122,10 @@ class Op(ABC):
     def channels_read(self, channel: int, *inputs: Shape) -> range:
         """Return the channels of the input that one channel of the output is made from."""
         return range(channel, channel + 1)
+
+    def channels_read_from(self, place: int, channel: int, *inputs: Shape) -> range:
+        """Like `channels_read`, for one of several inputs. It is empty if the channel comes from another."""
+        return self.channels_read(channel, *inputs)
 
     def bound(self, parameters: Parameters, *bounds: float) -> float:
         """Return a size that no finite output exceeds, given one for each input."""

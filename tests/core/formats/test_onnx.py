@@ -69,9 +69,11 @@ def test_feature_maps_are_each_layers_output(tmp_path):
     ("steps", "message"),
     [
         ([CONV, ("Relu", [], {}), ("Div", [None, "t1"], {})], "“node2” .Div.: .* not supported for joining branches"),
-        ([CONV, ("Tanh", [], {}), ("Mul", [None, "t1"], {})], "“node2” .Mul.: .* not supported for joining branches"),
-        ([CONV, ("Relu", [], {}), ("Concat", [None, "t1"], {"axis": 1})], "“node2” .Concat.: .* joining branches"),
+        ([CONV, ("Relu", [], {}), ("Concat", [None, "t1"], {"axis": 2})], "“node2” .Concat.: .* another axis"),
         ([("ConvTranspose", [weights(3, 2, 2, 2)], {"output_shape": [9, 9]})], "attribute output_shape"),
+        ([CONV, ("Clip", [np.float32(-1), np.float32(1)], {})], "other limits"),
+        ([CONV, ("HardSigmoid", [], {})], "another slope"),
+        ([CONV, ("LayerNormalization", [weights(7)], {})], "other than the channels"),
         ([CONV, ("Erf", [], {})], "“node1” .Erf.: this operator is not supported"),
         ([("Conv", CONV[1], {"bogus": 1})], "attribute bogus"),
         ([CONV, ("Softmax", [], {"axis": 2})], "neither the channels nor all of each image's scores"),
@@ -81,7 +83,7 @@ def test_feature_maps_are_each_layers_output(tmp_path):
         ([CONV, ("Add", [weights(6, 7)], {})], "pixel to pixel"),
         ([("Pad", [[0, 0, 1, 1, 0, 0, 1, 1], np.float32(5)], {}), CONV], "other than zero"),
         ([CONV, ("Dropout", [np.float32(0.5), True], {})], "training mode"),
-        ([CONV, ("Slice", [[0], [2], [1]], {}), ("Relu", [], {})], "cannot be opened|mixes"),
+        ([CONV, ("Slice", [[0], [2], [2]], {}), ("Relu", [], {})], "cannot be opened|mixes"),
     ],
 )
 def test_anything_else_is_refused_by_name(steps, message, tmp_path):

@@ -5,7 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from convscope import InputError, load_network
+from convscope_core.nn.graph import INPUT, Graph, Node
+from convscope_core.nn.receptive_fields import receptive_field
+from convscope_core.ops.conv import Conv
+from convscope_core.ops.merge import Multiply
 from onnx_models import CONV, NORM, runtime, save_chain, weights
+from oracles import noise
 
 SAME = ("Conv", [weights(4, 4, 3, 3), weights(4)], {"pads": [1] * 4})
 CHANNELS_LAST = {"perm": [0, 2, 3, 1]}
@@ -14,11 +19,11 @@ BRANCHING = {
     "a value added to itself": ([("Add", [None, "t1"], {})], ["Add"]),
     "a constant is not folded into a layer that another reads": (
         [("Identity", [], {}), ("Add", [weights(4, 1, 1)], {}), ("Add", [None, "t1"], {})],
-        ["Batch norm", "Add"],
+        ["Scale and shift", "Add"],
     ),
     "nor is a factor into a batch norm": (
         [NORM, ("Mul", [np.float32(3)], {}), ("Add", ["t2", None], {})],
-        ["Batch norm", "Batch norm", "Add"],
+        ["Batch norm", "Scale and shift", "Add"],
     ),
     "padding stays for its other reader": (
         [("Pad", [[0, 0, 1, 1] * 2], {}), ("Conv", [weights(4, 4, 1, 1)], {}), ("Add", [None, "t2"], {})],
@@ -36,6 +41,52 @@ BRANCHING = {
     "flattened maps and units": (
         [("Flatten", [], {}), ("MatMul", [weights(144, 144)], {}), ("Add", [None, "t2"], {})],
         ["Dense", "Flatten", "Add"],
+    ),
+    "squeeze and excite": (
+        [("GlobalAveragePool", [], {}), ("HardSigmoid", [], {"alpha": 1 / 6}), ("Mul", [None, "t1"], {})],
+        ["Global average", "Hard sigmoid", "Multiply"],
+    ),
+    "a gate for each place": (
+        [("Conv", [weights(1, 4, 1, 1)], {}), ("Sigmoid", [], {}), ("Mul", ["t1", None], {})],
+        ["Conv 1 × 1", "Sigmoid", "Multiply"],
+    ),
+    "a mean added back, channels last": (
+        [("Transpose", [], CHANNELS_LAST), ("ReduceMean", [], {"axes": [1, 2]}), ("Add", [None, "t2"], {})],
+        ["Global average", "Add"],
+    ),
+    "hard swish, spelt out": ([("HardSigmoid", [], {"alpha": 1 / 6}), ("Mul", [None, "t1"], {})], ["Hard swish"]),
+    "clips": (
+        [("Clip", [np.float32(0), np.float32(6)], {}), ("Clip", [np.float32(0)], {}), ("Add", [None, "t1"], {})],
+        ["ReLU6", "ReLU", "Add"],
+    ),
+    "a dense block": (
+        [("Conv", [weights(2, 4, 1, 1)], {}), ("Concat", ["t1", None, "t1"], {"axis": 1}), ("Relu", [], {})],
+        ["Conv 1 × 1", "Concat", "ReLU"],
+    ),
+    "a stack, channels last": (
+        [("Transpose", [], CHANNELS_LAST), ("Tanh", [], {}), ("Concat", [None, "t2"], {"axis": -1})],
+        ["Tanh", "Concat"],
+    ),
+    "a shuffle and a split": (
+        [
+            ("Reshape", [[-1, 2, 2, 6, 6]], {}),
+            ("Transpose", [], {"perm": [0, 2, 1, 3, 4]}),
+            ("Reshape", [[-1, 4, 6, 6]], {}),
+            ("Slice", [[1], [4], [1]], {}),
+            ("Tanh", [], {}),
+        ],
+        ["Shuffle", "Split", "Tanh"],
+    ),
+    "a block of ConvNeXt": (
+        [
+            ("Transpose", [], CHANNELS_LAST),
+            ("LayerNormalization", [weights(4) + 1, weights(4)], {}),
+            ("MatMul", [weights(4, 4)], {}),
+            ("Add", [weights(4)], {}),
+            ("Transpose", [], {"perm": [0, 3, 1, 2]}),
+            ("Add", [None, "t1"], {}),
+        ],
+        ["Layer norm", "Scale and shift", "Conv 1 × 1", "Add"],
     ),
 }
 
@@ -55,12 +106,36 @@ def test_a_branching_model_matches_onnx_runtime(name, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "head", [[], [("Flatten", [], {}), ("Softmax", [], {})], [("Flatten", [], {}), ("LogSoftmax", [], {})]]
+)
+@pytest.mark.parametrize(
+    "name", ["squeeze and excite", "a stack, channels last", "a shuffle and a split", "a block of ConvNeXt"]
+)
+def test_backward_gives_the_slope_of_onnx_runtimes_output(name, head, tmp_path):
+    path, x = saved(tmp_path, BRANCHING[name][0] + head), weights(2, 3, 8, 7)
+    network = load_network(path)
+    incoming, way = noise(*network.predict(x).shape, seed=1), noise(*x.shape, seed=2).astype(np.float32)
+    slope = (incoming * (runtime(path, x + way / 1000) - runtime(path, x - way / 1000))).sum() * 500
+    assert (network.backward(x, incoming) * way).sum() == pytest.approx(slope, rel=0.02, abs=1e-3)
+    with pytest.raises(InputError, match="like the output"):
+        network.backward(x, incoming[:1])
+
+
+def test_a_repeated_input_is_one_cell_of_the_receptive_field():
+    nodes = (Node(Conv(2, (3, 1)), (INPUT,)), Node(Multiply(), (INPUT, 0)))
+    rows, columns = receptive_field(Graph((2, 3, 5), nodes), 1, 2, 4)
+    assert (rows.tolist(), columns.tolist()) == ([0, 1, 2], [4])
+
+
+@pytest.mark.parametrize(
     ("steps", "message"),
     [
-        ([("GlobalAveragePool", [], {}), ("Add", [None, "t1"], {})], "differ in shape"),
+        (
+            [("ReduceMean", [], {"axes": [2]}), ("Transpose", [], {"perm": [0, 1, 3, 2]}), ("Add", [None, "t2"], {})],
+            "differ",
+        ),
         ([("Transpose", [], {"perm": [0, 1, 3, 2]}), ("Add", [None, "t1"], {})], "not in the same order"),
-        ([("Sigmoid", [], {}), ("Transpose", [], {"perm": [0, 1, 3, 2]}), ("Mul", [None, "t1"], {})], "joining"),
-        ([SAME, ("Sigmoid", [], {}), ("Mul", [None, "t1"], {})], "joining"),
+        ([("Sigmoid", [], {}), ("Transpose", [], {"perm": [0, 1, 3, 2]}), ("Mul", [None, "t1"], {})], "same order"),
         ([("Relu", [], {}), ("Sum", [None, "t1", "t1"], {})], "joining"),
         ([("Relu", [], {}), ("Sum", [None, "t1", weights(4, 1, 1)], {})], "constant"),
     ],

@@ -39,3 +39,32 @@ def test_it_is_saved_whole(user, tmp_path):
     images = np.abs(weights(2, 1, 28, 28))
     scores = load_network(tmp_path / "block.convscope").predict(images)
     assert_allclose(scores, runtime(tmp_path / "block.onnx", images), atol=1e-5)
+
+
+MODERN = [
+    ("Conv", [weights(4, 1, 3, 3)], {"strides": [4, 4]}),
+    ("HardSwish", [], {}),
+    ("GlobalAveragePool", [], {}),
+    ("Mul", ["t2", None], {}),
+    ("Slice", [[1], [4], [1]], {}),
+    ("Concat", [None, "t1"], {"axis": 1}),
+    ("Transpose", [], {"perm": [0, 2, 3, 1]}),
+    ("LayerNormalization", [weights(7) + 1], {}),
+    ("Flatten", [], {}),
+    ("MatMul", [weights(343, 10)], {}),
+]
+
+
+def test_every_layer_of_a_modern_block_is_stepped_on_its_own_numbers(threaded, tmp_path):
+    user = threaded
+    user.drop(save_chain(tmp_path / "modern.onnx", ["n", 1, 28, 28], MODERN))
+    values = user.inspection.values
+    user.press("]", "Return")
+    for layer in range(len(values) - 2):
+        user.enter("Unit" if layer == 2 else "Channel", len(values[layer]) - 1)
+        user.figure.setFocus()
+        frame = user.figure.figure.frame
+        cell = frame.stage.explain(*frame.position[:2]).result
+        assert cell[min(frame.channel, len(cell) - 1)] == pytest.approx(values[layer][-1][frame.position[:2]], abs=1e-5)
+        assert user.reads("Layer 1, channel 3") == (user.inspection.network.layers[layer].title == "Concat")
+        user.press("Ctrl+Right")

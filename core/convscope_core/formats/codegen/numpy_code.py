@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from convscope_core.formats.codegen.lines import Layer
+from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Conv, Convolution, ConvTranspose, Pad
 from convscope_core.ops.geometry import Pair, Window
 from convscope_core.ops.op import Op
@@ -115,3 +116,10 @@ def pooling(layer: Layer[Pool]) -> Iterator[str]:
     if uneven:
         yield f"y = y / {_windows('counted', window)}.sum(axis=(-2, -1))"
     yield from surplus_dropped(window)
+
+
+def activation(layer: Layer[Activation]) -> Iterator[str]:
+    function = layer.op.function
+    if function.numpy_import:
+        yield function.numpy_import
+    yield "y = " + function.numpy.format(x="y", slope=layer.op.slope)

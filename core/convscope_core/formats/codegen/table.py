@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from convscope_core.formats.codegen import numpy_code, torch_code
 from convscope_core.formats.codegen.lines import Layer, Line
 from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.channels import Concat, Select
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
-from convscope_core.ops.merge import Add
-from convscope_core.ops.norm import Scale
+from convscope_core.ops.merge import Add, Multiply
+from convscope_core.ops.norm import LayerNorm, Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.errors import InputError
@@ -23,6 +24,16 @@ class Row(NamedTuple):
     torch: Callable[[Layer[Any]], Iterable[Line]]
     weight_axes: str = ""
     """What the axes of its weight are, as a comment for the reader."""
+
+
+def _alike(statement: Callable[[Layer[Any]], str]) -> Row:
+    """Return the row of an op that is written the same way in both."""
+    return Row(lambda layer: [statement(layer)], lambda layer: [Line(statement(layer))])
+
+
+def _index(channels: tuple[int, ...]) -> str:
+    is_run = channels == tuple(range(channels[0], channels[-1] + 1))
+    return f"{channels[0]}:{channels[-1] + 1}" if is_run else str(list(channels))
 
 
 ROWS: dict[type[Op], Row] = {
@@ -51,9 +62,7 @@ ROWS: dict[type[Op], Row] = {
     ),
     # In PyTorch, the walk has already flattened the input.
     Flatten: Row(lambda layer: [f"y = y.reshape{(*layer.batch, -1, 1, 1)}"], lambda layer: []),
-    Activation: Row(
-        lambda layer: ["y = " + layer.op.function.numpy.format(x="y", slope=layer.op.slope)], torch_code.activation
-    ),
+    Activation: Row(numpy_code.activation, torch_code.activation),
     Softmax: Row(
         lambda layer: ["y = np.exp(y - y.max(axis=-3, keepdims=True))", "y = y / y.sum(axis=-3, keepdims=True)"],
         lambda layer: [Line("y = F.softmax(y, 1)", "Softmax(1)")],
@@ -62,8 +71,24 @@ ROWS: dict[type[Op], Row] = {
         lambda layer: ["# Nothing is dropped outside training."],
         lambda layer: [Line(f"y = F.dropout(y, {layer.op.rate:g}, training=False)", f"Dropout({layer.op.rate:g})", {})],
     ),
-    Add: Row(
-        lambda layer: ["y = {} + {}".format(*layer.inputs)], lambda layer: [Line("y = {} + {}".format(*layer.inputs))]
+    Add: _alike(lambda layer: "y = {} + {}".format(*layer.inputs)),
+    Multiply: _alike(lambda layer: "y = {} * {}".format(*layer.inputs)),
+    Concat: Row(
+        lambda layer: [f"y = np.concatenate([{', '.join(layer.inputs)}], axis=-3)"],
+        lambda layer: [Line(f"y = torch.cat([{', '.join(layer.inputs)}], 1)")],
+    ),
+    Select: Row(
+        lambda layer: [f"y = y[..., {_index(layer.op.channels)}, :, :]"],
+        lambda layer: [Line(f"y = y[:, {_index(layer.op.channels)}]")],
+    ),
+    LayerNorm: Row(
+        lambda layer: [
+            "y = y - y.mean(axis=-3, keepdims=True)",
+            f"y = y / np.sqrt(y.var(axis=-3, keepdims=True) + {layer.op.epsilon!r})",
+        ],
+        lambda layer: [
+            Line(f"y = F.layer_norm(y.movedim(1, -1), [{layer.shape[0]}], eps={layer.op.epsilon!r}).movedim(-1, 1)")
+        ],
     ),
 }
 

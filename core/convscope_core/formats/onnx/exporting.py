@@ -33,7 +33,8 @@ def _written(model: Model) -> Output:
 
     for index, (op, sources) in enumerate(network.nodes):
         inputs = [shaped(source, index in flat) for source in sources]
-        names[index] = row_of(op).write(out, Layer(op, inputs, network.shape(sources[0]), parameters.get(index, {})))
+        layer = Layer(op, inputs, network.shape(sources[0]), parameters.get(index, {}), index in flat)
+        names[index] = row_of(op).write(out, layer)
     result = shaped(network.output, as_vector=True)
     if model.head in _HEADS or result != out.nodes[-1].name:
         out.add(_HEADS.get(model.head, "Identity"), result)
@@ -49,8 +50,10 @@ def save_onnx(path: Path, model: Model, notes: Notes) -> None:
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])] for name, shape in ends
     )
     graph = helper.make_graph(out.nodes, "convscope", inputs, outputs, out.constants)
+    # GELU came an opset later, and other files should not need a newer runtime for it.
+    opset = OPSET + any(node.op_type == "Gelu" for node in out.nodes)
     written = helper.make_model(
-        graph, producer_name="Convscope", ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)]
+        graph, producer_name="Convscope", ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", opset)]
     )
     helper.set_model_props(written, {NOTE_KEY: msgspec.json.encode(notes).decode()})
     with atomic_write(path) as file:

@@ -25,7 +25,7 @@ from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_memory
 
 NOTE_KEY = "convscope"
-_MOVES = {"Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
+_MOVES = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
 """The operators that make no layer, since they only rearrange cells."""
 _MEASURES = {"Shape", "Size"}
 _CONSTANT_OPERATORS = _MOVES | {
@@ -136,7 +136,8 @@ class _Walk:
             self._compute(node, known)
         else:
             check_memory(self._live_bytes, "the copies of its input")
-            self._keep(node.output[0], self._follow(node, flowing, known))
+            for name, tensor in zip(node.output, self._follow(node, flowing, known), strict=False):
+                self._keep(name, tensor)
 
     def _compute(self, node: onnx.NodeProto, inputs: dict[str, Array]) -> None:
         results = _evaluate(node, self._graph.opset, inputs)
@@ -144,15 +145,19 @@ class _Walk:
         self._computed_bytes += sum(result.nbytes for result in results)
         check_memory(self._computed_bytes, "the constants so far")
 
-    def _follow(self, node: onnx.NodeProto, flowing: list[str], known: dict[str, Array]) -> Tensor:
-        """Return the result of a node whose `flowing` inputs depend on the image."""
+    def _follow(self, node: onnx.NodeProto, flowing: list[str], known: dict[str, Array]) -> list[Tensor]:
+        """Return the results of a node whose `flowing` inputs depend on the image."""
         tensors = list(map(self._take, flowing))
         if node.op_type in _MOVES and len({(tensor.value, tensor.head) for tensor in tensors}) == 1:
             if node.input[0] in known or (known if node.op_type == "Concat" else flowing[1:]):
                 raise InputError("it does not take the image where it should")
             places = {name: tensor.places for name, tensor in zip(flowing, tensors, strict=True)}
-            (moved,) = _evaluate(node, self._graph.opset, known | places)
-            return replace(tensors[0], places=moved, is_shared=any(tensor.is_shared for tensor in tensors))
+            parts = _evaluate(node, self._graph.opset, known | places)
+            is_shared = len(parts) > 1 or any(tensor.is_shared for tensor in tensors)
+            results = [replace(tensors[0], places=moved, is_shared=is_shared) for moved in parts]
+            for result in results:
+                result.settle_channels()
+            return results
         if any(tensor.head != "scores" for tensor in tensors):
             raise InputError("it follows the softmax that gives the output")
         call = Call(
@@ -164,10 +169,9 @@ class _Walk:
             flows_at=list(node.input).index(flowing[0]) if flowing else 0,
             is_last=node.output[0] in self._final,
         )
-        reader = reader_of(call)
         with np.errstate(all="ignore"):
-            reader.read(tensors[0], call)
-        return tensors[0]
+            reader_of(call).read(tensors[0], call)
+        return tensors[:1]
 
 
 def _readings(dims: tuple[int | None, ...]) -> Iterator[tuple[tuple[int, ...], Shape, bool]]:

@@ -71,6 +71,8 @@ class Layer(Generic[AnyOp]):
     shape: Shape
     """The shape of its first input."""
     parameters: Parameters
+    is_flat: bool
+    """Its inputs are (batch, units)."""
 
     @property
     def x(self) -> str:

@@ -14,7 +14,7 @@ from convscope_core.ops.activation import Activation, Softmax
 from convscope_core.ops.conv import Conv, Convolution, ConvTranspose, Pad, turned
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.geometry import Axis, Padding, PaddingMode, Pair, Window
-from convscope_core.ops.norm import Scale
+from convscope_core.ops.norm import LayerNorm, Scale
 from convscope_core.ops.pool import GlobalPool, Pool, PoolKind
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
@@ -23,7 +23,7 @@ _PAD_MODES: dict[str, PaddingMode] = {
     "constant": "zeros", "reflect": "reflect", "edge": "replicate", "wrap": "circular",
 }  # fmt: skip
 _PAD_MODE_NAMES = {mode: name for name, mode in _PAD_MODES.items()}
-_ACTIVATIONS = {function.onnx: kind for kind, function in FUNCTIONS.items()}
+_ACTIVATIONS = {function.onnx: kind for kind, function in FUNCTIONS.items()} | {("HardSigmoid", "Mul"): "hardswish"}
 
 # Windows
 
@@ -188,14 +188,28 @@ def read_reduction(x: Tensor, call: Call) -> None:
 
 def write_activation(out: Output, layer: Layer[Activation]) -> str:
     function, y = layer.op.function, layer.x
-    attributes = {"alpha": float(layer.op.slope)} if function.has_slope else {}
+    attributes = {"alpha": float(layer.op.slope)} if function.has_slope else dict(function.onnx_attributes)
+    constants = [np.array(each, np.float32) for each in function.onnx_constants]
     for operator in function.onnx:
-        y = out.add("Mul", layer.x, y) if operator == "Mul" else out.add(operator, y, **attributes)
+        y = out.add("Mul", layer.x, y) if operator == "Mul" else out.add(operator, y, *constants, **attributes)
     return y
 
 
 def read_activation(x: Tensor, call: Call) -> None:
-    x.append(Activation(_ACTIVATIONS[call.operator,], call.options.get("alpha", 0.01)))
+    kind = _ACTIVATIONS[call.operator,]
+    function = FUNCTIONS[kind]
+    if call.operator == "Clip":
+        limits = (float(call.constant(1, "min", -math.inf)), float(call.constant(2, "max", math.inf)))
+        if limits not in (function.onnx_constants, (0, math.inf)):
+            raise InputError("it clips to other limits than 0 and 6")
+        kind = kind if limits == function.onnx_constants else "relu"
+    # Left out, a hard sigmoid's slope is 0.2.
+    given = {"alpha": 0.2, "beta": 0.5} | call.options
+    if any(not math.isclose(given[name], value, rel_tol=1e-3) for name, value in function.onnx_attributes):
+        raise InputError("it has another slope or offset than PyTorch's hard sigmoid")
+    if call.options.get("approximate", "none") != "none":
+        raise InputError("its approximation by tanh is not supported")
+    x.append(Activation(kind, call.options.get("alpha", 0.01) if function.has_slope else 0.01))
 
 
 def gated_activation(call: Call) -> tuple[str, int] | None:
@@ -229,7 +243,7 @@ def read_softmax(x: Tensor, call: Call) -> None:
         raise InputError("it must come last, and run over all of each image's scores")
     if covers_all:
         x.flatten()
-    if axis == 0 or covered != x.shape[0] or np.ptp(x.places % math.prod(x.shape[1:]), axis=axes).any():
+    if not x.runs_over_channels(axes):
         raise InputError("it runs over neither the channels nor all of each image's scores")
     x.append(Softmax())
 
@@ -251,7 +265,23 @@ def read_batch_norm(x: Tensor, call: Call) -> None:
         call.constant(i).astype(np.float64).reshape(-1, *[1] * (x.places.ndim - 2)) for i in range(1, 5)
     )
     factor = gain / np.sqrt(variance + call.options.get("epsilon", 1e-5))
-    x.scale(factor, shift - mean * factor, may_fold=False)
+    x.scale(factor, shift - mean * factor, may_fold=False, is_batch_norm=True)
+
+
+def write_layer_norm(out: Output, layer: Layer[LayerNorm]) -> str:
+    x = layer.x if layer.is_flat else out.add("Transpose", layer.x, perm=[0, 2, 3, 1])
+    y = out.add("LayerNormalization", x, np.ones(layer.shape[0], np.float32), epsilon=float(layer.op.epsilon))
+    return y if layer.is_flat else out.add("Transpose", y, perm=[0, 3, 1, 2])
+
+
+def read_layer_norm(x: Tensor, call: Call) -> None:
+    axes = tuple(range(x.places.ndim)[call.options.get("axis", -1) :])
+    if not x.runs_over_channels(axes):
+        raise InputError("it runs over something other than the channels")
+    x.append(LayerNorm(float(f"{call.options.get('epsilon', 1e-5):.7g}")))
+    factors, offsets = call.constant(1), call.constant(2, default=0)
+    if np.any(factors != 1) or np.any(offsets):
+        x.scale(factors, offsets, may_fold=False)
 
 
 def read_arithmetic(x: Tensor, call: Call) -> None:
@@ -285,5 +315,6 @@ def read_dropout(x: Tensor, call: Call) -> None:
 
 
 def read_cast(_x: Tensor, call: Call) -> None:
-    if call.options["to"] != onnx.TensorProto.FLOAT:
-        raise InputError("it casts to something other than float32")
+    """The engine works in float32 throughout, which is no less exact than float16."""
+    if call.options["to"] not in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16):
+        raise InputError("it casts to something other than float32 or float16")

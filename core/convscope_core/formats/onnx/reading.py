@@ -67,7 +67,7 @@ def read_graph(path: Path) -> Graph:
             f"{path.name} must have one input and one output, but it takes {names[0]} and gives {names[1]}."
         )
     kind = inputs[0].type.tensor_type
-    if kind.elem_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8):
+    if kind.elem_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.UINT8):
         raise InputError(f"The input of {path.name} is not float32. Export the model in that precision.")
     needed, nodes = {graph.output[0].name}, []
     for node in reversed(graph.node):

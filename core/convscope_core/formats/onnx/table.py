@@ -13,11 +13,12 @@ from convscope_core.formats.onnx.nodes import Call, Layer, Output
 from convscope_core.formats.onnx.tensors import Tensor
 from convscope_core.kernels.activation_table import FUNCTIONS
 from convscope_core.ops.activation import Activation, Softmax
+from convscope_core.ops.channels import Concat, Select
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.dropout import Dropout
 from convscope_core.ops.linear import Dense, Flatten
-from convscope_core.ops.merge import Add
-from convscope_core.ops.norm import Scale
+from convscope_core.ops.merge import Add, Multiply
+from convscope_core.ops.norm import LayerNorm, Scale
 from convscope_core.ops.op import Op
 from convscope_core.ops.pool import GlobalPool, Pool
 from convscope_core.util.errors import InputError
@@ -29,8 +30,8 @@ class Reader(NamedTuple):
     operators: str
     read: Callable[[Tensor, Call], None]
     attributes: str = ""
-    tensors: int = 1
-    """How many of the inputs depend on the image. With just one, the others are constants."""
+    tensors: int | None = 1
+    """How many of the inputs depend on the image, or None for all. With just one, the others are constants."""
     in_any_order: bool = False
     """A constant may come before the first tensor."""
     applies: Callable[[Call], object] = lambda call: True
@@ -43,6 +44,7 @@ class Row(NamedTuple):
 
 
 _WINDOW = "auto_pad dilations kernel_shape pads strides"
+_ACTIVATION_ATTRIBUTES = {"LeakyRelu": "alpha", "HardSigmoid": "alpha beta", "Clip": "min max", "Gelu": "approximate"}
 
 ROWS: dict[type[Op], Row] = {
     Conv: Row(operators.write_conv, [Reader("Conv", operators.read_conv, f"{_WINDOW} group")]),
@@ -83,7 +85,7 @@ ROWS: dict[type[Op], Row] = {
         operators.write_activation,
         [
             *(
-                Reader(function.onnx[0], operators.read_activation, "alpha" * function.has_slope)
+                Reader(function.onnx[0], operators.read_activation, _ACTIVATION_ATTRIBUTES.get(function.onnx[0], ""))
                 for function in FUNCTIONS.values()
                 if len(function.onnx) == 1
             ),
@@ -102,6 +104,20 @@ ROWS: dict[type[Op], Row] = {
         lambda out, layer: out.add("Add", *layer.inputs),
         [Reader("Add Sum", lambda x, call: x.join(Add(), call.tensors[1]), tensors=2)],
     ),
+    Multiply: Row(
+        lambda out, layer: out.add("Mul", *layer.inputs),
+        [Reader("Mul", lambda x, call: x.join(Multiply(), call.tensors[1]), tensors=2)],
+    ),
+    Concat: Row(
+        lambda out, layer: out.add("Concat", *layer.inputs, axis=1),
+        [Reader("Concat", lambda x, call: x.stack(call.tensors[1:], call.options["axis"]), "axis", tensors=None)],
+    ),
+    # In a file, splitting and shuffling only move cells: see `Tensor.settle_channels`.
+    Select: Row(lambda out, layer: out.add("Gather", layer.x, np.array(layer.op.channels), axis=1), []),
+    LayerNorm: Row(
+        operators.write_layer_norm,
+        [Reader("LayerNormalization", operators.read_layer_norm, "axis epsilon stash_type")],
+    ),
 }
 _READERS = [
     *(reader for row in ROWS.values() for reader in row.readers),
@@ -118,14 +134,14 @@ def row_of(op: Op) -> Row:
 def reader_of(call: Call) -> Reader:
     """Return the first reader that takes a node, or say why none does."""
     named = [reader for reader in _READERS if call.operator in reader.operators.split()]
-    reader = next((each for each in named if each.tensors == len(call.tensors) and each.applies(call)), None)
+    reader = next((each for each in named if each.tensors in (None, len(call.tensors)) and each.applies(call)), None)
     if reader is None and len(call.tensors) > 1:
         raise InputError("this operator is not supported for joining branches")
     if not named:
         raise InputError("this operator is not supported")
     if reader is None or (call.flows_at and not reader.in_any_order):
         raise InputError("it does not take the image where it should")
-    if reader.tensors > 1 and any(constant is not None for constant in call.constants):
+    if reader.tensors != 1 and any(constant is not None for constant in call.constants):
         raise InputError("it joins branches and a constant at once")
     # In the first opsets, `consumed_inputs` was a hint for saving memory.
     if unknown := call.options.keys() - {*reader.attributes.split(), "consumed_inputs"}:

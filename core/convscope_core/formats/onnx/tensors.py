@@ -12,6 +12,7 @@ import numpy as np
 
 from convscope_core.nn.graph import INPUT, Node
 from convscope_core.nn.model import Head
+from convscope_core.ops.channels import Concat, Select
 from convscope_core.ops.conv import Conv, ConvTranspose, Pad
 from convscope_core.ops.linear import Dense, Flatten
 from convscope_core.ops.norm import Scale
@@ -109,6 +110,31 @@ class Tensor:
         if not np.array_equal(self.places, self._in_order()):
             raise InputError("its input is not a batch of images with their channels first")
 
+    def settle_channels(self) -> None:
+        """If moves have split or shuffled its channels, and done nothing else, make that a layer."""
+        if self.head != "scores":
+            return
+        count, *plane = self.shape
+        for order in (
+            ([0, 1, 2, 3], [0, 3, 1, 2]) if self.places.ndim == 4 else ([0, 1],) if self.places.ndim == 2 else ()
+        ):
+            places = self.places.transpose(order)
+            if len(places) != self.batch or (list(places.shape[2:]) or [1, 1]) != plane or not places.size:
+                continue
+            channels = places[0].reshape(places.shape[1], -1)[:, 0] // math.prod(plane)
+            if np.array_equal(channels, np.arange(count)):
+                return
+            if channels.max() < count and np.array_equal(places.ravel(), self._in_order()[:, channels].ravel()):
+                self.append(Select(tuple(channels.tolist())))
+                self.places = self._in_order().reshape(places.shape).transpose(np.argsort(order))
+                return
+
+    def runs_over_channels(self, axes: tuple[int, ...]) -> bool:
+        """Say whether these axes hold all the channels of one place, and nothing else."""
+        covered = math.prod(self.places.shape[axis] for axis in axes)
+        is_one_place = not np.ptp(self.places % math.prod(self.shape[1:]), axis=axes).any()
+        return 0 not in axes and covered == self.shape[0] and is_one_place
+
     def _take_as_wrapped(self) -> None:
         """Before opset 19, circular padding was written as slices and their concatenation."""
         first = np.unravel_index(self.places.flat[0], (self.batch, *self.shape))[2:]
@@ -164,24 +190,48 @@ class Tensor:
 
     def join(self, op: Op, other: "Tensor") -> None:
         """Add a layer that pairs each cell with the one in the same place of another tensor."""
-        if self.places.shape != other.places.shape:
+        if other.places.size > self.places.size:
+            # The op repeats only its second input, and the order of the two makes no difference.
+            self.value, self.places, other.value, other.places = other.value, other.places, self.value, self.places
+        if self.places.shape != np.broadcast_shapes(self.places.shape, other.places.shape):
             raise InputError("its inputs differ in shape")
-        if not np.array_equal(self.places, other.places) or math.prod(self.shape) != math.prod(other.shape):
-            raise InputError("the cells of its inputs are not in the same order")
-        if self.shape != other.shape:
+        if self.shape != other.shape and math.prod(self.shape) == math.prod(other.shape):
             self.flatten()
             other.flatten()
+        op.output_shape(self.shape, other.shape)
+        repeated = np.broadcast_to(other._in_order(), (self.batch, *self.shape)).ravel()
+        if (repeated[self.places] != other.places).any():
+            raise InputError("the cells of its inputs are not in the same order")
         self.append(op, other)
+
+    def stack(self, others: list["Tensor"], axis: int) -> None:
+        """Add a layer that puts other tensors' channels after this one's."""
+        tensors = [self, *others]
+        order = [0, 1] if self.places.ndim == 2 else self.axis_order()
+        for tensor in tensors:
+            if tensor.places.size == tensor.places.shape[1] * self.batch:
+                tensor.flatten()
+                tensor.settle_channels()
+            is_in_order = np.array_equal(tensor.places.transpose(order).ravel(), tensor._in_order().ravel())
+            if not (is_in_order and tensor.runs_over_channels((axis % len(order),))):
+                raise InputError("it joins branches along another axis than the channels")
+        self.append(Concat(len(tensors)), *others)
+        self.places = self._in_order().reshape(self.batch, *self.shape[: len(order) - 1]).transpose(np.argsort(order))
 
     def dense(self, matrix: Array, bias: Array) -> None:
         """Multiply by (units, inputs) weights whose columns follow the graph's order of the features."""
         places = self.image_places()
+        if places.ndim == 3 and self.shape[1:] != (1, 1) and self.axis_order() == [0, 3, 1, 2]:
+            # With the channels last, it weighs those of each place: a 1 × 1 convolution.
+            self.append(Conv(len(matrix), (1, 1)), weight=matrix[..., None, None], bias=bias)
+            self.places = self._in_order().transpose(0, 2, 3, 1)
+            return
         if places.shape[-1:] != (places.size,) or matrix.shape[1:] != (places.size,):
             raise InputError("it does not multiply each whole, flattened image")
         self.append(Dense(len(matrix)), weight=matrix[:, np.argsort(places.ravel())], bias=bias)
         self.places = self.places.reshape(self.batch, *places.shape[:-1], -1)
 
-    def scale(self, factor: Array | float, offset: Array | float, may_fold: bool) -> None:
+    def scale(self, factor: Array | float, offset: Array | float, may_fold: bool, is_batch_norm: bool = False) -> None:
         """Multiply and add constants. With `may_fold`, the factor is one number, and they may join a layer's own."""
         places = self.image_places()
         if np.broadcast_shapes(np.shape(factor), np.shape(offset), (1, *places.shape)) != (1, *places.shape):
@@ -197,7 +247,7 @@ class Tensor:
         factors, offsets = by_channel[..., 0]
         follows_scale = isinstance(self.op, Scale)
         if self.is_shared or not (follows_scale or (may_fold and isinstance(self.op, Conv | ConvTranspose | Dense))):
-            self.append(Scale(), weight=factors, bias=offsets)
+            self.append(Scale(is_batch_norm), weight=factors, bias=offsets)
             return
         own = self.layers.parameters[self.value]
         own["weight"] *= factors if follows_scale else factor

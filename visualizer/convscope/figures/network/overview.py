@@ -127,9 +127,9 @@ class NetworkFigure:
             # The layer before is not on show, and the picture is not what this one reads.
             return []
         tiles = []
-        for source in network.nodes[index].inputs:
+        for place, source in enumerate(network.nodes[index].inputs):
             shown = next((each for each in network.first_inputs_back_from(source) if each in columns), None)
-            read = network.channels_read(index, channel)
+            read = network.channels_read(index, channel, place)
             tiles += [self.layout.picture] if shown is None else columns[shown].tiles[read.start : read.stop]
         return tiles
 
