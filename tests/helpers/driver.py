@@ -162,7 +162,7 @@ class User:
         QTest.mouseClick(self.figure, LEFT, pos=point)
 
     def double_click_at(self, point):
-        QTest.mouseDClick(self.figure, LEFT, pos=point)
+        QTest.mouseDClick(self.figure.window().windowHandle(), LEFT, pos=self.figure.mapTo(self.figure.window(), point))
 
     def hover(self, point):
         QTest.mouseMove(self.window.windowHandle(), self.figure.mapTo(self.window, point))

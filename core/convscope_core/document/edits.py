@@ -71,16 +71,19 @@ def with_groups(document: Document, groups: int) -> Document:
         raise InputError(f"The groups must divide the {channels} channels evenly, and {groups} do not.")
     bank = summing_channels(document, True).bank
     count = len(bank.weights)
-    order = np.arange(groups * math.ceil(count / groups)) % count
+    grown = groups * math.ceil(count / groups)
+    order = np.arange(grown) * count // grown
     depth = channels // groups
     # Each new slice's channel, counted from the first that its filter read before.
-    places = (np.arange(len(order)) * groups // len(order) * depth - order * bank.groups // count * bank.depth)[:, None]
+    places = (np.arange(grown) * groups // grown * depth - order * bank.groups // count * bank.depth)[:, None]
     places = places + np.arange(depth)
     was_read = (places >= 0) & (places < bank.depth)
     # A filter that moves to wholly other channels takes its slices along.
     was_read |= ~was_read.any(axis=1, keepdims=True)
     weights = np.where(was_read[..., None, None], bank.weights[order[:, None], places % bank.depth], 0)
-    return _with_weights(document, weights, bias=bank.bias[order], groups=groups)
+    return _with_weights(
+        document, weights, bias=bank.bias[order], groups=groups, selected=int(np.searchsorted(order, bank.selected))
+    )
 
 
 def _with_weights(document: Document, weights: Array, fractions: Iterable[str] = (), **changes: Any) -> Document:
@@ -116,13 +119,14 @@ def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()
     if not 2 <= kernel.ndim <= 4:
         raise InputError(f"A kernel has 2, 3 or 4 axes, but this is {shape_text(kernel.shape)}.")
     check_kernel_size(*kernel.shape[-2:])
-    depth = kernel.shape[-3] if kernel.ndim > 2 else 1
-    groups = _groups_for(document, depth, len(kernel) if kernel.ndim == 4 else len(document.bank.weights))
     document = replace(document, convolves=True)
     if kernel.ndim == 4:
+        groups = _groups_for(document, kernel)
         return _with_weights(document, kernel, fractions, bias=np.zeros(len(kernel)), selected=0, groups=groups)
-    if depth > 1:
-        document = with_groups(document, groups)
+    if kernel.ndim == 3 and len(kernel) not in (1, document.bank.depth):
+        if len(kernel) != document.channels:
+            raise InputError(f"This kernel is for {len(kernel)} channels, but the input has {document.channels}.")
+        document = with_groups(document, 1)
     bank = document.bank
     size = (kernel.shape[-2], kernel.shape[-1])
     if len(bank.weights) > 1:
@@ -133,9 +137,10 @@ def with_kernel(document: Document, kernel: Array, fractions: Iterable[str] = ()
     return _with_weights(document, weights, fractions)
 
 
-def _groups_for(document: Document, depth: int, filters: int) -> int:
-    """Return the groups in which filters of some depth fit the input. Depth 1 is depthwise only if the bank is."""
-    groups, spare = divmod(document.channels, depth)
+def _groups_for(document: Document, weights: Array) -> int:
+    """Return the groups in which some filters fit the input. Those of depth 1 are depthwise only if the bank is."""
+    filters, depth = weights.shape[:2]
+    groups, spare = divmod(document.channels, int(depth))
     if depth == 1:
         return groups if groups == document.bank.groups and filters % groups == 0 else 1
     if spare or filters % groups:

@@ -9,8 +9,8 @@ from convscope_core.document.document import Backprop, Bank, Document, Homework,
 from convscope_core.document.edits import first_document, with_groups
 from convscope_core.document.page_keys import PageKey
 from convscope_core.document.project import Project
-from convscope_core.document.views import StepperView, Views
-from convscope_core.explain.stepping import LAST_TERM, Position
+from convscope_core.document.views import PHOTO_SPEED, StepperView, Views
+from convscope_core.explain.subject import FEW_CELLS
 from convscope_core.io.layout import holds_colour
 from convscope_core.nn.functional import pool_op
 from convscope_core.ops.arguments import (
@@ -111,9 +111,7 @@ def _with_homework(document: Document, question: Question, answer: Array, channe
 
 
 def _opening_view(rows: int, columns: int) -> StepperView:
-    if rows * columns <= 1024:
-        return StepperView()
-    return StepperView(position=Position(rows // 2, columns // 2, LAST_TERM), whole=True, speed=0.85)
+    return StepperView(whole=True, speed=PHOTO_SPEED) if rows * columns > FEW_CELLS else StepperView()
 
 
 def _first_fault(

@@ -18,6 +18,8 @@ from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
 from convscope_core.util.structs import FrozenStruct
 
+PHOTO_SPEED = 0.85
+"""The speed that a photo opens with: at a matrix's, it would take days."""
 WORK_FIELDS = ("breakpoints", "picture", "off")
 """The fields of a view that a person has made, and would miss."""
 

@@ -159,3 +159,15 @@ def test_a_kernel_of_one_cell_is_never_all_zeros(name):
     for _ in range(3):
         document = edits.added_filter(document)
     assert document.bank.weights.all()
+
+
+def test_raising_the_groups_step_by_step_keeps_each_slice_on_its_channel():
+    document = document_of(noise(8, 3, 3), np.arange(1.0, 9).reshape(1, 8, 1, 1))
+    for groups in (2, 4, 8):
+        document = edits.with_groups(document, groups)
+        assert document.bank.weights.ravel().tolist() == list(range(1, 9))
+
+
+def test_one_pasted_filter_never_regroups_the_others():
+    with pytest.raises(InputError, match="for 4 channels"):
+        edits.with_kernel(document_of(noise(8, 5, 5), noise(2, 8, 3, 3)), noise(4, 3, 3))

@@ -14,7 +14,7 @@ from convscope_core.explain.arrangements import detailed_cell
 from convscope_core.explain.derived_arrays import shrunk
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.lazy_arrays import StoredArray
-from documents import assert_snippet_agrees, naive_map, stage_of, volumes
+from documents import assert_snippet_agrees, document_of, naive_map, stage_of, volumes
 
 
 @given(volumes())
@@ -92,3 +92,19 @@ def test_the_window_opens_on_the_only_detail_or_else_in_the_middle():
     assert detailed_cell(Grid("", "", StoredArray(flat))) == (50, 100)
     flat[0, 20, 30] = 9
     assert detailed_cell(Grid("", "", StoredArray(flat))) == (20, 30)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 3.4e38])
+def test_a_bad_value_in_a_channel_on_show_stays_out_of_the_rest(bad):
+    values = np.ones((6, 4, 4))
+    values[5, 1, 1] = bad
+    rest = stage_of(document_of(values, np.ones((6, 3, 3)))).partial_maps.of_all_but(frozenset([0, 5])).array
+    assert rest.written().tolist() == rest.overview.tolist() == [[[36, 36], [36, 36]]]
+
+
+def test_the_rest_of_a_large_map_is_the_others_share():
+    document = document_of(oracles.noise(6, 40, 40), oracles.noise(6, 3, 3), bias=2)
+    rest = stage_of(document).partial_maps.of_all_but(frozenset([0, 5])).array
+    others = oracles.conv2d(document.source.values[None, 1:5], document.bank.weights[:, 1:5])[0]
+    for values in (rest.overview, rest.whole(), rest.written()):
+        assert_allclose(values, others, atol=1e-9)

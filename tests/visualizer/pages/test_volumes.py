@@ -183,3 +183,16 @@ def test_the_rows_stay_while_the_window_races_and_are_ranked_when_it_stops(deep)
     assert (deep.layout.choice.rows, deep.reads("3 of 20")) == (rows, True)
     deep.press("Space")
     assert rows != deep.layout.choice.rows == tuple(np.argsort(-np.abs(partial_sums(deep)), kind="stable")[:3])
+
+
+def test_a_double_click_edits_the_channel_that_was_under_the_pointer(deep):
+    channel = deep.layout.choice.rows[0]
+    deep.double_click_at(deep.cell("source", 3, 3))
+    deep.type("77\n")
+    assert np.argwhere(deep.document.source.values == 77).tolist() == [[channel, 3, 3]]
+
+
+def test_side_by_side_says_which_channels_each_group_reads(colour):
+    colour.enter("Groups", "3")
+    colour.arrange("Side by side")
+    assert {"R: 5 × 5", "Filter 1, on G", "Filter 2, on B"} <= set(colour.texts())

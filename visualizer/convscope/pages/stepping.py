@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QMimeData, QPoint
 from PySide6.QtWidgets import QApplication, QPushButton
 
+from convscope.figures.grid_view import GridView
 from convscope.figures.stepper.channels import ChannelLayout
 from convscope.figures.stepper.frame import Spot, StepperFrame
 from convscope.pages.page import Page
@@ -246,7 +247,7 @@ class SteppingPage(Page):
             Command(
                 "Edit:clipboard",
                 "Copy",
-                lambda: self._copy(self._chosen_grid, "spreadsheet"),
+                lambda: self._copy(self._chosen.grid, "spreadsheet"),
                 ("Ctrl+C",),
                 enabled=shown,
             ),
@@ -257,7 +258,7 @@ class SteppingPage(Page):
             Command(
                 "File:export",
                 "Save this stage's result…",
-                lambda: self._save(self._chosen_grid),
+                lambda: self._save(self._chosen),
                 ("Ctrl+E",),
                 enabled=shown,
             ),
@@ -311,18 +312,18 @@ class SteppingPage(Page):
 
     # Taking a grid away
 
-    def _grid_at(self, spot: Spot | None) -> Grid:
-        """Return the grid under a spot, or else the result."""
+    def _grid_view_at(self, spot: Spot | None) -> GridView:
+        """Return the grid view under a spot, or else the result's."""
         layout = self.figure.figure and self.figure.figure.layout
         assert layout
-        return ((spot and layout.grid_view_of(spot)) or layout.result).grid
+        return (spot and layout.grid_view_of(spot)) or layout.result
 
     @property
-    def _chosen_grid(self) -> Grid:
-        return self._grid_at(self.figure.editor.selection)
+    def _chosen(self) -> GridView:
+        return self._grid_view_at(self.figure.editor.selection)
 
     def _copy_chosen(self, style: Style) -> None:
-        self._copy(self._chosen_grid, style)
+        self._copy(self._chosen.grid, style)
 
     def _copy(self, grid: Grid, style: Style) -> None:
         def copied(text: str) -> None:
@@ -331,24 +332,25 @@ class SteppingPage(Page):
 
         self.worker.submit(lambda: grid_text(grid, style), copied)
 
-    def _save(self, grid: Grid) -> None:
+    def _save(self, grid_view: GridView) -> None:
+        grid = grid_view.grid
         kinds = {".png": "Picture, as shown", ".npy": "NumPy array", ".csv": "Table"}
         writes = self.session.writes
         view = self.stepper.view
-        channel = self._frame().channel_shown(grid.array.shape[0])
         if path := ask_where_to_save(self, f"Save {grid.symbol}", grid.role.lower(), kinds, writes.paths):
-            writes.add([path], partial(save_grid, grid, path, view.display, channel))
+            writes.add([path], partial(save_grid, grid, path, view.display, grid_view.channel))
 
     def context_commands(self, spot: Spot | None) -> list[Command]:
         """List the commands of the menu that a right click on a spot opens."""
-        grid = self._grid_at(spot)
+        grid_view = self._grid_view_at(spot)
+        grid = grid_view.grid
         layout = self.figure.figure and self.figure.figure.layout
         commands = [
             *(
                 Command(f"/Copy {grid.symbol}", title, partial(self._copy, grid, style))
                 for style, title in _STYLES.items()
             ),
-            Command("", f"Save {grid.symbol}…", lambda: self._save(grid)),
+            Command("", f"Save {grid.symbol}…", lambda: self._save(grid_view)),
         ]
         if spot and layout and spot.role in layout.stepped_roles:
             view = self.stepper.view

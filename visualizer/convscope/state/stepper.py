@@ -14,7 +14,7 @@ from convscope.state.feed import Feed
 from convscope.state.player import Player
 from convscope.state.session import Session
 from convscope_core.document.edits import selecting
-from convscope_core.document.views import StepperView
+from convscope_core.document.views import PHOTO_SPEED, StepperView
 from convscope_core.explain.arrangements import Arrangement, arrangement_of, detailed_cell, warmed
 from convscope_core.explain.stages import Stage
 from convscope_core.explain.stepping import Position, Unit
@@ -194,6 +194,8 @@ class Stepper(Player):
                 self._wanted_view = None
             if outgrown:
                 self.view = self._opening_view(trace)
+            elif stage and stage.key == "conv" and trace.subject.is_large and view.whole and not view.position:
+                self.view = replace(self.view, position=stage.steps.cell(*detailed_cell(stage.stepped)))
         elif old_trace and old_trace.subject.plane != trace.subject.plane:
             self.view = self._opening_view(trace)
             self.playing = False
@@ -230,7 +232,7 @@ class Stepper(Player):
             return view
         stage = self.stage
         position = stage and stage.steps.cell(*detailed_cell(stage.stepped))
-        return replace(view, position=position, unit="cell", whole=True, speed=0.85)
+        return replace(view, position=position, unit="cell", whole=True, speed=PHOTO_SPEED)
 
     # The position
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QInputDevice, QKeyEvent, QMouseEvent, QNativeGestureEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.grid_view import GridView, frame_shape
@@ -66,6 +67,9 @@ class StepperWidget(FigureWidget):
         self._pressed_at = QPointF()
         self._notches = 0.0
         self._is_on_kernel = False
+        self._second_click = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
+        """Runs while a click on the input may yet become a double click."""
+        self._second_click.timeout.connect(self.redraw)
         self._figure: StepperFigure | None = None
         self._rows: tuple[tuple[object, ...], tuple[int, ...]] = ((), ())
         """Where the view last stood, and the channels that had rows there."""
@@ -86,7 +90,7 @@ class StepperWidget(FigureWidget):
             frame = StepperFrame(
                 stepper.trace,
                 view,
-                stepper.window_at,
+                stepper.window_at if view is stepper.view else None,
                 selection=self.editor.selection,
                 pinned_values=self._breakpoints.pinned_values,
                 held_rows=self._held_rows(place),
@@ -102,9 +106,10 @@ class StepperWidget(FigureWidget):
         return self._figure
 
     def _held_rows(self, place: tuple[object, ...]) -> tuple[int, ...]:
-        """Rows must not change under someone who is typing in one, nor flicker faster than they can be read."""
+        """Rows must not change under someone who clicks or types in one, nor flicker too fast to be read."""
         before, rows = self._rows
-        races = self._dragging or (self._stepper.playing and self._stepper.rate > READABLE_RATE)
+        is_pressed = self._dragging or self._second_click.isActive()
+        races = is_pressed or (self._stepper.playing and self._stepper.rate > READABLE_RATE)
         is_edited = self.editor.selection or self._is_on_kernel
         return rows if (races and before[:-1] == place[:-1]) or (is_edited and before == place) else ()
 
@@ -292,6 +297,8 @@ class StepperWidget(FigureWidget):
         return layout.filter_at(point) is not None or any(rect.contains(point) for rect, _, _ in layout.tabs)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if (spot := self._spot_at(self.point(event))) and spot.role == "source":
+            self._second_click.start()
         clicked = self._clicked
         dragged = self._dragging
         self._clicked = None

@@ -47,6 +47,30 @@ class CompareStage(PairStage):
     wrong: Array
     """Which cells are wrong in some channel on show, (H, W)."""
 
+    @property
+    def is_slow(self) -> bool:
+        return bool(self.working and self.working.is_slow)
+
+    def _explain(self, row: int, column: int) -> Explanation:
+        own = super()._explain(row, column)
+        working = self.working.work_out(row, column) if self.working else None
+        return _Compared(own.window, own.real, own.counted, own.terms, own.result, working=working)
+
+    def working_at(self, row: int, column: int, note: str, is_right: bool) -> Stage:
+        """Return `working` with a verdict for its note, and this cell's explanation at hand."""
+        compared = self.explain(row, column)
+        assert self.working
+        assert isinstance(compared, _Compared)
+        assert compared.working
+        stage = dataclasses.replace(self.working, note=note, is_right=is_right)
+        stage.keep(row, column, compared.working)
+        return stage
+
+
+@dataclass(frozen=True, eq=False)
+class _Compared(Explanation):
+    working: Explanation | None = None
+
 
 @dataclass(frozen=True, eq=False)
 class TotalStage(Stage):

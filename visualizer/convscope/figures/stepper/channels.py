@@ -166,7 +166,8 @@ class ChannelLayout(StepperLayout):
     def still_key(self) -> Hashable:
         # The rows may change with every step, and are drawn with what moves.
         cut = tuple(pane for pane in self.panes if pane.is_cut)
-        return self.plan.height, len(self.rows), cut, self.result.bounds, self.result.origin, self.rows[0].made.origin
+        blanks = tuple((each.bounds, each.origin, each.cell) for each in self.views("partial", "result"))
+        return self.plan.height, cut, blanks
 
     def draw_still(self, canvas: Canvas, frame: StepperFrame) -> None:
         stage, plan = self.stage, self.plan

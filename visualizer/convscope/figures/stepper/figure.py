@@ -71,7 +71,7 @@ class StepperFigure:
         if view.ask:
             draw_puzzle(canvas, panel, frame, stage)
             return
-        key = (stage, frame.position, frame.by_product, frame.channel, view.display, frame.pinned_values)
+        key = (stage, frame.position, frame.by_product, frame.channel, view.display, view.uses, frame.pinned_values)
         canvas.layer(key, panel, canvas.theme.card, lambda inner: draw_panel(inner, panel, frame, stage))
 
     def _draw_still(self, canvas: Canvas) -> None:

@@ -40,7 +40,7 @@ def draw_panel(canvas: Canvas, panel: QRectF, frame: StepperFrame, stage: Stage)
             view = structs.replace(frame.view, position=stage.working.steps.cell(*frame.position[:2]), unit="cell")
             view = structs.replace(view, channel=frame.channel if stage.steps.terms > 1 else None)
             is_right, note = _verdict(stage, frame)
-            working = replace(stage.working, note=note, is_right=is_right)
+            working = stage.working_at(*frame.position[:2], note, is_right)
             draw_panel(canvas, panel, StepperFrame(Trace(frame.trace.subject, (working,)), view), working)
         case PairStage():
             _PairPanel(canvas, panel, frame, stage).write_out(stage)

@@ -23,6 +23,8 @@ PADDING = 22
 HEADING = 58
 FOOTER = 34
 LARGEST_CELL = 76
+WIDEST_CELL = 10_000
+"""A saved view may be zoomed further than anything can be drawn."""
 
 Value = TypeVar("Value")
 
@@ -143,7 +145,7 @@ class StepperLayout(ABC):
         zoom = view.zoom if max(frame_shape(frame)) > min(largest / 20, 8) else 1
         colouring = colouring or grid.colouring(view.display)
         text = padding_text(self.stage) if window and not (self.stage.scatters or grid.counts_uses) else ""
-        return GridView.placed(grid, frame, colouring, channel, room, cell * zoom, view.centre, text)
+        return GridView.placed(grid, frame, colouring, channel, room, min(cell * zoom, WIDEST_CELL), view.centre, text)
 
     def views(self, *roles: Role) -> list[GridView]:
         return [pane.grid_view for pane in self.panes if pane.role in roles and not pane.is_cut]

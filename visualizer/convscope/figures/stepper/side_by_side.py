@@ -15,6 +15,7 @@ from convscope.figures.stepper.headings import describe_cell, describe_map, draw
 from convscope.figures.stepper.layout import FOOTER, HEADING, LARGEST_CELL, PADDING, Pane, StepperLayout, in_its_colour
 from convscope_core.document.presets import KERNELS, preset_name
 from convscope_core.explain.arrangements import MOST_COMPARED
+from convscope_core.explain.filter_bank import FilterBank
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.ops.geometry import Pair
@@ -87,7 +88,7 @@ class CompareLayout(_TiledLayout):
 
     def __init__(self, frame: StepperFrame, stage: Stage, card: QRectF) -> None:
         super().__init__(frame, stage, card)
-        rivals = _rivals(stage)
+        rivals = _rivals(frame, stage)
         shape = frame_shape(stage.window)
         first, *rooms = _tiles(card, len(rivals) + 1, shape)
         self.source = self.placed(
@@ -123,7 +124,7 @@ class CompareLayout(_TiledLayout):
         text = (
             describe_cell(self.source, *hover[2:])
             if hover and on_source
-            else describe_map(self.source, frame.view.zoom)
+            else frame.group_text + describe_map(self.source, frame.view.zoom)
         )
         self._draw_subtitle(canvas, source, text, bool(on_source))
         cell = hover[2:] if hover and not on_source else frame.position[:2]
@@ -139,7 +140,7 @@ class CompareLayout(_TiledLayout):
         marks.draw_pointing(canvas, frame, self)
 
 
-def _rivals(stage: Stage) -> list[tuple[int, str, Grid | None, Grid]]:
+def _rivals(frame: StepperFrame, stage: Stage) -> list[tuple[int, str, Grid | None, Grid]]:
     """List what is compared: the index, the title, any kernel, and the result."""
     if isinstance(stage, PoolStage):
         return [(index, pool.title, None, result) for index, (pool, result) in enumerate(stage.both_kinds)]
@@ -147,13 +148,14 @@ def _rivals(stage: Stage) -> list[tuple[int, str, Grid | None, Grid]]:
     bank = stage.bank
     assert bank
     return [
-        (index, _name(bank.kernel(index), index), bank.kernel(index), bank.result(index))
-        for index in bank.page(MOST_COMPARED)
+        (index, _name(frame, bank, index), bank.kernel(index), bank.result(index)) for index in bank.page(MOST_COMPARED)
     ]
 
 
-def _name(kernel: Grid, index: int) -> str:
-    slices = kernel.array.whole()
+def _name(frame: StepperFrame, bank: FilterBank, index: int) -> str:
+    if bank.groups > 1:
+        return f"Filter {index}, on {frame.run_name(bank.channels_read(index))}"
+    slices = bank.kernel(index).array.whole()
     preset = preset_name(slices[0]) if (slices == slices[0]).all() else None
     return KERNELS[preset].title if preset else f"Filter {index}"
 

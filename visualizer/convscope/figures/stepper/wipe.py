@@ -109,7 +109,7 @@ class WipeLayout(StepperLayout):
         room, y = self._room, self._room.top() - HEADING + 45
         hover = frame.hover if frame.hover and frame.hover.role != "kernel" else None
         before, after = (
-            describe_map(self.source, frame.view.zoom),
+            frame.group_text + describe_map(self.source, frame.view.zoom),
             describe_cell(self.result, *frame.position[:2], briefly=True),
         )
         if hover and hover.role == "source":
