@@ -38,6 +38,7 @@ class Conv(_Layer, frozen=True, tag="conv"):
 
 class ConvTranspose(Conv, frozen=True, tag="convtranspose"):
     output_padding: Pair = (0, 0)
+    stands_for: str | None = None
 
 
 class Scale(_Layer, frozen=True, tag="scale"):

@@ -1,7 +1,7 @@
 """Convolution, transposed convolution, and padding on its own."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from convscope_core.util.arrays import Array, Shape, shape_text
 from convscope_core.util.errors import InputError
 from convscope_core.util.limits import check_kernel_size, check_range
 from convscope_core.util.numbers import number_text
+
+Enlargement = Literal["nearest", "bilinear", "pixel_shuffle"]
+_ENLARGEMENT_TITLES: dict[Enlargement, str] = {
+    "nearest": "Upsample, nearest",
+    "bilinear": "Upsample, bilinear",
+    "pixel_shuffle": "Pixel shuffle",
+}
 
 
 def _runner(context: Context, window: Window | None, weights: Array, groups: int) -> RecordedConv | ThreadedConv:
@@ -148,12 +155,18 @@ class ConvTranspose(Convolution):
     """
 
     output_padding: Pair = (0, 0)
+    stands_for: Enlargement | None = None
+    """The way of enlarging that its weights, which are then fixed, carry out."""
 
-    title = "Transposed conv"
+    @property
+    def title(self) -> str:
+        return _ENLARGEMENT_TITLES[self.stands_for] if self.stands_for else "Transposed conv"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("output padding", self.output_padding, 0)
+        if self.stands_for not in (None, *_ENLARGEMENT_TITLES):
+            raise InputError(f"There is no way of enlarging named {self.stands_for!r}.")
         if self.padding_mode != "zeros":
             raise InputError("In a transposed convolution padding crops the result, and so has no mode.")
 
@@ -163,7 +176,8 @@ class ConvTranspose(Convolution):
 
     def parameters(self, *inputs: Shape) -> dict[str, ParameterSpec]:
         shape = (inputs[0][0], self.filters // self.groups, *self.size)
-        return {"weight": ParameterSpec(shape), "bias": ParameterSpec((self.filters,), 0)}
+        is_learned = self.stands_for is None
+        return {"weight": ParameterSpec(shape, None, is_learned), "bias": ParameterSpec((self.filters,), 0, is_learned)}
 
     def stamping_window(self, plane: Pair) -> Window:
         """Return the window over the output that has a position for each cell of an input of this size."""

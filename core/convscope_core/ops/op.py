@@ -109,7 +109,7 @@ class Op(ABC):
 
     @property
     def short_title(self) -> str:
-        return self.title.split()[0]
+        return self.title.split()[0].rstrip(",")
 
     @property
     def backward_reads_inputs(self) -> bool:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from convscope import InputError, load_network
+from convscope_core.formats.onnx.importing import import_model
 from convscope_core.nn.graph import INPUT, Graph, Node
 from convscope_core.nn.receptive_fields import receptive_field
 from convscope_core.ops.conv import Conv
@@ -143,3 +144,46 @@ def test_a_repeated_input_is_one_cell_of_the_receptive_field():
 def test_any_other_join_is_refused(steps, message, tmp_path):
     with pytest.raises(InputError, match=f"node{len(steps)}.*{message}"):
         load_network(saved(tmp_path, steps))
+
+
+NO_REGION = np.zeros(0, np.float32)
+
+
+def resize(*factors, **attributes):
+    return "Resize", [NO_REGION, np.float32([1, 1, *factors])], attributes
+
+
+@pytest.mark.parametrize(
+    ("step", "layers"),
+    [
+        (resize(2, 3), ["Upsample, nearest"]),
+        (resize(3, 1, coordinate_transformation_mode="asymmetric", nearest_mode="floor"), ["Upsample, nearest"]),
+        (resize(2, 2, mode="linear"), ["Pad", "Upsample, bilinear"]),
+        (resize(3, 4, mode="linear"), ["Pad", "Upsample, bilinear"]),
+        (("Resize", [NO_REGION, NO_REGION, [1, 4, 6, 30]], {"mode": "linear"}), ["Pad", "Upsample, bilinear"]),
+        (("DepthToSpace", [], {"blocksize": 2, "mode": "CRD"}), ["Pixel shuffle"]),
+        (("DepthToSpace", [], {"blocksize": 2}), ["Shuffle", "Pixel shuffle"]),
+    ],
+)
+def test_enlarging_matches_onnx_runtime_and_is_not_learned(step, layers, tmp_path):
+    first = ("Conv", [weights(8 if step[0] == "DepthToSpace" else 4, 3, 3, 2)], {})
+    path, x = save_chain(tmp_path / "m.onnx", [1, 3, 8, 7], [first, step]), weights(2, 3, 8, 7)
+    network = load_network(path)
+    assert network.layers[1:] == layers
+    assert_allclose(network.predict(x), runtime(path, x), atol=1e-5)
+    *_, specs = import_model(path)[0].network().parameter_specs.values()
+    assert not any(spec.is_learned for spec in specs.values())
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (resize(1.5, 2), "whole factor"),
+        (resize(2, 2, mode="cubic"), "cubic"),
+        (resize(2, 2, mode="linear", coordinate_transformation_mode="align_corners"), "align_corners"),
+        (resize(3, 3, coordinate_transformation_mode="asymmetric"), "asymmetric"),
+    ],
+)
+def test_any_other_resizing_is_refused(step, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        load_network(saved(tmp_path, [step]))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convscope_core.formats.onnx import operators
+from convscope_core.formats.onnx import enlarging, operators
 from convscope_core.formats.onnx.nodes import Call, Layer, Output
 from convscope_core.formats.onnx.tensors import Tensor
 from convscope_core.kernels.activation_table import FUNCTIONS
@@ -50,7 +50,11 @@ ROWS: dict[type[Op], Row] = {
     Conv: Row(operators.write_conv, [Reader("Conv", operators.read_conv, f"{_WINDOW} group")]),
     ConvTranspose: Row(
         operators.write_conv_transpose,
-        [Reader("ConvTranspose", operators.read_conv_transpose, f"{_WINDOW} group output_padding")],
+        [
+            Reader("ConvTranspose", operators.read_conv_transpose, f"{_WINDOW} group output_padding"),
+            Reader("Resize Upsample", enlarging.read_resize, enlarging.RESIZE_ATTRIBUTES),
+            Reader("DepthToSpace", enlarging.read_depth_to_space, "blocksize mode"),
+        ],
     ),
     Pad: Row(operators.write_pad, [Reader("Pad", operators.read_pad, "mode pads paddings value")]),
     Pool: Row(

@@ -246,6 +246,7 @@ class Tensor:
             by_channel = by_cell[..., None]
         factors, offsets = by_channel[..., 0]
         follows_scale = isinstance(self.op, Scale)
+        may_fold &= not (isinstance(self.op, ConvTranspose) and self.op.stands_for)
         if self.is_shared or not (follows_scale or (may_fold and isinstance(self.op, Conv | ConvTranspose | Dense))):
             self.append(Scale(is_batch_norm), weight=factors, bias=offsets)
             return
