@@ -28,6 +28,12 @@ def with_source(document: Document, source: Source) -> Document:
     return _fitted(replace(document, source=source, gray=False))
 
 
+def with_sample(document: Document, name: str) -> Document:
+    """The examples with several channels are there to show a filter that sums them."""
+    changed = with_source(document, sample(name))
+    return changed if changed.source.is_image or changed.channels == 1 else summing_channels(changed, True)
+
+
 def with_layer_output(document: Document, source: Source) -> Document:
     """Make a layer's result the input. As in a CNN, the filters then sum its maps."""
     changed = with_source(document, source)

@@ -27,7 +27,7 @@ ARRANGEMENT_TITLES: dict[Arrangement, str] = {
 }
 MOST_ROWS = 4
 """With more channels than this, only some have rows of their own."""
-MOST_COMPARED = 7
+MOST_COMPARED = 4
 
 
 def has_filters(stage: Stage) -> bool:
@@ -38,7 +38,7 @@ def has_filters(stage: Stage) -> bool:
 def _has_channels(stage: Stage) -> bool:
     if not isinstance(stage, SumStage) or isinstance(stage.op, Scale):
         return False
-    channels = (stage.bank.input if stage.bank else stage.source).array.shape[0]
+    channels = stage.whole_source.array.shape[0]
     return channels > 1 and (max(stage.window.size) <= MAX_KERNEL_SIDE or not stage.makes_one_map)
 
 
@@ -47,7 +47,10 @@ def arrangements(stage: Stage, subject: Subject) -> list[Arrangement]:
     is_forward = isinstance(stage, ActivationStage | PoolStage) or (stage.key == "conv" and stage.keeps_scale)
     suits: dict[Arrangement, object] = {
         "standard": True,
-        "planes": is_forward and subject.is_colour and stage.source.kind == "input" and stage.steps.taps[0] == 3,
+        "planes": is_forward
+        and subject.is_colour
+        and stage.source.kind == "input"
+        and stage.whole_source.array.shape[0] == 3,
         "channels": _has_channels(stage),
         "wipe": is_forward and subject.is_large and stage.window.rows.stride == stage.window.columns.stride,
         "compare": has_filters(stage) or (isinstance(stage, PoolStage) and stage.both_kinds),

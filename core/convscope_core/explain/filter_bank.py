@@ -46,7 +46,7 @@ class FilterBank:
 
     def page(self, most: int) -> range:
         """Return the filters that are shown together with the selected one, when there is room for only so many."""
-        first = self.selected - self.selected % most
+        first = max(min(self.selected - self.selected % most, len(self) - most), 0)
         return range(first, min(first + most, len(self)))
 
     def source(self, index: int) -> Grid:

@@ -37,6 +37,8 @@ class Grid:
     is_vector: bool = False
     """Whether it is a list of units, laid out in rows."""
     first_unit: int = 0
+    is_turned: bool = False
+    """Whether it shows the document's kernel turned 180°."""
     is_nonnegative: bool = False
     """Whether no value can be below zero, so that a signed scale needs only its upper half."""
     _colourings: dict[Display, Colouring] = dataclasses.field(default_factory=dict, init=False, repr=False)

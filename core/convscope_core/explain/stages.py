@@ -83,6 +83,11 @@ class Stage(ABC):
         return False
 
     @property
+    def whole_source(self) -> Grid:
+        """The source with any channels that the stage does not read."""
+        return self.source
+
+    @property
     def keeps_scale(self) -> bool:
         """Whether the result is a map of the source, and so is drawn to the same scale."""
         return True
@@ -195,6 +200,18 @@ class SumStage(Stage):
         """What a convolution's filters cost, and what a dense layer would."""
         bank = self.bank
         return layer_costs(bank.op, bank.shape, bank.copies) if bank and isinstance(bank.op, Convolution) else None
+
+    @property
+    def whole_source(self) -> Grid:
+        return self.bank.input if self.bank else self.source
+
+    @cached_property
+    def kernel_as_used(self) -> Grid:
+        """The kernel as it meets the window."""
+        if not self.turned:
+            return self.kernel
+        values = StoredArray(self.weights.values)
+        return dataclasses.replace(self.kernel, symbol=f"{self.kernel.symbol} turned", array=values, is_turned=True)
 
     @property
     def keeps_scale(self) -> bool:

@@ -104,7 +104,9 @@ def node_stage(op: Op, parameters: Parameters, sources: Sequence[Grid], subject:
     output = LazyOutput(op, parameters, [grid.array for grid in sources], depth)
     window = output.window or Window.over(output.shape[1:], (1, 1))
     if isinstance(op, Activation):
-        result = _result("activated", "Activated", "A", output, "signed" if op.function.bound else source.natural)
+        is_signed = isinstance(source.natural, Colouring) and source.natural.display == "signed"
+        needs_scale = op.function.bound or (is_signed and op.is_nonnegative)
+        result = _result("activated", "Activated", "A", output, "signed" if needs_scale else source.natural)
         result = replace(result, is_nonnegative=op.is_nonnegative)
         return ActivationStage("activation", op.title, source, result, window, op)
     if isinstance(op, Pooling):

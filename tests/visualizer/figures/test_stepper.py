@@ -132,3 +132,8 @@ def test_any_layer_is_painted_in_any_view(user, document, keys):
 def test_a_minus_that_starts_a_row_of_the_sum_is_bracketed(user):
     show(user, document_of([[1, 2], [3, 4]], [[1, -1], [-1, -1]]))
     assert user.reads("1 − 2 + (−3) − 4")
+
+
+def test_a_long_sum_leaves_out_its_zeros(user):
+    show(user, document_of(np.pad([[5.0, 0, -2]], ((3, 3), (2, 2))), np.ones((7, 7))))
+    assert user.reads("5 − 2 + 47 zeros")

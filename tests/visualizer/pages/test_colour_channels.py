@@ -54,6 +54,7 @@ def test_the_next_channel_of_three_maps_is_always_another(user):
 
 def test_a_filtered_colour_picture_is_still_one(user):
     user.choose("Input", "Colour 3 × 5 × 5")
+    user.click("Each channel")
     user.press("Ctrl+Return")
     assert np.shape(user.result) == (3, 1, 1)
     user.arrange("Standard")

@@ -111,6 +111,7 @@ def test_a_stage_that_is_switched_on_is_shown(user):
 
 def test_colour_both_ways_and_gray(user):
     user.choose("Input", "Colour 3 × 5 × 5")
+    user.click("Each channel")
     each = np.array(user.result)
     assert each.shape == (3, 3, 3)
     user.click("Sum channels")

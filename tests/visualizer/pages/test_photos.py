@@ -159,3 +159,10 @@ def test_a_slow_cell_is_worked_out_off_the_gui_thread(threaded, page, stage):
     assert threaded.figure.figure.frame.position[:2] == (1, 0)
     assert threads
     assert threading.main_thread() not in threads
+
+
+def test_the_gradient_of_a_photo_opens_whole(photo):
+    photo.window.pages.switch_to("backprop")
+    photo.press("]", "]")
+    assert (photo.stepper.stage.key, photo.stepper.view.whole) == ("scatter", True)
+    assert 200 < photo.stepper.position.row < 300

@@ -196,3 +196,33 @@ def test_side_by_side_says_which_channels_each_group_reads(colour):
     colour.enter("Groups", "3")
     colour.arrange("Side by side")
     assert {"R: 5 × 5", "Filter 1, on G", "Filter 2, on B"} <= set(colour.texts())
+
+
+def test_a_flipped_filter_is_drawn_and_edited_as_it_meets_the_window(colour):
+    colour.click("Dilation, border, flip, transposed", "Flip the kernel")
+    for row in colour.layout.rows:
+        drawn = row.kernel.numbers(range(3), range(3))[0]
+        window = colour.document.source.values[row.channel, :3, :3]
+        assert (window * drawn).sum() == row.made.numbers(range(1), range(1)).item()
+    colour.click_at(colour.cell("kernel", 0, 1))
+    colour.type("7\n")
+    colour.scroll(colour.cell("kernel", 0, 1), 1)
+    assert colour.document.bank.kernel[0, 2, 1] == 8
+
+
+def test_scrolling_through_the_rows_changes_no_weight_unless_it_is_selected(deep):
+    document = deep.document
+    deep.scroll(deep.cell("kernel", 1, 1), -3)
+    assert (deep.document is document, deep.layout.choice.first) == (True, 3)
+    deep.click_at(deep.cell("kernel", 1, 1))
+    deep.scroll(deep.cell("kernel", 1, 1), 2)
+    assert (deep.document.bank.weights - document.bank.weights).sum() == 2
+
+
+def test_the_enlarged_window_is_edited_as_the_input_is(user):
+    show(user, document_of(noise(3, 40, 40), noise(3, 3, 3)))
+    row, column, _ = position = user.stepper.position
+    user.double_click_at(user.point(user.layout._patch_box(user.layout.rows[1])))
+    user.type("77\n")
+    assert np.argwhere(user.document.source.values == 77).tolist() == [[1, row + 1, column + 1]]
+    assert user.stepper.position == position

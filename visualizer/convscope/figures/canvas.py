@@ -193,7 +193,7 @@ class Canvas:
         size = (rect.size() * self.pixels_per_unit).toSize()
         shrunk = size.width() < pixels.shape[1]
         is_raster = self.painter.paintEngine().type() == QPaintEngine.Type.Raster
-        if is_raster and 0 < 2 * size.width() < pixels.shape[1] and size.height():
+        if is_raster and 0 < 1.3 * size.width() < pixels.shape[1] and size.height():
             # A painter mixes only the four nearest pixels, which aliases. This takes the mean of them all.
             image = image.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)

@@ -109,8 +109,13 @@ def draw_rules(canvas: Canvas, origin: QPointF, size: float, rows: int, columns:
         canvas.painter.fillRect(QRectF(origin.x() + column * size, origin.y(), thickness, rows * size), colour(tone))
 
 
-def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, lines: int) -> tuple[list[str], int]:
-    """Write distinct values in one size of type, giving up digits before legibility."""
+def _fitted_texts(
+    values: Array, spellings: Mapping[float, str], size: float, lines: int, scale: float
+) -> tuple[list[str], int]:
+    """Write distinct values in one size of type, giving up digits before legibility.
+
+    `scale` is the top of their colour scale, so that all the slices of one grid are written alike.
+    """
     best = min(max(0.27 * size + 3.5, min(0.52 * size, 14)), size / (1.25 * lines + 0.5))
     texts = [""]
     type_size = -1
@@ -132,7 +137,7 @@ def _fitted_texts(values: Array, spellings: Mapping[float, str], size: float, li
     largest = np.abs(values).max()
     if type_size < min(0.8 * best, 11) and 0.002 < largest < 10:
         # Learned weights: the smallest would take the most room, so all get three digits, as in 0.25 or .025.
-        decimals, start = (2, "0.") if largest >= 0.2 else (3, ".")
+        decimals, start = (2, "0.") if scale >= 0.25 else (3, ".")
         written = (f"{value:z.{decimals}f}".replace("-", MINUS).replace("0.", start) for value in values.tolist())
         texts = [text if value else "0" for value, text in zip(values, written, strict=True)]
         type_size = int(min(best, 86 * size / text_width(f"{MINUS}0.00", 100)))
@@ -151,7 +156,7 @@ def _draw_numbers(
     if not shows_numbers(size, lines):
         return
     distinct, which = np.unique(cells.values, return_inverse=True)
-    texts, type_size = _fitted_texts(distinct, cells.spellings, size, lines)
+    texts, type_size = _fitted_texts(distinct, cells.spellings, size, lines, cells.colouring.high)
     if type_size < SMALLEST_TYPE:
         return
     for row, column in np.argwhere(~silent).tolist():

@@ -303,7 +303,8 @@ class GridView:
     def mark(self, row: float, column: float, rows: float = 1, columns: float = 1) -> QRectF:
         """Return a block's rectangle, grown if need be to be seen on a photo."""
         rect = self.rect(row, column, rows, columns)
-        wider, taller = (max(SMALLEST_MARK - side, 0) / 2 for side in (rect.width(), rect.height()))
+        least = min(SMALLEST_MARK, max(self.bounds[2:]) / 5)
+        wider, taller = (max(least - side, 0) / 2 for side in (rect.width(), rect.height()))
         return rect.adjusted(-wider, -taller, wider, taller)
 
     def outline(self, canvas: Canvas, rect: QRectF, tone: str, width: float, dashed: bool = False) -> None:

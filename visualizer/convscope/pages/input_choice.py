@@ -14,6 +14,6 @@ def add_input_choice(form: Form) -> None:
         "An example, a photo or a pattern. You can also drop a file on the window.",
         lambda: _INPUTS,
         lambda: None,
-        lambda name: session.edit(lambda document: edits.with_source(document, samples.sample(name))),
+        lambda name: session.edit(lambda document: edits.with_sample(document, name)),
         lambda: session.document.source.name,
     )

@@ -299,7 +299,7 @@ class SteppingPage(Page):
             return
         count = self.stepper.stage.steps.taps[0]
         channel = self.stepper.view.channel
-        order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().is_colour else list(range(count))
+        order: list[int | None] = [None, 0, 1, 2] if count == 3 and self._frame().mixes_colours else list(range(count))
         place = order.index(channel) if channel in order else 0
         self.stepper.set(channel=order[(place + 1) % len(order)])
 

@@ -18,6 +18,7 @@ from convscope_core.document.views import PHOTO_SPEED, StepperView
 from convscope_core.explain.arrangements import Arrangement, arrangement_of, detailed_cell, warmed
 from convscope_core.explain.stages import Stage
 from convscope_core.explain.stepping import Position, Unit
+from convscope_core.explain.subject import FEW_CELLS
 from convscope_core.explain.trace import Trace
 from convscope_core.ops.geometry import Pair
 
@@ -195,18 +196,12 @@ class Stepper(Player):
             if outgrown:
                 self.view = self._opening_view(trace)
             elif stage and stage.key == "conv" and trace.subject.is_large and view.whole and not view.position:
-                self.view = replace(self.view, position=stage.steps.cell(*detailed_cell(stage.stepped)))
+                self.view = self._on_detail(stage)
         elif old_trace and old_trace.subject.plane != trace.subject.plane:
             self.view = self._opening_view(trace)
             self.playing = False
-        elif stage and old_trace and not before and trace.subject.is_large:
-            self.view = replace(self.view, position=stage.steps.cell(*detailed_cell(stage.stepped)))
-        elif stage and before and (cell := stage.linked_cell(before, *position[:2])):
-            self.view = replace(self.view, position=stage.steps.cell(*cell))
-        elif stage and before and stage.key != before.key and not self.view.whole:
-            self.view = replace(self.view, position=None)
-        elif stage and before:
-            self.view = replace(self.view, position=stage.steps.carried_over(position, before.steps))
+        elif stage and old_trace:
+            self.view = self._carried_over(stage, before, position)
         if not view and stage and before and stage.key != before.key:
             self.view = replace(self.view, pin=None, breakpoints=replace(self.view.breakpoints, cells=()))
         # Whoever changes a photo or its filter wants to see the result, wherever the window had stopped.
@@ -221,6 +216,22 @@ class Stepper(Player):
         self._posed_glide = 0
         self.traced.emit()
         self.changed.emit()
+
+    def _carried_over(self, stage: Stage, before: Stage | None, position: Position) -> StepperView:
+        """Return the view of a stage that takes another's place, on the same input."""
+        if before and (cell := stage.linked_cell(before, *position[:2])):
+            return replace(self.view, position=stage.steps.cell(*cell))
+        is_another = not before or stage.key != before.key
+        had_place = before and before.steps.count("cell") > FEW_CELLS and self.view.whole
+        if is_another and stage.steps.count("cell") > FEW_CELLS and not had_place:
+            return self._on_detail(stage)
+        if not before:
+            return self.view
+        is_kept = self.view.whole or not is_another
+        return replace(self.view, position=stage.steps.carried_over(position, before.steps) if is_kept else None)
+
+    def _on_detail(self, stage: Stage) -> StepperView:
+        return replace(self.view, position=stage.steps.cell(*detailed_cell(stage.stepped)), whole=True)
 
     def _opening_view(self, trace: Trace) -> StepperView:
         """Return the view of a new input: a matrix at its first cell, a photo whole with the window on some detail."""

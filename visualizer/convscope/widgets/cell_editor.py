@@ -36,6 +36,13 @@ _ENTER = (Key.Key_Return, Key.Key_Enter)
 _STARTS_A_NUMBER = "0123456789+-−.,"
 
 
+def _turned_back(grid_view: GridView, row: int, column: int) -> tuple[int, int]:
+    _, rows, columns = grid_view.grid.array.shape
+    if row >= rows or column >= columns:
+        raise InputError("That block does not fit there.")
+    return rows - 1 - row, columns - 1 - column
+
+
 class CellEditor(QLineEdit):
     """The selection in the stepper's figure, and the text field that lies over it during typing."""
 
@@ -81,6 +88,9 @@ class CellEditor(QLineEdit):
         """Write a block of values with its corner at a spot."""
         if target := self.editable(spot):
             grid_view, (_, row, column) = target
+            if grid_view.grid.is_turned:
+                row, column = _turned_back(grid_view, row + len(block) - 1, column + block.shape[1] - 1)
+                block = block[::-1, ::-1]
             place = (grid_view.channels, row, column)
             write = self._writers[grid_view.grid.kind]
             before = self._before
@@ -108,6 +118,8 @@ class CellEditor(QLineEdit):
             return
         grid_view, (_, row, column) = target
         grid = grid_view.grid
+        if grid.is_turned:
+            row, column = _turned_back(grid_view, row, column)
         # The figure may be a moment behind a fast wheel, so count from the document.
         value = float(self._session.document.bank.kernel[grid_view.channels[0], row, column])
         weights = grid.array.whole()

@@ -24,6 +24,7 @@ from convscope.widgets.veil import Veil
 
 LARGEST_ZOOMED_CELL = 110
 READABLE_CELL = 48
+SMALLEST_READABLE_CELL = 26
 DRAG_DISTANCE = 4
 READABLE_RATE = 4
 """The most steps a second at which the rows of channels are chosen anew for each."""
@@ -172,7 +173,12 @@ class StepperWidget(FigureWidget):
     def zoom_to_numbers(self) -> None:
         """Go between the whole picture and numbered cells."""
         if layout := self._layout:
-            self.zoom_by(1e-9 if self._stepper.view.zoom > 1 else READABLE_CELL / layout.source.cell)
+            # A row of the arrangement by channel may have no room for a whole window of large cells.
+            box, window = layout.source.box, layout.stage.window
+            cell = min(
+                READABLE_CELL, max(max(box.width(), box.height()) / (window.rows.span + 1), SMALLEST_READABLE_CELL)
+            )
+            self.zoom_by(1e-9 if self._stepper.view.zoom > 1 else cell / layout.source.cell)
 
     def _look_at(self, down: float, across: float, **changes: float) -> None:
         self._stepper.set(centre=(min(max(down, 0.0), 1.0), min(max(across, 0.0), 1.0)), **changes)
@@ -223,7 +229,7 @@ class StepperWidget(FigureWidget):
         elif isinstance(layout, ChannelLayout) and layout.scroller.contains(point):
             self._dragging = self._drag_rows
             self._drag_rows(point)
-        elif layout and spot and not is_weight:
+        elif layout and spot and not is_weight and any(pane.grid_view.box.contains(point) for pane in layout.panes):
             self._press_grid(layout, spot, point, event.button() == Qt.MouseButton.MiddleButton)
         if layout and (index := layout.filter_at(point)) is not None:
             self._stepper.select_filter(index)
@@ -328,13 +334,16 @@ class StepperWidget(FigureWidget):
         pinches = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
         pans = _is_touchpad(event) and not pinches
         self.editor.finish()
-        if spot and grid_view and grid_view.grid.kind == "kernel" and self.editor.editable(spot) and not pinches:
+        scrolls = isinstance(layout, ChannelLayout) and layout.scrolls_at(point) and not pinches
+        is_weight = grid_view and grid_view.grid.kind == "kernel" and self.editor.editable(spot) and not pinches
+        # Someone who scrolls through the rows must not change a weight by passing over it.
+        if spot and is_weight and (not scrolls or spot == self.editor.selection):
             if notches := self._whole_notches(event):
                 self.editor.nudge(spot, notches)
         elif grid_view and pans and self._stepper.view.zoom > 1:
             pixels = event.angleDelta() / 2 if event.pixelDelta().isNull() else event.pixelDelta()
             self._pan(grid_view, QPointF(pixels) / self.scale)
-        elif isinstance(layout, ChannelLayout) and layout.scrolls_at(point) and not pinches:
+        elif scrolls:
             if notches := self._whole_notches(event):
                 self.scroll_rows(-notches)
         elif grid_view and not pans:

@@ -1,7 +1,6 @@
 """The panel that writes out the arithmetic of the current cell. Zoomed out on a photo, it is the magnifier."""
 
 import math
-from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -102,9 +101,7 @@ class _SumPanel(ArithmeticPanel):
             elif count == self.taps and cell.bias:
                 ending = [Word(signed(bias, False, True), muted)]
             label = self.label(channel)
-            words = fitted_terms(
-                count, partial(self.term, channel), size, self.room - formula_width(label + ending, size)
-            )
+            words = self.sum_words(channel, size, self.room - formula_width(label + ending, size), self.term)
             self.write(middle, label + words + ending, size)
 
         if not self.complete:

@@ -1,7 +1,8 @@
 """What every kind of written arithmetic is made of: small grids, a heading, lines of terms and an answer."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
@@ -10,7 +11,7 @@ from convscope.figures.formula import Formula, Word, draw_formula, formula_width
 from convscope.figures.stepper.frame import StepperFrame, cell_name
 from convscope.figures.stepper.layout import padding_text
 from convscope.figures.stepper.marks import draw_pin
-from convscope.figures.sums import TERM_DIGITS, equals, signed
+from convscope.figures.sums import TERM_DIGITS, equals, fitted_terms, signed
 from convscope_core.explain.stages import PoolStage, Stage, SumStage
 from convscope_core.util.arrays import Array
 from convscope_core.util.estimates import Estimate
@@ -18,6 +19,7 @@ from convscope_core.util.numbers import number_text
 
 MOST_SIDE = 5
 SIGN_GAP = 30
+FEW_TERMS = 16
 TERM_BLOCK = 64
 """Terms are rounded this many at a time: one by one is slow, and there may be millions."""
 
@@ -142,7 +144,19 @@ class ArithmeticPanel:
         current = self.frame.by_product and channel * self.taps + tap == self.taken - 1
         return (self.theme.amber_ink, True) if current else (None, False)
 
-    def term(self, channel: int, tap: int) -> Word:
+    def sum_words(self, channel: int, size: int, room: float, word: Callable[[int, int, bool], Word]) -> list[Word]:
+        """Write a channel's terms so far. A long sum leaves out its zeros, or they might be all that it showed."""
+        count = self.taken_in(channel)
+        is_kept = self.cell.terms.values[channel].ravel()[:count] != 0
+        is_kept[-1:] |= self.frame.by_product
+        taps = np.flatnonzero(is_kept)
+        if count <= FEW_TERMS or not 0 < len(taps) < count - 1:
+            return fitted_terms(count, lambda tap: word(channel, tap, tap == 0), size, room)
+        zeros = Word(f"  + {count - len(taps):,} zeros", self.theme.muted)
+        room -= formula_width(zeros, size)
+        return [*fitted_terms(len(taps), lambda place: word(channel, int(taps[place]), place == 0), size, room), zeros]
+
+    def term(self, channel: int, tap: int, is_first: bool) -> Word:
         """One term of a sum, with a wider gap where a row of the window begins."""
         block, place = divmod(channel * self.taps + tap, TERM_BLOCK)
         if block not in self._term_blocks:
@@ -150,7 +164,7 @@ class ArithmeticPanel:
             self._term_blocks[block] = terms.shown.tolist()
         width = self.cell.real.shape[1]
         text = number_text(self._term_blocks[block][place], TERM_DIGITS)
-        return Word(signed(text, tap == 0, width > 1 and tap % width == 0), *self.tone(channel, tap))
+        return Word(signed(text, is_first, width > 1 and tap % width == 0), *self.tone(channel, tap))
 
     def results(self, rounded: Collection[int]) -> list[Word]:
         """The value of the cell, or one for each channel near the current one. `rounded` channels lost digits."""

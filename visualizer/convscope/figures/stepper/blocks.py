@@ -146,8 +146,7 @@ class Blocks:
         page = bank.page(MOST_FILTERS)
         if len(page) == len(bank):
             return []
-        last_page = (len(bank) - 1) // MOST_FILTERS * MOST_FILTERS
-        before = page.start - MOST_FILTERS if page.start else last_page
+        before = max(page.start - MOST_FILTERS, 0) if page.start else len(bank) - 1
         return [
             (QRectF(room.left(), room.bottom() + 1, 22, 22), "‹", before),
             (QRectF(room.right() - 22, room.bottom() + 1, 22, 22), "›", page.stop % len(bank)),

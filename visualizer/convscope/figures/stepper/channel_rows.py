@@ -24,6 +24,7 @@ PATCH_CELL = 32
 WIDEST = 1.5
 """How many times wider than its row is high a map may be."""
 LONGEST_PATCH = 7
+NARROWEST_RESULT = 96
 
 Column = Literal["name", "source", "patch", "sign", "kernel", "equals", "made", "value", "join", "result"]
 _SIGNS: tuple[Column, ...] = ("sign", "equals", "join")
@@ -47,7 +48,7 @@ class ChannelChoice:
     @classmethod
     def of(cls, frame: StepperFrame, stage: SumStage, height: float) -> "ChannelChoice":
         read = range(stage.first_channel, stage.first_channel + stage.steps.taps[0])
-        total = stage.bank.input.array.shape[0] if stage.bank else len(read)
+        total = stage.whole_source.array.shape[0]
         if stage.bank and total <= MOST_ROWS:
             return cls(read, tuple(range(total)), 0, 0)
         if len(read) <= MOST_ROWS:
@@ -103,8 +104,11 @@ class RowPlan:
             columns = stage.result.array.shape[2]
             spare = max(room.width() - sum(widths.values()) - 24, 0)
             cell = max(self.cells.result, min((widths["result"] + spare) / columns, 1.8 * self.height / columns, 24))
+            if stage.keeps_scale and max(stage.window.rows.stride, stage.window.columns.stride) > 1:
+                # What a stride shrinks must not look larger than its input.
+                cell = min(cell, max(self.cells.made, 0.8 * widths["source"] / columns))
             self.cells = self.cells._replace(result=cell)
-            widths["result"] = max(widths["result"], cell * columns)
+            widths["result"] = max(cell * columns, NARROWEST_RESULT)
         self.columns = self._spread(widths, room)
         tall = self._heights(self.height)
         top = room.center().y() - (sum(tall) + ROW_GAP * (len(tall) - 1)) / 2
@@ -156,7 +160,7 @@ class RowPlan:
             "value": 48,
         }
         if self._has_result:
-            widths |= {"join": 70, "result": max(cells.result * columns, 84)}
+            widths |= {"join": 70, "result": max(cells.result * columns, NARROWEST_RESULT)}
         return widths
 
     def _heights(self, height: float) -> list[float]:

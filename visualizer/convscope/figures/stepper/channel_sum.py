@@ -1,7 +1,5 @@
 """The arithmetic of the arrangement by channel: what each row comes to, and the line that adds them up."""
 
-from functools import partial
-
 import numpy as np
 from PySide6.QtCore import QRectF
 
@@ -10,7 +8,7 @@ from convscope.figures.formula import Word, draw_formula, formula_width
 from convscope.figures.stepper.arithmetic_panel import ArithmeticPanel
 from convscope.figures.stepper.channel_rows import ChannelChoice
 from convscope.figures.stepper.frame import StepperFrame
-from convscope.figures.sums import bracketed, equals, fitted_terms, short_texts
+from convscope.figures.sums import bracketed, equals, short_texts
 from convscope_core.explain.stages import SumStage
 from convscope_core.util.numbers import number_text
 
@@ -103,9 +101,9 @@ class ChannelSum(ArithmeticPanel):
         """Write one channel's products, as far as they have been taken."""
         label = [Word(f"{self.frame.channel_name(channel)}    ", self._tone(channel), True)]
         room = self.room - formula_width(label, size)
-        return label + fitted_terms(self.taken_in(channel), partial(self._product, channel), size, room)
+        return label + self.sum_words(channel, size, room, self._product)
 
-    def _product(self, channel: int, tap: int) -> Word:
+    def _product(self, channel: int, tap: int, is_first: bool) -> Word:
         cell = self.cell
         assert cell.weights
         place = divmod(tap, cell.real.shape[1])
@@ -115,4 +113,4 @@ class ChannelSum(ArithmeticPanel):
             self._sum_stage.kernel.spellings.get(weight) or number_text(weight, 3),
         )
         product = "×".join(map(bracketed, factors))
-        return Word(f" + {product}" if tap else product, *self.tone(channel, tap))
+        return Word(product if is_first else f" + {product}", *self.tone(channel, tap))

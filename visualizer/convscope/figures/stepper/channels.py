@@ -14,7 +14,7 @@ from convscope.figures.stepper import marks
 from convscope.figures.stepper.blocks import Blocks
 from convscope.figures.stepper.channel_rows import ChannelChoice, Column, RowPlan
 from convscope.figures.stepper.channel_sum import ChannelSum, tone_of
-from convscope.figures.stepper.frame import Role, StepperFrame
+from convscope.figures.stepper.frame import Role, Spot, StepperFrame
 from convscope.figures.stepper.headings import describe_cell, describe_map, draw_key, title_of
 from convscope.figures.stepper.layout import Pane, StepperLayout, in_its_colour, window_rect
 from convscope.figures.theme import text_width
@@ -26,7 +26,7 @@ from convscope_core.util.limits import MAX_KERNEL_SIDE
 HEADING = 52
 SUM_HEIGHT = 62
 BLOCKS_WIDTH = 168
-KEYS_WIDTH = 206
+KEYS_WIDTH = 216
 ROOMY_WIDTH = 860
 """The least width of a card that also has room for the blocks."""
 PLUS_RADIUS = 13
@@ -75,7 +75,7 @@ class ChannelLayout(StepperLayout):
 
     def _place_rows(self, frame: StepperFrame) -> None:
         stage, choice, plan = self.stage, self.choice, self.plan
-        whole = stage.bank.input if stage.bank else stage.source
+        whole = stage.whole_source
         scale = self._scale(of_total=False)
         for place, number in enumerate(choice.rows):
             colouring = in_its_colour(whole.colouring(self._view.display), frame, number)
@@ -110,7 +110,7 @@ class ChannelLayout(StepperLayout):
         return common_scale([stage.result] if of_total else parts)
 
     def _kernel(self, place: int, channel: int) -> GridView:
-        kernel = self.stage.kernel
+        kernel = self.stage.kernel_as_used
         room, cell = self.plan.rect("kernel", place), self.plan.cells.kernel
         own = min(channel, kernel.array.shape[0] - 1)
         if max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE:
@@ -155,6 +155,21 @@ class ChannelLayout(StepperLayout):
             return QRectF()
         rows = self.plan.rect("name", 0).united(self.plan.rect("name", len(self.choice.rows) - 1))
         return QRectF(rows.left() - 13, rows.top(), 12, rows.height())
+
+    def _patch_box(self, row: Row) -> QRectF:
+        """Return where a row's window is enlarged, which is nowhere if its input shows numbers."""
+        box = row.kernel.box
+        box.moveRight(self.plan.columns["patch"].right())
+        return box if self.plan.columns["patch"].width() else QRectF()
+
+    def spot_at(self, point: QPointF) -> Spot | None:
+        """A cell of an enlarged window stands for that cell of the input."""
+        for row in self.rows:
+            if (box := self._patch_box(row)).contains(point):
+                i, j = row.kernel.cell_at(point + row.kernel.box.topLeft() - box.topLeft())
+                rows, columns = self.stage.landing(*self.stage.steps.clamped(self._view.position)[:2])
+                return Spot("source", self.choice.read[row.channel], int(rows[i]), int(columns[j]))
+        return super().spot_at(point)
 
     def scrolls_at(self, point: QPointF) -> bool:
         """Say whether the wheel moves the rows here."""
@@ -240,6 +255,8 @@ class ChannelLayout(StepperLayout):
             hint = "  scroll to see them"
             if canvas.is_live and width + text_width(hint, 12) < room:
                 canvas.text(left + width, y, hint, 12, canvas.theme.muted)
+            if self.rest and not shows_numbers(plan.cells.made, 1) and plan.bands[len(choice.rows)][1] > 50:
+                canvas.text(left, y + 19, "together, on the scale of the sum", 12, canvas.theme.muted, room=room)
             if self.rest:
                 marks.draw_sign(canvas, plan.rect("equals", len(choice.rows)).center(), "=", 21)
         if choice.hidden_cut:
@@ -271,7 +288,7 @@ class ChannelLayout(StepperLayout):
             self._draw_row(canvas, frame, row, total)
         if self.rest:
             self._draw_made(canvas, frame, self.rest, total.complete, is_current=not frame.within_cell)
-            self._draw_wire(canvas, len(self.choice.rows), "" if frame.view.ask else total.rest, canvas.theme.muted)
+            self._draw_wire(canvas, len(self.choice.rows), total.rest, canvas.theme.muted)
         if self._joins:
             self._draw_result(canvas, frame)
         self._draw_subtitles(canvas, frame)
@@ -309,8 +326,7 @@ class ChannelLayout(StepperLayout):
     def _draw_patch(self, canvas: Canvas, frame: StepperFrame, row: Row, total: ChannelSum, is_current: bool) -> None:
         """Enlarge the window beside its input, to the size of the filter's slice."""
         amber = canvas.theme.amber
-        box = row.kernel.box
-        box.moveRight(self.plan.columns["patch"].right())
+        box = self._patch_box(row)
         cell = row.kernel.cell
         window = window_rect(row.source, frame.window_cell).intersected(row.source.halo)
         if not window.isEmpty():
@@ -356,7 +372,7 @@ class ChannelLayout(StepperLayout):
     def _draw_subtitles(self, canvas: Canvas, frame: StepperFrame) -> None:
         """Write each column's shape under its title or, while one of its cells is pointed at, that cell's value."""
         stage, choice = self.stage, self.choice
-        kernel = stage.kernel.shape_text + ", turned" * stage.turned
+        kernel = stage.kernel.shape_text + ", turned 180°" * stage.turned
         if stage.kernel.array.shape[0] < len(choice.read):
             kernel += ", for all"
         texts: dict[Column, str] = {"source": describe_map(self.source, frame.view.zoom), "kernel": kernel}
@@ -364,7 +380,8 @@ class ChannelLayout(StepperLayout):
         if choice.others:
             texts["made"] = self._describe_rows(frame)
         if self._joins:
-            texts["result"] = stage.result.shape_text
+            is_enlarged = not shows_numbers(self.result.cell, 1) and self.result.cell > 1.2 * self.source.cell
+            texts["result"] = stage.result.shape_text + ", enlarged" * is_enlarged
         columns: dict[Role, Column] = {"source": "source", "kernel": "kernel", "partial": "made"}
         columns["result"] = "result" if self._joins else "made"
         hover = frame.hover
@@ -372,7 +389,8 @@ class ChannelLayout(StepperLayout):
         for column, text in texts.items():
             tone = canvas.theme.muted
             if hover and pointed and columns.get(hover.role) == column:
-                text, tone = describe_cell(pointed, hover.row, hover.column), canvas.theme.accent
+                name = "" if hover.key is None else f"{frame.name_in_input(hover.key)}: "
+                text, tone = name + describe_cell(pointed, hover.row, hover.column, briefly=True), canvas.theme.accent
             x, room = self._heading_place(column, text_width(text, 12))
             if column == "source" and text_width(text, 12) > room:
                 text = text.partition(" to ")[0]
@@ -381,7 +399,7 @@ class ChannelLayout(StepperLayout):
     def _describe_rows(self, frame: StepperFrame) -> str:
         first, count, total = self.choice.first, len(self.rows), len(self.choice.read)
         if frame.within_cell:
-            return f"{first + 1} to {first + count} of {total:,}, in order"
+            return f"{frame.run_name(self.choice.read[first : first + count])}, of {total:,}"
         if not self.choice.is_ranked:
             return f"{count} of {total:,}"
         return (
@@ -400,7 +418,7 @@ class ChannelLayout(StepperLayout):
             keyed.append(made)
         left = self._area.left() + 16
         for line, grid_view in enumerate(keyed):
-            rect = QRectF(left, panel.top() + 14 + 22 * line, KEYS_WIDTH - 24, 16)
+            rect = QRectF(left, panel.top() + 14 + 22 * line, KEYS_WIDTH - 40, 16)
             width = canvas.text(left, rect.center().y(), grid_view.grid.symbol, 12, canvas.theme.muted, True)
             draw_legend(canvas, rect.adjusted(width + 8, 0, 0, 0), replace(grid_view.colouring, plane=None))
         if self._joins and not frame.view.ask:

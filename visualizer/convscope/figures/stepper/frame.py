@@ -109,9 +109,14 @@ class StepperFrame:
         """Whether three channels on this stage are red, green and blue."""
         return self.trace.subject.is_colour and not (self.stage and self.stage.by_filter)
 
+    @property
+    def mixes_colours(self) -> bool:
+        """Whether three channels can be shown as one picture. A filter's slices cannot."""
+        return self.is_colour and not (self.stage and self.stage.key == "weight")
+
     def channel_shown(self, channels: int) -> int | None:
         """Which of a grid's channels its grid view shows. None is all three, as colour."""
-        shows_all = channels == 3 and self.is_colour and self.view.channel is None
+        shows_all = channels == 3 and self.mixes_colours and self.view.channel is None
         return None if shows_all else min(self.channel, channels - 1)
 
     def channel_name(self, channel: int) -> str:

@@ -1,7 +1,6 @@
 """The written arithmetic of the backward pass."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -14,7 +13,7 @@ from convscope.figures.plot import Plot
 from convscope.figures.stepper.arithmetic import draw_arithmetic
 from convscope.figures.stepper.arithmetic_panel import ArithmeticPanel
 from convscope.figures.stepper.frame import StepperFrame
-from convscope.figures.sums import any_rounded, bracketed, equals, fitted_terms
+from convscope.figures.sums import any_rounded, bracketed, equals, signed
 from convscope_core.explain.backward.nudging import Nudge, NudgeStage
 from convscope_core.explain.backward.stages import (
     CompareStage,
@@ -102,7 +101,7 @@ class _TotalPanel(ArithmeticPanel):
         self.draw_grids([(stage.source.symbol, self.window_cells())], "")
         self.heading(f"{stage.result.symbol} = Σ {stage.source.symbol}")
         for channel, middle, size in self.lines():
-            words = fitted_terms(self.taken_in(channel), partial(self.term, channel), size, self.room - 30)
+            words = self.sum_words(channel, size, self.room - 30, self.term)
             self.write(middle, self.label(channel) + words, size)
         if self.complete:
             self.answer(self.results([0] if any_rounded(self.cell.terms) else []))
@@ -204,10 +203,9 @@ class _NudgePanel(ArithmeticPanel):
         self.heading(
             f"Move {name} by ε = {number_text(nudge.step)} each way. L = {number_text(nudge.loss, 8)} to begin with."
         )
-        up = number_text(nudge.up, 6)
-        down = number_text(nudge.down, 6)
+        up, down = (f"(L{signed(number_text(change, 6), False)})" for change in (nudge.up, nudge.down))
         general = Over("L(+ε) − L(−ε)", "2ε")
-        filled = Over(f"{up} − {bracketed(down)}", number_text(2 * nudge.step))
+        filled = Over(f"{up} − {down}", number_text(2 * nudge.step))
         x = draw_formula(canvas, self.x, self.at(0.43), (general, " = ", filled, " "), 16, theme.ink)
         slope = Word(equals(nudge.slope), None, True)
         backprop = [

@@ -6,7 +6,7 @@ from PySide6.QtCore import QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.legend import draw_legend
-from convscope.figures.stepper.frame import cell_name
+from convscope.figures.stepper.frame import StepperFrame, cell_name
 from convscope_core.explain.colouring import DISPLAY_TITLES
 from convscope_core.explain.grids import Grid
 from convscope_core.explain.stages import Stage, SumStage
@@ -39,6 +39,14 @@ def describe_map(grid_view: GridView, zoom: float = 1) -> str:
     if zoom > 1:
         text += f" · zoom {number_text(zoom, 2)}×"
     return text
+
+
+def describe_source(frame: StepperFrame, grid_view: GridView) -> str:
+    """Describe a source that has no tabs for its channels, and so must say which one it shows."""
+    text = describe_map(grid_view, frame.view.zoom)
+    if grid_view.channel is not None and grid_view.grid.array.shape[0] > 1:
+        return f"{frame.channel_name(grid_view.channel)} of {text}"
+    return frame.group_text + text
 
 
 def describe_cell(grid_view: GridView, row: int, column: int, briefly: bool = False) -> str:

@@ -89,7 +89,7 @@ def draw_window(canvas: Canvas, frame: StepperFrame, grid_view: GridView, is_cur
     row, column = frame.window_cell
     top, left = row * down.stride, column * across.stride
     window = window_rect(grid_view, frame.window_cell)
-    weight = _weight(grid_view)
+    weight = _boldness(grid_view)
     if max(window.width(), window.height()) <= SMALLEST_MARK:
         _draw_halo(canvas, grid_view, window.center())
     dilated = (down.span, across.span) != stage.window.size
@@ -114,7 +114,7 @@ def draw_window(canvas: Canvas, frame: StepperFrame, grid_view: GridView, is_cur
         draw_winners(canvas, frame, pooling, grid_view, (top, left))
 
 
-def _weight(grid_view: GridView) -> float:
+def _boldness(grid_view: GridView) -> float:
     """Return the width of a bold outline, which must not cover the numbers of small cells."""
     return 4 if grid_view.cell >= 32 else 3
 
@@ -128,14 +128,18 @@ def _draw_halo(canvas: Canvas, grid_view: GridView, centre: QPointF) -> None:
             canvas.dot(centre, radius, None, canvas.theme.amber, 2)
 
 
+def _weight_under(stage: Stage, kernel: GridView, row: int, column: int) -> tuple[int, int]:
+    return (row, column) if kernel.grid.is_turned else stage.weight_under(row, column)
+
+
 def outline_kernel(canvas: Canvas, frame: StepperFrame, kernel: GridView, block: QRectF) -> None:
     """Outline the slices that are at work and, in the current one, the weight of the current product."""
     stage = frame.stage
     assert stage
     canvas.box(block, None, canvas.theme.amber, radius=corner_radius(kernel.cell), width=1.5)
     if frame.by_product:
-        weight = stage.weight_under(*stage.steps.tap(frame.position)[1:])
-        kernel.outline(canvas, kernel.mark(*weight), canvas.theme.amber, _weight(kernel) + 1)
+        weight = _weight_under(stage, kernel, *stage.steps.tap(frame.position)[1:])
+        kernel.outline(canvas, kernel.mark(*weight), canvas.theme.amber, _boldness(kernel) + 1)
 
 
 def draw_cell(canvas: Canvas, frame: StepperFrame, grid_view: GridView) -> None:
@@ -151,7 +155,7 @@ def draw_cell(canvas: Canvas, frame: StepperFrame, grid_view: GridView) -> None:
 
 
 def outline_cell(canvas: Canvas, frame: StepperFrame, grid_view: GridView, is_current: bool = True) -> None:
-    weight = _weight(grid_view) if is_current else 1.5
+    weight = _boldness(grid_view) if is_current else 1.5
     grid_view.outline(canvas, grid_view.mark(*frame.window_cell), canvas.theme.amber, weight)
 
 
@@ -241,7 +245,7 @@ def _draw_links(canvas: Canvas, hover: Spot, pointed: Pane, layout: StepperLayou
     elif stage.pairing_sign:
         light(("source", "kernel", "result"), *here)
     elif hover.role == "kernel":
-        i, j = stage.weight_under(hover.row, hover.column)
+        i, j = _weight_under(stage, pointed.grid_view, hover.row, hover.column)
         light(
             layout.windowed_roles, down.landing(range(down.outputs))[:, i], across.landing(range(across.outputs))[:, j]
         )

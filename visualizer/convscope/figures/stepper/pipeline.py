@@ -33,7 +33,7 @@ def _shapes(stage: Stage | StageError, trace: Trace) -> str:
     filters = len(first.bank) if isinstance(first, SumStage) and first.bank else 1
     if isinstance(stage, ActivationStage):
         return _stack_shape(stage.result, filters)
-    source = stage.bank.input if isinstance(stage, SumStage) and stage.bank else stage.source
+    source = stage.whole_source
     return f"{_stack_shape(source, 1 if stage is first else filters)} → {_stack_shape(stage.result, filters)}"
 
 

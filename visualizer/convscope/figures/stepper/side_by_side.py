@@ -8,11 +8,13 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
+from convscope.figures.formula import draw_formula
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.stepper import marks
 from convscope.figures.stepper.frame import StepperFrame
-from convscope.figures.stepper.headings import describe_cell, describe_map, draw_key, title_of
+from convscope.figures.stepper.headings import describe_cell, describe_source, draw_key, title_of
 from convscope.figures.stepper.layout import FOOTER, HEADING, LARGEST_CELL, PADDING, Pane, StepperLayout, in_its_colour
+from convscope.figures.theme import text_width
 from convscope_core.document.presets import KERNELS, preset_name
 from convscope_core.explain.arrangements import MOST_COMPARED
 from convscope_core.explain.filter_bank import FilterBank
@@ -68,11 +70,11 @@ class _TiledLayout(StepperLayout):
     def _draw_titles(self, canvas: Canvas) -> None:
         for tile in self._tiles:
             x, room = self._heading(tile)
-            canvas.text(x, tile.room.top() - HEADING + 22, tile.title, 15, bold=True, room=room)
+            draw_formula(canvas, x, tile.room.top() - HEADING + 22, tile.title, 15, bold=True, room=room)
             draw_key(
                 canvas,
                 tile.pane.grid_view,
-                QRectF(tile.room.left() - 8, tile.room.bottom() + 4, tile.room.width() + 16, FOOTER - 8),
+                QRectF(tile.room.left(), tile.room.bottom() + 4, tile.room.width(), FOOTER - 8),
             )
             if tile.icon:
                 tile.icon.draw(canvas)
@@ -80,7 +82,8 @@ class _TiledLayout(StepperLayout):
     def _draw_subtitle(self, canvas: Canvas, tile: _Tile, text: str, is_pointed: bool) -> None:
         x, room = self._heading(tile)
         tone = canvas.theme.accent if is_pointed else canvas.theme.muted
-        canvas.text(x, tile.room.top() - HEADING + 42, text, 12, tone, room=room)
+        text = text if text_width(text, 11) <= room else text.partition(", padded")[0]
+        draw_formula(canvas, x, tile.room.top() - HEADING + 42, text, 12, tone, room=room)
 
 
 class CompareLayout(_TiledLayout):
@@ -112,6 +115,10 @@ class CompareLayout(_TiledLayout):
     def draw_still(self, canvas: Canvas, frame: StepperFrame) -> None:
         self._draw_titles(canvas)
         self.source.draw(canvas)
+        if (bank := self.stage.bank if isinstance(self.stage, SumStage) else None) and len(bank) > MOST_COMPARED:
+            page = bank.page(MOST_COMPARED)
+            note = f"Filters {page.start} to {page[-1]} of {len(bank):,}. F steps the next."
+            canvas.text(self.card.right() - 14, self.card.top() + 9, note, 11, canvas.theme.muted, align="right")
         for tile in self._tiles[1:]:
             tile.pane.grid_view.draw_blank(canvas)
             if tile.icon and tile.pane.grid_view is self.result:
@@ -121,11 +128,7 @@ class CompareLayout(_TiledLayout):
         hover = frame.hover if frame.hover and frame.is_filled(frame.hover) else None
         source, *results = self._tiles
         on_source = hover and hover.role == "source"
-        text = (
-            describe_cell(self.source, *hover[2:])
-            if hover and on_source
-            else frame.group_text + describe_map(self.source, frame.view.zoom)
-        )
+        text = describe_cell(self.source, *hover[2:]) if hover and on_source else describe_source(frame, self.source)
         self._draw_subtitle(canvas, source, text, bool(on_source))
         cell = hover[2:] if hover and not on_source else frame.position[:2]
         for tile in results:
@@ -148,7 +151,13 @@ def _rivals(frame: StepperFrame, stage: Stage) -> list[tuple[int, str, Grid | No
     bank = stage.bank
     assert bank
     return [
-        (index, _name(frame, bank, index), bank.kernel(index), bank.result(index)) for index in bank.page(MOST_COMPARED)
+        (
+            index,
+            _name(frame, bank, index),
+            bank.kernel(index),
+            stage.result if index == bank.selected else bank.result(index),
+        )
+        for index in bank.page(MOST_COMPARED)
     ]
 
 
@@ -180,14 +189,14 @@ class PlanesLayout(_TiledLayout):
         if self._has_patches:
             first, *rooms = _tiles(card.adjusted(0, 0, 0, -PATCH[0] * PATCH_CELL - 16), 4, shape, gap=36, across=4)
         cell = first.width() / shape[1]
-        self.source = self.placed(stage.source, first, cell, None, stage.window)
+        self.source = self.placed(stage.whole_source, first, cell, None, stage.window)
         self.result = self.placed(stage.result, first, cell, 0)
-        self._tiles = [_Tile(first, title_of(stage.source), Pane("source", None, self.source))]
+        self._tiles = [_Tile(first, title_of(stage.whole_source), Pane("source", None, self.source))]
         away = 1 - (1 - frame.unfolded) ** 3
         for channel, room in enumerate(rooms):
-            colouring = in_its_colour(stage.source.colouring(), frame, channel)
+            colouring = in_its_colour(stage.whole_source.colouring(), frame, channel)
             on_its_way = first.translated((room.topLeft() - first.topLeft()) * away)
-            plane = self.placed(stage.source, on_its_way, cell, channel, stage.window, colouring)
+            plane = self.placed(stage.whole_source, on_its_way, cell, channel, stage.window, colouring)
             self._tiles.append(_Tile(room, _PLANES[channel], Pane("source", channel, plane)))
         self.panes = [tile.pane for tile in self._tiles]
 

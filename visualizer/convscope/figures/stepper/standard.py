@@ -310,7 +310,7 @@ def _channel_tabs(frame: StepperFrame, channels: int, slot: QRectF) -> list[Tab[
     tabs: list[tuple[str, int | None]] = [(frame.channel_name(channel), channel) for channel in range(min(channels, 4))]
     if channels == 1:
         return []
-    if channels == 3 and frame.is_colour:
+    if channels == 3 and frame.mixes_colours:
         tabs.insert(0, ("All", None))
     elif channels > 4:
         here = frame.channel

@@ -8,7 +8,7 @@ from convscope.figures.canvas import Canvas
 from convscope.figures.grid_view import GridView, frame_shape, plain_frame
 from convscope.figures.stepper import marks
 from convscope.figures.stepper.frame import Spot, StepperFrame
-from convscope.figures.stepper.headings import describe_cell, describe_kernel, describe_map, draw_key, title_of
+from convscope.figures.stepper.headings import describe_cell, describe_kernel, describe_source, draw_key, title_of
 from convscope.figures.stepper.layout import FOOTER, HEADING, PADDING, Pane, StepperLayout, stacked
 from convscope.figures.stepper.standard_slots import COMFORTABLE_CELL, SLICE_GAP
 from convscope_core.explain.arrangements import MOST_ROWS
@@ -109,7 +109,7 @@ class WipeLayout(StepperLayout):
         room, y = self._room, self._room.top() - HEADING + 45
         hover = frame.hover if frame.hover and frame.hover.role != "kernel" else None
         before, after = (
-            frame.group_text + describe_map(self.source, frame.view.zoom),
+            describe_source(frame, self.source),
             describe_cell(self.result, *frame.position[:2], briefly=True),
         )
         if hover and hover.role == "source":
