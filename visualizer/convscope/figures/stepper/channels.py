@@ -242,14 +242,17 @@ class ChannelLayout(StepperLayout):
         for arm in (QPointF(4.5, 4.5), QPointF(4.5, -4.5)):
             canvas.line(cross - arm, cross + arm, theme.danger, 2)
 
+    @property
+    def _row_noun(self) -> str:
+        return "filter" if self.stage.by_filter else "channel"
+
     def _draw_notes(self, canvas: Canvas) -> None:
         """Write the rows that stand for many channels."""
         choice, plan = self.choice, self.plan
         left = plan.columns["source"].left()
         if choice.others:
             y = plan.rect("name", len(choice.rows)).center().y()
-            kind = "filter" if self.stage.by_filter else "channel"
-            words = f"{choice.others:,} other {kind}{'s' * (choice.others > 1)}"
+            words = f"{choice.others:,} other {self._row_noun}{'s' * (choice.others > 1)}"
             room = plan.columns["equals"].left() - left
             width = canvas.text(left, y, words, 14, bold=True, room=room)
             hint = "  scroll to see them"
@@ -376,7 +379,7 @@ class ChannelLayout(StepperLayout):
         if stage.kernel.array.shape[0] < len(choice.read):
             kernel += ", for all"
         texts: dict[Column, str] = {"source": describe_map(self.source, frame.view.zoom), "kernel": kernel}
-        texts["made"] = "one for each channel" if self._joins else stage.result.shape_text
+        texts["made"] = f"one for each {self._row_noun}" if self._joins else stage.result.shape_text
         if choice.others:
             texts["made"] = self._describe_rows(frame)
         if self._joins:
