@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
+from scipy import special
 
 NO_PADDING = ((0, 0), (0, 0))
 NUMPY_MODES = {
@@ -103,3 +104,18 @@ def finite_differences(loss, values, step=1e-6):
         gradient[index] = (above - loss()) / (2 * step)
         values[index] = centre
     return gradient
+
+
+def activated(kind, z, slope):
+    gate = np.clip(z / 6 + 0.5, 0, 1)
+    return {
+        "relu": np.maximum(z, 0),
+        "leaky_relu": np.maximum(z, slope * z),
+        "sigmoid": special.expit(z),
+        "tanh": np.tanh(z),
+        "silu": z * special.expit(z),
+        "gelu": z * special.ndtr(z),
+        "relu6": np.clip(z, 0, 6),
+        "hardsigmoid": gate,
+        "hardswish": z * gate,
+    }[kind]

@@ -12,16 +12,9 @@ from convscope_core.explain.stages import StageError
 from convscope_core.ops.activation import Activation
 from convscope_core.ops.pool import Pool
 from documents import document_of, documents, stage_of, totals, working_stages
-from oracles import noise
+from oracles import activated, noise
 
 HEART = edits.first_document()
-ACTIVATIONS = {
-    "relu": lambda z: np.maximum(z, 0),
-    "leaky_relu": lambda z: np.maximum(z, 0.1 * z),
-    "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
-    "tanh": np.tanh,
-    "silu": lambda z: z * (1 + np.tanh(z / 2)) / 2,
-}
 
 
 def convolved(document):
@@ -40,7 +33,7 @@ def by_array_functions(document):
     """Yield each stage's result."""
     z, activation, pool = convolved(document), document.activation, document.pool
     yield z
-    a = ACTIVATIONS[activation.kind](z)
+    a = activated(activation.kind, z, 0.1)
     yield a
     options = {"stride": pool.stride, "padding": pool.padding, "ceil_mode": pool.ceil_mode}
     if pool.kind == "max":

@@ -11,7 +11,7 @@ from convscope import conv2d, conv2d_backward, conv_transpose2d, conv_transpose2
 from convscope_core.kernels.activation_table import ACTIVATION_TITLES
 from convscope_core.nn.functional import activate
 from convscope_core.ops.activation import Activation
-from oracles import finite_differences, noise
+from oracles import activated, finite_differences, noise
 from strategies import MODES, convolutions, poolings, transposed_convolutions
 
 
@@ -98,16 +98,8 @@ def test_pooling(name, extra, case, layout):
 
 @pytest.mark.parametrize("kind", ACTIVATION_TITLES)
 def test_activations(kind):
-    layer, x, upstream = Activation(kind, slope=0.2), noise(3, 7), noise(3, 7, seed=1)
-    values = {
-        "relu": x.clip(0),
-        "leaky_relu": np.maximum(x, x / 5),
-        "sigmoid": 1 / (1 + np.exp(-x)),
-        "tanh": np.tanh(x),
-        "silu": x / (1 + np.exp(-x)),
-    }
-    assert_allclose(activate(layer, x.copy()), values[kind])
+    layer, x, upstream = Activation(kind, slope=0.2), 4 * noise(3, 7), noise(3, 7, seed=1)
+    values = activated(kind, x, 0.2)
+    assert_allclose(activate(layer, x.copy()), values)
     expected = finite_differences(lambda: np.vdot(activate(layer, x.copy()), upstream), x)
-    assert_allclose(
-        upstream * layer.slopes(values[kind] if layer.function.derives_from_output else x), expected, atol=1e-7
-    )
+    assert_allclose(upstream * layer.slopes(values if layer.function.derives_from_output else x), expected, atol=1e-7)
