@@ -1,36 +1,54 @@
-"""A network from a file, for use from Python."""
+"""A network for use from Python."""
 
 import functools
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from convscope_core.formats.project_file import SUFFIX, open_project
-from convscope_core.formats.unsupported_formats import refuse_foreign
+from convscope_core.data.preprocessing import prepare_picture
+from convscope_core.formats.network_sources import Source, open_source
+from convscope_core.io.loading import read
+from convscope_core.nn import attribution
 from convscope_core.nn.evaluation import outputs
-from convscope_core.nn.inspection import feature_maps, input_gradient
+from convscope_core.nn.graph import INPUT
+from convscope_core.nn.inspection import feature_maps, values_and_gradients
+from convscope_core.nn.layer_names import find_layer, suggestion
 from convscope_core.nn.model import Head, Model
+from convscope_core.nn.receptive_fields import receptive_span
 from convscope_core.ops.activation import softmax
-from convscope_core.ops.arguments import as_array
-from convscope_core.training.run import Run
+from convscope_core.ops.arguments import as_array, as_images, as_whole_number
+from convscope_core.training.preferred import preferred_picture
 from convscope_core.util.arrays import Array, shape_text
 from convscope_core.util.errors import InputError
-from convscope_core.util.limits import check_memory
+from convscope_core.util.limits import check_memory, check_range
 
 
 class LoadedNetwork:
-    """Arrays go in and come out laid out as in the file, with nothing scaled or normalised."""
+    """Arrays go in and come out laid out as in the file. Only `prepare` scales or normalises them.
 
-    def __init__(self, model: Model, dims: tuple[int | None, ...], resized: Any = None) -> None:
-        self._model = model
-        self._dims = dims
-        self._resized = resized
+    A `layer` is an index, one of `names`, or the name of a block, which stands for the block's output.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._model = source.model
+        self._dims = source.dims
 
     @property
     def layers(self) -> list[str]:
         return [layer.title for layer in self._model.layers]
+
+    @property
+    def names(self) -> list[str]:
+        """A unique name for each of `layers`: its authors' own, where the source has that."""
+        return list(self._model.names)
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each output, or its number where the source has no names."""
+        count = self._model.output_places.size
+        return list(self._source.classes if len(self._source.classes) == count else map(str, range(count)))
 
     @property
     def input_shape(self) -> tuple[int | None, ...]:
@@ -47,8 +65,45 @@ class LoadedNetwork:
             raise InputError(
                 f"The network takes a batch of {wanted} images, but this array is {shape_text(batch.shape)}."
             )
-        model = self._model if dims == self._model.file_shape else self._resized(dims)
+        model = self._model if dims == self._model.file_shape else self._source.resized(dims)
         return model, np.moveaxis(batch, -1, 1) if model.channels_last else batch.reshape(-1, *model.input_shape)
+
+    def _image(self, image: Any) -> tuple[Model, Array]:
+        """Like `_images`, for one image or a batch of one."""
+        array = as_array(image, "image")
+        if array.ndim == 2 and len(self._dims) == 3:
+            array = array[..., None] if self._dims[-1] == 1 else array[None]
+        model, images = self._images(array[None] if array.ndim == len(self._dims) else array)
+        if len(images) > 1:
+            raise InputError(f"This takes one image, not {len(images)}.")
+        return model, images[0]
+
+    def _node(self, layer: int | str) -> int:
+        if isinstance(layer, str):
+            return find_layer(self._model.names, layer)
+        return _index(layer, len(self._model.nodes), "layer")
+
+    def _class(self, target: int | str) -> int:
+        if not isinstance(target, str):
+            return _index(target, self._model.output_places.size, "target")
+        found = [index for index, name in enumerate(self.classes) if name.casefold() == target.casefold()]
+        if not found:
+            raise InputError(f"No class is named {target!r}. {suggestion(target, self.classes)}")
+        if len(found) > 1:
+            raise InputError(f"Classes {' and '.join(map(str, found))} are named {target!r}. Give the number.")
+        return found[0]
+
+    def prepare(self, picture: Any) -> Array:
+        """Return a batch of one, cropped, sized and normalised, from a path or from pixels on 0..255."""
+        pixels = read(picture).values if isinstance(picture, str | os.PathLike) else as_array(picture, "picture")
+        if pixels.ndim not in (2, 3):
+            raise InputError(f"picture must be (H, W) or (C, H, W), but it is {shape_text(pixels.shape)}.")
+        if pixels.dtype.kind == "f" and 0 < pixels.max() <= 1:
+            raise InputError("picture must be on a scale of 0 to 255, but nothing in it is above 1. Multiply by 255.")
+        model = self._model
+        fitted = prepare_picture(as_images(pixels, None)[0], model.input_shape, self._source.examples)
+        image = self._source.normalization.apply(fitted)
+        return (np.moveaxis(image, 0, -1) if model.channels_last else image).reshape(1, *model.file_shape)
 
     def predict(self, batch: Any) -> Array:
         """Return what ONNX Runtime would, for a batch of any length."""
@@ -75,21 +130,57 @@ class LoadedNetwork:
         for index, image in enumerate(images):
             at_output = np.empty(network.classes)
             at_output[model.output_places] = gradient[index]
-            result[index] = input_gradient(
-                network, model.parameters, image, functools.partial(_at_scores, model.head, at_output)
-            )
+            at_scores = functools.partial(_at_scores, model.head, at_output)
+            result[index] = values_and_gradients(network, model.parameters, image, at_scores)[1][INPUT]
         return np.moveaxis(result, 1, -1) if model.channels_last else result.reshape(array.shape)
 
     def feature_maps(self, image: Any) -> list[Array]:
         """Return the output of each of `layers` for one image, as (C, H, W). A batch of one will do as well."""
-        array = as_array(image, "image")
-        if array.ndim == 2 and len(self._dims) == 3:
-            array = array[..., None] if self._dims[-1] == 1 else array[None]
-        model, images = self._images(array[None] if array.ndim == len(self._dims) else array)
-        if len(images) > 1:
-            raise InputError(f"feature_maps takes one image, not {len(images)}.")
-        maps = feature_maps(model.network(), model.parameters, images[0])
+        model, x = self._image(image)
+        maps = feature_maps(model.network(), model.parameters, x)
         return [maps[node] for node in range(len(model.nodes))]
+
+    def grad_cam(self, image: Any, target: int | str | None = None, layer: int | str | None = None) -> Array:
+        """Return where a layer's maps speak for a class, unscaled: by default the last maps, and the top class."""
+        model, x = self._image(image)
+        network = model.network()
+        node = attribution.last_feature_maps(network) if layer is None else self._node(layer)
+        if node is None:
+            raise InputError("This network has no convolution, so it has no maps for Grad-CAM to weigh.")
+        place = None if target is None else model.output_places.flat[self._class(target)]
+
+        def at_scores(scores: Array) -> Array:
+            return np.asarray(np.arange(scores.size) == (scores.argmax() if place is None else place))
+
+        values, gradients = values_and_gradients(network, model.parameters, x, at_scores)
+        return attribution.grad_cam(values[node], gradients[node])
+
+    def preferred(
+        self, layer: int | str, channel: int, *, size: int | None = None, steps: int = 128, seed: int = 0
+    ) -> Array:
+        """Return the picture that most excites a channel, as (C, size, size) on 0..255."""
+        network, node = self._model.network(self._source.normalization), self._node(layer)
+        channel = _index(channel, network.shape(node)[0], "channel")
+        steps, seed = as_whole_number(steps, "steps"), as_whole_number(seed, "seed")
+        size = None if size is None else as_whole_number(size, "size")
+        check_range("size", () if size is None else (size,), 1)
+        check_range("number of steps", (steps,), 0)
+        if seed < 0:
+            raise InputError(f"The seed must be zero or more, not {seed}.")
+        return preferred_picture(network, self._model.parameters, node, channel, size, steps, seed)
+
+    def receptive_field(self, layer: int | str) -> tuple[int, int]:
+        """Return the rows and columns of input pixels behind one cell, along the longest path. Padding counts."""
+        network, node = self._model.network(), self._node(layer)
+        rows, columns = receptive_span(network, node, *(side // 2 for side in network.shape(node)[1:]))
+        return len(rows), len(columns)
+
+
+def _index(value: Any, count: int, name: str) -> int:
+    index = as_whole_number(value, name)
+    if not -count <= index < count:
+        raise InputError(f"{name} must be from 0 to {count - 1:,}, not {index}.")
+    return index % count
 
 
 def _at_scores(head: Head, gradient: Array, scores: Array) -> Array:
@@ -101,21 +192,9 @@ def _at_scores(head: Head, gradient: Array, scores: Array) -> Array:
     return np.asarray(of_logs - probabilities * of_logs.sum())
 
 
-def load_network(path: str | os.PathLike[str]) -> LoadedNetwork:
-    """Open an .onnx model, or the network of a .convscope document at the step on show."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, not {path!r:.40}.")
-    path = Path(path)
-    refuse_foreign(path)
-    if path.suffix.lower() == SUFFIX:
-        project = open_project(path)
-        model = Run(project.document.network, project.run).model_shown(project.document.network)
-        return LoadedNetwork(model, model.file_shape)
+def load_network(source: Any, *, input_shape: Any = None) -> LoadedNetwork:
+    """Open an .onnx model, a .convscope document at the step on show, "model:NAME", or a `torch.nn.Module`.
 
-    from convscope_core.formats.onnx.importing import build_model
-    from convscope_core.formats.onnx.reading import read_graph
-
-    graph = read_graph(path)
-    return LoadedNetwork(
-        build_model(graph), graph.input_dims[1:], functools.lru_cache(4)(functools.partial(build_model, graph))
-    )
+    A module needs `input_shape`, the shape of one image. A named model is downloaded if it is not on this computer.
+    """
+    return LoadedNetwork(open_source(source, input_shape))

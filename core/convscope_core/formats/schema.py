@@ -145,6 +145,7 @@ class Model(Record, frozen=True):
     file_shape: tuple[int, ...]
     channels_last: bool
     output_places: Array
+    modules: tuple[str, ...] = ()
 
 
 class Settings(Record, frozen=True):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from convscope_core.nn.graph import Graph
-from convscope_core.ops.activation import Activation
 from convscope_core.ops.conv import Convolution
+from convscope_core.ops.pool import GlobalPool
 from convscope_core.util.arrays import Array
 
 
@@ -19,16 +19,21 @@ def grad_cam(maps: Array, gradient: Array) -> Array:
 
 
 def last_feature_maps(graph: Graph) -> int | None:
-    """Return the node whose maps Grad-CAM weighs: the last convolution, followed as far as its activation.
+    """Return the node whose maps Grad-CAM weighs: those that the head pools to one cell each, if it does.
 
-    A head may be made of convolutions on one cell, which could locate nothing.
+    Otherwise it is the last convolution, followed through the layers that work cell by cell. A head may be made of
+    convolutions on one cell, which could locate nothing.
     """
     convolutions = [index for index, op in enumerate(graph.layers) if isinstance(op, Convolution)]
     node = max(convolutions, key=lambda index: (graph.shape(index)[1:] != (1, 1), index), default=None)
-    while node is not None and not isinstance(graph.layers[node], Activation) and graph.readers[node]:
+    for index in range(graph.output, graph.output if node is None else node, -1):
+        op, (source, *_) = graph.nodes[index]
+        if isinstance(op, GlobalPool) and graph.shape(source)[1:] != (1, 1):
+            return source
+    while node is not None and graph.readers[node]:
         reader = graph.readers[node][0]
         window = graph.window(reader)
-        if graph.shape(reader) != graph.shape(node) or (window and window.size != (1, 1)):
+        if graph.shape(reader)[1:] != graph.shape(node)[1:] or (window and window.size != (1, 1)):
             break
         node = reader
     return node

@@ -79,12 +79,14 @@ def feature_maps(graph: Graph, parameters: Array, x: Array) -> Maps:
     return _maps(_executed(graph, graph.split(parameters), x).values)
 
 
-def input_gradient(graph: Graph, parameters: Array, x: Array, at_output: Callable[[Array], Array]) -> Array:
-    """Return the gradient at one input, (C, H, W). `at_output` gives the gradient for the flattened output."""
+def values_and_gradients(
+    graph: Graph, parameters: Array, x: Array, at_output: Callable[[Array], Array]
+) -> tuple[Maps, Maps]:
+    """Run one input, (C, H, W), forwards and back. `at_output` gives the gradient for the flattened output."""
     check_memory(2 * 4 * graph.cell_count, "This network's gradients")
     executor = _executed(graph, graph.split(parameters), x)
     gradient = at_output(executor.output.ravel()).astype(np.float32).reshape(executor.output.shape)
-    return _maps(executor.backward(gradient))[INPUT]
+    return _maps(executor.values), _maps(executor.backward(gradient))
 
 
 def inspect(

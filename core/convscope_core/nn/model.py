@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from convscope_core.nn.graph import Node
+from convscope_core.nn.layer_names import unique_names
 from convscope_core.nn.network import Network
 from convscope_core.nn.normalization import Normalization
 from convscope_core.ops.op import Op
@@ -31,6 +32,8 @@ class Model(FrozenStruct, frozen=True):
     channels_last: bool
     output_places: Array
     """The file's output for one image, as indices into the scores."""
+    modules: tuple[str, ...] = ()
+    """For each layer, what its authors called the module that it is part of. Empty where that is unknown."""
 
     def __post_init__(self) -> None:
         check_range("size of the input", self.input_shape, 1)
@@ -41,6 +44,8 @@ class Model(FrozenStruct, frozen=True):
         )
         if not (fits and math.prod(self.file_shape) == math.prod(self.input_shape)):
             raise InputError(f"The weights of {self.name} do not fit its layers.")
+        if len(self.modules) not in (0, len(self.nodes)):
+            raise InputError(f"The names of {self.name} do not fit its layers.")
         if places.dtype.kind != "i" or not np.array_equal(np.sort(places, axis=None), np.arange(network.classes)):
             raise InputError(f"The output of {self.name} does not fit its layers.")
 
@@ -52,6 +57,10 @@ class Model(FrozenStruct, frozen=True):
     @property
     def layers(self) -> tuple[Op, ...]:
         return tuple(node.op for node in self.nodes)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return unique_names(self.layers, self.modules)
 
     def network(self, normalization: Normalization | None = None) -> Network:
         return Network(self.input_shape, self.nodes, normalization or Normalization())

@@ -33,3 +33,6 @@ class Normalization(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Prepare a (C, H, W) image."""
         factor, offset = self.factors(len(pixels)).astype(np.float32).T[..., None, None]
         return np.asarray(pixels.astype(np.float32) * factor + offset)
+
+
+IMAGENET = Normalization(1, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

@@ -19,6 +19,7 @@ SUBCOMMANDS = {
     "check": "find the bug in your own convolution or pooling function",
     "export": "save a figure, a movie, a handout or code from a document or a lesson",
     "lessons": "list the lessons",
+    "models": "list the pretrained networks, or download them",
     "launcher": "add Convscope to the applications menu or the desktop",
 }
 """Each subcommand's summary. Its code is the module of that name in `convscope.cli`, imported only when chosen."""

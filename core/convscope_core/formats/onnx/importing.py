@@ -13,12 +13,12 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from convscope_core.formats.onnx.nodes import Call
-from convscope_core.formats.onnx.reading import Graph, attributes, node_title, read_graph
+from convscope_core.formats.onnx.reading import Graph, attributes, module_name, node_title, read_graph
 from convscope_core.formats.onnx.table import reader_of
 from convscope_core.formats.onnx.tensors import Layers, Tensor, in_order
 from convscope_core.nn.graph import INPUT
 from convscope_core.nn.model import Model
-from convscope_core.nn.normalization import Normalization
+from convscope_core.nn.normalization import IMAGENET, Normalization
 from convscope_core.ops.norm import Scale
 from convscope_core.util.arrays import Array, Shape, shape_text
 from convscope_core.util.errors import InputError
@@ -33,7 +33,6 @@ _CONSTANT_OPERATORS = _MOVES | {
     *("Neg", "Reciprocal", "ReduceProd", "Shape", "Size", "Split", "Sqrt", "Sub", "Where"),
 }
 _USUAL_SIDES = (28, 32, 64, 96, 128, 224, 256)
-_IMAGENET = Normalization(1, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 class Notes(msgspec.Struct):
@@ -78,6 +77,7 @@ class _Walk:
 
     def __init__(self, graph: Graph, image: Tensor) -> None:
         self._graph = graph
+        self._layers = image.layers
         self._constants = dict(graph.constants)
         self._computed_bytes = 0
         self._final = _final_names(graph)
@@ -136,6 +136,7 @@ class _Walk:
             self._compute(node, known)
         else:
             check_memory(self._live_bytes, "the copies of its input")
+            self._layers.module = module_name(node)
             for name, tensor in zip(node.output, self._follow(node, flowing, known), strict=False):
                 self._keep(name, tensor)
 
@@ -210,8 +211,10 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
                     else _Refusal(f"The output of {graph.name} mixes the images of a batch.", len(graph.nodes))
                 )
                 continue
-            nodes, parameters = layers.leading_to(output.value)
-            return Model(graph.name, shape, nodes, parameters, output.head, given, channels_last, output_places)
+            nodes, parameters, modules = layers.leading_to(output.value)
+            return Model(
+                graph.name, shape, nodes, parameters, output.head, given, channels_last, output_places, modules
+            )
     if not refusals:
         taken = shape_text(size or "?" for size in graph.input_dims)
         raise InputError(f"{graph.name} takes {taken}, which is not a batch of images.")
@@ -222,6 +225,10 @@ def import_model(path: Path) -> tuple[Model, Notes]:
     """Return a model, with its class names if the file has them and the likeliest way to prepare its input."""
     graph = read_graph(path)
     model = build_model(graph)
+    return model, notes_of(graph, model)
+
+
+def notes_of(graph: Graph, model: Model) -> Notes:
     try:
         notes = msgspec.json.decode(graph.notes.get(NOTE_KEY, "{}"), type=Notes)
         (notes.normalization or Normalization()).factors(model.input_shape[0])
@@ -231,5 +238,5 @@ def import_model(path: Path) -> tuple[Model, Notes]:
         # Keras models often begin by dividing by 255 themselves.
         rescales = isinstance(model.layers[0], Scale) and abs(model.parameters[0]) < 0.03
         is_imagenet = model.input_shape[0] == 3 and model.output_places.size == 1000
-        notes.normalization = Normalization(255) if rescales else _IMAGENET if is_imagenet else Normalization()
-    return model, notes
+        notes.normalization = Normalization(255) if rescales else IMAGENET if is_imagenet else Normalization()
+    return notes

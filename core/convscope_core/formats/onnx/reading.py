@@ -2,6 +2,7 @@
 
 import graphlib
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,26 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
 
 def node_title(node: onnx.NodeProto) -> str:
     return f"“{node.name or ', '.join(node.output)}” ({node.op_type})"
+
+
+def module_name(node: onnx.NodeProto) -> str:
+    """Return what the model's authors called the module that a node is part of, as far as the file tells."""
+    if node.name.startswith("/"):
+        # PyTorch's older exporter: "/layer1/layer1.0/conv1/Conv", where a numbered child repeats its parent.
+        path: list[str] = []
+        for part in node.name.split("/")[1:-1]:
+            if path and part.startswith(f"{path[-1]}."):
+                path.pop()
+            path.append(part)
+        return ".".join(path)
+    if len(node.input) > 1 and node.input[1].endswith(".weight"):
+        return str(node.input[1].removesuffix(".weight"))
+    for note in node.metadata_props:
+        if note.key == "pkg.torch.onnx.name_scopes":
+            # Its newer exporter: "['', 'layer1', 'layer1.0', 'add']", which ends with the operator.
+            return "".join(re.findall(r"'([^']*)'", note.value)[-2:-1])
+    name = node.name or node.output[0]
+    return "" if name.isdigit() else str(name)
 
 
 def read_graph(path: Path) -> Graph:

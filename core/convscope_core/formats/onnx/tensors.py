@@ -31,6 +31,9 @@ class Layers:
     nodes: list[Node] = field(default_factory=list)
     parameters: dict[int, dict[str, Array]] = field(default_factory=dict)
     parameter_count: int = 0
+    modules: list[str] = field(default_factory=list)
+    module: str = ""
+    """The name of the module that is being read."""
 
     def add(self, node: Node, parameters: dict[str, Array]) -> int:
         shapes = [self.shapes[source] for source in node.inputs]
@@ -45,10 +48,11 @@ class Layers:
         self.shapes[value] = node.op.output_shape(*shapes)
         self.parameters[value] = {name: parameters[name].astype(np.float64) for name in specs}
         self.nodes.append(node)
+        self.modules.append(self.module)
         return value
 
-    def leading_to(self, output: int) -> tuple[tuple[Node, ...], Array]:
-        """Return the nodes that a value depends on, and their parameters end to end."""
+    def leading_to(self, output: int) -> tuple[tuple[Node, ...], Array, tuple[str, ...]]:
+        """Return the nodes that a value depends on, their parameters end to end, and their modules' names."""
         needed = {output}
         for value in range(output, INPUT, -1):
             if value in needed:
@@ -59,7 +63,8 @@ class Layers:
         parts = [part.ravel() for value in kept for part in self.parameters[value].values()]
         with np.errstate(over="ignore"):
             parameters = np.concatenate([np.zeros(0), *parts], dtype=np.float32)
-        return tuple(Node(op, tuple(numbers[source] for source in inputs)) for op, inputs in nodes), parameters
+        renumbered = tuple(Node(op, tuple(numbers[source] for source in inputs)) for op, inputs in nodes)
+        return renumbered, parameters, tuple(self.modules[value] for value in kept)
 
 
 def in_order(batch: int, shape: Shape) -> Array:

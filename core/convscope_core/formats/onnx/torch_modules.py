@@ -1,0 +1,33 @@
+"""Reading a live PyTorch network, through PyTorch's own ONNX exporter. Only a caller who has PyTorch comes here."""
+
+import copy
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from convscope_core.formats.onnx.reading import Graph, read_graph
+from convscope_core.util.arrays import shape_text
+from convscope_core.util.errors import InputError
+
+OPSET = 20
+
+
+def read_module(module: Any, input_shape: tuple[int, ...]) -> Graph:
+    """Trace a copy of a module in evaluation mode, on one image of this shape. The module itself is left as it is."""
+    name = type(module).__name__
+    with tempfile.TemporaryDirectory(prefix="convscope-") as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        path = Path(folder, name)
+        try:
+            own = copy.deepcopy(module).cpu().float().eval()
+            # The older exporter needs no further package. Without folding, each batch norm stays a layer.
+            torch.onnx.export(
+                own, (torch.zeros(1, *input_shape),), path, dynamo=False, opset_version=OPSET, do_constant_folding=False
+            )
+        except Exception as error:  # The user's own code runs here.
+            reason = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(f"{name} cannot be traced on a {shape_text(input_shape)} image: {reason}.") from error
+        return read_graph(path)

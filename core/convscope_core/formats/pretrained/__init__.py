@@ -1,0 +1,1 @@
+"""Pretrained networks: which there are, fetching their weights, and wiring them."""

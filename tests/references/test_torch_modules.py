@@ -1,0 +1,59 @@
+"""`load_network` on a live module, against PyTorch's own hooks and autograd."""
+
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from torch import nn
+
+from convscope import InputError, load_network
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.relu = nn.Conv2d(4, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU()
+
+    def forward(self, x):
+        return self.relu(x + self.relu(self.norm(self.conv(x))))
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem, self.body = nn.Conv2d(1, 4, 3), nn.Sequential(Block(), Block())
+        self.head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(144), nn.Dropout(), nn.Linear(144, 3))
+
+    def forward(self, x):
+        return self.head(self.body(self.stem(x)))
+
+
+@pytest.fixture
+def module():
+    torch.manual_seed(0)
+    module = Net()
+    module(torch.randn(8, 1, 8, 8))  # Gives the batch norms statistics of their own.
+    return module
+
+
+def test_each_name_stands_for_its_modules_output(module):
+    net = load_network(module, input_shape=(1, 8, 8))
+    assert module.training
+    x, seen = torch.randn(1, 1, 8, 8), {}
+    for name, each in module.eval().named_modules():
+        each.register_forward_hook(lambda _module, _inputs, output, name=name: seen.update({name: output}))
+    scores = module(x)
+    assert_allclose(net.predict(x), scores.detach(), atol=1e-5)
+    maps = net.feature_maps(x)
+    for name in ("stem", "body.0.conv", "body.1.norm", "head.3"):
+        assert_allclose(maps[net.names.index(name)].ravel(), seen[name].detach().ravel(), atol=1e-5)
+    for layer, name in (("body.0", "body.0"), ("stem", "stem"), (None, "body")):
+        for target in range(3):
+            (gradient,) = torch.autograd.grad(scores[0, target], seen[name], retain_graph=True)
+            expected = (gradient.mean((2, 3), keepdim=True) * seen[name]).sum(1).relu()[0]
+            assert_allclose(net.grad_cam(x, target, layer), expected.detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("shape", "message"), [(None, "input_shape="), ((1, 9, 9), "Net cannot be traced on a 1 × 9")])
+def test_a_missing_or_wrong_shape_is_named(module, shape, message):
+    with pytest.raises(InputError, match=message):
+        load_network(module, input_shape=shape)
