@@ -24,7 +24,8 @@ class Net(nn.Module):
         self.head = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(144), nn.Dropout(), nn.Linear(144, 3))
 
     def forward(self, x):
-        return self.head(self.body(self.stem(x)))
+        self.kept = self.body(self.stem(x))
+        return self.head(self.kept)
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def module():
 
 
 def test_each_name_stands_for_its_modules_output(module):
-    net = load_network(module, input_shape=(1, 8, 8))
+    net = load_network(nn.DataParallel(module), input_shape=(1, 8, 8))
     assert module.training
     x, seen = torch.randn(1, 1, 8, 8), {}
     for name, each in module.eval().named_modules():

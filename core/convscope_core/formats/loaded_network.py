@@ -5,9 +5,12 @@ import os
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from convscope_core.data.preprocessing import prepare_picture
 from convscope_core.formats.network_sources import Source, open_source
+from convscope_core.io.images import pillow_pixels
+from convscope_core.io.layout import Layout
 from convscope_core.io.loading import read
 from convscope_core.nn import attribution
 from convscope_core.nn.evaluation import outputs
@@ -46,8 +49,10 @@ class LoadedNetwork:
 
     @property
     def classes(self) -> list[str]:
-        """The name of each output, or its number where the source has no names."""
+        """The name of each output, or its number where the source has no names. A network that gives maps has none."""
         count = self._model.output_places.size
+        if self._model.network().output_shape[1:] != (1, 1):
+            return []
         return list(self._source.classes if len(self._source.classes) == count else map(str, range(count)))
 
     @property
@@ -64,6 +69,7 @@ class LoadedNetwork:
             wanted = shape_text(size or "any" for size in self._dims)
             raise InputError(
                 f"The network takes a batch of {wanted} images, but this array is {shape_text(batch.shape)}."
+                + " For a batch of one, add an axis in front." * (batch.ndim == len(self._dims))
             )
         model = self._model if dims == self._model.file_shape else self._source.resized(dims)
         return model, np.moveaxis(batch, -1, 1) if model.channels_last else batch.reshape(-1, *model.input_shape)
@@ -86,6 +92,8 @@ class LoadedNetwork:
     def _class(self, target: int | str) -> int:
         if not isinstance(target, str):
             return _index(target, self._model.output_places.size, "target")
+        if not self.classes:
+            raise InputError("This network gives maps, not classes. Give target as an index into its flattened output.")
         found = [index for index, name in enumerate(self.classes) if name.casefold() == target.casefold()]
         if not found:
             raise InputError(f"No class is named {target!r}. {suggestion(target, self.classes)}")
@@ -93,15 +101,11 @@ class LoadedNetwork:
             raise InputError(f"Classes {' and '.join(map(str, found))} are named {target!r}. Give the number.")
         return found[0]
 
-    def prepare(self, picture: Any) -> Array:
-        """Return a batch of one, cropped, sized and normalised, from a path or from pixels on 0..255."""
-        pixels = read(picture).values if isinstance(picture, str | os.PathLike) else as_array(picture, "picture")
-        if pixels.ndim not in (2, 3):
-            raise InputError(f"picture must be (H, W) or (C, H, W), but it is {shape_text(pixels.shape)}.")
-        if pixels.dtype.kind == "f" and 0 < pixels.max() <= 1:
-            raise InputError("picture must be on a scale of 0 to 255, but nothing in it is above 1. Multiply by 255.")
+    def prepare(self, picture: Any, *, layout: Layout | None = None) -> Array:
+        """Return a batch of one, cropped, sized and normalised, from a path, a Pillow image or pixels on 0..255."""
         model = self._model
-        fitted = prepare_picture(as_images(pixels, None)[0], model.input_shape, self._source.examples)
+        pixels = _pixels_of(picture, layout, model.input_shape[0])
+        fitted = prepare_picture(pixels, model.input_shape, self._source.examples)
         image = self._source.normalization.apply(fitted)
         return (np.moveaxis(image, 0, -1) if model.channels_last else image).reshape(1, *model.file_shape)
 
@@ -122,9 +126,8 @@ class LoadedNetwork:
         model, images = self._images(array)
         wanted = (len(images), *model.output_places.shape)
         if gradient.shape != wanted:
-            raise InputError(
-                f"grad_output must be {shape_text(wanted)}, like the output, not {shape_text(gradient.shape)}."
-            )
+            given = shape_text(gradient.shape) or "a number"
+            raise InputError(f"grad_output must be {shape_text(wanted)}, like the output, not {given}.")
         network = model.network()
         result = np.empty(images.shape, np.float32)
         for index, image in enumerate(images):
@@ -174,6 +177,26 @@ class LoadedNetwork:
         network, node = self._model.network(), self._node(layer)
         rows, columns = receptive_span(network, node, *(side // 2 for side in network.shape(node)[1:]))
         return len(rows), len(columns)
+
+
+def _pixels_of(picture: Any, layout: Layout | None, channels: int) -> Array:
+    """Return (H, W) or (C, H, W), and refuse what would be taken for another picture."""
+    if isinstance(picture, str | os.PathLike):
+        pixels = read(picture, layout=layout).values
+    elif isinstance(picture, Image.Image):
+        pixels = pillow_pixels(picture)
+    else:
+        pixels = as_array(picture, "picture")
+        if pixels.ndim not in (2, 3):
+            raise InputError(f"picture must be (H, W) or (C, H, W), but it is {shape_text(pixels.shape)}.")
+        pixels = as_images(pixels, layout)[0]
+    if pixels.ndim == 3 and len(pixels) not in (1, 3, channels):
+        raise InputError(f"picture has {len(pixels)} channels. Give gray or RGB, with no alpha, or an image's path.")
+    low, high = float(pixels.min()), float(pixels.max())
+    # Resampling overshoots a little. Pixels on 0..1, or that are normalised already, stay below 3.
+    if not (low >= -32 and high <= 288) or (pixels.dtype.kind == "f" and high < 3 and pixels.any()):
+        raise InputError(f"picture must hold pixels on a scale of 0 to 255, but they run from {low:.4g} to {high:.4g}.")
+    return pixels
 
 
 def _index(value: Any, count: int, name: str) -> int:

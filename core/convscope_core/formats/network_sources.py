@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from convscope_core.data.datasets import Dataset
 from convscope_core.formats.pretrained.catalogue import PREFIX, class_names, pretrained
+from convscope_core.formats.pretrained.wiring import INPUT_SHAPE
 from convscope_core.formats.project_file import SUFFIX, open_project
 from convscope_core.formats.unsupported_formats import refuse_foreign
 from convscope_core.nn.model import Model
@@ -95,4 +96,7 @@ def _from_graph(graph: "Graph") -> Source:
     model = build_model(graph)
     notes = notes_of(graph, model)
     resized = functools.lru_cache(4)(functools.partial(build_model, graph))
+    if None in graph.input_dims[1:] and notes.normalization == IMAGENET:
+        # At the smallest size that fits, it would recognise nothing.
+        model = resized(tuple(size or INPUT_SHAPE[-1] for size in graph.input_dims[1:]))
     return Source(model, graph.input_dims[1:], resized, notes.normalization or Normalization(), notes.classes)

@@ -8,8 +8,9 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL.PngImagePlugin import PngImageFile
 
-from convscope_core.io.loaded import Loaded, decoding
+from convscope_core.io.loaded import ImagePage, Loaded, decoding
 from convscope_core.io.rasters import PIXEL_LIMIT, Raster, check_size, chosen_page
 from convscope_core.util.arrays import Array
 from convscope_core.util.errors import InputError
@@ -51,6 +52,11 @@ def read_image(
             if enough:
                 image.draft(None, (enough, enough))
             return (_deep_raster(image, source) or _raster(image)).loaded(frame)
+
+
+def pillow_pixels(image: Image.Image) -> Array:
+    """Return an image that is already open as its file would be read."""
+    return _raster(image.copy()).loaded(ImagePage("", 1, 1, "frame")).values
 
 
 def _contents(file: BinaryIO, byte_count: int = -1) -> bytes:
@@ -121,9 +127,9 @@ def _avif_white(file: BinaryIO) -> int:
     return (1 << bits) - 1
 
 
-def _raster(image: ImageFile.ImageFile) -> Raster:
-    """Decode a file with Pillow."""
-    if image.format == "PNG" and "transparency" in image.info and image.tile[0].args in ("L;2", "L;4"):
+def _raster(image: Image.Image) -> Raster:
+    """Decode an image with Pillow."""
+    if isinstance(image, PngImageFile) and "transparency" in image.info and image.tile[0].args in ("L;2", "L;4"):
         # Pillow brings the samples to 8 bits, but leaves the colour key at the file's depth.
         white = 3 if image.tile[0].args == "L;2" else 15
         image.info["transparency"] = (image.info["transparency"] & white) * 255 // white

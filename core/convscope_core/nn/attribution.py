@@ -4,7 +4,6 @@ import numpy as np
 
 from convscope_core.nn.graph import Graph
 from convscope_core.ops.conv import Convolution
-from convscope_core.ops.pool import GlobalPool
 from convscope_core.util.arrays import Array
 
 
@@ -19,21 +18,19 @@ def grad_cam(maps: Array, gradient: Array) -> Array:
 
 
 def last_feature_maps(graph: Graph) -> int | None:
-    """Return the node whose maps Grad-CAM weighs: those that the head pools to one cell each, if it does.
+    """Return the node whose maps Grad-CAM weighs: the last convolution, followed through all that works place by place.
 
-    Otherwise it is the last convolution, followed through the layers that work cell by cell. A head may be made of
-    convolutions on one cell, which could locate nothing.
+    A head may be made of convolutions on one cell, which could locate nothing.
     """
     convolutions = [index for index, op in enumerate(graph.layers) if isinstance(op, Convolution)]
-    node = max(convolutions, key=lambda index: (graph.shape(index)[1:] != (1, 1), index), default=None)
-    for index in range(graph.output, graph.output if node is None else node, -1):
-        op, (source, *_) = graph.nodes[index]
-        if isinstance(op, GlobalPool) and graph.shape(source)[1:] != (1, 1):
-            return source
-    while node is not None and graph.readers[node]:
-        reader = graph.readers[node][0]
-        window = graph.window(reader)
-        if graph.shape(reader)[1:] != graph.shape(node)[1:] or (window and window.size != (1, 1)):
-            break
-        node = reader
-    return node
+    if not convolutions:
+        return None
+    last = max(convolutions, key=lambda index: (graph.shape(index)[1:] != (1, 1), index))
+    reached = {last}
+    for index in range(last + 1, len(graph.nodes)):
+        op, inputs = graph.nodes[index]
+        window = graph.window(index)
+        mixes_places = op.sees_all or (window and window.size != (1, 1))
+        if reached.intersection(inputs) and graph.shape(index)[1:] == graph.shape(last)[1:] and not mixes_places:
+            reached.add(index)
+    return max(reached)

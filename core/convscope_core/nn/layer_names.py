@@ -26,9 +26,10 @@ def unique_names(layers: Sequence[Op], modules: Sequence[str]) -> tuple[str, ...
     blocks |= {first for first, second in itertools.pairwise(modules) if first == second}
     names: dict[str, None] = {}
     repeats: dict[str, int] = {}
+    reserved = set(modules)
     for op, module in zip(layers, modules or [""] * len(layers), strict=True):
         name = stem = f"{module}.{_kind(op)}" if module and module in blocks else module or _kind(op)
-        while name in names:
+        while name in names or (name != module and name in reserved):
             repeats[stem] = repeats.get(stem, 0) + 1
             name = f"{stem}_{repeats[stem]}"
         names[name] = None
@@ -47,5 +48,6 @@ def find_layer(names: Sequence[str], name: str) -> int:
 
 def suggestion(name: str, names: Sequence[str]) -> str:
     """Return a sentence that offers the nearest names, or else the first."""
-    near = difflib.get_close_matches(name, names)
+    word = re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE)
+    near = list(filter(word.search, names))[:5] or difflib.get_close_matches(name, names)
     return f"{'The nearest' if near else 'The first'} are {', '.join(map(repr, near or names[:3]))}."

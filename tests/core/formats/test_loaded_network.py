@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
-from PIL import Image
+from PIL import ExifTags, Image
 
 from convscope import InputError, load_network
 from convscope_core.document.edits import first_document
@@ -14,7 +14,10 @@ from convscope_core.document.project import Project
 from convscope_core.formats.onnx.importing import import_model
 from convscope_core.formats.onnx.reading import module_name
 from convscope_core.formats.project_file import save_project
+from convscope_core.nn.layer_names import unique_names
 from convscope_core.nn.normalization import Normalization
+from convscope_core.ops.activation import Activation
+from convscope_core.ops.pool import Pool
 from onnx_models import runtime, save_chain, weights
 from oracles import noise
 
@@ -98,6 +101,26 @@ def test_a_picture_is_cropped_and_normalised_alike_from_a_file_and_from_arrays(d
         assert_allclose(load_network(document).prepare(picture), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("mode", "name"), [("P", "p.png"), ("RGBA", "p.png"), ("LA", "p.png"), ("CMYK", "p.jpg")])
+def test_a_pillow_image_is_prepared_as_its_file_is(path, mode, name):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 20, 4), np.uint8))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    image.convert(mode).save(path.with_name(name), exif=exif)
+    with Image.open(path.with_name(name)) as opened:
+        assert_array_equal(load_network(path).prepare(opened), load_network(path).prepare(path.with_name(name)))
+
+
+def test_an_imagenet_file_of_any_size_is_prepared_at_224(tmp_path):
+    steps = [("Conv", [weights(1000, 3, 1, 1)], {"strides": [16, 16]}), *list(RESIDUAL.values())[5:7]]
+    net = load_network(save_chain(tmp_path / "m.onnx", [1, 3, "rows", "columns"], steps))
+    assert net.prepare(np.full((30, 40), 99)).shape == (1, 3, 224, 224)
+
+
+def test_an_authors_name_is_never_given_to_another_layer():
+    assert unique_names([Pool(), Activation(), Pool()], ["", "", "pool"]) == ("pool_1", "relu", "pool")
+
+
 def test_a_picture_is_laid_out_as_the_file_takes_it(tmp_path):
     steps = [("Transpose", [], {"perm": [0, 3, 1, 2]}), RESIDUAL["/stem/Conv"]]
     path = save_chain(tmp_path / "m.onnx", [1, 8, 6, 3], steps)
@@ -144,7 +167,12 @@ def test_behind_a_flatten_a_picture_has_the_networks_own_size(tmp_path):
         (lambda net: net.preferred("stem", 4), "from 0 to 3"),
         (lambda net: net.preferred("stem", 0, size=0), "size must be"),
         (lambda net: net.preferred("stem", 0, size=30_000), "limit"),
-        (lambda net: net.prepare(np.full((16, 12), 0.5)), "Multiply by 255"),
+        (lambda net: net.prepare(np.full((16, 12), 1.001)), "scale of 0 to 255"),
+        (lambda net: net.prepare(np.full((16, 12), 40_000, np.uint16)), "scale of 0 to 255"),
+        (lambda net: net.prepare(np.full((16, 12), np.nan)), "scale of 0 to 255"),
+        (lambda net: net.prepare(net.prepare(np.eye(16) * 255)[0]), "from -2 to 2"),
+        (lambda net: net.prepare(np.ones((16, 12, 4), np.uint8)), "no alpha"),
+        (lambda net: net.predict(noise(3, 16, 12)), "add an axis in front"),
         (lambda net: net.prepare(np.ones((2, 3, 16, 12), int)), "must be"),
     ],
 )

@@ -32,6 +32,8 @@ _CONSTANT_OPERATORS = _MOVES | {
     *("Add", "Cast", "CastLike", "Constant", "ConstantOfShape", "Div", "Equal", "Expand", "Gather", "Mul"),
     *("Neg", "Reciprocal", "ReduceProd", "Shape", "Size", "Split", "Sqrt", "Sub", "Where"),
 }
+_NO_BATCH = "mixes the images of a batch, or has lost its batch axis, as it does after squeeze()"
+_LONGEST_NAME = 200
 _USUAL_SIDES = (28, 32, 64, 96, 128, 224, 256)
 
 
@@ -136,7 +138,7 @@ class _Walk:
             self._compute(node, known)
         else:
             check_memory(self._live_bytes, "the copies of its input")
-            self._layers.module = module_name(node)
+            self._layers.module = module_name(node)[:_LONGEST_NAME]
             for name, tensor in zip(node.output, self._follow(node, flowing, known), strict=False):
                 self._keep(name, tensor)
 
@@ -208,7 +210,7 @@ def build_model(graph: Graph, dims: tuple[int | None, ...] | None = None) -> Mod
                 refusals.append(
                     error
                     if isinstance(error, _Refusal)
-                    else _Refusal(f"The output of {graph.name} mixes the images of a batch.", len(graph.nodes))
+                    else _Refusal(f"The output of {graph.name} {_NO_BATCH}.", len(graph.nodes))
                 )
                 continue
             nodes, parameters, modules = layers.leading_to(output.value)

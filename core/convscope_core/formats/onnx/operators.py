@@ -310,7 +310,9 @@ def read_dense(x: Tensor, call: Call) -> None:
 
 def read_dropout(x: Tensor, call: Call) -> None:
     if call.constant(2, default=False):
-        raise InputError("it is in training mode. Call model.eval() before exporting")
+        raise InputError(
+            "it is in training mode. Call model.eval() before exporting, and give F.dropout training=self.training"
+        )
     x.append(Dropout(round(float(call.constant(1, "ratio", 0.5)), 6)))
 
 
