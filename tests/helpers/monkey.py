@@ -117,7 +117,9 @@ class Monkey(User):
         return None
 
     def make_a_choice(self):
-        for choice in self.random.sample(found := self.visible(QComboBox), min(len(found), 1)):
+        # A list is empty while its page waits for the engine.
+        found = [choice for choice in self.visible(QComboBox) if choice.count()]
+        for choice in self.random.sample(found, min(len(found), 1)):
             rows = [row for row in range(choice.count()) if choice.model().item(row).isEnabled()]
             choice.setCurrentIndex(row := self.random.choice(rows))
             title = choice.itemText(row)
