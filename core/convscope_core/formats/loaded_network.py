@@ -92,11 +92,12 @@ class LoadedNetwork:
     def _class(self, target: int | str) -> int:
         if not isinstance(target, str):
             return _index(target, self._model.output_places.size, "target")
-        if not self.classes:
+        classes = self.classes
+        if not classes:
             raise InputError("This network gives maps, not classes. Give target as an index into its flattened output.")
-        found = [index for index, name in enumerate(self.classes) if name.casefold() == target.casefold()]
+        found = [index for index, name in enumerate(classes) if name.casefold() == target.casefold()]
         if not found:
-            raise InputError(f"No class is named {target!r}. {suggestion(target, self.classes)}")
+            raise InputError(f"No class is named {target!r}. {suggestion(target, classes)}")
         if len(found) > 1:
             raise InputError(f"Classes {' and '.join(map(str, found))} are named {target!r}. Give the number.")
         return found[0]

@@ -79,3 +79,7 @@ def fraction_value(text: str) -> float:
     """Return the value of a typed fraction, such as "-1/9"."""
     numerator, _, denominator = text.partition("/")
     return float(Fraction(float(numerator)) / Fraction(float(denominator)))
+
+
+def counted(count: int, noun: str, plural: str = "s") -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}{plural}"

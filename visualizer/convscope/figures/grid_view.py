@@ -79,6 +79,13 @@ class GridView:
     """Whether it is a channel that no window reads, and so is hatched all over."""
 
     @classmethod
+    def plain(
+        cls, grid: Grid, channel: int | None, room: QRectF, cell: float, colouring: Colouring | None = None
+    ) -> "GridView":
+        """Place a grid that is neither padded nor zoomed, by default in its own colours."""
+        return cls.placed(grid, plain_frame(grid), colouring or grid.colouring(), channel, room, cell)
+
+    @classmethod
     def placed(
         cls,
         grid: Grid,

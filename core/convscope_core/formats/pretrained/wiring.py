@@ -7,6 +7,7 @@ import numpy as np
 from convscope_core.nn.graph import INPUT, Node
 from convscope_core.nn.model import Model
 from convscope_core.ops.activation import Activation
+from convscope_core.ops.arguments import as_padding
 from convscope_core.ops.conv import Conv
 from convscope_core.ops.linear import Dense
 from convscope_core.ops.merge import Add, Multiply
@@ -58,7 +59,7 @@ class Wiring:
         else:
             self._parameters += [weight, self._weights[f"{module}.bias"]]
         filters, _, side, _ = weight.shape
-        op = Conv(filters, (side, side), (stride, stride), _all_round(side // 2), groups=filters if is_depthwise else 1)
+        op = Conv(filters, (side, side), (stride, stride), as_padding(side // 2), groups=filters if is_depthwise else 1)
         return self.add(module, op, *inputs)
 
     def dense(self, module: str) -> int:
@@ -72,14 +73,10 @@ class Wiring:
         return Model(name, INPUT_SHAPE, nodes, parameters, "scores", INPUT_SHAPE, False, classes, modules)
 
 
-def _all_round(cells: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (cells, cells), (cells, cells)
-
-
 def resnet(net: Wiring) -> None:
     net.conv("conv1", norm="bn1", stride=2)
     net.add("act1", Activation())
-    net.add("maxpool", Pool("max", (3, 3), (2, 2), _all_round(1)))
+    net.add("maxpool", Pool("max", (3, 3), (2, 2), as_padding(1)))
     for stage in range(1, 5):
         for number, block in net.blocks(f"layer{stage}", "conv1"):
             _residual_block(net, block, stride=2 if stage > 1 and number == 0 else 1)

@@ -11,6 +11,7 @@ from convscope.figures.cells import draw_rules
 from convscope.figures.formula import Word, draw_formula
 from convscope_core.demos.sharing.counts import ZOOM, Counts, count_words, memory_words
 from convscope_core.util.arrays import shape_text
+from convscope_core.util.numbers import counted
 
 _TILES = math.isqrt(ZOOM)
 _UNITS_DRAWN = 6
@@ -52,10 +53,6 @@ def _draw_shared(canvas: Canvas, room: QRectF, counts: Counts) -> None:
     canvas.dot(unit, 6, tone)
 
 
-def _counted(count: int, noun: str, plural: str = "s") -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}{plural}"
-
-
 def _draw_layer(canvas: Canvas, card: QRectF, counts: Counts, dense: bool) -> None:
     theme = canvas.theme
     setup = counts.setup
@@ -78,11 +75,11 @@ def _draw_layer(canvas: Canvas, card: QRectF, counts: Counts, dense: bool) -> No
     sketch = QRectF(card.left() + 20, card.center().y() + 16 - height / 2, 1.4 * height, height)
     (_draw_dense if dense else _draw_shared)(canvas, sketch, counts)
     x, middle = sketch.right() + 20, sketch.center().y()
-    factors = f"{shape_text((side, side, setup.channels))} × {_counted(count, 'unit' if dense else 'filter')}"
+    factors = f"{shape_text((side, side, setup.channels))} × {counted(count, 'unit' if dense else 'filter')}"
     lines = (
         (-48, Word(factors), 19),
         (-4, Word(f"{weights:,}", theme.accent if dense else theme.amber_ink, bold=True), 44),
-        (34, Word(f"weights, and {_counted(count, 'bias', 'es')}"), 17),
+        (34, Word(f"weights, and {counted(count, 'bias', 'es')}"), 17),
         (58, Word(f"{memory_words(weights)} as 32-bit floats", theme.muted), 15),
     )
     for down, word, size in lines:

@@ -15,6 +15,7 @@ from convscope.figures.stepper.marks import draw_sign
 from convscope_core.explain.filter_bank import FilterBank
 from convscope_core.ops.geometry import Pair, Window
 from convscope_core.ops.linear import Dense
+from convscope_core.util.numbers import counted
 
 MOST_PLANES = 12
 MOST_FILTERS = 6
@@ -91,10 +92,6 @@ def _draw_cuboid(canvas: Canvas, front: QRectF, back: QRectF) -> None:
     for face in (top, side):
         canvas.polygon(face, colour(amber, 0.3), amber, 1.2)
     canvas.box(front, colour(amber, 0.15), amber, 1, 2.2)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count > 1)}"
 
 
 class Blocks:
@@ -183,9 +180,9 @@ class Blocks:
         bank, theme = self._bank, canvas.theme
         groups = f", {bank.groups:,} groups" if bank.groups > 1 else " in"
         captions = (
-            (self._input_room, _counted(bank.shape[0], "channel") + groups),
-            (self._filter_room, _counted(len(bank), "filter")),
-            (self._output_room, _counted(len(bank), "unit" if isinstance(bank.op, Dense) else "map") + " out"),
+            (self._input_room, counted(bank.shape[0], "channel") + groups),
+            (self._filter_room, counted(len(bank), "filter")),
+            (self._output_room, counted(len(bank), "unit" if isinstance(bank.op, Dense) else "map") + " out"),
         )
         for room, caption in captions:
             canvas.text(

@@ -8,22 +8,23 @@ from PySide6.QtCore import QPointF, QRectF
 
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
-from convscope.figures.grid_view import GridView, plain_frame
+from convscope.figures.grid_view import GridView
 from convscope.figures.legend import draw_legend
 from convscope.figures.stepper import marks
 from convscope.figures.stepper.blocks import Blocks
-from convscope.figures.stepper.channel_rows import ChannelChoice, Column, RowPlan
+from convscope.figures.stepper.channel_headings import HEADING, ChannelHeadings, row_noun
+from convscope.figures.stepper.channel_rows import ChannelChoice, RowPlan
 from convscope.figures.stepper.channel_sum import ChannelSum, tone_of
-from convscope.figures.stepper.frame import Role, Spot, StepperFrame
-from convscope.figures.stepper.headings import describe_cell, describe_map, draw_key, title_of
+from convscope.figures.stepper.frame import Spot, StepperFrame
+from convscope.figures.stepper.headings import draw_key
 from convscope.figures.stepper.layout import Pane, StepperLayout, in_its_colour, window_rect
 from convscope.figures.theme import text_width
 from convscope_core.explain.colouring import Colouring
-from convscope_core.explain.grids import Grid, common_scale
+from convscope_core.explain.grids import common_scale
 from convscope_core.explain.stages import Stage, SumStage
 from convscope_core.util.limits import MAX_KERNEL_SIDE
+from convscope_core.util.numbers import counted
 
-HEADING = 52
 SUM_HEIGHT = 62
 BLOCKS_WIDTH = 168
 KEYS_WIDTH = 216
@@ -73,6 +74,10 @@ class ChannelLayout(StepperLayout):
         if self._joins:
             self._place_result()
 
+    @property
+    def _headings(self) -> ChannelHeadings:
+        return ChannelHeadings(self, self.choice, self.plan, self._area.right(), self._joins)
+
     def _place_rows(self, frame: StepperFrame) -> None:
         stage, choice, plan = self.stage, self.choice, self.plan
         whole = stage.whole_source
@@ -115,7 +120,7 @@ class ChannelLayout(StepperLayout):
         own = min(channel, kernel.array.shape[0] - 1)
         if max(kernel.array.shape[1:]) > MAX_KERNEL_SIDE:
             return self.placed(kernel, room, cell, own)
-        return GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), own, room, cell)
+        return GridView.plain(kernel, own, room, cell)
 
     def _made(self, frame: StepperFrame, place: int, channel: int, scale: Colouring | None) -> GridView:
         stage = self.stage
@@ -141,7 +146,7 @@ class ChannelLayout(StepperLayout):
             room = QRectF(0, 0, BIAS_CELL, BIAS_CELL)
             room.moveCenter(self._plus + QPointF(0, 72))
             bias = stage.bias_grid
-            self.panes.append(Pane("bias", None, GridView.placed(bias, plain_frame(bias), scale, 0, room, BIAS_CELL)))
+            self.panes.append(Pane("bias", None, GridView.plain(bias, 0, room, BIAS_CELL, scale)))
 
     @property
     def _plus(self) -> QPointF:
@@ -186,9 +191,7 @@ class ChannelLayout(StepperLayout):
 
     def draw_still(self, canvas: Canvas, frame: StepperFrame) -> None:
         stage, plan = self.stage, self.plan
-        for column, title in self._titles().items():
-            x, room = self._heading_place(column, text_width(title, 16, True))
-            canvas.text(x, self._heading_top(column) + 20, title, 16, bold=True, room=room)
+        self._headings.draw_titles(canvas)
         for row in self.rows:
             marks.draw_sign(canvas, plan.rect("sign", row.place).center(), marks.sign_of(stage), 21)
             marks.draw_sign(canvas, plan.rect("equals", row.place).center(), "=", 21)
@@ -202,30 +205,6 @@ class ChannelLayout(StepperLayout):
             self._draw_join(canvas)
         if self.blocks:
             self.blocks.draw_still(canvas, frame)
-
-    def _titles(self) -> dict[Column, str]:
-        stage = self.stage
-        bank = stage.bank
-        kernel, result = _short_title(stage.kernel), _short_title(stage.result)
-        if bank and len(bank) > 1 and not stage.result.is_vector:
-            kernel, result = f"Filter {bank.selected}", f"Map {bank.selected}"
-        titles: dict[Column, str] = {"source": _short_title(stage.source), "kernel": kernel}
-        if self._joins:
-            return titles | {"made": "Partial sums S" if stage.makes_one_map else "Planes", "result": result}
-        return titles | {"made": result}
-
-    def _heading_top(self, column: Column) -> float:
-        return (self.result.box.top() if column == "result" else self.plan.bands[0][0]) - HEADING + 2
-
-    def _heading_place(self, column: Column, width: float) -> tuple[float, float]:
-        """Return where a heading starts, and the room that it has before the next."""
-        columns = self.plan.columns
-        following: dict[Column, Column] = {"source": "kernel", "kernel": "made"}
-        end = columns[following[column]].left() - 8 if column in following else self._area.right() - 6
-        start = self.result.box.left() if column == "result" else columns[column].left()
-        if column == "result":
-            start = min(start, end - width)
-        return start, end - start
 
     def _draw_cut_row(self, canvas: Canvas, frame: StepperFrame, place: int, number: int) -> None:
         source = next(pane.grid_view for pane in self.panes if pane.is_cut and pane.key == number)
@@ -242,17 +221,13 @@ class ChannelLayout(StepperLayout):
         for arm in (QPointF(4.5, 4.5), QPointF(4.5, -4.5)):
             canvas.line(cross - arm, cross + arm, theme.danger, 2)
 
-    @property
-    def _row_noun(self) -> str:
-        return "filter" if self.stage.by_filter else "channel"
-
     def _draw_notes(self, canvas: Canvas) -> None:
         """Write the rows that stand for many channels."""
         choice, plan = self.choice, self.plan
         left = plan.columns["source"].left()
         if choice.others:
             y = plan.rect("name", len(choice.rows)).center().y()
-            words = f"{choice.others:,} other {self._row_noun}{'s' * (choice.others > 1)}"
+            words = counted(choice.others, f"other {row_noun(self.stage)}")
             room = plan.columns["equals"].left() - left
             width = canvas.text(left, y, words, 14, bold=True, room=room)
             hint = "  scroll to see them"
@@ -294,7 +269,7 @@ class ChannelLayout(StepperLayout):
             self._draw_wire(canvas, len(self.choice.rows), total.rest, canvas.theme.muted)
         if self._joins:
             self._draw_result(canvas, frame)
-        self._draw_subtitles(canvas, frame)
+        self._headings.draw_subtitles(canvas, frame)
         self._draw_keys(canvas, frame, panel)
         self._draw_scroller(canvas)
         if self.blocks:
@@ -372,45 +347,6 @@ class ChannelLayout(StepperLayout):
             marks.draw_so_far(canvas, frame, self.result)
         marks.draw_cell(canvas, frame, self.result)
 
-    def _draw_subtitles(self, canvas: Canvas, frame: StepperFrame) -> None:
-        """Write each column's shape under its title or, while one of its cells is pointed at, that cell's value."""
-        stage, choice = self.stage, self.choice
-        kernel = stage.kernel.shape_text + ", turned 180°" * stage.turned
-        if stage.kernel.array.shape[0] < len(choice.read):
-            kernel += ", for all"
-        texts: dict[Column, str] = {"source": describe_map(self.source, frame.view.zoom), "kernel": kernel}
-        texts["made"] = f"one for each {self._row_noun}" if self._joins else stage.result.shape_text
-        if choice.others:
-            texts["made"] = self._describe_rows(frame)
-        if self._joins:
-            is_enlarged = not shows_numbers(self.result.cell, 1) and self.result.cell > 1.2 * self.source.cell
-            texts["result"] = stage.result.shape_text + ", enlarged" * is_enlarged
-        columns: dict[Role, Column] = {"source": "source", "kernel": "kernel", "partial": "made"}
-        columns["result"] = "result" if self._joins else "made"
-        hover = frame.hover
-        pointed = hover and frame.is_filled(hover) and self.grid_view_of(hover)
-        for column, text in texts.items():
-            tone = canvas.theme.muted
-            if hover and pointed and columns.get(hover.role) == column:
-                name = "" if hover.key is None else f"{frame.name_in_input(hover.key)}: "
-                text, tone = name + describe_cell(pointed, hover.row, hover.column, briefly=True), canvas.theme.accent
-            x, room = self._heading_place(column, text_width(text, 12))
-            if column == "source" and text_width(text, 12) > room:
-                text = text.partition(" to ")[0]
-            canvas.text(x, self._heading_top(column) + 38, text, 12, tone, room=room)
-
-    def _describe_rows(self, frame: StepperFrame) -> str:
-        first, count, total = self.choice.first, len(self.rows), len(self.choice.read)
-        if frame.within_cell:
-            return f"{frame.run_name(self.choice.read[first : first + count])}, of {total:,}"
-        if not self.choice.is_ranked:
-            return f"{count} of {total:,}"
-        return (
-            f"the {count} largest here, of {total:,}"
-            if first == 0
-            else f"{first + 1} to {first + count} of {total:,}, by size here"
-        )
-
     def _draw_keys(self, canvas: Canvas, frame: StepperFrame, panel: QRectF) -> None:
         """Draw the legends of the rows beside the sum, and the result's under the result."""
         made = self.rows[0].made
@@ -438,8 +374,3 @@ class ChannelLayout(StepperLayout):
         top = track.top() + (track.height() - length) * self.choice.first / self.choice.others
         canvas.box(track, canvas.theme.well, radius=2)
         canvas.box(QRectF(track.left(), top, track.width(), length), canvas.theme.faint, radius=2)
-
-
-def _short_title(grid: Grid) -> str:
-    """A gradient's symbol says what it is, and the columns are narrow."""
-    return grid.symbol if len(grid.symbol) > 1 else title_of(grid)

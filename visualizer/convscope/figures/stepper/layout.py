@@ -214,7 +214,7 @@ def stacked(slices: Sequence[tuple[Grid, int]], slot: QRectF, largest_cell: floa
     grid_views = []
     for place, (grid, channel) in enumerate(slices):
         room = slot.translated(0, (place - (len(slices) - 1) / 2) * (rows * cell + gap))
-        grid_views.append(GridView.placed(grid, plain_frame(grid), grid.colouring(), channel, room, cell))
+        grid_views.append(GridView.plain(grid, channel, room, cell))
     return grid_views
 
 

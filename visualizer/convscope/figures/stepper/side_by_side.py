@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from convscope.figures.canvas import Canvas
 from convscope.figures.cells import Cells, corner_radius, draw_cells, shows_numbers
 from convscope.figures.formula import draw_formula
-from convscope.figures.grid_view import GridView, frame_shape, plain_frame
+from convscope.figures.grid_view import GridView, frame_shape
 from convscope.figures.stepper import marks
 from convscope.figures.stepper.frame import StepperFrame
 from convscope.figures.stepper.headings import describe_cell, describe_source, draw_key, title_of
@@ -171,9 +171,7 @@ def _name(frame: StepperFrame, bank: FilterBank, index: int) -> str:
 
 def _icon(kernel: Grid, room: QRectF) -> GridView:
     corner = QRectF(room.left(), room.top() - HEADING + 15, ICON, ICON)
-    return GridView.placed(
-        kernel, plain_frame(kernel), kernel.colouring(), 0, corner, ICON / max(kernel.array.shape[1:])
-    )
+    return GridView.plain(kernel, 0, corner, ICON / max(kernel.array.shape[1:]))
 
 
 class PlanesLayout(_TiledLayout):

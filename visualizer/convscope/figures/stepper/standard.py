@@ -294,14 +294,11 @@ def _thumbnails(frame: StepperFrame, bank: FilterBank, room: QRectF) -> dict[int
         x, y = room.left() + place % across * (1.35 * width + 8), top + place // across * (height + 8)
         icon_room = QRectF(x, y, 0.28 * width, height)
         icon_cell = min(0.28 * width, height) / max(kernel.array.shape[1:])
-        icon = GridView.placed(kernel, plain_frame(kernel), kernel.colouring(), 0, icon_room, icon_cell)
+        icon = GridView.plain(kernel, 0, icon_room, icon_cell)
         map_room = QRectF(x + 0.35 * width, y, width, height)
         colouring = made.colouring(frame.view.display)
         channel = frame.channel_shown(made.array.shape[0])
-        grid_views[index] = (
-            icon,
-            GridView.placed(made, plain_frame(made), colouring, channel, map_room, width / columns),
-        )
+        grid_views[index] = (icon, GridView.plain(made, channel, map_room, width / columns, colouring))
     return grid_views
 
 
